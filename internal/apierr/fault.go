@@ -1,0 +1,74 @@
+package apierr
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+// Short names for the contract's categories.
+const (
+	Generic            = commonv1.FailureCategory_FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE
+	BaseBranchMissing  = commonv1.FailureCategory_FAILURE_CATEGORY_BASE_BRANCH_MISSING
+	RepositoryEmpty    = commonv1.FailureCategory_FAILURE_CATEGORY_REPOSITORY_EMPTY
+	RepositoryUnusable = commonv1.FailureCategory_FAILURE_CATEGORY_REPOSITORY_UNUSABLE
+	SourceMissing      = commonv1.FailureCategory_FAILURE_CATEGORY_SOURCE_MISSING
+	WorkspaceConflict  = commonv1.FailureCategory_FAILURE_CATEGORY_WORKSPACE_CONFLICT
+	ToolMissing        = commonv1.FailureCategory_FAILURE_CATEGORY_TOOL_MISSING
+	DiskFull           = commonv1.FailureCategory_FAILURE_CATEGORY_DISK_FULL
+	HostUnreachable    = commonv1.FailureCategory_FAILURE_CATEGORY_HOST_UNREACHABLE
+	NPMResolution      = commonv1.FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_NPM_RESOLUTION
+	RuntimeStartup     = commonv1.FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_STARTUP
+	AgentAuthRequired  = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_AUTH_REQUIRED
+	AgentRateLimited   = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_RATE_LIMITED
+	ModelUnavailable   = commonv1.FailureCategory_FAILURE_CATEGORY_MODEL_UNAVAILABLE
+	TurnFailed         = commonv1.FailureCategory_FAILURE_CATEGORY_TURN_FAILED
+	TurnInterrupted    = commonv1.FailureCategory_FAILURE_CATEGORY_TURN_INTERRUPTED
+	GateFailed         = commonv1.FailureCategory_FAILURE_CATEGORY_GATE_FAILED
+)
+
+const (
+	maxFaultMessage = 512
+	maxFaultDetails = 8 << 10
+)
+
+// Fault returns an error for work that failed on a host. Details are what the
+// failing program printed. Both stay whole until Safe has redacted them, since
+// half a secret can no longer be found.
+func Fault(category commonv1.FailureCategory, details []byte, format string, args ...any) error {
+	return newFault(category, details, fmt.Sprintf(format, args...))
+}
+
+func newFault(category commonv1.FailureCategory, details []byte, message string) *Error {
+	return &Error{
+		Reason:  Faulted,
+		Message: message,
+		Fault:   &commonv1.Fault{Category: category, Message: message, Details: details},
+	}
+}
+
+// FaultOf returns the fault that err carries, or the nearest one to it.
+func FaultOf(err error) *commonv1.Fault {
+	e := From(err)
+	if e.Fault != nil {
+		return SafeFault(e.Fault, nil)
+	}
+	return SafeFault(&commonv1.Fault{Category: Generic, Message: e.Message}, nil)
+}
+
+// SafeFault redacts a fault and then bounds it.
+func SafeFault(f *commonv1.Fault, r *redact.Redactor) *commonv1.Fault {
+	return &commonv1.Fault{
+		Category: f.GetCategory(),
+		Message:  clip.Head(r.String(f.GetMessage()), maxFaultMessage),
+		Details:  clip.Tail(r.Bytes(f.GetDetails()), maxFaultDetails),
+	}
+}
+
+func diskIsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}

@@ -1,0 +1,74 @@
+// Package environ edits the variables that a child process gets.
+package environ
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Env is a list of NAME=value entries. Its methods return changed copies.
+type Env []string
+
+// Own returns this process's variables as a child may have them.
+func Own() Env { return Env(os.Environ()).ForChild() }
+
+// ForChild drops Recoup's own credentials.
+func (e Env) ForChild() Env { return e.Without("RECOUP_TOKEN", "RECOUP_READ_TOKEN", "RECOUP_DB") }
+
+func hasName(entry, name string) bool {
+	got, _, _ := strings.Cut(entry, "=")
+	return got == name || runtime.GOOS == "windows" && strings.EqualFold(got, name)
+}
+
+// Get returns a variable's value, or "".
+func (e Env) Get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if hasName(entry, name) {
+			_, value, _ := strings.Cut(entry, "=")
+			return value
+		}
+	}
+	return ""
+}
+
+// Without drops the named variables. It never returns nil, which to os/exec
+// means "inherit everything".
+func (e Env) Without(names ...string) Env {
+	return slices.DeleteFunc(append(Env{}, e...), func(entry string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return hasName(entry, name) })
+	})
+}
+
+// With sets variables, each given as NAME=value.
+func (e Env) With(entries ...string) Env {
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i], _, _ = strings.Cut(entry, "=")
+	}
+	return append(e.Without(names...), entries...)
+}
+
+// LookPath finds a program as a shell in dir would with these variables.
+// exec.LookPath alone would search the daemon's PATH, not the caller's.
+func (e Env) LookPath(program, dir string) (string, error) {
+	candidates := []string{program}
+	if filepath.Base(program) == program {
+		candidates = filepath.SplitList(e.Get("PATH"))
+		for i := range candidates {
+			candidates[i] = filepath.Join(candidates[i], program)
+		}
+	}
+	for _, candidate := range candidates {
+		if !filepath.IsAbs(candidate) {
+			candidate = filepath.Join(dir, candidate)
+		}
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", &exec.Error{Name: program, Err: exec.ErrNotFound}
+}

@@ -1,0 +1,64 @@
+// Package host is what the executor and the materializer stand on: callers'
+// variables, operations and child processes.
+package host
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/statedir"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+)
+
+// Host is shared by the host services of one process.
+type Host struct {
+	hostv1.UnimplementedHostServiceServer
+
+	Environments *Environments
+	Operations   *operation.Table
+	Processes    *proc.Supervisor
+
+	lock *flock.Flock
+}
+
+// Open takes over a state directory, and ends what its last owner left running.
+func Open(dir string) (*Host, error) {
+	lock, err := statedir.Lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	envs := newEnvironments()
+	return &Host{
+		Environments: envs,
+		Operations:   operation.NewTable(filepath.Join(dir, "operations"), envs.Find),
+		Processes:    proc.NewSupervisor(dir),
+		lock:         lock,
+	}, nil
+}
+
+// Register adds HostService to a server.
+func (h *Host) Register(s grpc.ServiceRegistrar) { hostv1.RegisterHostServiceServer(s, h) }
+
+// Busy reports whether an operation is running.
+func (h *Host) Busy() bool { return h.Operations.Busy() }
+
+// Close stops every operation.
+func (h *Host) Close() error {
+	h.Operations.Close()
+	return h.lock.Close()
+}
+
+// PutEnvironment implements HostService.
+func (h *Host) PutEnvironment(_ context.Context, req *hostv1.PutEnvironmentRequest) (*hostv1.PutEnvironmentResponse, error) {
+	return &hostv1.PutEnvironmentResponse{}, h.Environments.put(req.GetEnvironmentId(), req.GetEnvironment(), req.GetKeepExisting())
+}
+
+// EndOperations implements HostService.
+func (h *Host) EndOperations(_ context.Context, req *hostv1.EndOperationsRequest) (*hostv1.EndOperationsResponse, error) {
+	return &hostv1.EndOperationsResponse{}, h.Operations.End(req.GetOwner())
+}

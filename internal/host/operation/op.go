@@ -1,0 +1,58 @@
+package operation
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+// Op is a running operation, as its work sees it.
+type Op struct {
+	// Env is what the operation's child processes get.
+	Env environ.Env
+	// Redactor knows Env's secrets.
+	Redactor *redact.Redactor
+
+	log *log
+}
+
+// Emit records an activity, which the caller must have redacted.
+func (o *Op) Emit(a *commonv1.Activity) { o.log.addActivity(a) }
+
+// Notef records a line of Recoup's own.
+func (o *Op) Notef(format string, args ...any) {
+	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Note{Note: o.Redactor.String(fmt.Sprintf(format, args...))}})
+}
+
+// Output returns a writer that records the first limit bytes of a command's
+// redacted output.
+func (o *Op) Output(limit int) io.Writer { return &outputWriter{op: o, left: limit} }
+
+type outputWriter struct {
+	op   *Op
+	left int
+}
+
+func (w *outputWriter) Write(p []byte) (int, error) {
+	if w.left < 0 {
+		return len(p), nil
+	}
+	if n := min(len(p), w.left); n > 0 {
+		w.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Output{Output: slices.Clone(p[:n])}})
+	}
+	if w.left -= len(p); w.left < 0 {
+		w.op.Notef("The output goes on; only its end will be kept.")
+	}
+	return len(p), nil
+}
+
+// PassPointOfNoReturn records, durably, that the work is about to do something
+// that must not happen twice. If the host dies after this, the operation ends
+// with ifInterrupted where it would else be run again.
+func (o *Op) PassPointOfNoReturn(ifInterrupted error) error {
+	return o.log.addPointOfNoReturn(ifInterrupted)
+}

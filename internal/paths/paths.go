@@ -1,0 +1,28 @@
+// Package paths compares places in the file system.
+package paths
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+)
+
+// Within reports whether path is dir or lies below it. It does not read the disk.
+func Within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// Canonical returns an absolute path with its links resolved, as far as it exists.
+func Canonical(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return filepath.Abs(resolved)
+	}
+	parent := filepath.Dir(path)
+	if !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return "", err
+	}
+	parent, err = Canonical(parent)
+	return filepath.Join(parent, filepath.Base(path)), err
+}

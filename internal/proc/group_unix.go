@@ -1,0 +1,21 @@
+//go:build unix
+
+package proc
+
+import (
+	"os"
+	"syscall"
+)
+
+// Shell returns the arguments that run a command line.
+func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
+
+// Detached gives a child a session of its own. One signal then reaches all that
+// it started, and with no terminal it cannot hang on a hidden prompt.
+func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// Signalling fails only when the group is gone, which is the aim.
+
+func terminateGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGTERM) }
+
+func killGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }

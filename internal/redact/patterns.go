@@ -1,0 +1,67 @@
+package redact
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+)
+
+// A pattern finds one kind of secret. If it has a group, only that is secret.
+type pattern struct {
+	// hints are literals of which a match holds one. Looking for them first is
+	// a hundred times faster than the expression, on output that has no secret.
+	hints []string
+	re    *regexp.Regexp
+}
+
+const (
+	pemLabel = `[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
+	pemBegin = `-----BEGIN ` + pemLabel
+	pemEnd   = `-----END ` + pemLabel
+	// A colour code ends in a letter, so a word boundary alone would miss a
+	// token that is printed in colour. So would one after an escaped newline.
+	edge = `(?:\b|\x1b\[[0-9;]*m|\\[nrt])`
+)
+
+var (
+	pemBeginRE = regexp.MustCompile(pemBegin)
+	pemEndRE   = regexp.MustCompile(pemEnd)
+)
+
+var patterns = []pattern{
+	// OpenAI and Anthropic.
+	{[]string{"sk-"}, regexp.MustCompile(edge + `(sk-[A-Za-z0-9_-]{20,})`)},
+	{[]string{"AKIA", "ASIA"}, regexp.MustCompile(edge + `(A[KS]IA[A-Z0-9]{16})\b`)},
+	{
+		[]string{"secret_access_key", "SECRET_ACCESS_KEY", "ecretAccessKey"},
+		regexp.MustCompile(`(?i)secret_?access_?key["']?[ \t]{0,4}[=:][ \t]{0,4}["']?([A-Za-z0-9/+]{40})`),
+	},
+	{
+		[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"},
+		regexp.MustCompile(`gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{22,}`),
+	},
+	{[]string{"xox", "xapp-"}, regexp.MustCompile(`(?:xox[abeoprs]|xapp)-[0-9][A-Za-z0-9-]{9,}`)},
+	{[]string{"hooks.slack.com"}, regexp.MustCompile(`hooks\.slack\.com/services/([A-Za-z0-9/]{20,})`)},
+	{[]string{"://"}, regexp.MustCompile(`://[^\s/:@"']*:([^\s/"']+)@`)},
+	// A token in place of the user's name.
+	{[]string{"://"}, regexp.MustCompile(`https?://([A-Za-z0-9_.-]{20,})(?::[^\s/@]*)?@`)},
+	{[]string{"PRIVATE KEY"}, regexp.MustCompile(`(?s)` + pemBegin + `.*?` + pemEnd)},
+	// A key that was cut short.
+	{[]string{"PRIVATE KEY"}, regexp.MustCompile(pemBegin + `(?:\s+[A-Za-z0-9+/=]{16,})+`)},
+}
+
+func (p pattern) find(b []byte) []span {
+	if !slices.ContainsFunc(p.hints, func(hint string) bool { return bytes.Contains(b, []byte(hint)) }) {
+		return nil
+	}
+	var spans []span
+	for _, match := range p.re.FindAllSubmatchIndex(b, -1) {
+		spans = append(spans, span{match[len(match)-2], match[len(match)-1]})
+	}
+	return spans
+}
+
+var secretName = regexp.MustCompile(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PAT|AUTH)$`)
+
+// A variable that says where a secret is, or how to treat one, does not hold it.
+var pointerName = regexp.MustCompile(`(?i)_(FILE|PATH|DIR|URL|ENDPOINT|NAME|HELPER|PARALLELISM)$|_TOKENS$`)

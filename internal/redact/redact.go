@@ -1,0 +1,99 @@
+// Package redact finds secrets in text and takes them out.
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// Shorter values, such as "1" or "true", would mask ordinary text.
+const minValueLen = 8
+
+// A Redactor knows the shapes of common tokens and the values of one
+// environment's secret-named variables. A nil Redactor knows only the shapes.
+type Redactor struct {
+	values [][]byte
+}
+
+// New returns a Redactor for an environment of NAME=value entries.
+func New(env []string) *Redactor {
+	r := &Redactor{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		value = strings.TrimSpace(value)
+		if len(value) >= minValueLen && secretName.MatchString(name) && !pointerName.MatchString(name) {
+			r.values = append(r.values, []byte(value))
+		}
+	}
+	return r
+}
+
+func (r *Redactor) known() [][]byte {
+	if r == nil {
+		return nil
+	}
+	return r.values
+}
+
+type span struct{ start, end int }
+
+// find returns where the secrets are, in order, with overlaps joined.
+func (r *Redactor) find(b []byte) []span {
+	var spans []span
+	for _, p := range patterns {
+		spans = append(spans, p.find(b)...)
+	}
+	for _, value := range r.known() {
+		for from := 0; ; {
+			i := bytes.Index(b[from:], value)
+			if i < 0 {
+				break
+			}
+			spans = append(spans, span{from + i, from + i + len(value)})
+			from += i + len(value)
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var joined []span
+	for _, s := range spans {
+		if last := len(joined) - 1; last >= 0 && s.start < joined[last].end {
+			joined[last].end = max(joined[last].end, s.end)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
+// Secrets returns the secrets that b holds.
+func (r *Redactor) Secrets(b []byte) []string {
+	var secrets []string
+	for _, s := range r.find(b) {
+		secrets = append(secrets, string(b[s.start:s.end]))
+	}
+	return secrets
+}
+
+// Bytes returns a copy of b with every secret masked.
+func (r *Redactor) Bytes(b []byte) []byte { return mask(b, r.find(b)) }
+
+// String returns s with every secret masked, as the valid UTF-8 that a
+// protobuf string must be.
+func (r *Redactor) String(s string) string {
+	return strings.ToValidUTF8(string(r.Bytes([]byte(s))), "\uFFFD")
+}
+
+func mask(b []byte, spans []span) []byte {
+	out := make([]byte, 0, len(b))
+	from := 0
+	for _, s := range spans {
+		out = append(append(out, b[from:s.start]...), Mask...)
+		from = s.end
+	}
+	return append(out, b[from:]...)
+}
