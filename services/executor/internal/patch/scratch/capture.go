@@ -1,0 +1,131 @@
+package scratch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+)
+
+// Capture is what has changed in a copy, in terms of the live tree.
+type Capture struct {
+	// Root is the live tree's.
+	Root string
+	// Changes are sorted by path, and their bytes are in the blob store.
+	Changes []tree.Change
+	// ThroughLink are the paths that lie behind a link in the live tree, or
+	// become one that leads out of it.
+	ThroughLink tree.Set
+}
+
+// Capture returns what has changed in a copy, ignored files aside.
+func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, error) {
+	base, err := s.baselines.Load(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, apierr.New(apierr.NotFound, "there is no scratch copy %s; create it first", id)
+	} else if err != nil {
+		return nil, err
+	}
+	if info, err := os.Lstat(base.Move.To); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return nil, apierr.New(apierr.NotFound, "the scratch copy at %s was deleted or replaced; create it again", base.Move.To)
+	}
+	inCopy, err := tree.Open(base.Move.To)
+	if err != nil {
+		return nil, err
+	}
+	defer inCopy.Close()
+	live, err := tree.Open(base.Move.From)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, apierr.New(apierr.Conflict, "%s is gone; put it back and try again", base.Move.From)
+	} else if err != nil {
+		return nil, err
+	}
+	defer live.Close()
+
+	changed, err := s.scan(ctx, g, base, inCopy)
+	if err != nil {
+		return nil, err
+	}
+	c := &Capture{Root: base.Move.From, ThroughLink: tree.Set{}}
+	for _, p := range slices.Sorted(maps.Keys(changed)) {
+		c.Changes = append(c.Changes, tree.Change{Path: p, Before: base.Paths[p].Live, After: changed[p]})
+	}
+	if err := c.findLinks(base, live); err != nil {
+		return nil, err
+	}
+	if err := s.keepAfter(ctx, c, base, inCopy); err != nil {
+		return nil, err
+	}
+	// Pointing back can undo all that set a path apart.
+	c.Changes = slices.DeleteFunc(c.Changes, func(c tree.Change) bool { return c.Before == c.After })
+	if err := s.keepBefore(ctx, c, live); err != nil {
+		return nil, err
+	}
+	return c, s.blobs.Sync()
+}
+
+func (c *Capture) findLinks(base *baseline, live tree.Root) error {
+	replaced := tree.Set{}
+	for _, change := range c.Changes {
+		obstacle, kind, err := live.Obstacle(change.Path)
+		if err != nil {
+			return err
+		}
+		if kind == tree.Link && !replaced[obstacle] || change.After.Kind == tree.Link && leadsOut(base.Move, change.Path, change.After.Target) {
+			c.ThroughLink[change.Path] = true
+		}
+		replaced[change.Path] = change.Before.Kind == tree.Link
+	}
+	return nil
+}
+
+// keepAfter stores the copy's side of each change, pointed back at the live tree.
+func (s *Store) keepAfter(ctx context.Context, c *Capture, base *baseline, inCopy tree.Root) error {
+	putPointedBack := func(r io.ReadSeeker) (blob.Sum, int64, error) {
+		data, err := io.ReadAll(r)
+		if err != nil {
+			return blob.Sum{}, 0, err
+		}
+		return s.blobs.Put(bytes.NewReader([]byte(base.Move.Back().Text(string(data)))))
+	}
+	return tree.Parallel(ctx, len(c.Changes), func(i int) (err error) {
+		switch change := &c.Changes[i]; {
+		case change.After.Kind == tree.Link:
+			change.After.Target = linkInLive(base.Move, change.After.Target)
+		case change.After.Kind == tree.File && namesItsTree(base.Move.To, change.Path):
+			change.After, err = inCopy.Read(change.Path, putPointedBack)
+		case change.After.Kind == tree.File:
+			change.After, err = inCopy.Read(change.Path, s.blobs.Put)
+		}
+		return err
+	})
+}
+
+// keepBefore stores the live side of each change, which must be what was copied.
+func (s *Store) keepBefore(ctx context.Context, c *Capture, live tree.Root) error {
+	conflicts := make([]string, len(c.Changes))
+	err := tree.Parallel(ctx, len(c.Changes), func(i int) error {
+		change := c.Changes[i]
+		if !change.OfLeaf() {
+			return nil
+		}
+		now, err := live.Read(change.Path, s.blobs.Put)
+		if now != change.Before {
+			conflicts[i] = change.Path
+		}
+		return err
+	})
+	if conflicts = slices.DeleteFunc(conflicts, func(p string) bool { return p == "" }); err == nil && len(conflicts) > 0 {
+		return apierr.New(apierr.Conflict, "%s changed in %s while the fixer worked on a copy; run the fix again", tree.List(conflicts), c.Root)
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+// Package scratch makes copies of a tree for fixers to work in, and finds what
+// they changed there. A copy guards against accidents; it is not a sandbox.
+package scratch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
+	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/trash"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
+)
+
+const formatVersion = 1
+
+// Limits bound what is copied and captured.
+type Limits struct {
+	// IgnoredBytes is how much of the ignored files is copied.
+	IgnoredBytes int64
+	// ChangedBytes counts each changed file by the larger of its two sizes.
+	ChangedBytes int64
+	ChangedFiles int
+}
+
+// baseline is a copy as it was made. It is kept where the fixer does not work.
+type baseline struct {
+	// Move leads from the live tree to the copy.
+	Move  repoint.Move
+	Parts []survey.Part
+	// Paths has all that was copied and is not ignored.
+	Paths map[string]copied
+	// Unwatched was ignored or left out, and stays so whatever the fixer does.
+	Unwatched tree.Set
+	// Tracked has what git tracks but the live tree lacked, with its parents. No
+	// rule makes it ignored.
+	Tracked tree.Set
+}
+
+// copied is one path of a baseline.
+type copied struct {
+	// Live is what the live tree had.
+	Live tree.Entry
+	// Repointed is what the copy was given instead, if anything.
+	Repointed *tree.Entry
+	Stamp     stamp
+}
+
+func (c copied) inCopy() tree.Entry {
+	if c.Repointed != nil {
+		return *c.Repointed
+	}
+	return c.Live
+}
+
+// Store keeps scratch copies. Calls for one id must not overlap.
+type Store struct {
+	dir       string
+	baselines shelf.Shelf[baseline]
+	blobs     *blob.Store
+	surveyor  *survey.Surveyor
+	bin       *trash.Bin
+	limits    Limits
+}
+
+// Open returns the store in dir, which must be a canonical path.
+func Open(dir string, blobs *blob.Store, surveyor *survey.Surveyor, bin *trash.Bin, limits Limits) (*Store, error) {
+	baselines, err := shelf.Open[baseline](filepath.Join(dir, "baselines"), formatVersion)
+	s := &Store{dir: filepath.Join(dir, "scratch"), baselines: baselines, blobs: blobs, surveyor: surveyor, bin: bin, limits: limits}
+	return s, errors.Join(err, os.MkdirAll(s.dir, 0o700), s.fence())
+}
+
+// fence stops git's search for a repository above the copies, if it would find
+// one. `git reset --hard` in a copy with no .git would else act on that.
+func (s *Store) fence() error {
+	fence := filepath.Join(s.dir, ".git")
+	if _, found := survey.NearestGit(filepath.Dir(s.dir)); !found {
+		return os.RemoveAll(fence)
+	}
+	return os.WriteFile(fence, []byte("gitdir: no-repository\n"), 0o600)
+}
+
+// Copy is a new scratch copy.
+type Copy struct {
+	Root string
+	// TooLarge are the ignored paths that did not fit, and Unreadable the paths
+	// that may not be read. Both were left out.
+	TooLarge, Unreadable []string
+}
+
+// Create copies the tree at liveRoot, in place of any copy that has the id.
+func (s *Store) Create(ctx context.Context, g git.Git, id, liveRoot string) (Copy, error) {
+	sv, err := s.surveyor.Tree(ctx, g, liveRoot)
+	if err != nil {
+		return Copy{}, err
+	}
+	if err := errors.Join(s.Remove(id), s.fence()); err != nil {
+		return Copy{}, err
+	}
+	made, err := s.create(ctx, g, id, sv)
+	if err != nil {
+		return Copy{}, errors.Join(err, s.Remove(id))
+	}
+	return made, nil
+}
+
+func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Survey) (Copy, error) {
+	home := filepath.Join(s.dir, id)
+	if err := os.Mkdir(home, 0o700); err != nil {
+		return Copy{}, err
+	}
+	tooLarge, err := overBudget(ctx, sv, s.limits.IgnoredBytes)
+	if err != nil {
+		return Copy{}, err
+	}
+	c := newCopier(g, sv, filepath.Join(home, filepath.Base(sv.Root)), tooLarge)
+	if err := c.run(ctx); err != nil {
+		return Copy{}, fmt.Errorf("copying %s: %w", sv.Root, err)
+	}
+	if err := distrustRecent(c.base.Paths, home); err != nil {
+		return Copy{}, err
+	}
+	return Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable}, s.baselines.Save(id, c.base)
+}
+
+// Remove takes a copy away, if there is one.
+func (s *Store) Remove(id string) error {
+	// A baseline without its copy would read as a fixer's deleting everything.
+	if err := s.baselines.Remove(id); err != nil {
+		return err
+	}
+	return s.bin.Throw(filepath.Join(s.dir, id))
+}
+
+// Sweep removes the copies that were made before cutoff.
+func (s *Store) Sweep(cutoff time.Time) error {
+	entries, err := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if info, statErr := entry.Info(); statErr == nil && info.IsDir() && info.ModTime().Before(cutoff) {
+			err = errors.Join(err, s.Remove(entry.Name()))
+		}
+	}
+	return err
+}

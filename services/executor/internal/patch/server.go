@@ -1,0 +1,113 @@
+// Package patch serves PatchService: snapshots, scratch copies, and the only
+// way by which a fix reaches a live tree.
+package patch
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/paths"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/lease"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/journal"
+	"github.com/recoup/recoup/services/executor/internal/patch/scratch"
+	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
+	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
+	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/trash"
+)
+
+var limits = scratch.Limits{IgnoredBytes: 2 << 30, ChangedBytes: 64 << 20, ChangedFiles: 10_000}
+
+// Server implements PatchService.
+type Server struct {
+	executorv1.UnimplementedPatchServiceServer
+
+	host      *host.Host
+	leases    *lease.Table
+	bin       *trash.Bin
+	blobs     *blob.Store
+	snapshots *snapshot.Store
+	copies    *scratch.Store
+	patches   shelf.Shelf[stored]
+	journal   *journal.Journal
+
+	// inFlight is held for reading by all work, and for writing by the sweep.
+	inFlight sync.RWMutex
+	turns    turns
+
+	stopSweeping context.CancelFunc
+	sweeper      sync.WaitGroup
+}
+
+// Open returns a server that keeps its state in dir, once it has settled what a
+// crash left half done. The directory exclude is left out of any tree that holds it.
+func Open(dir string, h *host.Host, leases *lease.Table, exclude string) (*Server, error) {
+	s := &Server{host: h, leases: leases}
+	if err := s.openStores(dir, exclude); err != nil {
+		return nil, err
+	}
+	// One tree that cannot be written to must not keep the host from serving the rest.
+	if err := s.journal.Recover(); err != nil {
+		slog.Error("could not settle a patch that was cut short", "error", err)
+	}
+	if err := s.releaseRestoreLeases(); err != nil {
+		s.bin.Close()
+		return nil, err
+	}
+	s.startSweeping()
+	return s, nil
+}
+
+func (s *Server) openStores(dir, exclude string) (err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if dir, err = paths.Canonical(dir); err != nil {
+		return err
+	}
+	if exclude, err = paths.Canonical(cmp.Or(exclude, dir)); err != nil {
+		return err
+	}
+	surveyor, err := survey.New(filepath.Join(dir, "plain.git"), exclude, dir)
+	if err != nil {
+		return err
+	}
+	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
+		return err
+	}
+	if s.snapshots, err = snapshot.Open(dir, s.blobs, surveyor); err != nil {
+		return err
+	}
+	if s.patches, err = shelf.Open[stored](filepath.Join(dir, "patches"), formatVersion); err != nil {
+		return err
+	}
+	if s.journal, err = journal.Open(dir, s.blobs); err != nil {
+		return err
+	}
+	if s.bin, err = trash.Open(filepath.Join(dir, "trash")); err != nil {
+		return err
+	}
+	if s.copies, err = scratch.Open(dir, s.blobs, surveyor, s.bin, limits); err != nil {
+		s.bin.Close()
+	}
+	return err
+}
+
+// Close stops the work in the background. The next Open takes it up again.
+func (s *Server) Close() error {
+	s.stopSweeping()
+	s.sweeper.Wait()
+	s.bin.Close()
+	return nil
+}
+
+func (s *Server) git(op *operation.Op) git.Git { return git.New(s.host.Processes, op.Env, "") }

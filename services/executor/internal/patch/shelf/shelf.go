@@ -1,0 +1,98 @@
+// Package shelf keeps records in a directory, one file for each id. It uses
+// gob because JSON would mangle a file name that is not UTF-8.
+package shelf
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/recoup/recoup/internal/atomicfile"
+)
+
+// Shelf holds records of one type, in one version of its format.
+type Shelf[T any] struct {
+	dir     string
+	version int
+}
+
+// Open returns the shelf in dir, less what a crash left half written.
+func Open[T any](dir string, version int) (Shelf[T], error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return Shelf[T]{}, err
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if isTemp(entry) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return Shelf[T]{dir: dir, version: version}, err
+}
+
+func isTemp(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
+
+// Save writes a record durably, in place of any that has the id.
+func (s Shelf[T]) Save(id string, record *T) error {
+	var b bytes.Buffer
+	enc := gob.NewEncoder(&b)
+	if err := errors.Join(enc.Encode(s.version), enc.Encode(record)); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(s.dir, id), b.Bytes())
+}
+
+// Load returns a record, or fs.ErrNotExist.
+func (s Shelf[T]) Load(id string) (*T, error) {
+	f, err := os.Open(filepath.Join(s.dir, id))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	dec := gob.NewDecoder(f)
+	var version int
+	if err := dec.Decode(&version); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", f.Name(), err)
+	}
+	if version != s.version {
+		return nil, fmt.Errorf("%s has format %d and this recoup reads format %d; upgrade recoup", f.Name(), version, s.version)
+	}
+	record := new(T)
+	if err := dec.Decode(record); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", f.Name(), err)
+	}
+	return record, nil
+}
+
+// Remove drops a record, if there is one.
+func (s Shelf[T]) Remove(id string) error { return os.RemoveAll(filepath.Join(s.dir, id)) }
+
+// Each visits every record with the time it was saved. One that fails does not
+// keep the others from being visited.
+func (s Shelf[T]) Each(visit func(id string, record *T, saved time.Time) error) error {
+	entries, err := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if !isTemp(entry) {
+			err = errors.Join(err, s.visit(entry, visit))
+		}
+	}
+	return err
+}
+
+func (s Shelf[T]) visit(entry fs.DirEntry, visit func(string, *T, time.Time) error) error {
+	info, err := entry.Info()
+	if err != nil {
+		return err
+	}
+	record, err := s.Load(entry.Name())
+	if err != nil {
+		return err
+	}
+	return visit(entry.Name(), record, info.ModTime())
+}

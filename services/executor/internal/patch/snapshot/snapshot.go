@@ -1,0 +1,122 @@
+// Package snapshot records a tree as its commits, plus the bytes of whatever
+// git does not have, and works out the changes that lead back to one.
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
+	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+)
+
+const formatVersion = 1
+
+// Snapshot is a tree as it was at one moment.
+type Snapshot struct {
+	Root  string
+	Parts []survey.Part
+	// Saved overrides the parts' commits. It also has the directories above its files.
+	Saved map[string]tree.Entry
+	// Ignored are the paths that the snapshot says nothing about.
+	Ignored tree.Set
+}
+
+// SavedFiles counts the files and links that the snapshot itself holds.
+func (s *Snapshot) SavedFiles() (n int) {
+	for _, e := range s.Saved {
+		if e.IsLeaf() {
+			n++
+		}
+	}
+	return n
+}
+
+// Store keeps snapshots.
+type Store struct {
+	records  shelf.Shelf[Snapshot]
+	blobs    *blob.Store
+	surveyor *survey.Surveyor
+}
+
+// Open returns the store in dir.
+func Open(dir string, blobs *blob.Store, surveyor *survey.Surveyor) (*Store, error) {
+	records, err := shelf.Open[Snapshot](filepath.Join(dir, "snapshots"), formatVersion)
+	return &Store{records: records, blobs: blobs, surveyor: surveyor}, err
+}
+
+// Take reads the tree at dir. The snapshot lasts only once it is saved.
+func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, error) {
+	sv, err := s.surveyor.Tree(ctx, g, dir)
+	if err != nil {
+		return nil, err
+	}
+	root, err := tree.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+
+	wanted := tree.Set{}
+	for p := range sv.Loose {
+		wanted[p] = true
+		wanted.AddParents(p)
+	}
+	paths := slices.Collect(maps.Keys(wanted))
+	entries, err := s.read(ctx, root, paths)
+	if err != nil {
+		return nil, err
+	}
+	snap := &Snapshot{Root: dir, Parts: sv.Parts, Saved: map[string]tree.Entry{}, Ignored: sv.Ignored}
+	maps.Copy(snap.Ignored, sv.Excluded)
+	for i, p := range paths {
+		if entries[i].Kind == tree.Special {
+			snap.Ignored[p], entries[i] = true, tree.Entry{}
+		}
+		snap.Saved[p] = entries[i]
+	}
+	return snap, nil
+}
+
+// read returns what is at the paths, and stores the bytes of the files.
+func (s *Store) read(ctx context.Context, root tree.Root, paths []string) ([]tree.Entry, error) {
+	entries := make([]tree.Entry, len(paths))
+	return entries, tree.Parallel(ctx, len(paths), func(i int) (err error) {
+		if entries[i], err = root.Read(paths[i], s.blobs.Put); err != nil {
+			return fmt.Errorf("saving %q: %w", paths[i], err)
+		}
+		return nil
+	})
+}
+
+// Save keeps a snapshot durably.
+func (s *Store) Save(id string, snap *Snapshot) error {
+	if err := s.blobs.Sync(); err != nil {
+		return err
+	}
+	return s.records.Save(id, snap)
+}
+
+// Load returns a snapshot, or fs.ErrNotExist.
+func (s *Store) Load(id string) (*Snapshot, error) { return s.records.Load(id) }
+
+// Sweep drops what was saved before cutoff, and returns the blobs that the rest needs.
+func (s *Store) Sweep(cutoff time.Time) (inUse []blob.Sum, err error) {
+	err = s.records.Each(func(id string, snap *Snapshot, saved time.Time) error {
+		if saved.Before(cutoff) {
+			return s.records.Remove(id)
+		}
+		for _, e := range snap.Saved {
+			inUse = append(inUse, e.Sum)
+		}
+		return nil
+	})
+	return inUse, err
+}

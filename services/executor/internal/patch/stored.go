@@ -1,0 +1,60 @@
+package patch
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/recoup/recoup/internal/apierr"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/diff"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+)
+
+const formatVersion = 1
+
+// stored is a patch as it is kept. It never changes, so what was reviewed under
+// an id is what is applied.
+type stored struct {
+	Root string
+	// Changes has those of directories too.
+	Changes                                 []tree.Change
+	WhitespaceOnly, AddsSecret, ThroughLink tree.Set
+	// Diff is for git, and Readable for people.
+	Diff     blob.Sum
+	Readable []byte
+}
+
+func (s *Server) loadPatch(id string) (*stored, error) {
+	p, err := s.patches.Load(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, apierr.New(apierr.NotFound, "there is no patch %s; check the id, and mind that patches are kept for %d days", id, recordLife/day)
+	}
+	return p, err
+}
+
+func (p *stored) toProto(id string) *commonv1.Patch {
+	out := &commonv1.Patch{Id: id, Root: p.Root, Digest: diff.Digest(p.Changes), Diff: p.Readable}
+	for _, c := range p.Changes {
+		if c.OfLeaf() {
+			out.Changes = append(out.Changes, &commonv1.Change{
+				Path:           []byte(c.Path),
+				Kind:           kindOf(c),
+				WhitespaceOnly: p.WhitespaceOnly[c.Path],
+				AddsSecret:     p.AddsSecret[c.Path],
+				ThroughLink:    p.ThroughLink[c.Path],
+			})
+		}
+	}
+	return out
+}
+
+func kindOf(c tree.Change) commonv1.ChangeKind {
+	switch {
+	case !c.Before.IsLeaf():
+		return commonv1.ChangeKind_CHANGE_KIND_ADDED
+	case !c.After.IsLeaf():
+		return commonv1.ChangeKind_CHANGE_KIND_DELETED
+	}
+	return commonv1.ChangeKind_CHANGE_KIND_MODIFIED
+}

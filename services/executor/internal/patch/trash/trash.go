@@ -1,0 +1,118 @@
+// Package trash removes Recoup's own directories without making anyone wait.
+package trash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+)
+
+// Bin is a directory whose contents are on their way out.
+type Bin struct {
+	dir      string
+	closing  context.Context
+	abandon  context.CancelFunc
+	removals sync.WaitGroup
+}
+
+// Open returns the bin in dir, and goes on removing what was left in it.
+func Open(dir string) (*Bin, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	left, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bin{dir: dir}
+	b.closing, b.abandon = context.WithCancel(context.Background())
+	for _, entry := range left {
+		b.removeLater(entry.Name())
+	}
+	return b, nil
+}
+
+// Close abandons the removals that are under way.
+func (b *Bin) Close() {
+	b.abandon()
+	b.removals.Wait()
+}
+
+// Throw takes away whatever is at path at once, and removes it in the background.
+func (b *Bin) Throw(path string) error {
+	name := ids.New()
+	err := os.Rename(path, filepath.Join(b.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	b.removeLater(name)
+	return nil
+}
+
+// TempDir returns an empty directory that not even a crash leaves behind for long.
+func (b *Bin) TempDir() (dir string, remove func(), err error) {
+	name := ids.New()
+	dir = filepath.Join(b.dir, name)
+	return dir, func() { b.removeLater(name) }, os.Mkdir(dir, 0o700)
+}
+
+func (b *Bin) removeLater(name string) {
+	if b.closing.Err() != nil {
+		return
+	}
+	b.removals.Go(func() {
+		root, err := os.OpenRoot(b.dir)
+		if err == nil {
+			defer root.Close()
+			err = remove(b.closing, root, name)
+		}
+		if err != nil && b.closing.Err() == nil {
+			slog.Warn("could not remove a temporary directory", "path", filepath.Join(b.dir, name), "error", err)
+		}
+	})
+}
+
+// remove is RemoveAll, except that it can be stopped and gets into read-only
+// directories, such as those of Go's module cache.
+func remove(ctx context.Context, parent *os.Root, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := parent.Remove(name)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if info, statErr := parent.Lstat(name); statErr != nil || !info.IsDir() {
+		return err
+	}
+	if err := parent.Chmod(name, 0o700); err != nil {
+		return err
+	}
+	if err := empty(ctx, parent, name); err != nil {
+		return err
+	}
+	return parent.Remove(name)
+}
+
+func empty(ctx context.Context, parent *os.Root, name string) error {
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := tree.Root{Root: dir}.Names(".")
+	for _, name := range names {
+		err = cmp.Or(err, remove(ctx, dir, name))
+	}
+	return err
+}

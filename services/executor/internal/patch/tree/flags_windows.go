@@ -1,0 +1,6 @@
+package tree
+
+import "os"
+
+// ReadFlags open a file for reading.
+const ReadFlags = os.O_RDONLY
