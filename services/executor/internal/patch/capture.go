@@ -11,6 +11,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"
 )
 
@@ -71,17 +72,17 @@ func (s *Server) addDiffs(ctx context.Context, op *operation.Op, p *stored, secr
 	if err != nil {
 		return err
 	}
-	if p.Readable, err = differ.Readable(ctx, op.Redactor, p.Changes, secrets); err != nil {
+	if p.Readable, err = differ.Readable(ctx, op.Redactor, secrets); err != nil {
 		return err
 	}
 	whole, err := differ.Whole(ctx)
 	if err != nil {
 		return err
 	}
-	if p.Diff, _, err = s.blobs.Put(bytes.NewReader(whole)); err != nil {
+	return s.blobs.Add(func(put blob.Consumer) (err error) {
+		p.Diff, _, err = put(bytes.NewReader(whole))
 		return err
-	}
-	return s.blobs.Sync()
+	})
 }
 
 // ReadPatch implements PatchService.

@@ -100,6 +100,13 @@ func TestGitTakesTheDiff(t *testing.T) {
 	}
 }
 
+func TestGitTakesALinkThatMovesAsideForADirectory(t *testing.T) {
+	f := start(t)
+	dir := plainDir(t, "ln -s target a")
+	check(t, os.WriteFile(filepath.Join(dir, "..", "fix.patch"), f.read(f.fix(dir, "mv a b; mkdir a; echo 1 >a/f")), 0o600))
+	wantEqual(t, "after git apply", testenv.Sh(t, dir, "git apply ../fix.patch; readlink b; cat a/f"), "target\n1")
+}
+
 func TestDiffForReading(t *testing.T) {
 	f := start(t)
 	const keyLine = "c2VjcmV0c2VjcmV0c2VjcmV0"

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"io/fs"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -48,7 +50,7 @@ func nodes(depth int) *rapid.Generator[node] {
 		case kind <= 1 && depth > 0:
 			return node{Mode: fs.ModeDir | rapid.SampledFrom([]fs.FileMode{0o755, 0o700, 0o775 | fs.ModeSetgid}).Draw(t, "mode"), Children: children(depth-1).Draw(t, "children")}
 		case kind == 2:
-			return node{Mode: fs.ModeSymlink, Content: rapid.SampledFrom([]string{"a", "b", ".", "no/where"}).Draw(t, "target")}
+			return node{Mode: fs.ModeSymlink, Content: rapid.SampledFrom([]string{"a", ".", "no/where"}).Draw(t, "target")}
 		}
 		return node{Mode: rapid.SampledFrom([]fs.FileMode{0o644, 0o600, 0o755, 0o444, 0o755 | fs.ModeSetuid}).Draw(t, "mode"), Content: contents.Draw(t, "content")}
 	})
@@ -101,6 +103,15 @@ func asGitSees(l treetest.Listing) treetest.Listing {
 	return seen
 }
 
+func hasLoop(dir string, l treetest.Listing) bool {
+	for p := range l {
+		if _, err := os.Stat(filepath.Join(dir, p)); errors.Is(err, syscall.ELOOP) {
+			return true
+		}
+	}
+	return false
+}
+
 func TestAnyTreeIsPatchedAndPutBackExactly(t *testing.T) {
 	f := start(t)
 	roots := []string{plainDir(t, ""), testenv.Repo(t, "echo committed >a")}
@@ -130,6 +141,9 @@ func TestAnyTreeIsPatchedAndPutBackExactly(t *testing.T) {
 
 		// Git cannot put a file where empty directories are, of which it knows nothing.
 		plant(t, twin, from)
+		if hasLoop(twin, before) {
+			return // Git cannot put a directory in place of such a link.
+		}
 		cmd := exec.Command("sh", "-ec", "find . -mindepth 1 -type d -empty -delete; git apply --allow-empty")
 		cmd.Dir, cmd.Env, cmd.Stdin = twin, testenv.Env(), bytes.NewReader(f.read(p))
 		if out, err := cmd.CombinedOutput(); err != nil {

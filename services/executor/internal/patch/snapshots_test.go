@@ -69,6 +69,7 @@ func TestRestore(t *testing.T) {
 			loose:  `echo 1 >"$(printf 'caf\351')"; mkfifo pipe; mkdir node_modules; echo m >node_modules/m; git init -q r; cd r; echo 1 >c; git add c; git commit -qm c`,
 			damage: `rm caf* r/c; mkdir -p n/e; echo w >n/e/w`, saved: 1,
 		},
+		{name: "many files", loose: `for i in $(seq 100); do echo $i >$i; done`, damage: `rm *`, saved: 100},
 		{name: "an unborn branch", loose: `git init -q; echo 1 >a; git add a; echo 2 >b`, damage: `rm a b`, saved: 2},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

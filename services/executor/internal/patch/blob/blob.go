@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/recoup/recoup/internal/atomicfile"
 )
 
 // Sum names some bytes.
@@ -35,51 +33,25 @@ type buffer [64 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// Hash returns the sum and size of what r holds.
+// Consumer reads a file, and returns the sum and size of what it read.
+type Consumer func(io.ReadSeeker) (Sum, int64, error)
+
+// Hash is the Consumer that keeps nothing.
 func Hash(r io.ReadSeeker) (Sum, int64, error) { return Copy(io.Discard, r) }
 
 // Store is a directory of blobs.
 type Store struct {
-	dir string
+	dir      string
+	incoming string
 }
 
-// Open returns the store in dir, which it makes if need be.
+// Open returns the store in dir, less what a crash left half written.
 func Open(dir string) (*Store, error) {
-	dir = filepath.Join(dir, "v1")
-	return &Store{dir: dir}, os.MkdirAll(dir, 0o700)
+	s := &Store{dir: filepath.Join(dir, "v1"), incoming: filepath.Join(dir, "incoming")}
+	return s, errors.Join(os.MkdirAll(s.dir, 0o700), os.RemoveAll(s.incoming), os.Mkdir(s.incoming, 0o700))
 }
 
 func (s *Store) path(sum Sum) string { return filepath.Join(s.dir, sum.String()) }
-
-// Put keeps what r holds. Call Sync before recording the sum anywhere.
-func (s *Store) Put(r io.ReadSeeker) (Sum, int64, error) {
-	sum, size, err := Hash(r)
-	if err != nil {
-		return Sum{}, 0, err
-	}
-	if info, err := os.Stat(s.path(sum)); err == nil && info.Size() == size {
-		return sum, size, nil
-	}
-	if _, err := r.Seek(0, io.SeekStart); err != nil {
-		return Sum{}, 0, err
-	}
-	f, err := os.CreateTemp(s.dir, ".*.tmp")
-	if err != nil {
-		return Sum{}, 0, err
-	}
-	// The file may have changed since it was hashed, so it is this sum that counts.
-	sum, size, err = Copy(f, r)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), s.path(sum))
-	}
-	if err != nil {
-		return Sum{}, 0, errors.Join(err, os.Remove(f.Name()))
-	}
-	return sum, size, nil
-}
-
-// Sync makes all that has been put survive a loss of power.
-func (s *Store) Sync() error { return atomicfile.SyncDir(s.dir) }
 
 // CopyTo writes a blob to w, and fails if it is no longer what was put.
 func (s *Store) CopyTo(w io.Writer, sum Sum) error {

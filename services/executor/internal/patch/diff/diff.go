@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/git"
@@ -21,7 +22,8 @@ import (
 
 // Differ writes the diff of one set of changes.
 type Differ struct {
-	git git.Git
+	git     git.Git
+	changes []tree.Change
 }
 
 // New commits both sides of the changes to a repository that it makes in work,
@@ -51,7 +53,7 @@ func New(ctx context.Context, procs *proc.Supervisor, env environ.Env, work stri
 	if _, err := stream.Seek(0, io.SeekStart); err != nil {
 		return Differ{}, err
 	}
-	return Differ{g}, g.Pipe(ctx, stream, nil,
+	return Differ{git: g, changes: changes}, g.Pipe(ctx, stream, nil,
 		"-c", "core.compression=0", "-c", "core.fsync=none", "-c", "core.ignoreCase=false", "-c", "fastimport.unpackLimit=0",
 		"fast-import", "--quiet", "--depth=0")
 }
@@ -95,7 +97,11 @@ func contentOf(blobs *blob.Store, e tree.Entry) ([]byte, error) {
 func (d Differ) Whole(ctx context.Context) ([]byte, error) { return d.run(ctx, "--binary") }
 
 func (d Differ) run(ctx context.Context, option string) ([]byte, error) {
+	renames := "--find-renames"
+	if slices.ContainsFunc(d.changes, func(c tree.Change) bool { return c.Before.Kind == tree.Link && c.After.Kind == tree.Dir }) {
+		renames = "--no-renames" // Git writes where a link was only if it sees the link deleted.
+	}
 	var out bytes.Buffer
-	err := d.git.Pipe(ctx, nil, &out, "diff-tree", "--patch", "--find-renames", option, "before", "after", "--")
+	err := d.git.Pipe(ctx, nil, &out, "diff-tree", "--patch", renames, option, "before", "after", "--")
 	return out.Bytes(), err
 }

@@ -21,7 +21,7 @@ const (
 
 // Readable returns the diff without binary payloads, redacted and then cut to
 // 256 KiB. The secrets are those that the changed files hold.
-func (d Differ) Readable(ctx context.Context, r *redact.Redactor, changes []tree.Change, secrets []string) ([]byte, error) {
+func (d Differ) Readable(ctx context.Context, r *redact.Redactor, secrets []string) ([]byte, error) {
 	out, err := d.run(ctx, "--abbrev")
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (d Differ) Readable(ctx context.Context, r *redact.Redactor, changes []tree
 			}
 		}
 	}
-	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(unsaid(changes), out...))))
+	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(unsaid(d.changes), out...))))
 	cut := clip.NewBuffer(maxReadable/2, maxReadable/2-gapRoom)
 	_, err = cut.Write([]byte(text))
 	return cut.Bytes(), err

@@ -62,12 +62,14 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) store(dir, p string) tree.Entry {
+func (f *fixture) store(dir, p string) (e tree.Entry) {
 	root, err := tree.Open(dir)
 	check(f.t, err)
 	defer root.Close()
-	e, err := root.Read(p, f.blobs.Put)
-	check(f.t, err)
+	check(f.t, f.blobs.Add(func(put blob.Consumer) (err error) {
+		e, err = root.Read(p, put)
+		return err
+	}))
 	return e
 }
 
@@ -152,7 +154,8 @@ func TestApplyKilledAtEachStepIsRolledBack(t *testing.T) {
 			break
 		}
 		// Recovery is killed too, a little further on each time, until it gets through.
-		for m := 1; f.dieAt(m, func() error { return f.Recover() }) != ""; m++ {
+		for m, died := 1, true; died; m++ {
+			died = f.dieAt(m, f.Recover) != ""
 		}
 		f.want("after dying before "+step, f.before)
 		if skipped, err := f.Revert("p", true); err != nil || len(skipped.Paths) > 0 {
@@ -235,4 +238,17 @@ func TestPathsThatNoPatchMayWrite(t *testing.T) {
 		}
 	}
 	f.want("after the refusals", f.before)
+}
+
+func TestRecoveryWaitsForAMissingTree(t *testing.T) {
+	f := newFixture(t)
+	check(t, f.apply())
+	f.dieAt(2, f.revert)
+	check(t, os.Rename(f.live, f.live+".away"))
+	if err := f.Recover(); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v, want word of the missing tree", err)
+	}
+	check(t, os.Rename(f.live+".away", f.live))
+	check(t, f.Recover())
+	f.want("once the tree is back", f.before)
 }

@@ -1,7 +1,6 @@
 package scratch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/git"
@@ -62,15 +62,14 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 	if err := c.findLinks(base, live); err != nil {
 		return nil, err
 	}
-	if err := s.keepAfter(ctx, c, base, inCopy); err != nil {
-		return nil, err
-	}
-	// Pointing back can undo all that set a path apart.
-	c.Changes = slices.DeleteFunc(c.Changes, func(c tree.Change) bool { return c.Before == c.After })
-	if err := s.keepBefore(ctx, c, live); err != nil {
-		return nil, err
-	}
-	return c, s.blobs.Sync()
+	return c, s.blobs.Add(func(put blob.Consumer) error {
+		if err := c.keepAfter(ctx, put, base, inCopy); err != nil {
+			return err
+		}
+		// Pointing back can undo all that set a path apart.
+		c.Changes = slices.DeleteFunc(c.Changes, func(c tree.Change) bool { return c.Before == c.After })
+		return c.keepBefore(ctx, put, live)
+	})
 }
 
 func (c *Capture) findLinks(base *baseline, live tree.Root) error {
@@ -89,13 +88,13 @@ func (c *Capture) findLinks(base *baseline, live tree.Root) error {
 }
 
 // keepAfter stores the copy's side of each change, pointed back at the live tree.
-func (s *Store) keepAfter(ctx context.Context, c *Capture, base *baseline, inCopy tree.Root) error {
+func (c *Capture) keepAfter(ctx context.Context, put blob.Consumer, base *baseline, inCopy tree.Root) error {
 	putPointedBack := func(r io.ReadSeeker) (blob.Sum, int64, error) {
 		data, err := io.ReadAll(r)
 		if err != nil {
 			return blob.Sum{}, 0, err
 		}
-		return s.blobs.Put(bytes.NewReader([]byte(base.Move.Back().Text(string(data)))))
+		return put(strings.NewReader(base.Move.Back().Text(string(data))))
 	}
 	return tree.Parallel(ctx, len(c.Changes), func(i int) (err error) {
 		switch change := &c.Changes[i]; {
@@ -104,21 +103,21 @@ func (s *Store) keepAfter(ctx context.Context, c *Capture, base *baseline, inCop
 		case change.After.Kind == tree.File && namesItsTree(base.Move.To, change.Path):
 			change.After, err = inCopy.Read(change.Path, putPointedBack)
 		case change.After.Kind == tree.File:
-			change.After, err = inCopy.Read(change.Path, s.blobs.Put)
+			change.After, err = inCopy.Read(change.Path, put)
 		}
 		return err
 	})
 }
 
 // keepBefore stores the live side of each change, which must be what was copied.
-func (s *Store) keepBefore(ctx context.Context, c *Capture, live tree.Root) error {
+func (c *Capture) keepBefore(ctx context.Context, put blob.Consumer, live tree.Root) error {
 	conflicts := make([]string, len(c.Changes))
 	err := tree.Parallel(ctx, len(c.Changes), func(i int) error {
 		change := c.Changes[i]
 		if !change.OfLeaf() {
 			return nil
 		}
-		now, err := live.Read(change.Path, s.blobs.Put)
+		now, err := live.Read(change.Path, put)
 		if now != change.Before {
 			conflicts[i] = change.Path
 		}

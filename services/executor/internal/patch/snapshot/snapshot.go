@@ -88,21 +88,18 @@ func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, err
 // read returns what is at the paths, and stores the bytes of the files.
 func (s *Store) read(ctx context.Context, root tree.Root, paths []string) ([]tree.Entry, error) {
 	entries := make([]tree.Entry, len(paths))
-	return entries, tree.Parallel(ctx, len(paths), func(i int) (err error) {
-		if entries[i], err = root.Read(paths[i], s.blobs.Put); err != nil {
-			return fmt.Errorf("saving %q: %w", paths[i], err)
-		}
-		return nil
+	return entries, s.blobs.Add(func(put blob.Consumer) error {
+		return tree.Parallel(ctx, len(paths), func(i int) (err error) {
+			if entries[i], err = root.Read(paths[i], put); err != nil {
+				return fmt.Errorf("saving %q: %w", paths[i], err)
+			}
+			return nil
+		})
 	})
 }
 
 // Save keeps a snapshot durably.
-func (s *Store) Save(id string, snap *Snapshot) error {
-	if err := s.blobs.Sync(); err != nil {
-		return err
-	}
-	return s.records.Save(id, snap)
-}
+func (s *Store) Save(id string, snap *Snapshot) error { return s.records.Save(id, snap) }
 
 // Load returns a snapshot, or fs.ErrNotExist.
 func (s *Store) Load(id string) (*Snapshot, error) { return s.records.Load(id) }

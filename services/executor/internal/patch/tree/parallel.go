@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// The work waits on the disk, which commits syncs that arrive together as one.
+// The work mostly waits on the disk, so more than one for each core pays.
 const inFlight = 16
 
 // Parallel calls do for each index below n, until one fails or ctx ends.

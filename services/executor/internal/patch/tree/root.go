@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 
@@ -42,8 +41,8 @@ func (r Root) Obstacle(p string) (string, Kind, error) {
 // Look returns what is at p. What lies behind a link is absent.
 func (r Root) Look(p string) (Entry, error) { return r.Read(p, blob.Hash) }
 
-// Read is Look, with a file's bytes going to consume, such as a store's Put.
-func (r Root) Read(p string, consume func(io.ReadSeeker) (blob.Sum, int64, error)) (Entry, error) {
+// Read is Look, with a file's bytes going to consume.
+func (r Root) Read(p string, consume blob.Consumer) (Entry, error) {
 	if _, kind, err := r.Obstacle(p); err != nil || kind != Dir {
 		return Entry{}, err
 	}
