@@ -3,7 +3,9 @@ package paths
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 )
 
@@ -13,7 +15,8 @@ func Within(dir, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// Canonical returns an absolute path with its links resolved, as far as it exists.
+// Canonical returns an absolute path with its links resolved, as far as it
+// exists. A link to nothing is an error: a write to it could land anywhere.
 func Canonical(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil {
@@ -22,6 +25,9 @@ func Canonical(path string) (string, error) {
 	parent := filepath.Dir(path)
 	if !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return "", err
+	}
+	if _, statErr := os.Lstat(path); statErr == nil {
+		return "", fmt.Errorf("%s is a link to nothing", path)
 	}
 	parent, err = Canonical(parent)
 	return filepath.Join(parent, filepath.Base(path)), err

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
 // Mask stands where a secret was.
@@ -31,6 +33,15 @@ func New(env []string) *Redactor {
 		}
 	}
 	return r
+}
+
+// ForEnvironment returns a Redactor for the variables that a caller sent.
+func ForEnvironment(given *commonv1.Environment) *Redactor {
+	var env []string
+	for _, entry := range given.GetVariables() {
+		env = append(env, string(entry))
+	}
+	return New(env)
 }
 
 func (r *Redactor) known() [][]byte {

@@ -846,7 +846,9 @@ type RevertPatchResponse struct {
 	// The paths that were passed over.
 	Conflicts [][]byte `protobuf:"bytes,1,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// A directory that holds what those files were before the patch.
-	Originals     string `protobuf:"bytes,2,opt,name=originals,proto3" json:"originals,omitempty"`
+	Originals string `protobuf:"bytes,2,opt,name=originals,proto3" json:"originals,omitempty"`
+	// The host has no such patch, or no longer keeps it.
+	Unknown       bool `protobuf:"varint,3,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,6 +895,13 @@ func (x *RevertPatchResponse) GetOriginals() string {
 		return x.Originals
 	}
 	return ""
+}
+
+func (x *RevertPatchResponse) GetUnknown() bool {
+	if x != nil {
+		return x.Unknown
+	}
+	return false
 }
 
 var File_recoup_executor_v1_patch_proto protoreflect.FileDescriptor
@@ -950,10 +959,11 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\x12ApplyPatchResponse\"V\n" +
 	"\x12RevertPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12%\n" +
-	"\x0eskip_conflicts\x18\x02 \x01(\bR\rskipConflicts\"Q\n" +
+	"\x0eskip_conflicts\x18\x02 \x01(\bR\rskipConflicts\"k\n" +
 	"\x13RevertPatchResponse\x12\x1c\n" +
 	"\tconflicts\x18\x01 \x03(\fR\tconflicts\x12\x1c\n" +
-	"\toriginals\x18\x02 \x01(\tR\toriginals2\xd5\x06\n" +
+	"\toriginals\x18\x02 \x01(\tR\toriginals\x12\x18\n" +
+	"\aunknown\x18\x03 \x01(\bR\aunknown2\xd5\x06\n" +
 	"\fPatchService\x12h\n" +
 	"\fTakeSnapshot\x12'.recoup.executor.v1.TakeSnapshotRequest\x1a(.recoup.executor.v1.TakeSnapshotResponse\"\x03\x90\x02\x020\x01\x12q\n" +
 	"\x0fRestoreSnapshot\x12*.recoup.executor.v1.RestoreSnapshotRequest\x1a+.recoup.executor.v1.RestoreSnapshotResponse\"\x03\x90\x02\x020\x01\x12k\n" +

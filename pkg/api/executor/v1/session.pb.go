@@ -11,6 +11,7 @@ import (
 	v11 "github.com/recoup/recoup/pkg/api/host/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -328,10 +329,12 @@ func (x *OpenSessionResponse) GetResult() *OpenedSession {
 }
 
 type RunTurnRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Session       *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
-	Prompt        string                 `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	Prompt    string                 `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// Fail the turn if it takes longer. Absent for no limit.
+	Timeout       *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +388,13 @@ func (x *RunTurnRequest) GetPrompt() string {
 		return x.Prompt
 	}
 	return ""
+}
+
+func (x *RunTurnRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
 }
 
 type RunTurnResponse struct {
@@ -629,7 +639,7 @@ var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xad\x02\n" +
+	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xad\x02\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\x1c\n" +
@@ -652,11 +662,12 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\"\x86\x01\n" +
 	"\x13OpenSessionResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
-	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\x98\x01\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xcd\x01\n" +
 	"\x0eRunTurnRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12\x16\n" +
-	"\x06prompt\x18\x03 \x01(\tR\x06prompt\"\x7f\n" +
+	"\x06prompt\x18\x03 \x01(\tR\x06prompt\x123\n" +
+	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x7f\n" +
 	"\x0fRunTurnResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +
 	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.TurnResultR\x06result\"\x89\x01\n" +
@@ -709,7 +720,8 @@ var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*Scratch)(nil),                // 14: recoup.executor.v1.Scratch
 	(*v11.Operation)(nil),          // 15: recoup.host.v1.Operation
 	(*v11.Progress)(nil),           // 16: recoup.host.v1.Progress
-	(v1.Answer)(0),                 // 17: recoup.common.v1.Answer
+	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
+	(v1.Answer)(0),                 // 18: recoup.common.v1.Answer
 }
 var file_recoup_executor_v1_session_proto_depIdxs = []int32{
 	11, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
@@ -722,22 +734,23 @@ var file_recoup_executor_v1_session_proto_depIdxs = []int32{
 	1,  // 7: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
 	15, // 8: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 9: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
-	16, // 10: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
-	2,  // 11: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
-	17, // 12: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
-	3,  // 13: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
-	5,  // 14: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
-	7,  // 15: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
-	9,  // 16: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
-	4,  // 17: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
-	6,  // 18: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
-	8,  // 19: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
-	10, // 20: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
-	17, // [17:21] is the sub-list for method output_type
-	13, // [13:17] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	17, // 10: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
+	16, // 11: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
+	2,  // 12: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
+	18, // 13: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
+	3,  // 14: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
+	5,  // 15: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
+	7,  // 16: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
+	9,  // 17: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
+	4,  // 18: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
+	6,  // 19: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
+	8,  // 20: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
+	10, // 21: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
+	18, // [18:22] is the sub-list for method output_type
+	14, // [14:18] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_session_proto_init() }

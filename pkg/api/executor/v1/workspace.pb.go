@@ -441,7 +441,7 @@ type ReadChangesRequest struct {
 	Directory string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
 	// Default `HEAD`.
 	BaseCommit string `protobuf:"bytes,2,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
-	// Whose secrets to redact. The host's own when empty or no longer known.
+	// Whose secrets to redact. Empty means the host's own.
 	EnvironmentId string `protobuf:"bytes,3,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	// Give the exact bytes, binaries included, as `git apply` takes them.
 	Raw           bool `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`

@@ -558,12 +558,12 @@ func (x *PromptTaskResponse) GetTask() *Task {
 	return nil
 }
 
+// The question's id makes a repeat harmless, so there is no `request_id`.
 type AnswerTaskRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	TaskId        string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	QuestionId    string                 `protobuf:"bytes,3,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
-	Answer        v11.Answer             `protobuf:"varint,4,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	QuestionId    string                 `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Answer        v11.Answer             `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,13 +596,6 @@ func (x *AnswerTaskRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AnswerTaskRequest.ProtoReflect.Descriptor instead.
 func (*AnswerTaskRequest) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *AnswerTaskRequest) GetRequestId() string {
-	if x != nil {
-		return x.RequestId
-	}
-	return ""
 }
 
 func (x *AnswerTaskRequest) GetTaskId() string {
@@ -989,14 +982,12 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x06prompt\x18\x03 \x01(\tR\x06prompt\x12?\n" +
 	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"@\n" +
 	"\x12PromptTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x9e\x01\n" +
-	"\x11AnswerTaskRequest\x12\x1d\n" +
-	"\n" +
-	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
-	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1f\n" +
-	"\vquestion_id\x18\x03 \x01(\tR\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x7f\n" +
+	"\x11AnswerTaskRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n" +
+	"\vquestion_id\x18\x02 \x01(\tR\n" +
 	"questionId\x120\n" +
-	"\x06answer\x18\x04 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\"@\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\"@\n" +
 	"\x12AnswerTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"I\n" +
 	"\x0fStopTaskRequest\x12\x1d\n" +

@@ -44,7 +44,7 @@ type LaunchServiceClient interface {
 	StartTask(ctx context.Context, in *StartTaskRequest, opts ...grpc.CallOption) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error)
-	// Lists tasks, newest first.
+	// Lists tasks, newest first, without their gates' output.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
@@ -191,7 +191,7 @@ type LaunchServiceServer interface {
 	StartTask(context.Context, *StartTaskRequest) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
-	// Lists tasks, newest first.
+	// Lists tasks, newest first, without their gates' output.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest.
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error

@@ -130,7 +130,9 @@ type Task struct {
 	EnvironmentId string                 `protobuf:"bytes,14,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// The W3C trace context that the task's spans are children of.
-	Traceparent   string `protobuf:"bytes,16,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,16,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// How the gate ended after the current turn, before any recovery.
+	GateResult    *v11.CommandResult `protobuf:"bytes,17,opt,name=gate_result,json=gateResult,proto3" json:"gate_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +277,13 @@ func (x *Task) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Task) GetGateResult() *v11.CommandResult {
+	if x != nil {
+		return x.GateResult
+	}
+	return nil
 }
 
 // What the caller chose for a task.
@@ -599,7 +608,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xa3\x05\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xe5\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -618,7 +627,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0eenvironment_id\x18\x0e \x01(\tR\renvironmentId\x129\n" +
 	"\n" +
 	"created_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12 \n" +
-	"\vtraceparent\x18\x10 \x01(\tR\vtraceparent\"\xf5\x01\n" +
+	"\vtraceparent\x18\x10 \x01(\tR\vtraceparent\x12@\n" +
+	"\vgate_result\x18\x11 \x01(\v2\x1f.recoup.common.v1.CommandResultR\n" +
+	"gateResult\"\xf5\x01\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -678,13 +689,13 @@ var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(*v1.Source)(nil),             // 5: recoup.materializer.v1.Source
 	(*v11.Question)(nil),          // 6: recoup.common.v1.Question
 	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*v11.Agent)(nil),             // 8: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 9: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 10: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 11: recoup.recovery.v1.Policy
-	(v11.FailureCategory)(0),      // 12: recoup.common.v1.FailureCategory
-	(*v11.Activity)(nil),          // 13: recoup.common.v1.Activity
-	(*v11.CommandResult)(nil),     // 14: recoup.common.v1.CommandResult
+	(*v11.CommandResult)(nil),     // 8: recoup.common.v1.CommandResult
+	(*v11.Agent)(nil),             // 9: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 10: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 11: recoup.common.v1.Command
+	(*v12.Policy)(nil),            // 12: recoup.recovery.v1.Policy
+	(v11.FailureCategory)(0),      // 13: recoup.common.v1.FailureCategory
+	(*v11.Activity)(nil),          // 14: recoup.common.v1.Activity
 	(*v12.LedgerEntry)(nil),       // 15: recoup.recovery.v1.LedgerEntry
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
@@ -694,23 +705,24 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
 	6,  // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
 	7,  // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 6: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	9,  // 7: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	10, // 8: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	11, // 9: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	12, // 10: recoup.launch.v1.TaskFailure.category:type_name -> recoup.common.v1.FailureCategory
-	7,  // 11: recoup.launch.v1.TaskFailure.occurred_at:type_name -> google.protobuf.Timestamp
-	7,  // 12: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	0,  // 13: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	13, // 14: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	14, // 15: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	15, // 16: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	3,  // 17: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	8,  // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	9,  // 7: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	10, // 8: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	11, // 9: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	12, // 10: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	13, // 11: recoup.launch.v1.TaskFailure.category:type_name -> recoup.common.v1.FailureCategory
+	7,  // 12: recoup.launch.v1.TaskFailure.occurred_at:type_name -> google.protobuf.Timestamp
+	7,  // 13: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	0,  // 14: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	14, // 15: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	8,  // 16: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	15, // 17: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	3,  // 18: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

@@ -1155,6 +1155,191 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+type UndoRunRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RunId         string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoRunRequest) Reset() {
+	*x = UndoRunRequest{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoRunRequest) ProtoMessage() {}
+
+func (x *UndoRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoRunRequest.ProtoReflect.Descriptor instead.
+func (*UndoRunRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *UndoRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UndoRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type UndoRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoRunResponse) Reset() {
+	*x = UndoRunResponse{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoRunResponse) ProtoMessage() {}
+
+func (x *UndoRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoRunResponse.ProtoReflect.Descriptor instead.
+func (*UndoRunResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *UndoRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+type ReadProposalRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadProposalRequest) Reset() {
+	*x = ReadProposalRequest{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadProposalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadProposalRequest) ProtoMessage() {}
+
+func (x *ReadProposalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadProposalRequest.ProtoReflect.Descriptor instead.
+func (*ReadProposalRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ReadProposalRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type ReadProposalResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next piece of the diff.
+	Diff          []byte `protobuf:"bytes,1,opt,name=diff,proto3" json:"diff,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadProposalResponse) Reset() {
+	*x = ReadProposalResponse{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadProposalResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadProposalResponse) ProtoMessage() {}
+
+func (x *ReadProposalResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadProposalResponse.ProtoReflect.Descriptor instead.
+func (*ReadProposalResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ReadProposalResponse) GetDiff() []byte {
+	if x != nil {
+		return x.Diff
+	}
+	return nil
+}
+
 type SupplyEnvironmentRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
@@ -1165,7 +1350,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1362,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1375,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SupplyEnvironmentRequest) GetRunId() string {
@@ -1215,7 +1400,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1412,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1425,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{24}
 }
 
 var File_recoup_recovery_v1_recovery_proto protoreflect.FileDescriptor
@@ -1337,11 +1522,21 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\">\n" +
 	"\x11CancelRunResponse\x12)\n" +
-	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"r\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"F\n" +
+	"\x0eUndoRunRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\"<\n" +
+	"\x0fUndoRunResponse\x12)\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\",\n" +
+	"\x13ReadProposalRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\"*\n" +
+	"\x14ReadProposalResponse\x12\x12\n" +
+	"\x04diff\x18\x01 \x01(\fR\x04diff\"r\n" +
 	"\x18SupplyEnvironmentRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xfc\a\n" +
+	"\x19SupplyEnvironmentResponse2\xbf\t\n" +
 	"\x0fRecoveryService\x12Z\n" +
 	"\bStartRun\x12#.recoup.recovery.v1.StartRunRequest\x1a$.recoup.recovery.v1.StartRunResponse\"\x03\x90\x02\x02\x12T\n" +
 	"\x06GetRun\x12!.recoup.recovery.v1.GetRunRequest\x1a\".recoup.recovery.v1.GetRunResponse\"\x03\x90\x02\x01\x12l\n" +
@@ -1353,7 +1548,9 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\n" +
 	"ConfirmRun\x12%.recoup.recovery.v1.ConfirmRunRequest\x1a&.recoup.recovery.v1.ConfirmRunResponse\"\x03\x90\x02\x02\x12]\n" +
 	"\tRejectRun\x12$.recoup.recovery.v1.RejectRunRequest\x1a%.recoup.recovery.v1.RejectRunResponse\"\x03\x90\x02\x02\x12]\n" +
-	"\tCancelRun\x12$.recoup.recovery.v1.CancelRunRequest\x1a%.recoup.recovery.v1.CancelRunResponse\"\x03\x90\x02\x02\x12u\n" +
+	"\tCancelRun\x12$.recoup.recovery.v1.CancelRunRequest\x1a%.recoup.recovery.v1.CancelRunResponse\"\x03\x90\x02\x02\x12W\n" +
+	"\aUndoRun\x12\".recoup.recovery.v1.UndoRunRequest\x1a#.recoup.recovery.v1.UndoRunResponse\"\x03\x90\x02\x02\x12h\n" +
+	"\fReadProposal\x12'.recoup.recovery.v1.ReadProposalRequest\x1a(.recoup.recovery.v1.ReadProposalResponse\"\x03\x90\x02\x010\x01\x12u\n" +
 	"\x11SupplyEnvironment\x12,.recoup.recovery.v1.SupplyEnvironmentRequest\x1a-.recoup.recovery.v1.SupplyEnvironmentResponse\"\x03\x90\x02\x02B;Z9github.com/recoup/recoup/pkg/api/recovery/v1;recoveryv1b\x06proto3"
 
 var (
@@ -1368,7 +1565,7 @@ func file_recoup_recovery_v1_recovery_proto_rawDescGZIP() []byte {
 	return file_recoup_recovery_v1_recovery_proto_rawDescData
 }
 
-var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*RunSummary)(nil),                // 0: recoup.recovery.v1.RunSummary
 	(*StartRunRequest)(nil),           // 1: recoup.recovery.v1.StartRunRequest
@@ -1389,69 +1586,78 @@ var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*RejectRunResponse)(nil),         // 16: recoup.recovery.v1.RejectRunResponse
 	(*CancelRunRequest)(nil),          // 17: recoup.recovery.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),         // 18: recoup.recovery.v1.CancelRunResponse
-	(*SupplyEnvironmentRequest)(nil),  // 19: recoup.recovery.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 20: recoup.recovery.v1.SupplyEnvironmentResponse
-	nil,                               // 21: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
-	(RunState)(0),                     // 22: recoup.recovery.v1.RunState
-	(Branch)(0),                       // 23: recoup.recovery.v1.Branch
-	(FailureClass)(0),                 // 24: recoup.recovery.v1.FailureClass
-	(*timestamppb.Timestamp)(nil),     // 25: google.protobuf.Timestamp
-	(Outcome)(0),                      // 26: recoup.recovery.v1.Outcome
-	(*Failure)(nil),                   // 27: recoup.recovery.v1.Failure
-	(*Target)(nil),                    // 28: recoup.recovery.v1.Target
-	(*Policy)(nil),                    // 29: recoup.recovery.v1.Policy
-	(*v1.Environment)(nil),            // 30: recoup.common.v1.Environment
-	(*Run)(nil),                       // 31: recoup.recovery.v1.Run
-	(*RunEvent)(nil),                  // 32: recoup.recovery.v1.RunEvent
+	(*UndoRunRequest)(nil),            // 19: recoup.recovery.v1.UndoRunRequest
+	(*UndoRunResponse)(nil),           // 20: recoup.recovery.v1.UndoRunResponse
+	(*ReadProposalRequest)(nil),       // 21: recoup.recovery.v1.ReadProposalRequest
+	(*ReadProposalResponse)(nil),      // 22: recoup.recovery.v1.ReadProposalResponse
+	(*SupplyEnvironmentRequest)(nil),  // 23: recoup.recovery.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 24: recoup.recovery.v1.SupplyEnvironmentResponse
+	nil,                               // 25: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	(RunState)(0),                     // 26: recoup.recovery.v1.RunState
+	(Branch)(0),                       // 27: recoup.recovery.v1.Branch
+	(FailureClass)(0),                 // 28: recoup.recovery.v1.FailureClass
+	(*timestamppb.Timestamp)(nil),     // 29: google.protobuf.Timestamp
+	(Outcome)(0),                      // 30: recoup.recovery.v1.Outcome
+	(*Failure)(nil),                   // 31: recoup.recovery.v1.Failure
+	(*Target)(nil),                    // 32: recoup.recovery.v1.Target
+	(*Policy)(nil),                    // 33: recoup.recovery.v1.Policy
+	(*v1.Environment)(nil),            // 34: recoup.common.v1.Environment
+	(*Run)(nil),                       // 35: recoup.recovery.v1.Run
+	(*RunEvent)(nil),                  // 36: recoup.recovery.v1.RunEvent
 }
 var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
-	22, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
-	23, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
-	24, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	25, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
-	26, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
-	25, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
-	27, // 6: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
-	28, // 7: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
-	29, // 8: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
-	30, // 9: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
-	31, // 10: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
-	31, // 11: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
+	26, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
+	27, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
+	28, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	29, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
+	30, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
+	29, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
+	31, // 6: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
+	32, // 7: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
+	33, // 8: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
+	34, // 9: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
+	35, // 10: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
+	35, // 11: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
 	0,  // 12: recoup.recovery.v1.ListActiveRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	21, // 13: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	25, // 13: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
 	0,  // 14: recoup.recovery.v1.ListFinishedRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	32, // 15: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	32, // 16: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	31, // 17: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
-	31, // 18: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
-	31, // 19: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
-	31, // 20: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
-	30, // 21: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	1,  // 22: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
-	3,  // 23: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
-	5,  // 24: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
-	7,  // 25: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
-	9,  // 26: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
-	11, // 27: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
-	13, // 28: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
-	15, // 29: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
-	17, // 30: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
-	19, // 31: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
-	2,  // 32: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
-	4,  // 33: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
-	6,  // 34: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
-	8,  // 35: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
-	10, // 36: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
-	12, // 37: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
-	14, // 38: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
-	16, // 39: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
-	18, // 40: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
-	20, // 41: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
-	32, // [32:42] is the sub-list for method output_type
-	22, // [22:32] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	36, // 15: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	36, // 16: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	35, // 17: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
+	35, // 18: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
+	35, // 19: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
+	35, // 20: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
+	35, // 21: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
+	34, // 22: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	1,  // 23: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
+	3,  // 24: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
+	5,  // 25: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
+	7,  // 26: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
+	9,  // 27: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
+	11, // 28: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
+	13, // 29: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
+	15, // 30: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
+	17, // 31: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
+	19, // 32: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
+	21, // 33: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
+	23, // 34: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
+	2,  // 35: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
+	4,  // 36: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
+	6,  // 37: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
+	8,  // 38: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
+	10, // 39: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
+	12, // 40: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
+	14, // 41: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
+	16, // 42: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
+	18, // 43: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
+	20, // 44: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
+	22, // 45: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
+	24, // 46: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
+	35, // [35:47] is the sub-list for method output_type
+	23, // [23:35] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_recovery_proto_init() }
@@ -1467,7 +1673,7 @@ func file_recoup_recovery_v1_recovery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_recovery_v1_recovery_proto_rawDesc), len(file_recoup_recovery_v1_recovery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	RecoveryService_ConfirmRun_FullMethodName        = "/recoup.recovery.v1.RecoveryService/ConfirmRun"
 	RecoveryService_RejectRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/RejectRun"
 	RecoveryService_CancelRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/CancelRun"
+	RecoveryService_UndoRun_FullMethodName           = "/recoup.recovery.v1.RecoveryService/UndoRun"
+	RecoveryService_ReadProposal_FullMethodName      = "/recoup.recovery.v1.RecoveryService/ReadProposal"
 	RecoveryService_SupplyEnvironment_FullMethodName = "/recoup.recovery.v1.RecoveryService/SupplyEnvironment"
 )
 
@@ -60,6 +62,11 @@ type RecoveryServiceClient interface {
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// Takes a recovered run's patch back, all or nothing. A path that has changed
+	// since gives `CONFLICT`.
+	UndoRun(ctx context.Context, in *UndoRunRequest, opts ...grpc.CallOption) (*UndoRunResponse, error)
+	// Streams a run's latest proposal whole, as `git apply` takes it.
+	ReadProposal(ctx context.Context, in *ReadProposalRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadProposalResponse], error)
 	// Gives the run's host its variables again, if a restart lost them.
 	SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error)
 }
@@ -171,6 +178,35 @@ func (c *recoveryServiceClient) CancelRun(ctx context.Context, in *CancelRunRequ
 	return out, nil
 }
 
+func (c *recoveryServiceClient) UndoRun(ctx context.Context, in *UndoRunRequest, opts ...grpc.CallOption) (*UndoRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndoRunResponse)
+	err := c.cc.Invoke(ctx, RecoveryService_UndoRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *recoveryServiceClient) ReadProposal(ctx context.Context, in *ReadProposalRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadProposalResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RecoveryService_ServiceDesc.Streams[1], RecoveryService_ReadProposal_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadProposalRequest, ReadProposalResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecoveryService_ReadProposalClient = grpc.ServerStreamingClient[ReadProposalResponse]
+
 func (c *recoveryServiceClient) SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SupplyEnvironmentResponse)
@@ -210,6 +246,11 @@ type RecoveryServiceServer interface {
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// Takes a recovered run's patch back, all or nothing. A path that has changed
+	// since gives `CONFLICT`.
+	UndoRun(context.Context, *UndoRunRequest) (*UndoRunResponse, error)
+	// Streams a run's latest proposal whole, as `git apply` takes it.
+	ReadProposal(*ReadProposalRequest, grpc.ServerStreamingServer[ReadProposalResponse]) error
 	// Gives the run's host its variables again, if a restart lost them.
 	SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error)
 	mustEmbedUnimplementedRecoveryServiceServer()
@@ -248,6 +289,12 @@ func (UnimplementedRecoveryServiceServer) RejectRun(context.Context, *RejectRunR
 }
 func (UnimplementedRecoveryServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedRecoveryServiceServer) UndoRun(context.Context, *UndoRunRequest) (*UndoRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UndoRun not implemented")
+}
+func (UnimplementedRecoveryServiceServer) ReadProposal(*ReadProposalRequest, grpc.ServerStreamingServer[ReadProposalResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadProposal not implemented")
 }
 func (UnimplementedRecoveryServiceServer) SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SupplyEnvironment not implemented")
@@ -428,6 +475,35 @@ func _RecoveryService_CancelRun_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RecoveryService_UndoRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndoRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecoveryServiceServer).UndoRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecoveryService_UndoRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecoveryServiceServer).UndoRun(ctx, req.(*UndoRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RecoveryService_ReadProposal_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadProposalRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RecoveryServiceServer).ReadProposal(m, &grpc.GenericServerStream[ReadProposalRequest, ReadProposalResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecoveryService_ReadProposalServer = grpc.ServerStreamingServer[ReadProposalResponse]
+
 func _RecoveryService_SupplyEnvironment_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SupplyEnvironmentRequest)
 	if err := dec(in); err != nil {
@@ -486,6 +562,10 @@ var RecoveryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RecoveryService_CancelRun_Handler,
 		},
 		{
+			MethodName: "UndoRun",
+			Handler:    _RecoveryService_UndoRun_Handler,
+		},
+		{
 			MethodName: "SupplyEnvironment",
 			Handler:    _RecoveryService_SupplyEnvironment_Handler,
 		},
@@ -494,6 +574,11 @@ var RecoveryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchRun",
 			Handler:       _RecoveryService_WatchRun_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadProposal",
+			Handler:       _RecoveryService_ReadProposal_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -220,11 +220,13 @@ const (
 	Verdict_VERDICT_UNSPECIFIED Verdict = 0
 	Verdict_VERDICT_APPROVED    Verdict = 1
 	// The fix may be gaming the gate, so a person should see it.
-	Verdict_VERDICT_FLAGGED        Verdict = 2
-	Verdict_VERDICT_NEEDS_REVISION Verdict = 3
-	Verdict_VERDICT_REJECTED       Verdict = 4
+	Verdict_VERDICT_FLAGGED Verdict = 2
+	// The reviewer gave no readable answer, so only a person can approve.
+	Verdict_VERDICT_UNDECIDED      Verdict = 3
+	Verdict_VERDICT_NEEDS_REVISION Verdict = 4
+	Verdict_VERDICT_REJECTED       Verdict = 5
 	// The run ends here.
-	Verdict_VERDICT_ESCALATED Verdict = 5
+	Verdict_VERDICT_ESCALATED Verdict = 6
 )
 
 // Enum value maps for Verdict.
@@ -233,17 +235,19 @@ var (
 		0: "VERDICT_UNSPECIFIED",
 		1: "VERDICT_APPROVED",
 		2: "VERDICT_FLAGGED",
-		3: "VERDICT_NEEDS_REVISION",
-		4: "VERDICT_REJECTED",
-		5: "VERDICT_ESCALATED",
+		3: "VERDICT_UNDECIDED",
+		4: "VERDICT_NEEDS_REVISION",
+		5: "VERDICT_REJECTED",
+		6: "VERDICT_ESCALATED",
 	}
 	Verdict_value = map[string]int32{
 		"VERDICT_UNSPECIFIED":    0,
 		"VERDICT_APPROVED":       1,
 		"VERDICT_FLAGGED":        2,
-		"VERDICT_NEEDS_REVISION": 3,
-		"VERDICT_REJECTED":       4,
-		"VERDICT_ESCALATED":      5,
+		"VERDICT_UNDECIDED":      3,
+		"VERDICT_NEEDS_REVISION": 4,
+		"VERDICT_REJECTED":       5,
+		"VERDICT_ESCALATED":      6,
 	}
 )
 
@@ -555,7 +559,8 @@ type Failure struct {
 	// Evidence: a fault that a host reported.
 	Fault *v1.Fault `protobuf:"bytes,5,opt,name=fault,proto3" json:"fault,omitempty"`
 	// Output only. The same for failures that differ only in times, addresses
-	// and temporary paths.
+	// and temporary paths. For a run that begins by running the gate, it covers
+	// only the directory and the gate.
 	Fingerprint   string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -750,8 +755,13 @@ type Policy struct {
 	SkipRehearsal bool `protobuf:"varint,7,opt,name=skip_rehearsal,json=skipRehearsal,proto3" json:"skip_rehearsal,omitempty"`
 	// How long to wait for a person. Default, and at most, 24 hours.
 	ConfirmTimeout *durationpb.Duration `protobuf:"bytes,8,opt,name=confirm_timeout,json=confirmTimeout,proto3" json:"confirm_timeout,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A second opinion, after the built-in guard. It ends its output with a line
+	// `VERDICT: approved`, `rejected` or `needs revision`.
+	Reviewer *Worker `protobuf:"bytes,9,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
+	// End with a reviewed, rehearsed proposal for `ReadProposal`, and apply nothing.
+	ProposeOnly   bool `protobuf:"varint,10,opt,name=propose_only,json=proposeOnly,proto3" json:"propose_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Policy) Reset() {
@@ -838,6 +848,20 @@ func (x *Policy) GetConfirmTimeout() *durationpb.Duration {
 		return x.ConfirmTimeout
 	}
 	return nil
+}
+
+func (x *Policy) GetReviewer() *Worker {
+	if x != nil {
+		return x.Reviewer
+	}
+	return nil
+}
+
+func (x *Policy) GetProposeOnly() bool {
+	if x != nil {
+		return x.ProposeOnly
+	}
+	return false
 }
 
 // Something that works in a scratch copy.
@@ -1309,7 +1333,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x0eenvironment_id\x18\x05 \x01(\tR\renvironmentId\x12\x16\n" +
 	"\x06prompt\x18\x06 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vbase_commit\x18\a \x01(\tR\n" +
-	"baseCommit\"\xd9\x02\n" +
+	"baseCommit\"\xb4\x03\n" +
 	"\x06Policy\x120\n" +
 	"\x05fixer\x18\x01 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12!\n" +
 	"\fmax_attempts\x18\x02 \x01(\x05R\vmaxAttempts\x12!\n" +
@@ -1319,7 +1343,10 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\vflaky_fails\x18\x06 \x01(\bR\n" +
 	"flakyFails\x12%\n" +
 	"\x0eskip_rehearsal\x18\a \x01(\bR\rskipRehearsal\x12B\n" +
-	"\x0fconfirm_timeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\x0econfirmTimeout\"\x80\x01\n" +
+	"\x0fconfirm_timeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\x0econfirmTimeout\x126\n" +
+	"\breviewer\x18\t \x01(\v2\x1a.recoup.recovery.v1.WorkerR\breviewer\x12!\n" +
+	"\fpropose_only\x18\n" +
+	" \x01(\bR\vproposeOnly\"\x80\x01\n" +
 	"\x06Worker\x125\n" +
 	"\acommand\x18\x01 \x01(\v2\x19.recoup.common.v1.CommandH\x00R\acommand\x127\n" +
 	"\x05agent\x18\x02 \x01(\v2\x1f.recoup.recovery.v1.AgentWorkerH\x00R\x05agentB\x06\n" +
@@ -1371,14 +1398,15 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x12BRANCH_UNSPECIFIED\x10\x00\x12%\n" +
 	"!BRANCH_PROPOSE_REVIEW_APPLY_RERUN\x10\x01\x12%\n" +
 	"!BRANCH_REFRESH_CONTEXT_RETRY_ONCE\x10\x02\x12\x1f\n" +
-	"\x1bBRANCH_ESCALATE_IMMEDIATELY\x10\x03*\x96\x01\n" +
+	"\x1bBRANCH_ESCALATE_IMMEDIATELY\x10\x03*\xad\x01\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10VERDICT_APPROVED\x10\x01\x12\x13\n" +
-	"\x0fVERDICT_FLAGGED\x10\x02\x12\x1a\n" +
-	"\x16VERDICT_NEEDS_REVISION\x10\x03\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x04\x12\x15\n" +
-	"\x11VERDICT_ESCALATED\x10\x05*\xbb\x01\n" +
+	"\x0fVERDICT_FLAGGED\x10\x02\x12\x15\n" +
+	"\x11VERDICT_UNDECIDED\x10\x03\x12\x1a\n" +
+	"\x16VERDICT_NEEDS_REVISION\x10\x04\x12\x14\n" +
+	"\x10VERDICT_REJECTED\x10\x05\x12\x15\n" +
+	"\x11VERDICT_ESCALATED\x10\x06*\xbb\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15OUTCOME_ALREADY_GREEN\x10\x01\x12\x11\n" +
@@ -1445,25 +1473,26 @@ var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	18, // 13: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
 	9,  // 14: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
 	19, // 15: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	18, // 16: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	10, // 17: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	20, // 18: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	21, // 19: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	19, // 20: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	22, // 21: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	12, // 22: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	16, // 23: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	16, // 24: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 25: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	13, // 26: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 27: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 28: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	17, // 29: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	9,  // 16: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	18, // 17: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	10, // 18: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	20, // 19: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	21, // 20: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	19, // 21: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	22, // 22: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	12, // 23: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	16, // 24: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	16, // 25: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 26: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	13, // 27: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 28: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 29: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	17, // 30: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }

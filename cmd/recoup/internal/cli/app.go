@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
+	"github.com/recoup/recoup/cmd/recoup/internal/follow"
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/service"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// app is what the commands share.
+type app struct {
+	services []service.Definition
+	// out is for a command's result, and progress for the way there.
+	out, progress *view.View
+	// began is set once the command line has been accepted.
+	began bool
+
+	server, recoveryServer, caFile string
+	json                           bool
+	extraEnv                       []string
+	// stdinUsed means that a person, if there is one, is only at the terminal itself.
+	stdinUsed bool
+
+	launch   launchv1.LaunchServiceClient
+	recovery recoveryv1.RecoveryServiceClient
+	env      *commonv1.Environment
+	conns    []*grpc.ClientConn
+}
+
+// client makes cmd a command that calls the API. Its function calls connect
+// once it has checked its arguments, so that a mistake starts no daemon.
+func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
+	flags.StringArrayVar(&a.extraEnv, "env", nil, "pass the variable `NAME`, or NAME=VALUE, to a server over TCP")
+	flags.StringVar(&a.server, "server", "", "call the server at `ADDR`, in place of your daemon")
+	flags.StringVar(&a.recoveryServer, "recovery-server", "", "`ADDR` of the recovery service, if it is not at --server")
+	flags.StringVar(&a.caFile, "tls-ca", "", "trust the authorities in `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }
+	return cmd
+}
+
+// connected is client for a command whose arguments only the server can check.
+func (a *app) connected(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return a.client(cmd, func(ctx context.Context, args []string) error {
+		if err := a.connect(ctx); err != nil {
+			return err
+		}
+		return run(ctx, args)
+	})
+}
+
+func (a *app) connect(ctx context.Context) error {
+	var err error
+	if a.env, err = a.environment(); err != nil {
+		return err
+	}
+	conn, err := a.dial(ctx, a.server)
+	if err != nil {
+		return err
+	}
+	a.launch = launchv1.NewLaunchServiceClient(conn)
+	if a.recoveryServer != "" {
+		if conn, err = a.dial(ctx, a.recoveryServer); err != nil {
+			return err
+		}
+	}
+	a.recovery = recoveryv1.NewRecoveryServiceClient(conn)
+	return nil
+}
+
+func (a *app) dial(ctx context.Context, server string) (conn *grpc.ClientConn, err error) {
+	if server == "" {
+		var d daemon.Daemon
+		if d, err = daemon.Find(); err == nil {
+			conn, err = d.Connect(ctx, a.progress.Notef)
+		}
+	} else if address, parseErr := rpc.ParseAddress(server); parseErr != nil {
+		err = usage("%v", parseErr)
+	} else {
+		conn, err = rpc.Dial(address, rpc.Credentials{Token: cmp.Or(service.Token("RECOUP_TOKEN"), service.Token("RECOUP_READ_TOKEN")), CAFile: a.caFile})
+	}
+	if err == nil {
+		a.conns = append(a.conns, conn)
+	}
+	return conn, err
+}
+
+func (a *app) close() {
+	for _, conn := range a.conns {
+		conn.Close()
+	}
+}
+
+// environment returns this command's variables for a host on this machine. Even
+// on loopback, TCP may be a tunnel to a shared one, which gets only what --env names.
+func (a *app) environment() (*commonv1.Environment, error) {
+	env := &commonv1.Environment{ExtendsHost: a.server != "" && !strings.HasPrefix(a.server, "unix:")}
+	var vars environ.Env
+	if !env.GetExtendsHost() {
+		vars = environ.Own()
+	}
+	for _, entry := range a.extraEnv {
+		if !strings.Contains(entry, "=") {
+			value, set := os.LookupEnv(entry)
+			if !set {
+				return nil, usage("--env %s: that variable is not set; export it, or write %[1]s=VALUE", entry)
+			}
+			entry += "=" + value
+		}
+		vars = vars.With(entry)
+	}
+	for _, entry := range vars {
+		env.Variables = append(env.Variables, []byte(entry))
+	}
+	return env, nil
+}
+
+func (a *app) follower(owns bool) *follow.Follower {
+	return &follow.Follower{Launch: a.launch, Recovery: a.recovery, View: a.progress, Environment: a.env, Person: findPerson(a.stdinUsed), Owns: owns}
+}
+
+// result prints a command's result: as JSON if that was asked for, else with show.
+func (a *app) result(m proto.Message, show func()) error {
+	if !a.json {
+		show()
+		return nil
+	}
+	text, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(m)
+	if err != nil {
+		return err
+	}
+	// protojson varies its spacing on purpose.
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, text, "", "  "); err != nil {
+		return err
+	}
+	_, err = fmt.Println(indented.String())
+	return err
+}
+
+// explain returns an error's message, with the next step where gRPC's has none.
+func (a *app) explain(err error) string {
+	message := apierr.From(err).Message
+	switch code := status.Code(err); {
+	case code == codes.Unavailable && a.server != "":
+		return fmt.Sprintf("the server does not answer; check its address, and that it runs (%s)", message)
+	case code == codes.Unimplemented:
+		return fmt.Sprintf("the server does not offer this; if recovery runs apart from launch, give --recovery-server (%s)", message)
+	}
+	return message
+}

@@ -1,0 +1,223 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/follow"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/ids"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+func (a *app) recoveryCommand() *cobra.Command {
+	var (
+		finished, detach       bool
+		task, proposal, reason string
+	)
+	list := &cobra.Command{Use: "list", Short: "List the open runs, newest first", Args: cobra.NoArgs}
+	list.Flags().BoolVar(&finished, "finished", false, "list the runs that have ended instead")
+	list.Flags().StringVar(&task, "task", "", "only the runs of the task `ID`")
+
+	confirm := &cobra.Command{Use: "confirm ID", Short: "Apply the fix that waits, and follow the run"}
+	reject := &cobra.Command{Use: "reject ID", Short: "Turn the fix down, and follow the next attempt"}
+	reject.Flags().StringVar(&reason, "reason", "", "`TEXT` that tells the next attempt why")
+	for _, cmd := range []*cobra.Command{confirm, reject} {
+		cmd.Flags().StringVar(&proposal, "proposal", "", "refuse unless the fix that waits has this `ID`")
+		cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return at once")
+	}
+	decide := func(transition recoveryv1.Transition) func(context.Context, *recoveryv1.Run) error {
+		return func(ctx context.Context, r *recoveryv1.Run) error {
+			return a.decideRun(ctx, r, decision{transition, proposal, reason}, detach)
+		}
+	}
+
+	return group("recovery", "Look at recovery runs, and decide on their fixes",
+		a.connected(list, func(ctx context.Context, _ []string) error { return a.listRuns(ctx, task, finished) }),
+		a.onRun(&cobra.Command{Use: "show ID", Short: "Show a run: its phases, fixes and reviews"}, a.showLedger),
+		a.onRun(&cobra.Command{Use: "watch ID", Short: "Follow a run; Ctrl-C leaves it running"},
+			func(ctx context.Context, r *recoveryv1.Run) error { return a.followRun(ctx, r, false, nil) }),
+		a.onRun(confirm, decide(recoveryv1.Transition_TRANSITION_CONFIRMED)),
+		a.onRun(reject, decide(recoveryv1.Transition_TRANSITION_REJECTED)),
+		a.onRun(&cobra.Command{Use: "cancel ID", Short: "End a run, and take back any fix it has not finished with"}, a.cancelRun),
+		a.onRun(&cobra.Command{Use: "undo ID", Short: "Take a recovered run's fix back"}, a.undoRun),
+		a.onRun(&cobra.Command{Use: "ledger ID", Short: "Print a run's ledger as JSON Lines"}, a.exportLedger),
+	)
+}
+
+func (a *app) onRun(cmd *cobra.Command, run func(context.Context, *recoveryv1.Run) error) *cobra.Command {
+	cmd.Args = takes(1, 1)
+	return a.connected(cmd, func(ctx context.Context, args []string) error {
+		resp, err := a.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: args[0]})
+		if err != nil {
+			return err
+		}
+		return run(ctx, resp.GetRun())
+	})
+}
+
+func (a *app) listRuns(ctx context.Context, task string, finished bool) error {
+	// Only launch can complete a prefix. An id that it does not know may be another caller's.
+	if found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: task}); task != "" && err == nil {
+		task = found.GetTask().GetId()
+	}
+	show := func(runs []*recoveryv1.RunSummary, none string) func() {
+		return func() {
+			if len(runs) == 0 {
+				a.progress.Printf("%s", none)
+			} else {
+				a.out.Runs(runs)
+			}
+		}
+	}
+	if finished {
+		resp, err := a.recovery.ListFinishedRuns(ctx, &recoveryv1.ListFinishedRunsRequest{TaskId: task})
+		if err != nil {
+			return err
+		}
+		return a.result(resp, show(resp.GetRuns(), "No run has ended yet."))
+	}
+	resp, err := a.recovery.ListActiveRuns(ctx, &recoveryv1.ListActiveRunsRequest{TaskId: task, PageSize: 1000})
+	if err != nil {
+		return err
+	}
+	return a.result(resp, show(resp.GetRuns(), "No run is open. --finished lists those that have ended."))
+}
+
+func (a *app) showRun(r *recoveryv1.Run) error {
+	return a.result(&recoveryv1.GetRunResponse{Run: r}, func() { a.out.Run(r) })
+}
+
+func (a *app) ledger(ctx context.Context, r *recoveryv1.Run) (events []*recoveryv1.RunEvent, err error) {
+	for req := (&recoveryv1.ListLedgerRequest{RunId: r.GetAttemptId()}); ; {
+		resp, err := a.recovery.ListLedger(ctx, req)
+		if events = append(events, resp.GetEvents()...); resp.GetNextPageToken() == "" {
+			return events, err
+		}
+		req.PageToken = resp.GetNextPageToken()
+	}
+}
+
+func (a *app) showLedger(ctx context.Context, r *recoveryv1.Run) error {
+	events, err := a.ledger(ctx, r)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.out.Ledger(r, events)
+	}
+	return a.showRun(r)
+}
+
+func (a *app) exportLedger(ctx context.Context, r *recoveryv1.Run) error {
+	events, err := a.ledger(ctx, r)
+	if err != nil {
+		return err
+	}
+	for _, event := range events {
+		line, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(event)
+		if err == nil {
+			_, err = fmt.Println(string(line))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followRun follows a run for as long as it can, and ends the command by how it stands.
+func (a *app) followRun(ctx context.Context, r *recoveryv1.Run, owns bool, begin func(*recoveryv1.LedgerEntry) bool) error {
+	r, err := a.follower(owns).Run(ctx, r, begin)
+	if err != nil {
+		return err
+	}
+	a.progress.Printf("")
+	if err := a.showEnding(ctx, r); err != nil {
+		return err
+	}
+	return runStatus(ctx, r)
+}
+
+func runStatus(ctx context.Context, r *recoveryv1.Run) error {
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case r.GetState() < recoveryv1.RunState_RUN_STATE_RECOVERED:
+		return exitWaiting
+	case r.GetState() != recoveryv1.RunState_RUN_STATE_RECOVERED:
+		return exitFailed
+	}
+	return nil
+}
+
+// showEnding shows a run that has been followed. If it has ended and is a
+// task's, what matters is where that leaves the task.
+func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) error {
+	if r.GetTaskId() != "" && r.GetState() >= recoveryv1.RunState_RUN_STATE_RECOVERED {
+		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool { return t.GetRunId() != r.GetAttemptId() })
+		if err == nil && !a.json && t.GetRunId() == r.GetAttemptId() {
+			return a.showTask(t)
+		}
+	}
+	return a.showRun(r)
+}
+
+type decision struct {
+	transition       recoveryv1.Transition
+	proposal, reason string
+}
+
+func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, detach bool) error {
+	id, attempt := r.GetAttemptId(), follow.Latest(r)
+	if r.GetConfirmBy() == nil {
+		return apierr.New(apierr.WrongState, "run %s is %s, and no fix waits for a person", ids.Short(id), enum.Name(r.GetState()))
+	}
+	// The daemon may have restarted while the fix waited.
+	if _, err := a.recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: a.env}); err != nil {
+		return err
+	}
+	var resp interface{ GetRun() *recoveryv1.Run }
+	var err error
+	if proposal := cmp.Or(d.proposal, attempt.GetProposal().GetId()); d.transition == recoveryv1.Transition_TRANSITION_CONFIRMED {
+		resp, err = a.recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal})
+	} else {
+		resp, err = a.recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal, Reason: d.reason})
+	}
+	if err != nil {
+		return err
+	}
+	if detach {
+		return a.showRun(resp.GetRun())
+	}
+	return a.followRun(ctx, resp.GetRun(), true, func(e *recoveryv1.LedgerEntry) bool {
+		return e.GetTransition() == d.transition && e.GetAttempt() == attempt.GetNumber()
+	})
+}
+
+func (a *app) cancelRun(ctx context.Context, r *recoveryv1.Run) error {
+	if _, err := a.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: r.GetAttemptId()}); err != nil {
+		return err
+	}
+	r, err := a.follower(false).Run(ctx, r, func(e *recoveryv1.LedgerEntry) bool {
+		return e.GetTransition() == recoveryv1.Transition_TRANSITION_CANCEL_REQUESTED
+	})
+	if err != nil {
+		return err
+	}
+	return a.showEnding(ctx, r)
+}
+
+func (a *app) undoRun(ctx context.Context, r *recoveryv1.Run) error {
+	resp, err := a.recovery.UndoRun(ctx, &recoveryv1.UndoRunRequest{RequestId: ids.New(), RunId: r.GetAttemptId()})
+	if err != nil {
+		return err
+	}
+	return a.result(resp, func() { a.out.Checkf(true, "The fix of run %s is undone.", ids.Short(r.GetAttemptId())) })
+}

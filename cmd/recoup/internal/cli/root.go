@@ -1,0 +1,121 @@
+// Package cli is the recoup command. It is a client of the API like any other.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/buildinfo"
+	"github.com/recoup/recoup/internal/service"
+)
+
+// exitStatus ends a command that has said all there is to say.
+type exitStatus int
+
+const (
+	exitFailed      exitStatus = 1
+	exitUsage       exitStatus = 2
+	exitWaiting     exitStatus = 3
+	exitInterrupted exitStatus = 130
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usage is an error in how a command was called.
+func usage(format string, args ...any) error { return apierr.Invalid(format, args...) }
+
+// Main runs the command line, and returns its exit status.
+func Main(services []service.Definition) int {
+	buildinfo.Build()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process at once.
+
+	a := &app{services: services, out: view.New(os.Stdout), progress: view.New(os.Stderr)}
+	defer a.close()
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	if ctx.Err() != nil {
+		return int(exitInterrupted)
+	}
+	e := apierr.From(err)
+	a.progress.Printf("recoup: %s", a.explain(err))
+	switch {
+	case !a.began:
+		a.progress.Printf("See `%s --help`.", cmd.CommandPath())
+		return int(exitUsage)
+	case e.Reason == apierr.InvalidArgument, e.Reason == apierr.AmbiguousID:
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "recoup",
+		Short: "Run coding agents, and get their tasks through the failures that usually need a person",
+		Example: `  recoup drill
+  recoup run "Add a --verbose flag" --agent claude --gate "go test ./..."`,
+		Version:       buildinfo.Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmp.Or(cmd.ValidateFlagGroups(), fromVariables(cmd))
+			a.began = err == nil
+			return err
+		},
+	}
+	cobra.EnableCommandSorting = false
+	root.AddCommand(a.drillCommand(), a.runCommand(), a.taskCommand(), a.recoveryCommand(), a.serveCommand(), a.daemonCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { a.out.Printf("recoup %s", buildinfo.Version()) },
+	})
+	return root
+}
+
+// fromVariables reads RECOUP_* for the flags that are settings. The others,
+// such as --yes, are decisions, and must be typed.
+func fromVariables(cmd *cobra.Command) error {
+	for _, name := range []string{"server", "recovery-server", "tls-ca", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "idle-timeout"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil {
+			if err := service.FromVariable(flag); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// group returns a command that only holds others. Cobra would take a mistyped
+// one for a wish to see the help, and exit with 0.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// takes checks the number of arguments, and names them if it is wrong.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("an argument is missing; the usage is: %s", cmd.UseLine())
+		} else if len(args) > most {
+			return fmt.Errorf("%q is one argument too many; put quotes around text that has spaces", args[most])
+		}
+		return nil
+	}
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
+	"github.com/recoup/recoup/internal/service"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve [launch|recovery|materializer|executor]...",
+		Short: "Run the services in the foreground: all four, or those named",
+		Long: `Run the services in the foreground: all four, or those named.
+
+With no --listen, this takes the place of your daemon. Over TCP every call needs
+the bearer token in RECOUP_TOKEN, or RECOUP_READ_TOKEN for reading, and beyond
+loopback it needs TLS. Whoever has RECOUP_TOKEN can run commands on the hosts.`,
+		Example: `  recoup serve
+  RECOUP_TOKEN=... recoup serve recovery --listen 127.0.0.1:7102 --executor 127.0.0.1:7104`,
+	}
+	for _, d := range a.services {
+		cmd.ValidArgs = append(cmd.ValidArgs, string(d.Name))
+	}
+	cmd.Args = cobra.OnlyValidArgs
+	readConfig := service.Flags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		config, err := readConfig()
+		if err != nil {
+			return usage("%v", err)
+		}
+		chosen := slices.DeleteFunc(slices.Clone(a.services), func(d service.Definition) bool {
+			return len(names) > 0 && !slices.Contains(names, string(d.Name))
+		})
+		if config.Listen != "" {
+			return service.Run(cmd.Context(), config, chosen...)
+		}
+		if len(chosen) < len(a.services) {
+			return usage("your daemon's place takes all four services; give --listen to run only some")
+		}
+		d, err := daemon.Find()
+		if err != nil {
+			return err
+		}
+		return d.Replace(cmd.Context(), config, chosen)
+	}
+	return cmd
+}
+
+func (a *app) daemonCommand() *cobra.Command {
+	onDaemon := func(use, short string, run func(*cobra.Command, daemon.Daemon) error) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			d, err := daemon.Find()
+			if err != nil {
+				return err
+			}
+			return run(cmd, d)
+		}}
+	}
+
+	start := onDaemon("start", "Start the daemon, as any command that needs it does", func(cmd *cobra.Command, d daemon.Daemon) error {
+		if _, err := a.dial(cmd.Context(), ""); err != nil {
+			return err
+		}
+		return a.daemonStatus(cmd, d)
+	})
+	status := onDaemon("status", "Say whether the daemon runs; exit with 1 if not", a.daemonStatus)
+	for _, cmd := range []*cobra.Command{start, status} {
+		cmd.Flags().BoolVar(&a.json, "json", false, "print the result as one JSON object")
+	}
+	stop := onDaemon("stop", "Stop the daemon; a turn is interrupted, and a run goes on after the next start", func(cmd *cobra.Command, d daemon.Daemon) error {
+		err := d.Stop(cmd.Context(), false)
+		if err == nil || errors.Is(err, daemon.ErrNotRunning) {
+			a.out.Printf("The daemon is stopped.")
+			return nil
+		}
+		return err
+	})
+
+	var idle time.Duration
+	run := onDaemon("run", "Be the daemon", func(cmd *cobra.Command, d daemon.Daemon) error {
+		config, err := service.Flags(pflag.NewFlagSet("", pflag.ContinueOnError))()
+		if err != nil {
+			return err
+		}
+		// Of the caller's RECOUP_* settings, those for a server do not apply.
+		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel}, max(idle, time.Second), a.services)
+	})
+	run.Hidden = true
+	run.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
+	return group("daemon", "Control the process that serves you", start, status, stop, run)
+}
+
+func (a *app) daemonStatus(cmd *cobra.Command, d daemon.Daemon) error {
+	status, err := d.Status(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return a.result(status, func() {
+		state := "idle"
+		if status.GetBusy() {
+			state = "busy"
+		}
+		a.out.Printf("The daemon is running as process %d, and is %s.", status.GetPid(), state)
+		a.out.Table("  ", nil, [][]string{{"Version", status.GetVersion()}, {"Socket", d.Socket}, {"Log", d.Log()}})
+	})
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/rpc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+func (a *app) taskCommand() *cobra.Command {
+	var detach bool
+	var limit int32
+	list := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
+	list.Flags().Int32Var(&limit, "limit", 100, "list at most `N`, up to 1000")
+	prompt := &cobra.Command{Use: "prompt ID [TEXT]", Short: "Send the agent another prompt, and follow it", Args: takes(1, 2)}
+	prompt.Flags().BoolVarP(&detach, "detach", "d", false, "send the prompt and return at once")
+
+	return group("task", "Look at tasks, and steer them",
+		a.connected(list, func(ctx context.Context, _ []string) error { return a.listTasks(ctx, limit) }),
+		a.onTask("show ID", "Say where a task stands, and where its work is", func(_ context.Context, t *launchv1.Task) error { return a.showTask(t) }),
+		a.onTask("watch ID", "Follow a task; Ctrl-C leaves it running", func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
+		a.client(prompt, func(ctx context.Context, args []string) error { return a.promptTask(ctx, args, detach) }),
+		a.client(&cobra.Command{Use: "answer ID allow|always|deny", Short: "Answer the agent's oldest question", Args: takes(2, 2)}, a.answerTask),
+		a.onTask("stop ID", "Cancel the turn and stop the agent; the work stays", a.stopTask),
+		a.onTask("diff ID", "Print the task's changes, new files included", a.diffTask),
+	)
+}
+
+func (a *app) onTask(use, short string, run func(context.Context, *launchv1.Task) error) *cobra.Command {
+	return a.connected(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(ctx context.Context, args []string) error {
+		resp, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0]})
+		if err != nil {
+			return err
+		}
+		return run(ctx, resp.GetTask())
+	})
+}
+
+func (a *app) listTasks(ctx context.Context, limit int32) error {
+	resp, err := a.launch.ListTasks(ctx, &launchv1.ListTasksRequest{PageSize: limit})
+	if err != nil {
+		return err
+	}
+	return a.result(resp, func() {
+		if len(resp.GetTasks()) == 0 {
+			a.progress.Printf("There are no tasks yet. Start one with `recoup run`.")
+			return
+		}
+		a.out.Tasks(resp.GetTasks())
+		if resp.GetNextPageToken() != "" {
+			a.progress.Notef("There are older ones; raise --limit to see them.")
+		}
+	})
+}
+
+func (a *app) showTask(t *launchv1.Task) error {
+	return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Task(t) })
+}
+
+// followTask follows a task for as long as it can, and ends the command by how it stands.
+func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) error {
+	t, err := a.follower(owns).Task(ctx, t)
+	if err != nil {
+		return err
+	}
+	a.progress.Printf("")
+	switch err := a.showTask(t); {
+	case err != nil:
+		return err
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case len(t.GetPendingTurns()) > 0:
+		return exitWaiting
+	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED:
+		return exitFailed
+	}
+	return nil
+}
+
+func (a *app) promptTask(ctx context.Context, args []string, detach bool) error {
+	text, err := a.readPrompt(args[1:])
+	if err != nil {
+		return err
+	}
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: args[0], Prompt: text, Environment: a.env})
+	if err != nil {
+		return err
+	}
+	if n := len(resp.GetTask().GetPendingTurns()); n > 1 {
+		a.progress.Notef("The prompt is number %d in line.", n)
+	}
+	if detach {
+		return a.showTask(resp.GetTask())
+	}
+	return a.followTask(ctx, resp.GetTask(), true)
+}
+
+func (a *app) answerTask(ctx context.Context, args []string) error {
+	answer, ok := enum.Parse[commonv1.Answer](args[1])
+	if !ok {
+		return usage("%q is no answer; say allow, always or deny", args[1])
+	}
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0]})
+	if err != nil {
+		return err
+	}
+	t := found.GetTask()
+	if len(t.GetQuestions()) == 0 {
+		return apierr.New(apierr.WrongState, "task %s is %s, and has no open question", ids.Short(t.GetId()), enum.Name(t.GetState()))
+	}
+	resp, err := a.launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: t.GetId(), QuestionId: t.GetQuestions()[0].GetId(), Answer: answer})
+	if err != nil {
+		return err
+	}
+	a.progress.Notef("Answered %s to %s", enum.Name(answer), view.Request(t.GetQuestions()[0].GetToolCall()))
+	return a.showTask(resp.GetTask())
+}
+
+func (a *app) stopTask(ctx context.Context, t *launchv1.Task) error {
+	resp, err := a.launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: t.GetId()})
+	if err != nil {
+		return err
+	}
+	if t, err = a.awaitTask(ctx, resp.GetTask(), func(t *launchv1.Task) bool { return !t.GetStopping() }); err != nil {
+		return err
+	}
+	return a.showTask(t)
+}
+
+// awaitTask returns a task once the condition holds, or it is at rest.
+func (a *app) awaitTask(ctx context.Context, t *launchv1.Task, holds func(*launchv1.Task) bool) (*launchv1.Task, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// No event is wanted, only the task itself.
+	for resp, err := range rpc.Messages(a.launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: t.GetId(), AfterSequence: math.MaxInt64})) {
+		if t = resp.GetTask(); err != nil || holds(t) {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func (a *app) diffTask(ctx context.Context, t *launchv1.Task) error {
+	if a.json {
+		return usage("a diff has no JSON form; leave out --json")
+	}
+	var partial []byte
+	var source string
+	for resp, err := range rpc.Messages(a.launch.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: t.GetId()})) {
+		if err != nil {
+			return err
+		}
+		for _, s := range t.GetSources() {
+			if len(t.GetSources()) > 1 && s.GetId() == resp.GetSourceId() && s.GetId() != source {
+				source = s.GetId()
+				a.out.Printf("# %s", s.GetRepository())
+			}
+		}
+		// A file gets the exact bytes, for `git apply`.
+		if !isTerminal(os.Stdout) {
+			if _, err := os.Stdout.Write(resp.GetDiff()); err != nil {
+				return err
+			}
+			continue
+		}
+		partial = append(partial, resp.GetDiff()...)
+		whole := bytes.LastIndexByte(partial, '\n') + 1
+		a.out.Diff("", partial[:whole])
+		partial = partial[whole:]
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/follow"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// findPerson returns whoever can both see a question and answer it, or nil.
+func findPerson(stdinUsed bool) follow.Person {
+	in := os.Stdin
+	if stdinUsed {
+		name := "/dev/tty"
+		if runtime.GOOS == "windows" {
+			name = "CONIN$"
+		}
+		var err error
+		if in, err = os.Open(name); err != nil {
+			return nil
+		}
+	}
+	if !isTerminal(in) || !isTerminal(os.Stderr) {
+		return nil
+	}
+	return &typist{in: bufio.NewReader(in)}
+}
+
+// typist reads the terminal only while a question is open, so that a command
+// in the background is not stopped for reading it.
+type typist struct {
+	in      *bufio.Reader
+	reading chan string
+	done    chan struct{}
+}
+
+func (t *typist) Line() <-chan string {
+	if t.reading != nil {
+		select {
+		case <-t.done: // That line answered, or was meant for, an earlier question.
+		default:
+			return t.reading
+		}
+	}
+	line, done := make(chan string, 1), make(chan struct{})
+	t.reading, t.done = line, done
+	go func() {
+		text, err := t.in.ReadString('\n')
+		close(done)
+		if err != nil {
+			close(line)
+			return
+		}
+		line <- text
+	}()
+	return line
+}
+
+// readPrompt returns the argument, or standard input if there is none or it is "-".
+func (a *app) readPrompt(args []string) (string, error) {
+	const maxPrompt = 1 << 20
+	var prompt string
+	if len(args) > 0 && args[0] != "-" {
+		prompt = args[0]
+	} else if len(args) == 0 && isTerminal(os.Stdin) {
+		return "", usage("give a prompt, as an argument or on standard input")
+	} else {
+		a.stdinUsed = true
+		// A byte-order mark says how to read the bytes, and is no part of the text.
+		text, err := io.ReadAll(transform.NewReader(io.LimitReader(os.Stdin, 4*maxPrompt), unicode.BOMOverride(transform.Nop)))
+		if err != nil {
+			return "", err
+		}
+		prompt = string(text)
+	}
+	switch {
+	case len(prompt) > maxPrompt:
+		return "", usage("the prompt is over 1 MiB; put the bulk in a file, and ask the agent to read it")
+	case !utf8.ValidString(prompt):
+		return "", usage("the prompt is not UTF-8 text; save it as UTF-8")
+	case strings.TrimSpace(prompt) == "":
+		return "", usage("the prompt is empty; give one as an argument or on standard input")
+	}
+	return prompt, nil
+}

@@ -1,0 +1,148 @@
+// Package config reads the user's own settings file. No setting is ever read
+// from a task's repository.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/recoup/recoup/internal/paths"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+const formatVersion = 1
+
+// File is the settings file.
+type File struct {
+	Version  int `yaml:"version"`
+	Defaults `yaml:",inline"`
+	// Agents are profiles of the user's own, by name.
+	Agents map[string]Profile `yaml:"agents"`
+	// Repositories are defaults for the work in a directory and below it.
+	Repositories map[string]Defaults `yaml:"repositories"`
+}
+
+// Defaults stand in for flags.
+type Defaults struct {
+	Agent       string   `yaml:"agent"`
+	Model       string   `yaml:"model"`
+	Gate        string   `yaml:"gate"`
+	Permissions string   `yaml:"permissions"`
+	Allow       []string `yaml:"allow"`
+}
+
+// Profile is an agent: an npm package, a command, or changes to the built-in
+// profile of the same name.
+type Profile struct {
+	NPM       string   `yaml:"npm"`
+	Command   string   `yaml:"command"`
+	Args      []string `yaml:"args"`
+	Model     string   `yaml:"model"`
+	Mode      string   `yaml:"mode"`
+	LoginHint string   `yaml:"login_hint"`
+	UnsetEnv  []string `yaml:"unset_env"`
+}
+
+// Path returns where the file is, whether it exists or not.
+func Path() string {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		dir = expandHome("~/.config")
+	}
+	return cmp.Or(os.Getenv("RECOUP_CONFIG"), filepath.Join(dir, "recoup", "config.yaml"))
+}
+
+// Load reads the file. One that does not exist is empty.
+func Load() (*File, error) {
+	path := Path()
+	data, err := os.ReadFile(path)
+	// With no home, the path would be relative: to a repository, perhaps.
+	if os.Getenv("RECOUP_CONFIG") == "" && (errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)) {
+		return &File{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	file, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func parse(data []byte) (*File, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil || len(root.Content) == 0 {
+		return &File{}, err
+	}
+	file := &File{Version: formatVersion}
+	if err := checkKeys(root.Content[0], reflect.TypeFor[File]()); err != nil {
+		return nil, err
+	}
+	if err := root.Decode(file); err != nil {
+		return nil, err
+	}
+	if file.Version != formatVersion {
+		return nil, fmt.Errorf("it has version %d and this recoup reads version %d", file.Version, formatVersion)
+	}
+	for name, p := range file.Agents {
+		if p.Command != "" && (p.NPM != "" || len(p.Args) > 0) {
+			return nil, fmt.Errorf("the agent %q has a command, so it takes neither npm nor args; remove one or the other", name)
+		}
+	}
+	return file, nil
+}
+
+// For returns the defaults for work in a directory. The nearest entry wins, key by key.
+func (f *File) For(dir string) Defaults {
+	matching := map[string]Defaults{}
+	dir, _ = paths.Canonical(dir) // A path that does not resolve matches nothing.
+	for name, entry := range f.Repositories {
+		if top, err := paths.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) && paths.Within(top, dir) {
+			matching[top] = entry
+		}
+	}
+	d := f.Defaults
+	for _, top := range slices.Sorted(maps.Keys(matching)) {
+		entry := matching[top]
+		if entry.Agent != "" && entry.Agent != d.Agent {
+			d.Agent, d.Model = entry.Agent, "" // A model belongs to its agent.
+		}
+		d.Model, d.Gate, d.Permissions = cmp.Or(entry.Model, d.Model), cmp.Or(entry.Gate, d.Gate), cmp.Or(entry.Permissions, d.Permissions)
+		d.Allow = slices.Concat(d.Allow, entry.Allow)
+	}
+	return d
+}
+
+// Agent returns the agent that a name stands for, with the user's profile if there is one.
+func (f *File) Agent(name string) *commonv1.Agent {
+	for key, p := range f.Agents {
+		if !strings.EqualFold(key, name) {
+			continue
+		}
+		agent := &commonv1.Agent{Name: key, Args: p.Args, Model: p.Model, Mode: p.Mode, LoginHint: p.LoginHint, UnsetEnv: p.UnsetEnv}
+		if p.NPM != "" {
+			agent.Program = &commonv1.Agent_NpmPackage{NpmPackage: p.NPM}
+		} else if p.Command != "" {
+			agent.Program = &commonv1.Agent_CommandLine{CommandLine: p.Command}
+		}
+		return agent
+	}
+	return &commonv1.Agent{Name: name}
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	return path
+}

@@ -1,0 +1,101 @@
+package drill
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/telemetry"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// runTask starts the drill's one task with a secret in a variable, and follows it to its end.
+func (s *stage) runTask(ctx context.Context, variable, secret string) (*launchv1.Task, error) {
+	env := &commonv1.Environment{}
+	for _, entry := range s.env.With(variable + "=" + secret) {
+		env.Variables = append(env.Variables, []byte(entry))
+	}
+	resp, err := s.Launch.StartTask(ctx, &launchv1.StartTaskRequest{
+		Prompt: "Add a discount to total.sh", Environment: env,
+		Sources: []*materializerv1.Source{{Repository: s.project}},
+		Spec:    &launchv1.TaskSpec{Agent: s.agent, Gate: &commonv1.Command{Line: gateLine}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.Task(ctx, resp.GetTask())
+}
+
+func redGate(ctx context.Context, s *stage) ([]verdict, error) {
+	s.View.Printf("The agent gets the sum wrong, and the gate prints a secret as it fails.\n")
+	secret := rand.Text()
+	task, err := s.runTask(ctx, secretVariable, secret)
+	if err != nil {
+		return nil, err
+	}
+	if task.GetRunId() == "" {
+		s.View.Task(task)
+		return []verdict{{false, "The red gate started a run."}}, nil
+	}
+	r, err := s.collect(ctx, task, task.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	showTrace(s.View, r.trace)
+
+	holds := func(dir, want string) bool {
+		got, err := os.ReadFile(filepath.Join(dir, totalFile))
+		return err == nil && string(got) == want
+	}
+	return append(r.sagaChecks(),
+		verdict{
+			task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && commands.Passed(r.entry(recoveryv1.Transition_TRANSITION_GATE_RERUN).GetGateResult()),
+			"The gate went green, and the task resumed and completed.",
+		},
+		verdict{holds(task.GetWorkspacePath(), totalRight) && holds(s.project, totalBefore), "The fix is in the task's worktree, and the checkout is untouched."},
+		r.secretCheck(secret),
+	), nil
+}
+
+func revokedKey(ctx context.Context, s *stage) ([]verdict, error) {
+	s.View.Printf("The agent's provider refuses its key. No patch can mend that, so none must be tried.\n")
+	secret := "sk-" + rand.Text()
+	task, err := s.runTask(ctx, revokedVariable, secret)
+	if err != nil {
+		return nil, err
+	}
+	failure := task.GetActiveError()
+	s.View.Checkf(false, "The task has failed (%s): %s", enum.Name(failure.GetCategory()), failure.GetMessage())
+	s.View.Notef("The drill hands that failure to recovery as an orchestrator would, with a fixer and leave to apply.")
+
+	// The class is left for recovery to derive.
+	started, err := s.Recovery.StartRun(telemetry.Under(ctx, task.GetTraceparent()), &recoveryv1.StartRunRequest{
+		TaskId: task.GetId(),
+		Failure: &recoveryv1.Failure{
+			FailedStep: "open_session",
+			Fault:      &commonv1.Fault{Category: failure.GetCategory(), Message: failure.GetMessage(), Details: failure.GetDetails()},
+		},
+		Target: &recoveryv1.Target{Directory: task.GetWorkspacePath(), Gate: task.GetSpec().GetGate()},
+		Policy: &recoveryv1.Policy{Fixer: task.GetSpec().GetRecovery().GetFixer(), AutoConfirm: true},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Run(ctx, started.GetRun(), nil); err != nil {
+		return nil, err
+	}
+	r, err := s.collect(ctx, task, started.GetRun().GetAttemptId())
+	if err != nil {
+		return nil, err
+	}
+	showTrace(s.View, r.trace)
+	verdicts := []verdict{{failure.GetCategory() == apierr.AgentAuthRequired, "The task failed as agent_auth_required."}}
+	return append(append(verdicts, r.escalationChecks()...), r.secretCheck(secret)), nil
+}

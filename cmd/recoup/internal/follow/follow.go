@@ -1,0 +1,146 @@
+// Package follow shows work as it happens, and brings a person in when it
+// needs one.
+package follow
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/rpc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// patience is how long a server may be out of reach, as it is during a restart.
+const patience = time.Minute
+
+// Person gives the next line that they type. The channel is closed if they have left.
+type Person interface {
+	Line() <-chan string
+}
+
+// Follower follows tasks and runs.
+type Follower struct {
+	Launch   launchv1.LaunchServiceClient
+	Recovery recoveryv1.RecoveryServiceClient
+	View     *view.View
+	// Environment is supplied again to work whose host has lost it.
+	Environment *commonv1.Environment
+	// Person is nil if nobody is there. Following then ends where one is needed.
+	Person Person
+	// Owns makes the end of the context cancel the work, and not merely leave it.
+	Owns bool
+}
+
+// subject is a task or a run.
+type subject interface {
+	// watch streams from where it last left off until the work ends. Each
+	// function that it hands over shows a batch, on the follower's goroutine.
+	watch(ctx context.Context, deliver func(show func())) error
+	// need returns what the work waits for a person to decide, or nil.
+	need() *need
+	needsEnvironment() bool
+	supply(context.Context) error
+	cancel(context.Context) error
+}
+
+// need is a decision for a person.
+type need struct {
+	id       string
+	question string
+	// decide acts on a line. It returns errUnclear for one that is no answer.
+	decide func(ctx context.Context, line string) error
+}
+
+var errUnclear = errors.New("that is not one of the answers")
+
+// follow returns when the work ends, or needs a person who is not there.
+func (f *Follower) follow(interrupt context.Context, s subject) error {
+	defer f.View.EndLine()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(interrupt))
+	defer cancel()
+	batches, ended := make(chan func()), make(chan error, 1)
+	go func() { ended <- keepWatching(ctx, s, batches) }()
+
+	var (
+		asked, decided string
+		lines          <-chan string
+		cancelled      chan error
+		interrupted    = interrupt.Done()
+	)
+	for {
+		select {
+		case show := <-batches:
+			show()
+			if s.needsEnvironment() {
+				// If the server has gone again, the watch finds out and comes back here.
+				if err := s.supply(ctx); err != nil && !rpc.Transient(err) {
+					return err
+				}
+			}
+		case line, open := <-lines:
+			if !open {
+				f.View.Printf("")
+				return nil
+			}
+			switch err := s.need().decide(ctx, line); {
+			case err == nil, apierr.Is(err, apierr.Stale), apierr.Is(err, apierr.WrongState):
+				decided = asked // By this person, or by someone else just before.
+			case !errors.Is(err, errUnclear):
+				return err
+			}
+			asked = ""
+		case <-interrupted:
+			if !f.Owns {
+				return nil
+			}
+			f.View.Printf("")
+			f.View.Notef("Cancelling. Press Ctrl-C again to leave without waiting.")
+			interrupted, cancelled = nil, make(chan error, 1)
+			go func() { cancelled <- s.cancel(ctx) }()
+		case err := <-cancelled:
+			if err != nil {
+				return err
+			}
+		case err := <-ended:
+			return err
+		}
+
+		switch n := s.need(); {
+		case n == nil || n.id == decided || cancelled != nil:
+			asked, lines = "", nil
+		case f.Person == nil:
+			return nil
+		case n.id != asked:
+			f.View.Ask(n.question)
+			asked, lines = n.id, f.Person.Line()
+		}
+	}
+}
+
+func keepWatching(ctx context.Context, s subject, batches chan<- func()) error {
+	var lost time.Time
+	for {
+		err := s.watch(ctx, func(show func()) {
+			lost = time.Time{}
+			select {
+			case batches <- show:
+			case <-ctx.Done():
+			}
+		})
+		if lost.IsZero() {
+			lost = time.Now()
+		}
+		if !rpc.Transient(err) || time.Since(lost) > patience {
+			return err
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package follow
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/rpc"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// Run follows a run, and returns it as it was seen last. It shows the events
+// from the first for which begin holds, or all if that is nil.
+func (f *Follower) Run(ctx context.Context, r *recoveryv1.Run, begin func(*recoveryv1.LedgerEntry) bool) (*recoveryv1.Run, error) {
+	s := &run{Follower: f, id: r.GetAttemptId(), last: r, begin: begin}
+	err := f.follow(ctx, s)
+	return s.last, err
+}
+
+type run struct {
+	*Follower
+	id string
+	// after belongs to the watching goroutine, and the rest to the follower's.
+	after int64
+
+	begin func(*recoveryv1.LedgerEntry) bool
+	last  *recoveryv1.Run
+	// current is nil while what has been shown is behind the run.
+	current *recoveryv1.Run
+}
+
+func (s *run) watch(ctx context.Context, deliver func(func())) error {
+	for resp, err := range rpc.Messages(s.Recovery.WatchRun(ctx, &recoveryv1.WatchRunRequest{RunId: s.id, AfterSequence: s.after})) {
+		if err != nil {
+			return err
+		}
+		s.after += int64(len(resp.GetEvents()))
+		deliver(func() {
+			for _, event := range resp.GetEvents() {
+				if s.begin == nil || s.begin(event.GetEntry()) {
+					s.begin = nil
+					s.View.RunEvent(event)
+				}
+			}
+			if s.current = resp.GetRun(); s.current != nil {
+				s.last = s.current
+			}
+		})
+	}
+	return nil
+}
+
+// Latest returns a run's latest attempt, or nil.
+func Latest(r *recoveryv1.Run) *recoveryv1.Attempt {
+	if attempts := r.GetAttempts(); len(attempts) > 0 {
+		return attempts[len(attempts)-1]
+	}
+	return nil
+}
+
+func (s *run) need() *need {
+	if s.current.GetConfirmBy() == nil {
+		return nil
+	}
+	return s.confirmation(s.id, Latest(s.current).GetProposal().GetId())
+}
+
+func (f *Follower) confirmation(runID, proposalID string) *need {
+	return &need{id: proposalID, question: "Apply this fix? [y]es, [n]o and why, [c]ancel:", decide: func(ctx context.Context, line string) (err error) {
+		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+		switch strings.ToLower(strings.TrimRight(word, ",:")) {
+		case "y", "yes":
+			_, err = f.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID})
+		case "n", "no":
+			_, err = f.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID, Reason: strings.ToValidUTF8(reason, "")})
+		case "c", "cancel":
+			_, err = f.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: runID})
+		default:
+			err = errUnclear
+		}
+		return err
+	}}
+}
+
+func (s *run) needsEnvironment() bool { return s.current.GetWaitingForEnvironment() }
+
+func (s *run) supply(ctx context.Context) error {
+	_, err := s.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: s.id, Environment: s.Environment})
+	return err
+}
+
+// cancel asks until the run agrees, which it does not while it applies its
+// patch, or has ended, which ends ctx.
+func (s *run) cancel(ctx context.Context) error {
+	for {
+		_, err := s.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: s.id})
+		if !apierr.Is(err, apierr.WrongState) {
+			return err
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package follow
+
+import (
+	"context"
+	"strings"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/rpc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+// Task follows a task from the start of its current turn, and returns it as it
+// was seen last.
+func (f *Follower) Task(ctx context.Context, t *launchv1.Task) (*launchv1.Task, error) {
+	s := &task{Follower: f, id: t.GetId(), last: t, after: t.GetCurrentTurn() - 1}
+	err := f.follow(ctx, s)
+	return s.last, err
+}
+
+type task struct {
+	*Follower
+	id string
+	// after belongs to the watching goroutine, and the rest to the follower's.
+	after int64
+
+	last *launchv1.Task
+	// current is nil while what has been shown is behind the task.
+	current *launchv1.Task
+	// proposal is the one whose diff was shown last.
+	proposal string
+}
+
+func (s *task) watch(ctx context.Context, deliver func(func())) error {
+	for resp, err := range rpc.Messages(s.Launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: s.id, AfterSequence: s.after})) {
+		if err != nil {
+			return err
+		}
+		s.after += int64(len(resp.GetEvents()))
+		deliver(func() {
+			for _, event := range resp.GetEvents() {
+				s.View.TaskEvent(s.last.GetSpec(), event)
+				if patch := event.GetRecovery().GetProposal(); patch != nil {
+					s.proposal = patch.GetId()
+				}
+			}
+			if s.current = resp.GetTask(); s.current != nil {
+				s.last = s.current
+			}
+		})
+	}
+	return nil
+}
+
+var answers = map[string]commonv1.Answer{
+	"y": commonv1.Answer_ANSWER_ALLOW, "yes": commonv1.Answer_ANSWER_ALLOW, "allow": commonv1.Answer_ANSWER_ALLOW,
+	"a": commonv1.Answer_ANSWER_ALWAYS, "always": commonv1.Answer_ANSWER_ALWAYS,
+	"n": commonv1.Answer_ANSWER_DENY, "no": commonv1.Answer_ANSWER_DENY, "deny": commonv1.Answer_ANSWER_DENY,
+}
+
+func (s *task) need() *need {
+	t := s.current
+	switch {
+	case t.GetStopping():
+		return nil
+	case t.GetState() == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
+		return s.confirmation(t.GetRunId(), s.proposal)
+	case len(t.GetQuestions()) == 0:
+		return nil
+	}
+	question := t.GetQuestions()[0]
+	// Several may be open, so the prompt says which one it means.
+	what, _, _ := strings.Cut(view.Request(question.GetToolCall()), "\n")
+	return &need{id: question.GetId(), question: "Allow it to " + clip.Head(what, 60) + "? [y]es, [a]lways, [n]o:", decide: func(ctx context.Context, line string) error {
+		answer, ok := answers[strings.ToLower(strings.TrimSpace(line))]
+		if !ok {
+			return errUnclear
+		}
+		_, err := s.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: s.id, QuestionId: question.GetId(), Answer: answer})
+		return err
+	}}
+}
+
+func (s *task) needsEnvironment() bool { return s.current.GetWaitingForEnvironment() }
+
+func (s *task) supply(ctx context.Context) error {
+	_, err := s.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: s.id, Environment: s.Environment})
+	return err
+}
+
+func (s *task) cancel(ctx context.Context) error {
+	_, err := s.Launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: s.id})
+	return err
+}

@@ -1,0 +1,168 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/ids"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// Task says where a task stands, where its work is and what to type next.
+func (v *View) Task(t *launchv1.Task) {
+	id := ids.Short(t.GetId())
+	switch state, failure := t.GetState(), t.GetActiveError(); {
+	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
+		v.Checkf(true, "Task %s is completed: %s", id, t.GetTitle())
+	case failure != nil:
+		v.Checkf(false, "Task %s has failed (%s): %s", id, enum.Name(failure.GetCategory()), failure.GetMessage())
+		v.tail(failure.GetDetails(), 20)
+	default:
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s is %s: %s", id, words(enum.Name(state)), t.GetTitle()))
+	}
+	for _, q := range t.GetQuestions() {
+		v.lines("  ", plain, "The agent asks to "+Request(q.GetToolCall()))
+	}
+	if t.GetWaitingForEnvironment() {
+		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
+	}
+	var facts [][]string
+	for _, source := range t.GetSources() {
+		if c := source.GetCheckout(); c != nil {
+			facts = append(facts, []string{"Work", c.GetPath()}, []string{"Branch", c.GetBranch() + ", in " + source.GetRepository()})
+		}
+	}
+	v.Table("  ", nil, facts)
+	v.next(taskCommands(t))
+}
+
+func taskCommands(t *launchv1.Task) [][]string {
+	id, run := ids.Short(t.GetId()), ids.Short(t.GetRunId())
+	switch {
+	case len(t.GetQuestions()) > 0:
+		return [][]string{
+			{"recoup task answer " + id + " allow", "or: always, deny"},
+			{"recoup task watch " + id, "follow it from there"},
+		}
+	case t.GetState() == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
+		return decisionCommands(run)
+	case len(t.GetPendingTurns()) > 0:
+		return [][]string{{"recoup task watch " + id, "follow it"}, {"recoup task stop " + id, "cancel it"}}
+	case t.GetWorkspacePath() == "":
+		return nil
+	}
+	rows := [][]string{{"recoup task diff " + id, "see the changes"}, {"recoup task prompt " + id + ` "..."`, "send another prompt"}}
+	if t.GetActiveError() != nil && run != "" {
+		rows = append(rows, []string{"recoup recovery show " + run, "see what was tried"})
+	}
+	if sources := t.GetSources(); t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && len(sources) == 1 {
+		c := sources[0].GetCheckout()
+		rows = append(rows,
+			[]string{"(cd " + commands.Join(c.GetPath()) + " && git add -A && git commit)"},
+			[]string{"git merge " + commands.Join(c.GetBranch()), "once committed, take the work"})
+	}
+	return rows
+}
+
+func decisionCommands(run string) [][]string {
+	return [][]string{
+		{"recoup recovery show " + run, "see the fix"},
+		{"recoup recovery confirm " + run, "apply it"},
+		{"recoup recovery reject " + run + ` --reason "..."`, "ask for another"},
+		{"recoup recovery cancel " + run, "give up"},
+	}
+}
+
+// next lists commands, each with its purpose as a comment so that a line can be pasted whole.
+func (v *View) next(rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	width := 0
+	for _, row := range rows {
+		if len(row) > 1 {
+			width = max(width, len(row[0]))
+		}
+	}
+	v.Headingf("Next")
+	for _, row := range rows {
+		line := Clean(row[0])
+		if len(row) > 1 {
+			line = fmt.Sprintf("%-*s  %s", width, line, faint.Render("# "+row[1]))
+		}
+		v.write("  " + line + "\n")
+	}
+}
+
+// Run says where a run stands and what to type next.
+func (v *View) Run(r *recoveryv1.Run) {
+	id, state, ending := ids.Short(r.GetAttemptId()), r.GetState(), r.GetEnding()
+	switch {
+	case state >= recoveryv1.RunState_RUN_STATE_RECOVERED:
+		reason := ending.GetReason()
+		if r.GetUndone() {
+			reason = "its fix has since been undone"
+		}
+		v.Checkf(state == recoveryv1.RunState_RUN_STATE_RECOVERED, "Run %s ended as %s: %s", id, enum.Name(state), reason)
+		v.tail(ending.GetFault().GetDetails(), 20)
+		if n := len(r.GetAttempts()); state == recoveryv1.RunState_RUN_STATE_RECOVERED && n > 0 && r.GetAttempts()[n-1].GetConfirmed() && !r.GetUndone() {
+			v.next([][]string{{"recoup recovery undo " + id, "take the fix back"}})
+		}
+	case state == recoveryv1.RunState_RUN_STATE_AWAITING_HUMAN_CONFIRM:
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s has a fix that waits for you, until %s.", id, r.GetConfirmBy().AsTime().Local().Format("Mon 15:04")))
+		v.next(decisionCommands(id))
+	default:
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s is %s. It will %s.", id, words(enum.Name(state)), r.GetNextAction()))
+	}
+}
+
+// Tasks lists tasks.
+func (v *View) Tasks(tasks []*launchv1.Task) {
+	var rows [][]string
+	for _, t := range tasks {
+		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), age(t.GetCreatedAt()), t.GetTitle()})
+	}
+	v.Table("", []string{"ID", "STATE", "AGE", "TITLE"}, rows)
+}
+
+// Runs lists runs.
+func (v *View) Runs(runs []*recoveryv1.RunSummary) {
+	var rows [][]string
+	for _, r := range runs {
+		rows = append(rows, []string{ids.Short(r.GetAttemptId()), enum.Name(r.GetState()), age(r.GetCreatedAt()), ids.Short(r.GetTaskId()), r.GetDirectory()})
+	}
+	v.Table("", []string{"ID", "STATE", "AGE", "TASK", "DIRECTORY"}, rows)
+}
+
+func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+func age(at *timestamppb.Timestamp) string {
+	switch d := time.Since(at.AsTime()); {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", int(d.Seconds()))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", int(d.Minutes()))
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", int(d.Hours()))
+	default:
+		return fmt.Sprintf("%dd", int(d.Hours()/24))
+	}
+}
+
+// Ledger tells a run's story.
+func (v *View) Ledger(r *recoveryv1.Run, events []*recoveryv1.RunEvent) {
+	if target := r.GetTarget(); target.GetDirectory() != "" {
+		v.Table("", nil, [][]string{{"Directory", target.GetDirectory()}, {"Gate", commands.Line(target.GetGate())}})
+		v.tail(r.GetFailure().GetGateResult().GetOutput(), 20)
+	}
+	for _, event := range events {
+		v.RunEvent(event)
+	}
+	v.Printf("")
+}

@@ -1,0 +1,249 @@
+// Command testagent is an ACP agent that takes each line of a prompt as an
+// order. It writes JSON-RPC by hand, so that it shares no code with the client.
+//
+//	say TEXT         reply with the text; \n is a newline and \e an escape
+//	spell TEXT       the same, a character at a time, with $VARIABLES expanded
+//	write PATH TEXT  ask to edit, and have the client write the file
+//	read PATH        have the client read the file, and reply with it
+//	run COMMAND      ask to run the command, and do so if allowed
+//	sh COMMAND       run the command without asking
+//	burst N          send N updates as fast as possible
+//	huge             send a request of 11 MiB
+//	hang             wait for a cancellation
+//	deaf             wait for ever
+//	crash            exit with 7
+//	about            reply with the model, the mode and how the session began
+//
+// A prompt that asks for a fix or a review is replaced by $AGENT_FIX or
+// $AGENT_REVIEW. Every prompt is appended to the file $AGENT_LOG. Flags choose
+// the quirks of real agents.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+var (
+	auth     = flag.String("auth", "", "demand a login at this `method`, unless $AGENT_KEY is set")
+	banner   = flag.Bool("banner", false, "print noise, the last of it without a newline")
+	protocol = flag.Int("protocol", 1, "the protocol version")
+	legacy   = flag.Bool("legacy", false, "offer models and modes in the old way")
+	load     = flag.Bool("load", false, "offer session/load, and replay 5,000 updates")
+)
+
+type object = map[string]any
+
+type message struct {
+	ID     json.RawMessage `json:"id"`
+	Method string          `json:"method"`
+	Params struct {
+		Prompt                           []struct{ Text string }
+		ConfigID, Value, ModelID, ModeID string
+	} `json:"params"`
+	Result struct {
+		Content string
+		Outcome struct{ OptionID string }
+	} `json:"result"`
+	Error *struct{ Message string } `json:"error"`
+}
+
+type agent struct {
+	out       sync.Mutex
+	replies   chan message
+	cancelled chan struct{}
+	settings  map[string]string
+}
+
+func main() {
+	flag.Parse()
+	if *banner {
+		fmt.Print("Welcome!\n{not json}\nloading {1/2}... ")
+	}
+	a := &agent{replies: make(chan message), cancelled: make(chan struct{}, 1), settings: map[string]string{"model": "small", "mode": "auto"}}
+	in := bufio.NewScanner(os.Stdin)
+	in.Buffer(nil, 16<<20)
+	for in.Scan() {
+		var m message
+		must(json.Unmarshal(in.Bytes(), &m))
+		switch {
+		case m.Method == "":
+			a.replies <- m
+		case m.Method == "session/cancel":
+			a.cancelled <- struct{}{}
+		case m.Method == *auth && os.Getenv("AGENT_KEY") == "":
+			a.send(object{"id": m.ID, "error": object{"code": -32000, "message": "Authentication required"}})
+		case m.ID != nil:
+			go func() { a.send(object{"id": m.ID, "result": a.answer(m)}) }()
+		}
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func (a *agent) send(m object) {
+	a.out.Lock()
+	defer a.out.Unlock()
+	m["jsonrpc"] = "2.0"
+	must(json.NewEncoder(os.Stdout).Encode(m))
+}
+
+func (a *agent) call(method string, params object) message {
+	params["sessionId"] = "s1"
+	a.send(object{"id": 1, "method": method, "params": params})
+	return <-a.replies
+}
+
+func (a *agent) update(u object) {
+	a.send(object{"method": "session/update", "params": object{"sessionId": "s1", "update": u}})
+}
+
+func (a *agent) say(text string) {
+	a.update(object{"sessionUpdate": "agent_message_chunk", "content": object{"type": "text", "text": text}})
+}
+
+func (a *agent) answer(m message) object {
+	switch m.Method {
+	case "initialize":
+		return object{
+			"protocolVersion": *protocol, "agentInfo": object{"name": "testagent", "version": "1"},
+			"agentCapabilities": object{"loadSession": *load},
+			"authMethods":       []object{{"id": "key", "name": "API key", "description": "Set AGENT_KEY"}},
+		}
+	case "session/load":
+		for range 5000 {
+			a.say("replayed ")
+		}
+		fallthrough
+	case "session/new":
+		a.settings["began"] = m.Method
+		return choices()
+	case "session/set_config_option":
+		a.settings[m.Params.ConfigID] = m.Params.Value
+	case "session/set_model":
+		a.settings["model"] = m.Params.ModelID
+	case "session/set_mode":
+		a.settings["mode"] = m.Params.ModeID
+	case "session/prompt":
+		return object{"stopReason": a.turn(m.Params.Prompt[0].Text)}
+	}
+	return object{}
+}
+
+func choices() object {
+	if *legacy {
+		return object{
+			"sessionId": "s1",
+			"models":    object{"currentModelId": "small", "availableModels": []object{{"modelId": "small", "name": "Small"}, {"modelId": "large", "name": "Large"}}},
+			"modes":     object{"currentModeId": "auto", "availableModes": []object{{"id": "auto", "name": "Auto"}, {"id": "ask", "name": "Ask"}}},
+		}
+	}
+	option := func(id, first, second string) object {
+		return object{"type": "select", "id": id, "name": id, "category": id, "currentValue": first,
+			"options": []object{{"value": first, "name": first}, {"value": second, "name": second}}}
+	}
+	return object{"sessionId": "s1", "configOptions": []object{option("model", "small", "large"), option("mode", "auto", "ask")}}
+}
+
+func (a *agent) turn(prompt string) (stopReason string) {
+	if path := os.Getenv("AGENT_LOG"); path != "" {
+		log, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+		must(err)
+		_, err = fmt.Fprintln(log, prompt)
+		must(err)
+		must(log.Close())
+	}
+	if _, next, recapped := strings.Cut(prompt, "</earlier_conversation>"); recapped {
+		prompt = next
+	} else if strings.Contains(prompt, "Review the fix") {
+		prompt = os.Getenv("AGENT_REVIEW")
+	} else if strings.HasPrefix(prompt, "A check has failed") {
+		prompt = os.Getenv("AGENT_FIX")
+	}
+	for line := range strings.Lines(strings.ReplaceAll(prompt, " ;; ", "\n")) {
+		order, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if order == "hang" {
+			<-a.cancelled
+			return "cancelled"
+		}
+		a.obey(order, rest)
+	}
+	return "end_turn"
+}
+
+func (a *agent) obey(order, rest string) {
+	switch order {
+	case "say":
+		a.say(strings.NewReplacer(`\n`, "\n", `\e`, "\x1b").Replace(rest) + "\n")
+	case "spell":
+		for _, r := range os.ExpandEnv(rest) + "\n" {
+			a.say(string(r))
+		}
+	case "write":
+		name, text, _ := strings.Cut(rest, " ")
+		path, err := filepath.Abs(name)
+		must(err)
+		if a.permitted(object{"title": "Write " + name, "kind": "edit", "locations": []object{{"path": path}}}) {
+			a.report(a.call("fs/write_text_file", object{"path": path, "content": text + "\n"}))
+		}
+	case "read":
+		path, err := filepath.Abs(rest)
+		must(err)
+		a.report(a.call("fs/read_text_file", object{"path": path}))
+	case "run":
+		if a.permitted(object{"title": "Shell", "kind": "execute", "rawInput": object{"command": rest}}) {
+			a.obey("sh", rest)
+		}
+	case "sh":
+		out, _ := exec.Command("sh", "-c", rest).CombinedOutput()
+		a.say(string(out))
+	case "burst":
+		n, err := strconv.Atoi(rest)
+		must(err)
+		for i := range n {
+			a.say(fmt.Sprintf("line %d\n", i+1))
+		}
+	case "huge":
+		a.call("fs/write_text_file", object{"path": "huge", "content": strings.Repeat("x", 11<<20)})
+	case "deaf":
+		<-a.replies
+	case "crash":
+		fmt.Fprintln(os.Stderr, "testagent: out of luck")
+		os.Exit(7)
+	case "about":
+		a.say(fmt.Sprintf("model=%s mode=%s began=%s\n", a.settings["model"], a.settings["mode"], a.settings["began"]))
+	}
+}
+
+func (a *agent) report(reply message) {
+	if reply.Error != nil {
+		a.say("error: " + reply.Error.Message + "\n")
+	}
+	a.say(reply.Result.Content)
+}
+
+// permitted describes the call first and then asks by its id alone, as real agents do.
+func (a *agent) permitted(call object) bool {
+	call["sessionUpdate"], call["toolCallId"] = "tool_call", "call"
+	a.update(call)
+	reply := a.call("session/request_permission", object{
+		"toolCall": object{"toolCallId": "call"},
+		"options":  []object{{"optionId": "no", "name": "No", "kind": "reject_once"}, {"optionId": "yes", "name": "Yes", "kind": "allow_once"}},
+	})
+	if reply.Result.Outcome.OptionID != "yes" {
+		a.say("not permitted\n")
+	}
+	return reply.Result.Outcome.OptionID == "yes"
+}

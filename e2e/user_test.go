@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/testenv"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+// user is someone with a home and a repository of their own.
+type user struct {
+	t    testing.TB
+	env  environ.Env
+	home string
+	repo string
+}
+
+// newUser returns a user whose repository holds what the script made.
+func newUser(t testing.TB, script string) *user {
+	t.Helper()
+	home := testenv.Dir(t)
+	u := &user{t: t, env: userEnv(t, home), home: home, repo: testenv.Repo(t, script)}
+	t.Cleanup(func() { tearDown(u.env, t.Error) })
+	return u
+}
+
+// output is a stream that can be read while its process writes to it.
+type output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+type process struct {
+	*exec.Cmd
+	t              testing.TB
+	stdout, stderr output
+}
+
+// command prepares a program to run in the user's repository.
+func (u *user) command(program string, args ...string) *process {
+	u.t.Helper()
+	path, err := u.env.LookPath(program, u.repo)
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	p := &process{t: u.t, Cmd: exec.CommandContext(u.t.Context(), path, args...)}
+	p.Dir, p.Env, p.Stdout, p.Stderr = u.repo, u.env, &p.stdout, &p.stderr
+	return p
+}
+
+func (p *process) start() *process {
+	p.t.Helper()
+	if err := p.Start(); err != nil {
+		p.t.Fatal(err)
+	}
+	p.t.Cleanup(func() { _ = p.Wait() }) // The test's context has killed it by now.
+	return p
+}
+
+// exits waits for the process, and wants this status of it.
+func (p *process) exits(status int) *process {
+	p.t.Helper()
+	if err := p.Wait(); p.ProcessState.ExitCode() != status {
+		p.t.Fatalf("%q: %v, want exit status %d\n%s%s", p.Args, err, status, &p.stderr, &p.stdout)
+	}
+	return p
+}
+
+// prints waits until the process has printed the text on stderr.
+func (p *process) prints(text string) {
+	p.t.Helper()
+	defer func() {
+		if p.t.Failed() {
+			p.t.Log(&p.stderr)
+		}
+	}()
+	testenv.Eventually(p.t, "it prints "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
+}
+
+// task reads the task that --json printed.
+func (p *process) task() *launchv1.Task {
+	p.t.Helper()
+	var resp launchv1.GetTaskResponse
+	if err := protojson.Unmarshal([]byte(p.stdout.String()), &resp); err != nil {
+		p.t.Fatalf("%v\n%s", err, &p.stdout)
+	}
+	return resp.GetTask()
+}
+
+// recoup runs a command that must exit with the status.
+func (u *user) recoup(status int, args ...string) *process {
+	u.t.Helper()
+	return u.command("recoup", args...).start().exits(status)
+}
+
+func wantFile(t testing.TB, want string, path ...string) {
+	t.Helper()
+	if got, err := os.ReadFile(filepath.Join(path...)); err != nil || string(got) != want {
+		t.Errorf("%s holds %q (%v), want %q", filepath.Join(path...), got, err, want)
+	}
+}

@@ -1,0 +1,91 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	"go.opentelemetry.io/otel/codes"
+
+	"github.com/recoup/recoup/internal/telemetry"
+)
+
+// Flow is one execution of a workflow.
+type Flow struct {
+	ctx         dbos.Context
+	traceparent string
+	log         *slog.Logger
+	// interrupted is why this execution may take no more steps: the process is
+	// stopping, or another one has taken the workflow over.
+	interrupted error
+}
+
+// Pause is the error of a step that must wait for a person. The step's span
+// ends, the function waits untraced, and then the step runs again.
+type Pause func(context.Context) error
+
+func (Pause) Error() string { return "waiting for a person" }
+
+// Step runs work until it succeeds, and records the result, which a resumed
+// workflow gets without the work. The work may still run more than once, so it
+// must be idempotent. An outcome that is final belongs in R: every error is
+// taken for a passing one.
+//
+// Once the flow is interrupted, Step does nothing and returns the zero R. So a
+// shutdown, which to DBOS looks like a failed step, can never set off
+// compensation. Make the zero R mean "stop".
+func Step[R any](f *Flow, name string, work func(context.Context) (R, error)) R {
+	return checkpoint(f, name, func(ctx context.Context) (R, error) { return attempt(ctx, name, work) })
+}
+
+// Untraced is Step with no span, for a mere decision or a long wait.
+func Untraced[R any](f *Flow, name string, work func(context.Context) (R, error)) R {
+	return checkpoint(f, name, func(ctx context.Context) (R, error) { return work(telemetry.Untraced(ctx)) })
+}
+
+func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, error)) R {
+	var result R
+	if f.interrupted != nil {
+		return result
+	}
+	done, err := dbos.RunAsStep(f.ctx, func(ctx context.Context) (R, error) {
+		ctx = telemetry.Under(ctx, f.traceparent)
+		for delay := 50 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
+			result, err := work(ctx)
+			if pause, ok := errors.AsType[Pause](err); ok {
+				if err = pause(telemetry.Untraced(ctx)); err == nil {
+					continue
+				}
+			}
+			if err == nil || ctx.Err() != nil {
+				return result, ctx.Err()
+			}
+			f.log.WarnContext(ctx, "a step failed and will be tried again", "step", name, "error", err)
+			select {
+			case <-time.After(delay):
+			case <-ctx.Done():
+			}
+		}
+	}, dbos.WithStepName(name))
+	if f.interrupted = err; err != nil {
+		return result
+	}
+	return done
+}
+
+// Do is Step for work that has no result.
+func Do(f *Flow, name string, work func(context.Context) error) {
+	Step(f, name, func(ctx context.Context) (struct{}, error) { return struct{}{}, work(ctx) })
+}
+
+func attempt[R any](ctx context.Context, name string, work func(context.Context) (R, error)) (R, error) {
+	ctx, span := telemetry.Span(ctx, name)
+	defer span.End()
+	result, err := work(ctx)
+	if _, paused := errors.AsType[Pause](err); err != nil && !paused {
+		span.SetStatus(codes.Error, "the step will be tried again")
+	}
+	return result, err
+}

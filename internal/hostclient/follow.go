@@ -1,0 +1,76 @@
+package hostclient
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/rpc"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+)
+
+// patience is how long a host may stay out of reach before work on it fails.
+const patience = 2 * time.Minute
+
+// response is a message of an operation's stream.
+type response[Result any] interface {
+	GetProgress() *hostv1.Progress
+	GetResult() *Result
+}
+
+// Follow makes an operation's call, hands each batch of its progress to record,
+// and returns its result. If the stream breaks, the work goes on: call again
+// with the cursor that was recorded last.
+func Follow[Req, Result any, Resp response[Result], Stream rpc.Stream[Resp]](
+	ctx context.Context,
+	call func(context.Context, Req, ...grpc.CallOption) (Stream, error),
+	req Req,
+	record func(context.Context, *hostv1.Progress) error,
+) (*Result, error) {
+	streamCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var result *Result
+	for resp, err := range rpc.Messages(call(streamCtx, req)) {
+		if err != nil {
+			return nil, err
+		}
+		if progress := resp.GetProgress(); progress != nil {
+			if err := record(ctx, progress); err != nil {
+				return nil, err
+			}
+		}
+		result = resp.GetResult()
+	}
+	if result == nil {
+		return nil, errors.New("the host ended an operation without a result")
+	}
+	return result, nil
+}
+
+// Persist calls work again while the host is out of reach or slow, as it is
+// during a restart. One that stays out of reach is a host_unreachable fault.
+func Persist(ctx context.Context, work func() error) error {
+	var outage time.Duration
+	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
+		began := time.Now()
+		err := work()
+		if !rpc.Transient(err) || ctx.Err() != nil {
+			return err
+		}
+		// A call that lasted had reached the host, so this is a new outage.
+		if took := time.Since(began); took > patience || status.Code(err) == codes.DeadlineExceeded {
+			outage = 0
+		} else if outage += min(took, 3*time.Second) + delay; outage > patience {
+			return apierr.Fault(apierr.HostUnreachable, []byte(err.Error()), "the host has not answered for %v; check that its services are running", patience)
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,238 @@
+// Package records stores protobuf records, each with an append-only log of
+// events, in SQL that SQLite and PostgreSQL both run. A record and its events
+// change in one transaction, so a watcher never sees one without the other.
+package records
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/notify"
+)
+
+// ErrExists means that a unique column of a new record is taken.
+var ErrExists = errors.New("the record exists")
+
+// Schema describes a kind of record. For the noun "task", the service's
+// migrations make the tables tasks, task_events and task_marks.
+type Schema[R, E proto.Message] struct {
+	Noun string
+	// Columns are the parts of a record that queries need.
+	Columns func(R) []Column
+	// Stamp gives an event its place in the log.
+	Stamp func(event E, sequence int64, at *timestamppb.Timestamp)
+}
+
+// Column is a name and a value for database/sql.
+type Column struct {
+	Name  string
+	Value any
+}
+
+// Store holds records of type R with events of type E.
+type Store[R, E proto.Message] struct {
+	db     *sql.DB
+	schema Schema[R, E]
+	// Records share signals, so there is nothing to clean up; a needless wake-up is cheap.
+	signals [256]notify.Signal
+}
+
+// New returns a store on a migrated database.
+func New[R, E proto.Message](db *sql.DB, schema Schema[R, E]) *Store[R, E] {
+	return &Store[R, E]{db: db, schema: schema}
+}
+
+// Tx is a record that is being changed.
+type Tx[R, E proto.Message] struct {
+	Record R
+
+	last   int64
+	events []E
+}
+
+// Append adds an event, and returns its sequence number.
+func (tx *Tx[R, E]) Append(event E) int64 {
+	tx.events = append(tx.events, event)
+	return tx.last + int64(len(tx.events))
+}
+
+// A Mark makes a change happen once: the change is skipped if the record has
+// had one under this name at this position or a later one. The zero Mark never skips.
+type Mark struct {
+	Name     string
+	Position int64
+}
+
+// Once is the mark of a change that has no position.
+func Once(name string) Mark { return Mark{name, 1} }
+
+// Request is the mark of a caller's request_id, which may be empty.
+func Request(id string) Mark {
+	if id == "" {
+		return Mark{}
+	}
+	return Once("request/" + id)
+}
+
+// Create stores a new record, as first leaves it. requestID may be empty.
+func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R, first func(*Tx[R, E]) error) error {
+	tx := &Tx[R, E]{Record: record}
+	if err := first(tx); err != nil {
+		return err
+	}
+	names, values, err := s.row(tx)
+	if err != nil {
+		return err
+	}
+	names = append(names, "id", "request_id", "created_at")
+	values = append(values, id, sql.NullString{String: requestID, Valid: requestID != ""}, time.Now().UnixMicro())
+	return s.transact(ctx, id, func(db *sql.Tx) error {
+		inserted, err := changesRow(db.ExecContext(ctx,
+			s.sql("INSERT INTO NOUNs ("+strings.Join(names, ", ")+") VALUES ("+placeholders(len(names))+") ON CONFLICT DO NOTHING"), values...))
+		if err != nil {
+			return err
+		}
+		if !inserted {
+			return ErrExists
+		}
+		return s.appendEvents(ctx, db, id, tx)
+	})
+}
+
+// Update changes a record, unless its mark says that this has been done, and
+// returns the record as it then is. change must not use the store.
+func (s *Store[R, E]) Update(ctx context.Context, id string, mark Mark, change func(*Tx[R, E]) error) (R, error) {
+	tx := &Tx[R, E]{}
+	err := s.transact(ctx, id, func(db *sql.Tx) (err error) {
+		// An UPDATE locks the row on both databases. SQLite has no FOR UPDATE.
+		tx.Record, tx.last, err = s.scan(id, db.QueryRowContext(ctx,
+			s.sql("UPDATE NOUNs SET last_sequence = last_sequence WHERE id = $1 RETURNING record, last_sequence"), id))
+		if err != nil {
+			return err
+		}
+		if mark.Name != "" {
+			advanced, err := changesRow(db.ExecContext(ctx, s.sql(`
+				INSERT INTO NOUN_marks (NOUN_id, name, reached) VALUES ($1, $2, $3)
+				ON CONFLICT (NOUN_id, name) DO UPDATE SET reached = excluded.reached WHERE NOUN_marks.reached < excluded.reached`),
+				id, mark.Name, mark.Position))
+			if !advanced {
+				return err
+			}
+		}
+		if err := change(tx); err != nil {
+			return err
+		}
+		names, values, err := s.row(tx)
+		if err != nil {
+			return err
+		}
+		if _, err := db.ExecContext(ctx,
+			s.sql(fmt.Sprintf("UPDATE NOUNs SET (%s) = (%s) WHERE id = $%d", strings.Join(names, ", "), placeholders(len(names)), len(names)+1)),
+			append(values, id)...); err != nil {
+			return err
+		}
+		return s.appendEvents(ctx, db, id, tx)
+	})
+	return tx.Record, err
+}
+
+func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*sql.Tx) error) error {
+	db, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer db.Rollback() //nolint:errcheck // It fails after a commit, and else the first error matters.
+	if err := do(db); err != nil {
+		return err
+	}
+	defer s.signal(id).Notify()
+	return db.Commit()
+}
+
+func (s *Store[R, E]) row(tx *Tx[R, E]) (names []string, values []any, err error) {
+	text, err := encode(tx.Record)
+	names, values = []string{"record", "last_sequence"}, []any{text, tx.last + int64(len(tx.events))}
+	for _, c := range s.schema.Columns(tx.Record) {
+		names, values = append(names, c.Name), append(values, c.Value)
+	}
+	return names, values, err
+}
+
+func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, tx *Tx[R, E]) error {
+	for i, event := range tx.events {
+		sequence := tx.last + int64(i) + 1
+		s.schema.Stamp(event, sequence, timestamppb.Now())
+		text, err := encode(event)
+		if err != nil {
+			return err
+		}
+		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_events (NOUN_id, sequence, event) VALUES ($1, $2, $3)"), id, sequence, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store[R, E]) scan(id string, row *sql.Row) (record R, last int64, err error) {
+	var text string
+	if err := row.Scan(&text, &last); errors.Is(err, sql.ErrNoRows) {
+		return record, 0, s.notFound(id)
+	} else if err != nil {
+		return record, 0, err
+	}
+	record, err = decode[R](text)
+	return record, last, err
+}
+
+func (s *Store[R, E]) notFound(id string) error {
+	return apierr.New(apierr.NotFound, "there is no %s %q; list the %[1]ss to see their ids", s.schema.Noun, id)
+}
+
+func (s *Store[R, E]) sql(query string) string {
+	return strings.ReplaceAll(query, "NOUN", s.schema.Noun)
+}
+
+func (s *Store[R, E]) signal(id string) *notify.Signal {
+	h := fnv.New32a()
+	h.Write([]byte(id))
+	return &s.signals[h.Sum32()%uint32(len(s.signals))]
+}
+
+func changesRow(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+func placeholders(n int) string {
+	marks := make([]string, n)
+	for i := range marks {
+		marks[i] = fmt.Sprintf("$%d", i+1)
+	}
+	return strings.Join(marks, ", ")
+}
+
+// Records are JSON in TEXT columns: the two databases share no binary type, and
+// an operator can read it.
+func encode(m proto.Message) (string, error) {
+	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
+	return string(text), err
+}
+
+func decode[M proto.Message](text string) (M, error) {
+	var m M
+	m, _ = m.ProtoReflect().New().Interface().(M)
+	return m, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(text), m)
+}

@@ -1,0 +1,133 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+	"time"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/retry"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+const (
+	// callTimeout is for unary calls whose context has no deadline.
+	callTimeout      = time.Minute
+	pingEvery        = 30 * time.Second
+	maxResponseBytes = 64 << 20
+)
+
+// Credentials are what a client shows over TCP.
+type Credentials struct {
+	Token string
+	// CAFile holds the authorities to trust in place of the system's.
+	CAFile string
+}
+
+// Dial returns a client for an address. It connects on first use.
+func Dial(a Address, c Credentials) (*grpc.ClientConn, error) {
+	network, address := a.network()
+	dial := func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) }
+	if a.Socket != "" {
+		return DialLocal(dial)
+	}
+	transport := insecure.NewCredentials()
+	if a.TLS && c.CAFile != "" {
+		var err error
+		if transport, err = credentials.NewClientTLSFromFile(c.CAFile, ""); err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+	} else if a.TLS {
+		transport = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12})
+	}
+	return newClient(a.HostPort, dial, grpc.WithTransportCredentials(transport), grpc.WithPerRPCCredentials(bearer(c.Token)))
+}
+
+// DialLocal returns a client over connections that need no credentials.
+func DialLocal(dial func(context.Context) (net.Conn, error)) (*grpc.ClientConn, error) {
+	return newClient("localhost", dial, grpc.WithTransportCredentials(insecure.NewCredentials()))
+}
+
+func newClient(authority string, dial func(context.Context) (net.Conn, error), options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+authority, append(options,
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: time.Minute,
+		}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
+		grpc.WithStatsHandler(otelgrpc.NewClientHandler(otelgrpc.WithFilter(traced))),
+		// The deadline is outermost, so that it bounds all the tries together.
+		grpc.WithChainUnaryInterceptor(withDeadline, retryIdempotent()),
+	)...)
+}
+
+func withDeadline(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	if _, has := ctx.Deadline(); !has {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+	}
+	return invoke(ctx, method, req, reply, cc, opts...)
+}
+
+func retryIdempotent() grpc.UnaryClientInterceptor {
+	retrying := retry.UnaryClientInterceptor(
+		retry.WithCodes(codes.Unavailable),
+		retry.WithMax(6),
+		retry.WithBackoff(retry.BackoffExponentialWithJitter(50*time.Millisecond, 0.2)),
+	)
+	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		if idempotency(method) == descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN {
+			return invoke(ctx, method, req, reply, cc, opts...)
+		}
+		return retrying(ctx, method, req, reply, cc, invoke, opts...)
+	}
+}
+
+// Transient reports whether calling again may help.
+func Transient(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded
+}
+
+// Stream is the client's end of a server's stream.
+type Stream[M any] interface {
+	Recv() (M, error)
+}
+
+// Messages ranges over what a streaming call returned. An error comes last.
+func Messages[M any, S Stream[M]](stream S, err error) iter.Seq2[M, error] {
+	return func(yield func(M, error) bool) {
+		var m, none M
+		for err == nil {
+			if m, err = stream.Recv(); err == nil && !yield(m, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(none, err)
+		}
+	}
+}
+
+// ChunkWriter is an io.Writer that sends what it is given as stream messages.
+type ChunkWriter func(chunk []byte) error
+
+func (send ChunkWriter) Write(p []byte) (int, error) {
+	// gRPC may look at a message after Send returns, and p is only lent.
+	return len(p), send(append([]byte(nil), p...))
+}

@@ -1,0 +1,64 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+)
+
+// Security is what guards a server's TCP listeners.
+type Security struct {
+	Tokens            Tokens
+	CertFile, KeyFile string
+}
+
+// Listen opens an address, and refuses one that would be left unguarded.
+func (s Security) Listen(ctx context.Context, a Address) (net.Listener, error) {
+	if a.Socket != "" {
+		return listenUnix(ctx, a.Socket)
+	}
+	if s.Tokens.Write == "" {
+		return nil, fmt.Errorf("listening on %s needs a token; set RECOUP_TOKEN to a long random value", a)
+	}
+	var config *tls.Config
+	if s.CertFile != "" {
+		cert, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		config = &tls.Config{Certificates: []tls.Certificate{cert}, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+	} else if a.TLS {
+		return nil, fmt.Errorf("listening on %s needs TLS; give --tls-cert and --tls-key, or listen on 127.0.0.1", a)
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", a.HostPort)
+	if err != nil || config == nil {
+		return l, err
+	}
+	return tls.NewListener(l, config), nil
+}
+
+func listenUnix(ctx context.Context, path string) (net.Listener, error) {
+	if conn, err := new(net.Dialer).DialContext(ctx, "unix", path); err == nil {
+		conn.Close()
+		return nil, fmt.Errorf("another process listens on %s; stop it, or choose another path", path)
+	}
+	// Nothing answers, so a socket here was left by a killed process. Any other
+	// kind of file is not ours to remove.
+	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 {
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}

@@ -1,0 +1,69 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/recoup/recoup/internal/rpc"
+)
+
+// Config is the settings of a process.
+type Config struct {
+	// Listen is an address for rpc.ParseAddress.
+	Listen string
+	// Peers are the addresses of the services that run elsewhere.
+	Peers            map[Name]string
+	Security         rpc.Security
+	CAFile           string
+	AllowAutoConfirm bool
+	LogLevel         slog.Level
+}
+
+// Flags defines the settings as flags. The function that it returns reads them
+// after parsing, and takes RECOUP_* variables for those that were not given.
+func Flags(flags *pflag.FlagSet) func() (Config, error) {
+	var c Config
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	own.StringVar(&c.Listen, "listen", "", "listen on `ADDR`: HOST:PORT or unix:PATH")
+	peers := map[Name]*string{}
+	for _, name := range []Name{Executor, Materializer, Recovery} {
+		peers[name] = own.String(string(name), "", fmt.Sprintf("`ADDR` of the %s service, if it runs elsewhere", name))
+	}
+	own.StringVar(&c.Security.CertFile, "tls-cert", "", "serve TLS with the certificate in `FILE`")
+	own.StringVar(&c.Security.KeyFile, "tls-key", "", "the certificate's key `FILE`")
+	own.StringVar(&c.CAFile, "tls-ca", "", "trust the authorities in `FILE` when calling other services")
+	own.BoolVar(&c.AllowAutoConfirm, "allow-auto-confirm", false, "let callers over TCP have fixes applied without a person")
+	own.TextVar(&c.LogLevel, "log-level", slog.LevelInfo, "`LEVEL` is debug, info, warn or error")
+	flags.AddFlagSet(own)
+
+	return func() (Config, error) {
+		var failure error
+		own.VisitAll(func(f *pflag.Flag) { failure = cmp.Or(failure, FromVariable(f)) })
+		c.Peers = map[Name]string{}
+		for name, address := range peers {
+			c.Peers[name] = *address
+		}
+		c.Security.Tokens = rpc.Tokens{Write: Token("RECOUP_TOKEN"), Read: Token("RECOUP_READ_TOKEN")}
+		return c, failure
+	}
+}
+
+// Token reads a token from a variable, without the newline that a file gave it.
+func Token(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
+
+// FromVariable sets a flag that was not given from its variable, if that is
+// set: RECOUP_LOG_LEVEL for --log-level.
+func FromVariable(f *pflag.Flag) error {
+	name := "RECOUP_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	if value := os.Getenv(name); value != "" && !f.Changed {
+		if err := f.Value.Set(value); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/rpc"
+)
+
+// Process is a set of open services behind one gRPC server.
+type Process struct {
+	server   *rpc.Server
+	memory   *bufconn.Listener
+	runtime  *Runtime
+	services []Service
+	closers  []func() error
+}
+
+// Open opens the services, which resume their work. Serve must follow.
+func Open(ctx context.Context, home string, config Config, log *slog.Logger, definitions ...Definition) (*Process, error) {
+	p := &Process{server: rpc.NewServer(config.Security.Tokens, log), memory: bufconn.Listen(256 << 10)}
+	listen, _ := rpc.ParseAddress(config.Listen) // With no address, it is not TCP either.
+	p.runtime = &Runtime{
+		Home: home, Log: log, config: config,
+		AllowAutoConfirm: config.AllowAutoConfirm || listen.HostPort == "",
+		onClose:          func(f func() error) { p.closers = append(p.closers, f) },
+	}
+	if err := p.open(ctx, definitions); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *Process) open(ctx context.Context, definitions []Definition) (err error) {
+	r := p.runtime
+	if r.self, err = rpc.DialLocal(p.memory.DialContext); err != nil {
+		return err
+	}
+	r.onClose(r.self.Close)
+	for _, d := range definitions {
+		r.names = append(r.names, d.Name)
+	}
+	// The two host services share the executor's directory when they run together.
+	for _, name := range []Name{Executor, Materializer} {
+		if r.host == nil && slices.Contains(r.names, name) {
+			if r.host, err = host.Open(r.Dir(name) + "/host"); err != nil {
+				return err
+			}
+			r.host.Register(p.server)
+		}
+	}
+	for _, d := range definitions {
+		s, err := d.Open(ctx, r)
+		if err != nil {
+			return fmt.Errorf("cannot start %s: %w", d.Name, err)
+		}
+		s.Register(p.server)
+		p.services = append(p.services, s)
+		r.onClose(s.Close)
+	}
+	return nil
+}
+
+// RegisterService adds a service of the caller's own, before Serve.
+func (p *Process) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	p.server.RegisterService(desc, impl)
+}
+
+// Conn returns a client for the services in this process.
+func (p *Process) Conn() *grpc.ClientConn { return p.runtime.self }
+
+// Busy reports whether a stop would interrupt any work.
+func (p *Process) Busy(ctx context.Context) bool {
+	return slices.ContainsFunc(p.services, func(s Service) bool { return s.Busy(ctx) })
+}
+
+// Serve answers calls until ctx ends, then stops gracefully and closes the services.
+func (p *Process) Serve(ctx context.Context, listeners ...net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, l := range append(listeners, p.memory) {
+		group.Go(func() error { return p.server.Serve(l) })
+	}
+	<-ctx.Done()
+	p.server.Stop()
+	return errors.Join(group.Wait(), p.Close())
+}
+
+// Close closes the services of a process that will not serve after all.
+func (p *Process) Close() error {
+	var errs []error
+	// Operations end first, so that they see a shutdown and not a dead agent.
+	if p.runtime.host != nil {
+		p.runtime.host.Operations.Close()
+	}
+	for _, closeOne := range slices.Backward(p.closers) {
+		errs = append(errs, closeOne())
+	}
+	if p.runtime.host != nil {
+		errs = append(errs, p.runtime.host.Close())
+	}
+	return errors.Join(errs...)
+}

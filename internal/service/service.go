@@ -1,0 +1,82 @@
+// Package service runs any set of Recoup's services as one process.
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/rpc"
+)
+
+// Name is one of the four services.
+type Name string
+
+// The services, each of which calls only those before it.
+const (
+	Executor     Name = "executor"
+	Materializer Name = "materializer"
+	Recovery     Name = "recovery"
+	Launch       Name = "launch"
+)
+
+// Service is a service that has opened its state.
+type Service interface {
+	Register(grpc.ServiceRegistrar)
+	// Busy reports whether it has work that a stop would interrupt.
+	Busy(context.Context) bool
+	Close() error
+}
+
+// Definition says how to open a service.
+type Definition struct {
+	Name Name
+	Open func(context.Context, *Runtime) (Service, error)
+}
+
+// Runtime is what a process offers the services in it.
+type Runtime struct {
+	// Home is the state directory.
+	Home string
+	Log  *slog.Logger
+	// AllowAutoConfirm is false on a shared server, unless its operator says so.
+	AllowAutoConfirm bool
+
+	config  Config
+	names   []Name
+	self    *grpc.ClientConn
+	host    *host.Host
+	onClose func(func() error)
+}
+
+// Dir returns the directory that holds a service's state.
+func (r *Runtime) Dir(name Name) string { return filepath.Join(r.Home, string(name)) }
+
+// Host returns what the executor and the materializer share.
+func (r *Runtime) Host() *host.Host { return r.host }
+
+// Conn returns a client for another service. Inside one process it is still
+// gRPC, over memory, so a service behaves the same wherever its peers run.
+func (r *Runtime) Conn(name Name) (*grpc.ClientConn, error) {
+	for _, here := range r.names {
+		if here == name {
+			return r.self, nil
+		}
+	}
+	if r.config.Peers[name] == "" {
+		return nil, fmt.Errorf("it needs the %s service; run that here too, or give its address with --%[1]s", name)
+	}
+	address, err := rpc.ParseAddress(r.config.Peers[name])
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", name, err)
+	}
+	conn, err := rpc.Dial(address, rpc.Credentials{Token: r.config.Security.Tokens.Write, CAFile: r.config.CAFile})
+	if err == nil {
+		r.onClose(conn.Close)
+	}
+	return conn, err
+}

@@ -1,0 +1,9 @@
+// Command recoup-executor runs the executor service as a process of its own.
+package main
+
+import (
+	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/services/executor"
+)
+
+func main() { service.Main(executor.Definition) }

@@ -1,0 +1,63 @@
+// Package executor wires the services that own a host's processes and files:
+// sessions, commands, leases and patches.
+package executor
+
+import (
+	"context"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/service"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/command"
+	"github.com/recoup/recoup/services/executor/internal/lease"
+	"github.com/recoup/recoup/services/executor/internal/npmruntime"
+	"github.com/recoup/recoup/services/executor/internal/patch"
+	"github.com/recoup/recoup/services/executor/internal/session"
+	"github.com/recoup/recoup/services/executor/internal/workspace"
+)
+
+// Definition opens the service.
+var Definition = service.Definition{Name: service.Executor, Open: open}
+
+type executor struct {
+	host      *host.Host
+	sessions  *session.Server
+	commands  *command.Server
+	workspace *workspace.Server
+	patches   *patch.Server
+}
+
+func open(_ context.Context, r *service.Runtime) (service.Service, error) {
+	in := func(name string) string { return filepath.Join(r.Dir(service.Executor), name) }
+	h := r.Host()
+	leases, err := lease.Open(in("leases.json"))
+	if err != nil {
+		return nil, err
+	}
+	e := &executor{host: h, workspace: workspace.NewServer(h, leases)}
+	if e.sessions, err = session.Open(in("sessions"), h, npmruntime.New(in("npm"), h.Processes), r.Log); err != nil {
+		return nil, err
+	}
+	if e.commands, err = command.Open(in("briefs"), h); err != nil {
+		return nil, err
+	}
+	e.patches, err = patch.Open(r.Dir(service.Executor), h, leases, r.Home)
+	return e, err
+}
+
+func (e *executor) Register(r grpc.ServiceRegistrar) {
+	executorv1.RegisterSessionServiceServer(r, e.sessions)
+	executorv1.RegisterCommandServiceServer(r, e.commands)
+	executorv1.RegisterWorkspaceServiceServer(r, e.workspace)
+	executorv1.RegisterPatchServiceServer(r, e.patches)
+}
+
+func (e *executor) Busy(context.Context) bool { return e.host.Busy() }
+
+func (e *executor) Close() error {
+	e.sessions.Close()
+	return e.patches.Close()
+}

@@ -1,0 +1,35 @@
+package command
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/proc"
+)
+
+// shellNotFound is the shell's exit code for a program that it cannot find.
+const shellNotFound = 127
+
+// missingPrograms returns the programs that a failed line names and that do not
+// exist. The exit code alone is not enough: a test script that calls a missing
+// program gives the same one, and that is a red gate for a fixer to mend.
+func missingPrograms(line string, exitCode int, spec proc.Spec) (missing []string) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if exitCode != shellNotFound || err != nil {
+		return nil
+	}
+	for node := range syntax.Preorder(file) {
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() != "" {
+			if _, err := spec.Env.LookPath(call.Args[0].Lit(), spec.Dir); err != nil {
+				missing = append(missing, call.Args[0].Lit())
+			}
+		}
+	}
+	return missing
+}
+
+func notFound(program string, output []byte) error {
+	return apierr.Fault(apierr.ToolMissing, output, "the command %q does not exist or is not executable; check its spelling and PATH", program)
+}

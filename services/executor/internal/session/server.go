@@ -1,0 +1,159 @@
+// Package session holds conversations with agents, across the agent's restarts
+// and the executor's.
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/ids"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/npmruntime"
+)
+
+// Server implements SessionService.
+type Server struct {
+	executorv1.UnimplementedSessionServiceServer
+
+	dir      string
+	host     *host.Host
+	runtimes *npmruntime.Installer
+	log      *slog.Logger
+
+	mu       sync.Mutex
+	sessions map[string]*session
+}
+
+// Open returns a server that keeps conversations in dir.
+func Open(dir string, h *host.Host, runtimes *npmruntime.Installer, log *slog.Logger) (*Server, error) {
+	return &Server{dir: dir, host: h, runtimes: runtimes, log: log, sessions: map[string]*session{}}, os.MkdirAll(dir, 0o700)
+}
+
+// Close stops every agent.
+func (s *Server) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var stops sync.WaitGroup
+	for _, se := range s.sessions {
+		stops.Go(se.stopAgent)
+	}
+	stops.Wait()
+}
+
+func (s *Server) session(id string) (*session, error) {
+	if err := ids.Check("the session's id", id); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sessions[id] == nil {
+		s.sessions[id] = newSession(s, filepath.Join(s.dir, id+".json"))
+	}
+	return s.sessions[id], nil
+}
+
+// with gives work the sole use of a session whose agent is running.
+func (s *Server) with(ctx context.Context, op *operation.Op, spec *executorv1.Session, work func(*session) error) error {
+	se, err := s.session(spec.GetId())
+	if err != nil {
+		return err
+	}
+	select {
+	case se.inUse <- struct{}{}:
+		defer func() { <-se.inUse }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := se.open(ctx, op, spec); err != nil {
+		return err
+	}
+	return work(se)
+}
+
+// OpenSession implements SessionService.
+func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.ServerStreamingServer[executorv1.OpenSessionResponse]) error {
+	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (opened *executorv1.OpenedSession, err error) {
+			err = s.with(ctx, op, req.GetSession(), func(se *session) error {
+				opened = se.opened
+				return nil
+			})
+			return opened, err
+		},
+		func(p *hostv1.Progress, result *executorv1.OpenedSession) error {
+			return stream.Send(&executorv1.OpenSessionResponse{Progress: p, Result: result})
+		})
+}
+
+// RunTurn implements SessionService.
+func (s *Server) RunTurn(req *executorv1.RunTurnRequest, stream grpc.ServerStreamingServer[executorv1.RunTurnResponse]) error {
+	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (result *executorv1.TurnResult, err error) {
+			err = s.with(ctx, op, req.GetSession(), func(se *session) (err error) {
+				ctx, cancel := withLimit(ctx, req.GetTimeout().AsDuration())
+				defer cancel()
+				result, err = se.prompt(ctx, op, req.GetSession(), req.GetPrompt())
+				return err
+			})
+			return result, err
+		},
+		func(p *hostv1.Progress, result *executorv1.TurnResult) error {
+			return stream.Send(&executorv1.RunTurnResponse{Progress: p, Result: result})
+		})
+}
+
+func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if limit <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took longer than %v", limit))
+}
+
+// AnswerQuestion implements SessionService.
+func (s *Server) AnswerQuestion(_ context.Context, req *executorv1.AnswerQuestionRequest) (*executorv1.AnswerQuestionResponse, error) {
+	if _, known := commonv1.Answer_name[int32(req.GetAnswer())]; !known || req.GetAnswer() == commonv1.Answer_ANSWER_UNSPECIFIED {
+		return nil, apierr.Invalid("the answer must be allow, always or deny")
+	}
+	se, err := s.session(req.GetSessionId())
+	if err != nil {
+		return nil, err
+	}
+	return &executorv1.AnswerQuestionResponse{}, se.questions.answer(req.GetQuestionId(), req.GetAnswer())
+}
+
+// CloseSession implements SessionService.
+func (s *Server) CloseSession(ctx context.Context, req *executorv1.CloseSessionRequest) (*executorv1.CloseSessionResponse, error) {
+	se, err := s.session(req.GetSessionId())
+	if err != nil {
+		return nil, err
+	}
+	// The first stop ends a turn that holds the session. The second ends an
+	// agent that was starting meanwhile.
+	se.stopAgent()
+	select {
+	case se.inUse <- struct{}{}:
+		defer func() { <-se.inUse }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	se.stopAgent()
+	if req.GetForget() {
+		s.mu.Lock()
+		delete(s.sessions, req.GetSessionId())
+		s.mu.Unlock()
+		err = os.RemoveAll(se.path)
+	}
+	return &executorv1.CloseSessionResponse{}, err
+}

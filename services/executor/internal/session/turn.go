@@ -1,0 +1,122 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/permission"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
+)
+
+// turn makes activity of what an agent does between a prompt and its reply.
+type turn struct {
+	op         *operation.Op
+	policy     permission.Policy
+	unattended bool
+	// over ends with the turn, and withdraws its questions.
+	over   context.Context
+	finish context.CancelFunc
+	asking sync.WaitGroup
+
+	mu               sync.Mutex
+	message, thought *redact.Writer
+	reply            *clip.Buffer
+	calls            map[acp.ToolCallId]*commonv1.ToolCall
+	granted          []string
+}
+
+func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, dir string, granted []string) *turn {
+	t := &turn{
+		op: op, unattended: spec.GetUnattended(), granted: slices.Clone(granted),
+		reply: clip.NewBuffer(0, maxRemark), calls: map[acp.ToolCallId]*commonv1.ToolCall{},
+		policy: permission.Policy{
+			Level: spec.GetPermissions().GetLevel(), Patterns: spec.GetPermissions().GetAllowedCommands(),
+			Workspace: dir, Gate: repoint.Into(spec.GetScratch()).Text(commands.Line(spec.GetGate())),
+		},
+	}
+	t.over, t.finish = context.WithCancel(ctx)
+	t.message = op.Redactor.NewWriter(textWriter(func(text string) {
+		_, _ = t.reply.Write([]byte(text))
+		op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Message{Message: text}})
+	}))
+	t.thought = op.Redactor.NewWriter(textWriter(func(text string) {
+		op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Thought{Thought: text}})
+	}))
+	return t
+}
+
+// textWriter passes text on in pieces of a bounded size. It never fails.
+type textWriter func(string)
+
+func (emit textWriter) Write(p []byte) (int, error) {
+	const maxPiece = 32 << 10
+	for text := strings.ToValidUTF8(string(p), "\uFFFD"); text != ""; {
+		n := min(len(text), maxPiece)
+		for n < len(text) && !utf8.RuneStart(text[n]) {
+			n--
+		}
+		emit(text[:n])
+		text = text[n:]
+	}
+	return len(p), nil
+}
+
+// flush lets out the text that was held back in case it began a secret. It needs t.mu.
+func (t *turn) flush() {
+	_, _ = t.thought.Flush(), t.message.Flush()
+}
+
+func (t *turn) end() (reply string, granted []string) {
+	t.mu.Lock()
+	t.finish()
+	t.flush()
+	t.mu.Unlock()
+	t.asking.Wait()
+	return strings.ToValidUTF8(string(t.reply.Bytes()), ""), t.granted
+}
+
+func (t *turn) update(u acp.SessionUpdate) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
+		_ = t.thought.Flush()
+		_, _ = t.message.Write([]byte(u.AgentMessageChunk.Content.Text.Text))
+	case u.AgentThoughtChunk != nil && u.AgentThoughtChunk.Content.Text != nil:
+		_, _ = t.thought.Write([]byte(u.AgentThoughtChunk.Content.Text.Text))
+	case u.ToolCall != nil:
+		c := u.ToolCall
+		t.reportCall(acp.ToolCallUpdate{
+			ToolCallId: c.ToolCallId, Title: acp.PatchSet(c.Title), Kind: acp.PatchSet(c.Kind), Status: acp.PatchSet(c.Status),
+			Locations: acp.PatchSet(c.Locations), Content: acp.PatchSet(c.Content), RawInput: acp.PatchSet(c.RawInput),
+		})
+	case u.ToolCallUpdate != nil:
+		c := u.ToolCallUpdate
+		t.reportCall(acp.ToolCallUpdate{
+			ToolCallId: c.ToolCallId, Title: c.Title, Kind: c.Kind, Status: c.Status,
+			Locations: c.Locations, Content: c.Content, RawInput: c.RawInput,
+		})
+	}
+}
+
+// reportCall needs t.mu.
+func (t *turn) reportCall(u acp.ToolCallUpdate) {
+	before := t.calls[u.ToolCallId]
+	after := mergeCall(before, u)
+	t.calls[u.ToolCallId] = after
+	if before == nil || before.GetTitle() != after.GetTitle() || before.GetStatus() != after.GetStatus() {
+		t.flush()
+		t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_ToolCall{ToolCall: redactCall(after, t.op.Redactor)}})
+	}
+}

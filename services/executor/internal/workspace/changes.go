@@ -1,0 +1,63 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+)
+
+// writeChanges writes a checkout's diff against a commit. git leaves new files
+// out unless the index knows them, so they are added to a copy of the index,
+// with a store of objects to match: the repository is only read.
+func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, options ...string) error {
+	found, err := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
+	if git.ExitCode(err) > 0 || errors.Is(err, fs.ErrNotExist) {
+		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
+	} else if err != nil {
+		return err
+	}
+	index, objects, _ := strings.Cut(found, "\n")
+
+	temp, err := os.MkdirTemp("", "recoup-changes-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	if err := copyIndex(index, filepath.Join(temp, "index")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if strings.ContainsRune(objects, filepath.ListSeparator) {
+		objects = strconv.Quote(objects)
+	}
+	g = g.With("GIT_INDEX_FILE="+filepath.Join(temp, "index"), "GIT_OBJECT_DIRECTORY="+temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
+
+	// It exits with 1 for what it cannot add, such as a nested repository with no commit.
+	err = g.Run(ctx, "-c", "core.splitIndex=false", "add", "--intent-to-add", "--ignore-errors", "--", ".")
+	if err != nil && git.ExitCode(err) != 1 {
+		return err
+	}
+	args := append([]string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"}, options...)
+	return g.Pipe(ctx, nil, out, append(args, "--end-of-options", cmp.Or(base, "HEAD"), "--", ".")...)
+}
+
+// copyIndex keeps the file's time, by which git knows which entries to distrust.
+func copyIndex(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}

@@ -1,0 +1,81 @@
+// Package workspace serves leases, and reads what has changed in a checkout.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/rpc"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/lease"
+)
+
+// Server implements WorkspaceService.
+type Server struct {
+	executorv1.UnimplementedWorkspaceServiceServer
+	host   *host.Host
+	leases *lease.Table
+}
+
+// NewServer returns a server for a host's table of leases.
+func NewServer(h *host.Host, leases *lease.Table) *Server { return &Server{host: h, leases: leases} }
+
+// AcquireLease implements WorkspaceService.
+func (s *Server) AcquireLease(ctx context.Context, req *executorv1.AcquireLeaseRequest) (*executorv1.AcquireLeaseResponse, error) {
+	l, err := s.leases.Acquire(ctx, lease.Request{
+		ID: req.GetLeaseId(), Kind: req.GetKind(), Paths: req.GetPaths(), TTL: req.GetTtl().AsDuration(), WaitFor: req.GetWaitFor(),
+	})
+	return &executorv1.AcquireLeaseResponse{Lease: toProto(l)}, err
+}
+
+// ReleaseLease implements WorkspaceService.
+func (s *Server) ReleaseLease(ctx context.Context, req *executorv1.ReleaseLeaseRequest) (*executorv1.ReleaseLeaseResponse, error) {
+	return &executorv1.ReleaseLeaseResponse{}, s.leases.Release(ctx, req.GetLeaseId())
+}
+
+// ListLeases implements WorkspaceService.
+func (s *Server) ListLeases(context.Context, *executorv1.ListLeasesRequest) (*executorv1.ListLeasesResponse, error) {
+	resp := &executorv1.ListLeasesResponse{}
+	for _, l := range s.leases.List() {
+		resp.Leases = append(resp.Leases, toProto(l))
+	}
+	return resp, nil
+}
+
+func toProto(l lease.Lease) *executorv1.Lease {
+	p := &executorv1.Lease{Id: l.ID, Kind: l.Kind, Paths: l.Paths, AcquiredAt: timestamppb.New(l.Acquired)}
+	if !l.Expires.IsZero() {
+		p.ExpiresAt = timestamppb.New(l.Expires)
+	}
+	return p
+}
+
+// ReadChanges implements WorkspaceService.
+func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.ServerStreamingServer[executorv1.ReadChangesResponse]) error {
+	if !filepath.IsAbs(req.GetDirectory()) {
+		return apierr.Invalid("the directory must be an absolute path")
+	}
+	env, err := s.host.Environments.Find(req.GetEnvironmentId())
+	// Reading needs no credentials, but redacting needs the caller's own secrets.
+	if err != nil && req.GetRaw() {
+		env, err = s.host.Environments.Find("")
+	}
+	if err != nil {
+		return err
+	}
+	g := git.New(s.host.Processes, env, req.GetDirectory())
+	out := rpc.ChunkWriter(func(diff []byte) error { return stream.Send(&executorv1.ReadChangesResponse{Diff: diff}) })
+	if req.GetRaw() {
+		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, "--binary")
+	}
+	redacted := redact.New(env).NewWriter(out)
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted), redacted.Flush())
+}

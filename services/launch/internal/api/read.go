@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/rpc"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// GetTask implements LaunchService.
+func (s *Server) GetTask(ctx context.Context, req *pb.GetTaskRequest) (*pb.GetTaskResponse, error) {
+	t, err := s.Store.Find(ctx, req.GetTaskId())
+	return &pb.GetTaskResponse{Task: t}, err
+}
+
+// ListTasks implements LaunchService.
+func (s *Server) ListTasks(ctx context.Context, req *pb.ListTasksRequest) (*pb.ListTasksResponse, error) {
+	tasks, next, err := s.Store.List(ctx, records.Filter{}, records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()})
+	for _, t := range tasks {
+		if result := t.GetGateResult(); result != nil {
+			result.Output = nil // A page of these would pass gRPC's limit on a message.
+		}
+	}
+	return &pb.ListTasksResponse{Tasks: tasks, NextPageToken: next}, err
+}
+
+// WatchTask implements LaunchService.
+func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreamingServer[pb.WatchTaskResponse]) error {
+	t, err := s.Store.Find(stream.Context(), req.GetTaskId())
+	if err != nil {
+		return err
+	}
+	return s.Store.Watch(stream.Context(), t.GetId(), req.GetAfterSequence(), task.AtRest,
+		func(events []*pb.TaskEvent, t *pb.Task) error {
+			return stream.Send(&pb.WatchTaskResponse{Events: events, Task: t})
+		})
+}
+
+// DiffTask implements LaunchService.
+func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingServer[pb.DiffTaskResponse]) error {
+	ctx, t, host, err := s.find(stream.Context(), req.GetTaskId())
+	if err != nil {
+		return err
+	}
+	for _, source := range t.GetSources() {
+		checkout := source.GetCheckout()
+		if checkout == nil {
+			continue
+		}
+		for piece, err := range rpc.Messages(host.Workspace.ReadChanges(ctx, &executorv1.ReadChangesRequest{
+			Directory: checkout.GetPath(), BaseCommit: checkout.GetBaseCommit(), EnvironmentId: t.GetEnvironmentId(), Raw: true,
+		})) {
+			if err == nil {
+				err = stream.Send(&pb.DiffTaskResponse{SourceId: source.GetId(), Diff: piece.GetDiff()})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

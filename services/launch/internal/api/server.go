@@ -1,0 +1,157 @@
+// Package api serves LaunchService.
+package api
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/fixpolicy"
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/telemetry"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/launch/internal/store"
+	"github.com/recoup/recoup/services/launch/internal/task"
+	"github.com/recoup/recoup/services/launch/internal/turn"
+)
+
+// Server implements LaunchService.
+type Server struct {
+	pb.UnimplementedLaunchServiceServer
+
+	Store            *store.Store
+	Turns            *turn.Turns
+	Hosts            *hostclient.Hosts
+	Recovery         recoveryv1.RecoveryServiceClient
+	AllowAutoConfirm bool
+}
+
+// StartTask implements LaunchService.
+func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.StartTaskResponse, error) {
+	t, err := task.New(ids.New(), req, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if err := fixpolicy.CheckAutoConfirm(t.GetSpec().GetRecovery(), s.AllowAutoConfirm); err != nil {
+		return nil, err
+	}
+	host, err := s.Hosts.Dial(t.GetSpec().GetHost())
+	if err != nil {
+		return nil, err
+	}
+	if !hostclient.IsHostsOwn(req.GetEnvironment()) {
+		t.EnvironmentId = t.GetId()
+		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: req.GetEnvironment()}); err != nil {
+			return nil, err
+		}
+	}
+	t.Traceparent = telemetry.Traceparent(ctx)
+	if t, err = s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, req.GetPrompt()); err != nil {
+		return nil, err
+	}
+	return &pb.StartTaskResponse{Task: t}, s.Turns.Start(t)
+}
+
+// find returns a task and its host, and a context in the task's own trace.
+func (s *Server) find(ctx context.Context, prefix string) (context.Context, *pb.Task, *hostclient.Host, error) {
+	t, err := s.Store.Find(ctx, prefix)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	host, err := s.Hosts.Dial(t.GetSpec().GetHost())
+	return telemetry.Under(ctx, t.GetTraceparent()), t, host, err
+}
+
+// PromptTask implements LaunchService.
+func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb.PromptTaskResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	replace := !hostclient.IsHostsOwn(req.GetEnvironment())
+	if replace {
+		err = host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: req.GetEnvironment()})
+	}
+	if err == nil && req.GetEnvironment() != nil {
+		err = s.supply(ctx, t, host, req.GetEnvironment())
+	}
+	if err != nil {
+		return nil, err
+	}
+	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), records.Request(req.GetRequestId()), func(c task.Change) error {
+		if replace {
+			c.Task.EnvironmentId = c.Task.GetId()
+		}
+		return c.Prompt(req.GetPrompt())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.PromptTaskResponse{Task: t}, s.Turns.Start(t)
+}
+
+// AnswerTask implements LaunchService.
+func (s *Server) AnswerTask(ctx context.Context, req *pb.AnswerTaskRequest) (*pb.AnswerTaskResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	if req.GetQuestionId() == "" {
+		return nil, apierr.Invalid("give the question_id of the question that you have seen")
+	}
+	_, err = host.Sessions.AnswerQuestion(ctx, &executorv1.AnswerQuestionRequest{SessionId: t.GetId(), QuestionId: req.GetQuestionId(), Answer: req.GetAnswer()})
+	if err != nil {
+		return nil, err
+	}
+	// Answer only once the task shows it, so that the caller is not asked again.
+	t, err = s.Store.Await(ctx, t.GetId(), func(t *pb.Task) bool {
+		return !slices.ContainsFunc(t.GetQuestions(), func(q *commonv1.Question) bool { return q.GetId() == req.GetQuestionId() })
+	})
+	return &pb.AnswerTaskResponse{Task: t}, err
+}
+
+// StopTask implements LaunchService.
+func (s *Server) StopTask(ctx context.Context, req *pb.StopTaskRequest) (*pb.StopTaskResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	if t, err = s.Store.Change(ctx, t.GetId(), records.Request(req.GetRequestId()), task.Change.Stop); err == nil && task.AtRest(t) {
+		_, err = host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
+	}
+	return &pb.StopTaskResponse{Task: t}, err
+}
+
+// SupplyEnvironment implements LaunchService.
+func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmentRequest) (*pb.SupplyEnvironmentResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.SupplyEnvironmentResponse{}, s.supply(ctx, t, host, req.GetEnvironment())
+}
+
+// supply fills in variables that the host has lost, and wakes what waits for them.
+func (s *Server) supply(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
+	if t.GetEnvironmentId() == "" {
+		return nil
+	}
+	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetEnvironmentId(), Environment: env, KeepExisting: true}); err != nil {
+		return err
+	}
+	if _, err := s.Store.Change(ctx, t.GetId(), records.Mark{}, func(c task.Change) { c.Task.WaitingForEnvironment = false }); err != nil {
+		return err
+	}
+	if t.GetRunId() == "" || task.AtRest(t) {
+		return nil
+	}
+	_, err := s.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: t.GetRunId(), Environment: env})
+	return err
+}

@@ -1,0 +1,96 @@
+// Package task is the model of a task. It decides and does no I/O.
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/fixpolicy"
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/redact"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+const (
+	maxPrompt  = 1 << 20
+	maxSources = 32
+	maxAllowed = 256
+	maxTitle   = 72
+)
+
+// New returns the task that a request asks for, with its defaults filled in.
+func New(id string, req *pb.StartTaskRequest, now time.Time) (*pb.Task, error) {
+	if err := checkPrompt(req.GetPrompt()); err != nil {
+		return nil, err
+	}
+	t := &pb.Task{Id: id, Title: title(req), CreatedAt: timestamppb.New(now)}
+	var err error
+	if t.Spec, err = completeSpec(req.GetSpec()); err != nil {
+		return nil, err
+	}
+	if n := len(req.GetSources()); n == 0 || n > maxSources {
+		return nil, apierr.Invalid("a task needs 1 to %d sources", maxSources)
+	}
+	for i, source := range req.GetSources() {
+		if repo := source.GetRepository(); !path.IsAbs(repo) && !filepath.IsAbs(repo) {
+			return nil, apierr.Invalid("the repository %q is not an absolute path on the host", repo)
+		}
+		t.Sources = append(t.Sources, &materializerv1.Source{Id: fmt.Sprintf("%s-%d", id, i+1), Repository: source.GetRepository(), Base: source.GetBase()})
+	}
+	return t, nil
+}
+
+func checkPrompt(prompt string) error {
+	switch {
+	case strings.TrimSpace(prompt) == "":
+		return apierr.Invalid("the prompt is empty; say what the agent should do")
+	case len(prompt) > maxPrompt:
+		return apierr.Invalid("the prompt is over 1 MiB; put the bulk in a file, and ask the agent to read it")
+	}
+	return nil
+}
+
+// title is redacted because it names a directory and a branch.
+func title(req *pb.StartTaskRequest) string {
+	first, _, _ := strings.Cut(strings.TrimSpace(redact.ForEnvironment(req.GetEnvironment()).String(req.GetPrompt())), "\n")
+	return clip.Head(strings.Join(strings.Fields(first), " "), maxTitle)
+}
+
+func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
+	spec = &pb.TaskSpec{Recovery: &recoveryv1.Policy{}}
+	proto.Merge(spec, given)
+	spec.Host = cmp.Or(spec.GetHost(), hostclient.Local)
+	if spec.Agent, err = agents.Resolve(spec.GetAgent()); err != nil {
+		return nil, err
+	}
+	if len(spec.GetPermissions().GetAllowedCommands()) > maxAllowed {
+		return nil, apierr.Invalid("a task allows at most %d commands; use * to cover more with one", maxAllowed)
+	}
+	if spec.GetGate() == nil {
+		spec.Recovery = nil
+		return spec, nil
+	}
+	if spec.GetRecovery().GetProposeOnly() {
+		return nil, apierr.Invalid("a task's fix must be applied for its gate to be green; leave out propose_only")
+	}
+	if spec.GetRecovery().GetFixer() == nil {
+		spec.Recovery.Fixer = &recoveryv1.Worker{Kind: &recoveryv1.Worker_Agent{
+			Agent: &recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()},
+		}}
+	}
+	spec.Recovery, err = fixpolicy.Complete(spec.GetRecovery())
+	return spec, cmp.Or(commands.Check("gate", spec.GetGate()), err)
+}

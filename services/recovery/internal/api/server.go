@@ -1,0 +1,143 @@
+// Package api serves RecoveryService.
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/fixpolicy"
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/telemetry"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/recovery/internal/run"
+	"github.com/recoup/recoup/services/recovery/internal/saga"
+	"github.com/recoup/recoup/services/recovery/internal/store"
+)
+
+// Server implements RecoveryService.
+type Server struct {
+	pb.UnimplementedRecoveryServiceServer
+
+	Store            *store.Store
+	Saga             *saga.Saga
+	Hosts            *hostclient.Hosts
+	AllowAutoConfirm bool
+}
+
+// StartRun implements RecoveryService.
+func (s *Server) StartRun(ctx context.Context, req *pb.StartRunRequest) (*pb.StartRunResponse, error) {
+	r, err := run.New(ids.New(), req, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if err := fixpolicy.CheckAutoConfirm(r.GetPolicy(), s.AllowAutoConfirm); err != nil {
+		return nil, err
+	}
+	host, err := s.Hosts.Dial(r.GetTarget().GetHost())
+	if err != nil {
+		return nil, err
+	}
+	if !hostclient.IsHostsOwn(req.GetEnvironment()) {
+		r.Target.EnvironmentId = r.GetAttemptId()
+		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: r.GetAttemptId(), Environment: req.GetEnvironment()}); err != nil {
+			return nil, err
+		}
+	}
+	r.Traceparent = telemetry.Traceparent(ctx)
+	r, existing, err := s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), r)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.StartRunResponse{Run: r, Existing: existing}, s.Saga.Start(r)
+}
+
+func (s *Server) change(ctx context.Context, prefix, requestID string, change func(*run.Change)) (*pb.Run, error) {
+	r, err := s.Store.Find(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	return s.Store.Change(ctx, r.GetAttemptId(), records.Request(requestID), change)
+}
+
+// ConfirmRun implements RecoveryService.
+func (s *Server) ConfirmRun(ctx context.Context, req *pb.ConfirmRunRequest) (*pb.ConfirmRunResponse, error) {
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Confirm(req.GetProposalId()) })
+	return &pb.ConfirmRunResponse{Run: r}, err
+}
+
+// RejectRun implements RecoveryService.
+func (s *Server) RejectRun(ctx context.Context, req *pb.RejectRunRequest) (*pb.RejectRunResponse, error) {
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Reject(req.GetProposalId(), req.GetReason()) })
+	return &pb.RejectRunResponse{Run: r}, err
+}
+
+// CancelRun implements RecoveryService.
+func (s *Server) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Cancel("a caller cancelled the run") })
+	return &pb.CancelRunResponse{Run: r}, err
+}
+
+func (s *Server) findWithHost(ctx context.Context, prefix string) (*pb.Run, *hostclient.Host, error) {
+	r, err := s.Store.Find(ctx, prefix)
+	if err != nil {
+		return nil, nil, err
+	}
+	host, err := s.Hosts.Dial(r.GetTarget().GetHost())
+	return r, host, err
+}
+
+// undoLease is long enough for any revert, and frees the workspace by itself
+// if this process dies during one.
+const undoLease = 2 * time.Minute
+
+// UndoRun implements RecoveryService.
+func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoRunResponse, error) {
+	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	if err := run.CheckUndo(r); err != nil || r.GetUndone() {
+		return &pb.UndoRunResponse{Run: r}, err
+	}
+	// Once the files have changed the ledger must say so, whether or not the caller waits.
+	ctx = context.WithoutCancel(ctx)
+	lease := r.GetAttemptId() + "-undo"
+	if _, err := host.Workspace.AcquireLease(ctx, &executorv1.AcquireLeaseRequest{
+		LeaseId: lease, Kind: executorv1.LeaseKind_LEASE_KIND_FREEZE, Paths: r.GetTarget().GetPaths(), Ttl: durationpb.New(undoLease),
+	}); err != nil {
+		return nil, err
+	}
+	defer host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: lease}) //nolint:errcheck // It expires anyway.
+
+	reverted, err := host.Patches.RevertPatch(ctx, &executorv1.RevertPatchRequest{PatchId: run.Current(r).GetProposal().GetId()})
+	if err != nil {
+		return nil, err
+	}
+	if reverted.GetUnknown() {
+		return nil, apierr.New(apierr.NotFound, "the host keeps a fix for 14 days, and this one is gone; take it back with git")
+	}
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), (*run.Change).Undo)
+	return &pb.UndoRunResponse{Run: r}, err
+}
+
+// SupplyEnvironment implements RecoveryService.
+func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmentRequest) (*pb.SupplyEnvironmentResponse, error) {
+	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil || r.GetTarget().GetEnvironmentId() == "" || !run.IsOpen(r) {
+		return &pb.SupplyEnvironmentResponse{}, err
+	}
+	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{
+		EnvironmentId: r.GetTarget().GetEnvironmentId(), Environment: req.GetEnvironment(), KeepExisting: true,
+	}); err != nil {
+		return nil, err
+	}
+	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(c *run.Change) { c.Run.WaitingForEnvironment = false })
+	return &pb.SupplyEnvironmentResponse{}, err
+}

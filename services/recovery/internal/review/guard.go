@@ -1,0 +1,56 @@
+// Package review judges a proposed fix.
+package review
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/commands"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// maxFindings keeps a review readable. The gravest come first.
+const maxFindings = 50
+
+// Guard is the built-in review. frozen are the canonical paths that the fix may change.
+func Guard(patch *commonv1.Patch, frozen []string, gate *commonv1.Command) []*pb.Finding {
+	scripts := gateFiles(commands.Line(gate))
+	var findings []*pb.Finding
+	for _, change := range patch.GetChanges() {
+		if verdict, why := judge(change, patch.GetRoot(), frozen, scripts); why != "" {
+			findings = append(findings, &pb.Finding{Verdict: verdict, Path: change.GetPath(), Message: why})
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b *pb.Finding) int { return int(b.GetVerdict() - a.GetVerdict()) })
+	return findings[:min(len(findings), maxFindings)]
+}
+
+func judge(c *commonv1.Change, root string, frozen, scripts []string) (pb.Verdict, string) {
+	rel := string(c.GetPath())
+	abs := path.Join(filepath.ToSlash(root), rel)
+	switch {
+	case c.GetAddsSecret():
+		return pb.Verdict_VERDICT_ESCALATED, "would gain a secret"
+	case slices.Contains(strings.Split(strings.ToLower(rel), "/"), ".git"):
+		return pb.Verdict_VERDICT_REJECTED, "is git's own"
+	case c.GetThroughLink():
+		return pb.Verdict_VERDICT_REJECTED, "lies behind a link, or is a link out of the workspace"
+	case !slices.ContainsFunc(frozen, func(dir string) bool {
+		return strings.HasPrefix(abs+"/", strings.TrimSuffix(filepath.ToSlash(dir), "/")+"/")
+	}):
+		return pb.Verdict_VERDICT_REJECTED, "is outside the frozen paths"
+	case c.GetWhitespaceOnly():
+	case slices.ContainsFunc(scripts, func(script string) bool { return strings.HasSuffix(abs, script) }):
+		return pb.Verdict_VERDICT_FLAGGED, "is the gate's own script or configuration"
+	case isGateConfig(rel):
+		return pb.Verdict_VERDICT_FLAGGED, "configures tests or checks"
+	case isTest(rel) && c.GetKind() == commonv1.ChangeKind_CHANGE_KIND_DELETED:
+		return pb.Verdict_VERDICT_FLAGGED, "is a test that the fix deletes"
+	case isTest(rel) && c.GetKind() == commonv1.ChangeKind_CHANGE_KIND_MODIFIED:
+		return pb.Verdict_VERDICT_FLAGGED, "is a test that the fix changes"
+	}
+	return pb.Verdict_VERDICT_APPROVED, ""
+}

@@ -1,0 +1,92 @@
+package saga
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/hostclient"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/recovery/internal/brief"
+	"github.com/recoup/recoup/services/recovery/internal/review"
+	"github.com/recoup/recoup/services/recovery/internal/run"
+)
+
+// scratch makes the attempt's copy. Later steps get the same one back, because
+// they attach to the same operation.
+func (s *step) scratch(ctx context.Context) (*executorv1.Scratch, error) {
+	shared := *s
+	shared.name = "scratch"
+	op, record, err := shared.operation(ctx, "create")
+	if err != nil {
+		return nil, err
+	}
+	return hostclient.Follow(ctx, s.host.Patches.CreateScratch,
+		&executorv1.CreateScratchRequest{Operation: op, ScratchId: s.id(), Directory: s.run.GetTarget().GetDirectory()}, record)
+}
+
+func propose(ctx context.Context, s *step) error {
+	if err := s.changePart(ctx, "start", (*run.Change).StartAttempt); err != nil {
+		return err
+	}
+	report, err := s.employ(ctx, s.run.GetPolicy().GetFixer(), brief.ForFixer)
+	if failed, ok := errors.AsType[*workerFailure](err); ok {
+		return s.change(ctx, func(c *run.Change) { c.Setback("the fixer " + failed.how) })
+	} else if err != nil {
+		return err
+	}
+
+	op, record, err := s.operation(ctx, "capture")
+	if err != nil {
+		return err
+	}
+	patch, err := hostclient.Follow(ctx, s.host.Patches.CapturePatch,
+		&executorv1.CapturePatchRequest{Operation: op, ScratchId: s.id(), PatchId: fmt.Sprintf("%s-%d", s.id(), s.attempt)}, record)
+	if apierr.Is(err, apierr.TooLarge) {
+		return s.change(ctx, func(c *run.Change) { c.Setback(apierr.From(err).Message) })
+	} else if err != nil {
+		return err
+	}
+	// A fixer such as `ruff --fix` exits with 1 when it has mended only some.
+	aside := ""
+	if report.exitCode != 0 {
+		aside = fmt.Sprintf(" (it exited with %d)", report.exitCode)
+	}
+	return s.change(ctx, func(c *run.Change) { c.Propose(patch, aside) })
+}
+
+func guard(ctx context.Context, s *step) error {
+	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles(), s.run.GetTarget().GetGate())
+	return s.change(ctx, func(c *run.Change) { c.Review("the guard", findings) })
+}
+
+func rehearse(ctx context.Context, s *step) error {
+	scratch, err := s.scratch(ctx)
+	if err != nil {
+		return err
+	}
+	gate, err := s.runGate(ctx, scratch, false)
+	if err != nil && apierr.FaultOf(err).GetCategory() == apierr.ToolMissing {
+		return s.change(ctx, func(c *run.Change) { c.Setback("with the fix, " + apierr.From(err).Message) })
+	} else if err != nil {
+		return err
+	}
+	return s.change(ctx, func(c *run.Change) { c.Rehearse(gate) })
+}
+
+// secondReview comes after the rehearsal, so nothing that a reviewer does to
+// the copy can count.
+func secondReview(ctx context.Context, s *step) error {
+	report, err := s.employ(ctx, s.run.GetPolicy().GetReviewer(), brief.ForReviewer)
+	finding := review.ReadAnswer(report.reply)
+	if failed, ok := errors.AsType[*workerFailure](err); ok {
+		finding = review.Undecided("it " + failed.how)
+	} else if err != nil {
+		return err
+	} else if report.exitCode != 0 && finding.GetVerdict() == pb.Verdict_VERDICT_APPROVED {
+		finding = review.Undecided(fmt.Sprintf("it approved, but exited with %d", report.exitCode))
+	}
+	return s.change(ctx, func(c *run.Change) { c.Review("the reviewer", []*pb.Finding{finding}) })
+}

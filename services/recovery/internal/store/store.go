@@ -1,0 +1,102 @@
+// Package store keeps runs and their ledgers.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"io/fs"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/records"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/recovery/internal/run"
+)
+
+//go:embed migrations
+var files embed.FS
+
+// Migrations is the schema, in SQL that SQLite and PostgreSQL both run.
+var Migrations, _ = fs.Sub(files, "migrations")
+
+type tx = records.Tx[*pb.Run, *pb.RunEvent]
+
+// Store is the recovery service's database.
+type Store struct {
+	*records.Store[*pb.Run, *pb.RunEvent]
+}
+
+// New returns a store on a migrated database.
+func New(db *sql.DB) *Store {
+	return &Store{records.New(db, records.Schema[*pb.Run, *pb.RunEvent]{
+		Noun: "run",
+		Columns: func(r *pb.Run) []records.Column {
+			return []records.Column{
+				{Name: "task_id", Value: r.GetTaskId()},
+				{Name: "state", Value: enum.Name(r.GetState())},
+				{Name: "is_open", Value: run.IsOpen(r)},
+				{Name: "open_key", Value: sql.NullString{String: openKey(r), Valid: run.IsOpen(r)}},
+			}
+		},
+		Stamp: func(e *pb.RunEvent, sequence int64, at *timestamppb.Timestamp) {
+			e.Sequence, e.OccurredAt = sequence, at
+		},
+	})}
+}
+
+func openKey(r *pb.Run) string { return r.GetTaskId() + "/" + r.GetFailure().GetFingerprint() }
+
+// Add stores a new run. If the request has been seen, or a run for the same
+// failure is open, it returns that run instead, and says which was the case.
+func (s *Store) Add(ctx context.Context, requestID string, r *pb.Run) (_ *pb.Run, anothers bool, _ error) {
+	r.NextAction = run.NextAction(r)
+	err := s.Create(ctx, r.GetAttemptId(), requestID, r, func(*tx) error { return nil })
+	if !errors.Is(err, records.ErrExists) {
+		return r, false, err
+	}
+	for i, filter := range []records.Filter{records.Where("request_id = $1", requestID), records.Where("open_key = $1", openKey(r))} {
+		if found, err := s.All(ctx, filter); err != nil {
+			return nil, false, err
+		} else if len(found) > 0 {
+			return found[0], i > 0, nil
+		}
+	}
+	return nil, false, apierr.New(apierr.Unavailable, "a run for this failure has just ended; try again")
+}
+
+// Change moves a run and writes its ledger, once for each mark.
+func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(*run.Change)) (*pb.Run, error) {
+	return s.Update(ctx, id, mark, func(tx *tx) error {
+		c := &run.Change{Run: tx.Record}
+		change(c)
+		for _, entry := range c.Entries {
+			tx.Append(&pb.RunEvent{Kind: &pb.RunEvent_Entry{Entry: entry}})
+		}
+		tx.Record.NextAction = run.NextAction(tx.Record)
+		return c.Err
+	})
+}
+
+// AddProgress appends an operation's activity, under the operation's name.
+func (s *Store) AddProgress(ctx context.Context, id, operation string, p *hostv1.Progress) error {
+	_, err := s.Update(ctx, id, records.Mark{Name: operation, Position: p.GetCursor()}, func(tx *tx) error {
+		for _, a := range p.GetActivities() {
+			tx.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
+		}
+		return nil
+	})
+	return err
+}
+
+// Runs filters the open or the finished runs, of one task or of all.
+func Runs(open bool, taskID string) records.Filter {
+	if taskID == "" {
+		return records.Where("is_open = $1", open)
+	}
+	return records.Where("is_open = $1 AND task_id = $2", open, taskID)
+}
