@@ -61,6 +61,7 @@ type agent struct {
 	replies   chan message
 	cancelled chan struct{}
 	settings  map[string]string
+	calls     int
 }
 
 func main() {
@@ -236,10 +237,11 @@ func (a *agent) report(reply message) {
 
 // permitted describes the call first and then asks by its id alone, as real agents do.
 func (a *agent) permitted(call object) bool {
-	call["sessionUpdate"], call["toolCallId"] = "tool_call", "call"
+	a.calls++
+	call["sessionUpdate"], call["toolCallId"] = "tool_call", fmt.Sprint("call-", a.calls)
 	a.update(call)
 	reply := a.call("session/request_permission", object{
-		"toolCall": object{"toolCallId": "call"},
+		"toolCall": object{"toolCallId": call["toolCallId"]},
 		"options":  []object{{"optionId": "no", "name": "No", "kind": "reject_once"}, {"optionId": "yes", "name": "Yes", "kind": "allow_once"}},
 	})
 	if reply.Result.Outcome.OptionID != "yes" {

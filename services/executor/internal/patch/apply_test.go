@@ -128,7 +128,7 @@ func TestRevertWhenTheTreeIsGone(t *testing.T) {
 
 func TestApplyKeepsOwners(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("only root can give files away")
+		testenv.Missing(t, "root, who alone can give files away")
 	}
 	f := start(t)
 	dir := plainDir(t, "echo 1 >f; echo 1 >gone; chown 1:2 .; chown 3:4 f; chown 5:6 gone; chmod 4755 f")

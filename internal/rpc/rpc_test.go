@@ -1,0 +1,132 @@
+package rpc
+
+import (
+	"context"
+	"encoding/pem"
+	"log/slog"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"crypto/x509"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/testenv"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	daemonv1 "github.com/recoup/recoup/pkg/api/daemon/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+type unruly struct {
+	launchv1.UnimplementedLaunchServiceServer
+	daemonv1.UnimplementedDaemonServiceServer
+	calls    atomic.Int32
+	watching chan struct{}
+}
+
+func (u *unruly) GetTask(ctx context.Context, req *launchv1.GetTaskRequest) (*launchv1.GetTaskResponse, error) {
+	if _, has := ctx.Deadline(); !has {
+		return nil, apierr.Invalid("no deadline")
+	}
+	switch req.GetTaskId() {
+	case "panic":
+		panic("oops")
+	case "leak":
+		return nil, &os.PathError{Op: "open", Path: "https://me:hunter2@example.com", Err: os.ErrInvalid}
+	case "flaky":
+		if u.calls.Add(1) < 3 {
+			return nil, apierr.New(apierr.Unavailable, "not yet")
+		}
+	}
+	return &launchv1.GetTaskResponse{}, nil
+}
+
+func (u *unruly) Stop(context.Context, *daemonv1.StopRequest) (*daemonv1.StopResponse, error) {
+	u.calls.Add(1)
+	return nil, apierr.New(apierr.Unavailable, "not yet")
+}
+
+func (u *unruly) WatchTask(_ *launchv1.WatchTaskRequest, stream grpc.ServerStreamingServer[launchv1.WatchTaskResponse]) error {
+	close(u.watching)
+	<-stream.Context().Done()
+	return stream.Context().Err()
+}
+
+// serve runs a server with TLS, and returns a function that dials it with a token.
+func serve(t *testing.T) (*Server, *unruly, func(token string) *grpc.ClientConn) {
+	// httptest has a certificate for 127.0.0.1.
+	donor := httptest.NewTLSServer(nil)
+	donor.Close()
+	file := filepath.Join(t.TempDir(), "cert.pem")
+	key := testenv.Must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey))(t)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	if err := os.WriteFile(file, both, 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	security := Security{Tokens: Tokens{Write: "write", Read: "read"}, CertFile: file, KeyFile: file}
+	listener := testenv.Must(security.Listen(t.Context(), Address{HostPort: "127.0.0.1:0"}))(t)
+	server, impl := NewServer(security.Tokens, slog.New(slog.DiscardHandler)), &unruly{watching: make(chan struct{})}
+	launchv1.RegisterLaunchServiceServer(server, impl)
+	daemonv1.RegisterDaemonServiceServer(server, impl)
+	go server.Serve(listener) //nolint:errcheck // It ends with the test.
+	t.Cleanup(server.Stop)
+	return server, impl, func(token string) *grpc.ClientConn {
+		conn := testenv.Must(Dial(testenv.Must(ParseAddress("tls://"+listener.Addr().String()))(t), Credentials{Token: token, CAFile: file}))(t)
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+}
+
+func TestCalls(t *testing.T) {
+	_, impl, dial := serve(t)
+	for _, c := range []struct {
+		token, id string
+		want      commonv1.ErrorReason
+	}{
+		{"", "", apierr.Unauthenticated}, {"writ", "", apierr.Unauthenticated}, {"read", "", 0},
+		{"write", "panic", apierr.Internal}, {"write", "leak", apierr.Internal}, {"write", "flaky", 0},
+	} {
+		_, err := launchv1.NewLaunchServiceClient(dial(c.token)).GetTask(t.Context(), &launchv1.GetTaskRequest{TaskId: c.id})
+		if c.want == 0 && err != nil || c.want != 0 && (!apierr.Is(err, c.want) || strings.Contains(err.Error(), "hunter2")) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+	if _, err := daemonv1.NewDaemonServiceClient(dial("read")).Stop(t.Context(), &daemonv1.StopRequest{}); !apierr.Is(err, apierr.Forbidden) {
+		t.Errorf("a mutation with the read token got %v", err)
+	}
+	impl.calls.Store(0)
+	if _, err := daemonv1.NewDaemonServiceClient(dial("write")).Stop(t.Context(), &daemonv1.StopRequest{}); err == nil || impl.calls.Load() != 1 {
+		t.Errorf("a call that is not idempotent was made %d times (%v)", impl.calls.Load(), err)
+	}
+}
+
+func TestStopTellsWatchersToComeBack(t *testing.T) {
+	server, impl, dial := serve(t)
+	stream := testenv.Must(launchv1.NewLaunchServiceClient(dial("read")).WatchTask(t.Context(), &launchv1.WatchTaskRequest{}))(t)
+	<-impl.watching
+	server.Stop()
+	if _, err := stream.Recv(); !Transient(err) || !strings.Contains(err.Error(), "stopping") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestListenRefusesWhatWouldBeUnguarded(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "notes")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for address, c := range map[string]struct{ token, want string }{
+		"127.0.0.1:0": {"", "needs a token"}, ":0": {"t", "needs TLS"}, "unix:" + file: {"", "in use"},
+	} {
+		_, err := Security{Tokens: Tokens{Write: c.token}}.Listen(t.Context(), testenv.Must(ParseAddress(address))(t))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", address, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/internal/testenv/databases"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+func TestStore(t *testing.T) {
+	databases.Each(t, Migrations, func(t *testing.T, db *sql.DB) {
+		s := New(db)
+		for _, id := range []string{"aa01", "aa02", "ab03"} {
+			testenv.Must(s.Add(t.Context(), "request-"+id, &pb.Task{Id: id}, "a prompt with \x00 and 'quotes'"))(t)
+		}
+		for name, test := range map[string]func(*testing.T, *Store){
+			"a repeated request": repeatedRequest, "prefixes": prefixes, "pages": pages, "marks and watches": marksAndWatches,
+		} {
+			t.Run(name, func(t *testing.T) { test(t, s) })
+		}
+	})
+}
+
+func repeatedRequest(t *testing.T, s *Store) {
+	if got := testenv.Must(s.Add(t.Context(), "request-aa01", &pb.Task{Id: "ff"}, "again"))(t); got.GetId() != "aa01" {
+		t.Errorf("got task %s, want the first", got.GetId())
+	}
+	if got := testenv.Must(s.Prompt(t.Context(), "aa01", 1))(t); got != "a prompt with \x00 and 'quotes'" {
+		t.Errorf("the prompt is %q", got)
+	}
+}
+
+func prefixes(t *testing.T, s *Store) {
+	if got := testenv.Must(s.Find(t.Context(), "AB"))(t); got.GetId() != "ab03" {
+		t.Errorf("found %s", got.GetId())
+	}
+	for prefix, want := range map[string]commonv1.ErrorReason{"aa": apierr.AmbiguousID, "a%": apierr.NotFound, "c": apierr.NotFound, "": apierr.InvalidArgument} {
+		if _, err := s.Find(t.Context(), prefix); !apierr.Is(err, want) {
+			t.Errorf("Find(%q) = %v, want %v", prefix, err, want)
+		}
+	}
+}
+
+func pages(t *testing.T, s *Store) {
+	var got []string
+	for page := (records.Page{Size: 2}); ; {
+		tasks, next, err := s.List(t.Context(), records.Filter{}, page)
+		for _, task := range testenv.Must(tasks, err)(t) {
+			got = append(got, task.GetId())
+		}
+		if page.Token = next; next == "" {
+			break
+		}
+	}
+	if want := []string{"ab03", "aa02", "aa01"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// Several owners record the same progress, as they do around a takeover.
+func marksAndWatches(t *testing.T, s *Store) {
+	const batches, each = 30, 50
+	var writers sync.WaitGroup
+	for range 3 {
+		writers.Go(func() {
+			for position := range int64(batches) {
+				activity := &commonv1.Activity{Kind: &commonv1.Activity_Output{Output: []byte{byte(position), 0xff}}}
+				_, err := s.Change(context.WithoutCancel(t.Context()), "aa02", records.Mark{Name: "op", Position: position + 1},
+					func(c task.Change) { c.Observe(slices.Repeat([]*commonv1.Activity{activity}, each)) })
+				if err != nil {
+					t.Error(err)
+				}
+			}
+			if _, err := s.Change(t.Context(), "aa02", records.Once("end"), func(c task.Change) { c.Finish(task.Completed, nil, time.Now()) }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	defer writers.Wait()
+
+	var got, want []byte
+	for position := range byte(batches) {
+		want = append(want, slices.Repeat([]byte{position, 0xff}, each)...)
+	}
+	err := s.Watch(t.Context(), "aa02", 0, task.AtRest, func(events []*pb.TaskEvent, _ *pb.Task) error {
+		for _, e := range events {
+			got = append(got, e.GetActivity().GetOutput()...)
+		}
+		return nil
+	})
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("the watch saw %d bytes (%v), want %d in order", len(got), err, len(want))
+	}
+}
