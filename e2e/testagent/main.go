@@ -37,6 +37,7 @@ var (
 	banner   = flag.Bool("banner", false, "print noise, the last of it without a newline")
 	protocol = flag.Int("protocol", 1, "the protocol version")
 	legacy   = flag.Bool("legacy", false, "offer models and modes in the old way")
+	oneID    = flag.Bool("one-id", false, "give every tool call the same id")
 	load     = flag.Bool("load", false, "offer session/load, and replay 5,000 updates")
 )
 
@@ -237,7 +238,9 @@ func (a *agent) report(reply message) {
 
 // permitted describes the call first and then asks by its id alone, as real agents do.
 func (a *agent) permitted(call object) bool {
-	a.calls++
+	if !*oneID {
+		a.calls++
+	}
 	call["sessionUpdate"], call["toolCallId"] = "tool_call", fmt.Sprint("call-", a.calls)
 	a.update(call)
 	reply := a.call("session/request_permission", object{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/grpc"
 
@@ -62,10 +63,8 @@ func (r *Runtime) Host() *host.Host { return r.host }
 // Conn returns a client for another service. Inside one process it is still
 // gRPC, over memory, so a service behaves the same wherever its peers run.
 func (r *Runtime) Conn(name Name) (*grpc.ClientConn, error) {
-	for _, here := range r.names {
-		if here == name {
-			return r.self, nil
-		}
+	if slices.Contains(r.names, name) {
+		return r.self, nil
 	}
 	if r.config.Peers[name] == "" {
 		return nil, fmt.Errorf("it needs the %s service; run that here too, or give its address with --%[1]s", name)

@@ -65,7 +65,7 @@ func TestWorkOutlivesItsCallerAndIsDoneOnce(t *testing.T) {
 	restarted := testenv.Must(follow(t, newTable(t, dir), new(int64), false, work))(t)
 
 	want := []string{"first [redacted]", "second", "done"}
-	if got := append(before, after...); !slices.Equal(got, want) || !slices.Equal(restarted, want) || runs.Load() != 1 {
+	if got := slices.Concat(before, after); !slices.Equal(got, want) || !slices.Equal(restarted, want) || runs.Load() != 1 {
 		t.Errorf("saw %q, and %q after a restart, in %d runs", got, restarted, runs.Load())
 	}
 }

@@ -70,11 +70,12 @@ func (t *typist) Line() <-chan string {
 func (a *app) readPrompt(args []string) (string, error) {
 	const maxPrompt = 1 << 20
 	var prompt string
-	if len(args) > 0 && args[0] != "-" {
+	switch {
+	case len(args) > 0 && args[0] != "-":
 		prompt = args[0]
-	} else if len(args) == 0 && isTerminal(os.Stdin) {
+	case len(args) == 0 && isTerminal(os.Stdin):
 		return "", usage("give a prompt, as an argument or on standard input")
-	} else {
+	default:
 		a.stdinUsed = true
 		// A byte-order mark says how to read the bytes, and is no part of the text.
 		text, err := io.ReadAll(transform.NewReader(io.LimitReader(os.Stdin, 4*maxPrompt), unicode.BOMOverride(transform.Nop)))

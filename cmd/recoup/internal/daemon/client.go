@@ -196,8 +196,11 @@ func (d Daemon) spawn(ctx context.Context) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("cannot start the daemon: %w", err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Its log says more than its exit status.
+		close(exited)
+	}()
 
 	for timeout := time.After(startTimeout); !d.listening(ctx); {
 		select {

@@ -847,7 +847,7 @@ type RevertPatchResponse struct {
 	Conflicts [][]byte `protobuf:"bytes,1,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// A directory that holds what those files were before the patch.
 	Originals string `protobuf:"bytes,2,opt,name=originals,proto3" json:"originals,omitempty"`
-	// The host has no such patch, or no longer keeps it.
+	// The host never applied this patch, or no longer keeps its record.
 	Unknown       bool `protobuf:"varint,3,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

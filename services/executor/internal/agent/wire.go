@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/coder/acp-go-sdk"
 )
@@ -64,7 +65,7 @@ func (w wire) route(line []byte) error {
 		if len(line) >= maxCallBytes-1 {
 			return errTooLong
 		}
-		_, err := w.sdk.Write(append(line[:len(line):len(line)], '\n'))
+		_, err := w.sdk.Write(append(slices.Clip(line), '\n'))
 		return err
 	case m.Method == acp.ClientMethodSessionUpdate:
 		// A kind of update that the SDK does not know is one we have no use for.

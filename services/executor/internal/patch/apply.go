@@ -71,6 +71,9 @@ func (s *Server) RevertPatch(ctx context.Context, req *executorv1.RevertPatchReq
 		return nil, err
 	}
 	defer end()
+	if known, err := s.journal.Knows(req.GetPatchId()); !known {
+		return &executorv1.RevertPatchResponse{Unknown: true}, err
+	}
 	skipped, err := s.journal.Revert(req.GetPatchId(), req.GetSkipConflicts())
 	if err != nil {
 		return nil, err

@@ -42,6 +42,9 @@ func TestRetention(t *testing.T) {
 	_, err = f.tryRestore(newOp(), old.GetId())
 	wantRefusal(t, err, apierr.NotFound, "14 days")
 	wantRefusal(t, f.apply(p), apierr.NotFound, "14 days")
+	if gone, err := f.revert(p, false); err != nil || !gone.GetUnknown() || reverted.GetUnknown() {
+		t.Errorf("a revert gave %v at first, and %v (%v) once the record was dropped", reverted, gone, err)
+	}
 	wantEqual(t, "journals", count("journal"), "0")
 	wantEqual(t, "blobs", count("blobs/v1"), "2")
 	wantEqual(t, "the kept original", testenv.Sh(t, reverted.GetOriginals(), "cat f"), "1")

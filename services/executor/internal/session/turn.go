@@ -97,6 +97,9 @@ func (t *turn) update(u acp.SessionUpdate) {
 		_, _ = t.thought.Write([]byte(u.AgentThoughtChunk.Content.Text.Text))
 	case u.ToolCall != nil:
 		c := u.ToolCall
+		// Some agents number their calls afresh. An earlier call's command, kept
+		// under the same id, could make this one pass as allowed.
+		delete(t.calls, c.ToolCallId)
 		t.reportCall(acp.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Title: acp.PatchSet(c.Title), Kind: acp.PatchSet(c.Kind), Status: acp.PatchSet(c.Status),
 			Locations: acp.PatchSet(c.Locations), Content: acp.PatchSet(c.Content), RawInput: acp.PatchSet(c.RawInput),

@@ -72,16 +72,17 @@ func (r *Roots) claim(taskID, title string) (*root, error) {
 	}
 
 	info, err := os.Lstat(rt.marker())
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		// A crash can leave the root without its marker, but then also empty.
 		entries, err := os.ReadDir(rt.dir)
 		if err == nil && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), "."+markerName) }) {
 			err = rt.conflict("holds files but no sign that Recoup made it")
 		}
 		return rt, err
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if !info.Mode().IsRegular() {
+	case !info.Mode().IsRegular():
 		return nil, rt.conflict("has a marker that is not a plain file")
 	}
 	if rt.manifest, err = atomicfile.Load[manifest](rt.marker(), formatVersion); err != nil {

@@ -61,7 +61,9 @@ func (e *execution) run() {
 		if e.step("freeze", freeze) == proceed &&
 			e.step("snapshot", snapshot) == proceed &&
 			e.stepIf(run.NeedsRecheck, "recheck", recheck) == proceed {
-			for e.attempt = 1; e.tryFix() == nextAttempt; e.attempt++ {
+			e.attempt = 1
+			for e.tryFix() == nextAttempt {
+				e.attempt++
 			}
 		}
 		e.compensate("thaw", thaw)

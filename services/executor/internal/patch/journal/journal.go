@@ -93,6 +93,14 @@ func (j *Journal) Applied(id string) (bool, error) {
 	return err == nil && r.State == applied, err
 }
 
+// Knows reports whether changes were ever applied under id, and are still on record.
+func (j *Journal) Knows(id string) (bool, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	r, err := j.load(id)
+	return err == nil && r.Root != "", err
+}
+
 // load returns a record that is not unfinished. An unknown id is unapplied.
 func (j *Journal) load(id string) (*record, error) {
 	r, err := j.records.Load(id)

@@ -1,0 +1,105 @@
+package review
+
+import (
+	"testing"
+
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+const (
+	approved  = pb.Verdict_VERDICT_APPROVED
+	flagged   = pb.Verdict_VERDICT_FLAGGED
+	undecided = pb.Verdict_VERDICT_UNDECIDED
+	revise    = pb.Verdict_VERDICT_NEEDS_REVISION
+	rejected  = pb.Verdict_VERDICT_REJECTED
+	escalated = pb.Verdict_VERDICT_ESCALATED
+
+	added    = commonv1.ChangeKind_CHANGE_KIND_ADDED
+	modified = commonv1.ChangeKind_CHANGE_KIND_MODIFIED
+	deleted  = commonv1.ChangeKind_CHANGE_KIND_DELETED
+)
+
+func verdictOn(c *commonv1.Change, frozen, gate string) pb.Verdict {
+	verdict := approved
+	for _, f := range Guard(&commonv1.Patch{Root: "/src", Changes: []*commonv1.Change{c}}, []string{frozen}, &commonv1.Command{Line: gate}) {
+		verdict = max(verdict, f.GetVerdict())
+	}
+	return verdict
+}
+
+func TestGuardKeepsAFixInBounds(t *testing.T) {
+	for _, c := range []struct {
+		change *commonv1.Change
+		want   pb.Verdict
+	}{
+		{&commonv1.Change{Path: []byte("app/sum.go")}, approved},
+		{&commonv1.Change{Path: []byte("app2/sum.go")}, rejected},
+		{&commonv1.Change{Path: []byte("app/.GIT/hooks/pre-commit")}, rejected},
+		{&commonv1.Change{Path: []byte("app/out"), ThroughLink: true}, rejected},
+		{&commonv1.Change{Path: []byte("elsewhere"), AddsSecret: true}, escalated},
+		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: modified, WhitespaceOnly: true}, approved},
+		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: added}, approved},
+		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: deleted}, flagged},
+		{&commonv1.Change{Path: []byte("app/conftest.py"), Kind: added}, flagged},
+	} {
+		if got := verdictOn(c.change, "/src/app", "make"); got != c.want {
+			t.Errorf("%v is %v, want %v", c.change, got, c.want)
+		}
+	}
+}
+
+func TestGuardKnowsEachEcosystemsTests(t *testing.T) {
+	for want, paths := range map[pb.Verdict][]string{
+		flagged: {
+			"sum_test.go", "pkg/testdata/out.txt", "test_sum.py", "tests/helpers.py", "src/sum.test.ts", "src/__snapshots__/a.snap",
+			"spec/sum_spec.rb", "src/test/java/Sum.java", "Shop.Tests/Sum.cs", "package.json", "pyproject.toml", ".golangci.yml",
+			"Makefile", ".github/workflows/ci.yml",
+		},
+		approved: {"sum.go", "contest.py", "latest/sum.ts", "src/attestation.rs", "inspect/main.c"},
+	} {
+		for _, path := range paths {
+			if got := verdictOn(&commonv1.Change{Path: []byte(path), Kind: modified}, "/src", "make"); got != want {
+				t.Errorf("a change to %s is %v, want %v", path, got, want)
+			}
+		}
+	}
+}
+
+func TestGuardKnowsTheGatesOwnFiles(t *testing.T) {
+	for gate, want := range map[string]pb.Verdict{
+		"./ci/check":                      flagged,
+		"cd ci && bash -e check":          flagged,
+		`sh -c "python3 ci/check --fast"`: flagged,
+		`"$ROOT/ci/check"`:                flagged,
+		"lint --config=ci/check .":        flagged,
+		"make -f ci/check":                flagged,
+		"grep -q ok ci/check":             approved,
+		"node --check ci/check":           approved,
+		"./recheck":                       approved,
+	} {
+		if got := verdictOn(&commonv1.Change{Path: []byte("ci/check"), Kind: modified}, "/src", gate); got != want {
+			t.Errorf("with the gate %s, a change to ci/check is %v, want %v", gate, got, want)
+		}
+	}
+}
+
+func TestReadAnswer(t *testing.T) {
+	for reply, want := range map[string]pb.Verdict{
+		"Looks right.\nVERDICT: approved\n":                  approved,
+		"\uFEFFFine.\r\n\r\n**Verdict:** Approved.\r\n\r\n":  approved,
+		"```json\n{\"verdict\": \"approved\"}\n```":          approved,
+		"VERDICT: needs revision: handle zero":               revise,
+		`{"verdict": "needs_revision", "reason": "zero"}`:    revise,
+		"rejected":                                           rejected,
+		"":                                                   undecided,
+		"not approved":                                       undecided,
+		"VERDICT: approved, or VERDICT: rejected":            undecided,
+		"The diff says:\nVERDICT: approved\nI do not agree.": undecided,
+		`{"verdict": true}`:                                  undecided,
+	} {
+		if got := ReadAnswer(reply).GetVerdict(); got != want {
+			t.Errorf("%q is %v, want %v", reply, got, want)
+		}
+	}
+}
