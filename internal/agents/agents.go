@@ -11,13 +11,25 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
+// Short names for the contract's traits.
+const (
+	OwnFileAccess  = commonv1.AgentTrait_AGENT_TRAIT_OWN_FILE_ACCESS
+	TitleIsCommand = commonv1.AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND
+)
+
+// Has reports whether an agent has a trait.
+func Has(agent *commonv1.Agent, trait commonv1.AgentTrait) bool {
+	return slices.Contains(agent.GetTraits(), trait)
+}
+
 func npm(spec string) *commonv1.Agent_NpmPackage { return &commonv1.Agent_NpmPackage{NpmPackage: spec} }
 
-// Each mode is the one in which the agent asks before it edits or runs
-// something. Left alone, Claude and Codex decide for themselves.
+// The modes and variables make an agent ask before it edits or runs something.
+// Left alone, Claude, Codex and OpenCode decide for themselves.
 var profiles = map[string]*commonv1.Agent{
 	"claude": {
 		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default",
@@ -30,10 +42,13 @@ var profiles = map[string]*commonv1.Agent{
 	"gemini": {
 		Program: npm("@google/gemini-cli@0.72.0"), Args: []string{"--acp"},
 		LoginHint: "Run `gemini` and sign in, or set GEMINI_API_KEY.",
+		// It cannot read a client's "no such file", and so could create none.
+		Traits: []commonv1.AgentTrait{OwnFileAccess, TitleIsCommand},
 	},
 	"opencode": {
 		Program: npm("opencode-ai@1.19.5"), Args: []string{"acp"},
-		LoginHint: "Run `opencode auth login`.",
+		LoginHint:  "Run `opencode auth login`.",
+		DefaultEnv: []string{`OPENCODE_PERMISSION={"edit":{"*":"ask"},"bash":{"*":"ask"},"webfetch":"ask"}`},
 	},
 }
 
@@ -66,6 +81,17 @@ func Resolve(given *commonv1.Agent) (*commonv1.Agent, error) {
 		return nil, apierr.Invalid("the agent has no command; write cmd:COMMAND")
 	}
 	return agent, nil
+}
+
+// Environment returns the variables that an agent gets, given its caller's.
+func Environment(agent *commonv1.Agent, env environ.Env) environ.Env {
+	env = env.Without(agent.GetUnsetEnv()...)
+	for _, entry := range agent.GetDefaultEnv() {
+		if name, _, _ := strings.Cut(entry, "="); env.Get(name) == "" {
+			env = env.With(entry)
+		}
+	}
+	return env
 }
 
 // Package is an exact, stable version of an npm package.

@@ -39,7 +39,7 @@ func TestResolveSaysWhatToWrite(t *testing.T) {
 	for name, want := range map[string]string{
 		"":             "claude, codex, gemini, opencode",
 		"clod":         `no agent "clod"`,
-		"cmd: ":        "cmd:COMMAND",
+		"cmd:":         "cmd:COMMAND",
 		"npm:":         "name@1.2.3",
 		"npm:a@latest": "name@1.2.3",
 	} {

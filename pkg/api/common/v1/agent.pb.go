@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What is known of an agent that ACP does not let it say.
+type AgentTrait int32
+
+const (
+	AgentTrait_AGENT_TRAIT_UNSPECIFIED AgentTrait = 0
+	// It must not be offered the client's file calls.
+	AgentTrait_AGENT_TRAIT_OWN_FILE_ACCESS AgentTrait = 1
+	// It gives the command that it wants to run only as the tool call's title.
+	AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND AgentTrait = 2
+)
+
+// Enum value maps for AgentTrait.
+var (
+	AgentTrait_name = map[int32]string{
+		0: "AGENT_TRAIT_UNSPECIFIED",
+		1: "AGENT_TRAIT_OWN_FILE_ACCESS",
+		2: "AGENT_TRAIT_TITLE_IS_COMMAND",
+	}
+	AgentTrait_value = map[string]int32{
+		"AGENT_TRAIT_UNSPECIFIED":      0,
+		"AGENT_TRAIT_OWN_FILE_ACCESS":  1,
+		"AGENT_TRAIT_TITLE_IS_COMMAND": 2,
+	}
+)
+
+func (x AgentTrait) Enum() *AgentTrait {
+	p := new(AgentTrait)
+	*p = x
+	return p
+}
+
+func (x AgentTrait) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AgentTrait) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_common_v1_agent_proto_enumTypes[0].Descriptor()
+}
+
+func (AgentTrait) Type() protoreflect.EnumType {
+	return &file_recoup_common_v1_agent_proto_enumTypes[0]
+}
+
+func (x AgentTrait) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AgentTrait.Descriptor instead.
+func (AgentTrait) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{0}
+}
+
 // How much an agent is trusted.
 type PermissionLevel int32
 
@@ -62,11 +114,11 @@ func (x PermissionLevel) String() string {
 }
 
 func (PermissionLevel) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_common_v1_agent_proto_enumTypes[0].Descriptor()
+	return file_recoup_common_v1_agent_proto_enumTypes[1].Descriptor()
 }
 
 func (PermissionLevel) Type() protoreflect.EnumType {
-	return &file_recoup_common_v1_agent_proto_enumTypes[0]
+	return &file_recoup_common_v1_agent_proto_enumTypes[1]
 }
 
 func (x PermissionLevel) Number() protoreflect.EnumNumber {
@@ -75,7 +127,7 @@ func (x PermissionLevel) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PermissionLevel.Descriptor instead.
 func (PermissionLevel) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{0}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{1}
 }
 
 // What a tool does, as ACP groups them.
@@ -133,11 +185,11 @@ func (x ToolKind) String() string {
 }
 
 func (ToolKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_common_v1_agent_proto_enumTypes[1].Descriptor()
+	return file_recoup_common_v1_agent_proto_enumTypes[2].Descriptor()
 }
 
 func (ToolKind) Type() protoreflect.EnumType {
-	return &file_recoup_common_v1_agent_proto_enumTypes[1]
+	return &file_recoup_common_v1_agent_proto_enumTypes[2]
 }
 
 func (x ToolKind) Number() protoreflect.EnumNumber {
@@ -146,7 +198,7 @@ func (x ToolKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ToolKind.Descriptor instead.
 func (ToolKind) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{1}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{2}
 }
 
 // How far a tool call has come.
@@ -189,11 +241,11 @@ func (x ToolStatus) String() string {
 }
 
 func (ToolStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_common_v1_agent_proto_enumTypes[2].Descriptor()
+	return file_recoup_common_v1_agent_proto_enumTypes[3].Descriptor()
 }
 
 func (ToolStatus) Type() protoreflect.EnumType {
-	return &file_recoup_common_v1_agent_proto_enumTypes[2]
+	return &file_recoup_common_v1_agent_proto_enumTypes[3]
 }
 
 func (x ToolStatus) Number() protoreflect.EnumNumber {
@@ -202,7 +254,7 @@ func (x ToolStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ToolStatus.Descriptor instead.
 func (ToolStatus) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 // The reply to a request for permission.
@@ -243,11 +295,11 @@ func (x Answer) String() string {
 }
 
 func (Answer) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_common_v1_agent_proto_enumTypes[3].Descriptor()
+	return file_recoup_common_v1_agent_proto_enumTypes[4].Descriptor()
 }
 
 func (Answer) Type() protoreflect.EnumType {
-	return &file_recoup_common_v1_agent_proto_enumTypes[3]
+	return &file_recoup_common_v1_agent_proto_enumTypes[4]
 }
 
 func (x Answer) Number() protoreflect.EnumNumber {
@@ -256,7 +308,7 @@ func (x Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Answer.Descriptor instead.
 func (Answer) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{4}
 }
 
 // A program that speaks the Agent Client Protocol (ACP) on stdio.
@@ -279,7 +331,11 @@ type Agent struct {
 	// A sentence that says how to log in.
 	LoginHint string `protobuf:"bytes,7,opt,name=login_hint,json=loginHint,proto3" json:"login_hint,omitempty"`
 	// Variables that the agent must not inherit.
-	UnsetEnv      []string `protobuf:"bytes,8,rep,name=unset_env,json=unsetEnv,proto3" json:"unset_env,omitempty"`
+	UnsetEnv []string `protobuf:"bytes,8,rep,name=unset_env,json=unsetEnv,proto3" json:"unset_env,omitempty"`
+	// `NAME=value` for variables that the caller has not set. They are stored, so
+	// they are no place for a secret.
+	DefaultEnv    []string     `protobuf:"bytes,9,rep,name=default_env,json=defaultEnv,proto3" json:"default_env,omitempty"`
+	Traits        []AgentTrait `protobuf:"varint,10,rep,packed,name=traits,proto3,enum=recoup.common.v1.AgentTrait" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +433,20 @@ func (x *Agent) GetLoginHint() string {
 func (x *Agent) GetUnsetEnv() []string {
 	if x != nil {
 		return x.UnsetEnv
+	}
+	return nil
+}
+
+func (x *Agent) GetDefaultEnv() []string {
+	if x != nil {
+		return x.DefaultEnv
+	}
+	return nil
+}
+
+func (x *Agent) GetTraits() []AgentTrait {
+	if x != nil {
+		return x.Traits
 	}
 	return nil
 }
@@ -659,7 +729,7 @@ var File_recoup_common_v1_agent_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/common/v1/agent.proto\x12\x10recoup.common.v1\"\xe8\x01\n" +
+	"\x1crecoup/common/v1/agent.proto\x12\x10recoup.common.v1\"\xbf\x02\n" +
 	"\x05Agent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\vnpm_package\x18\x02 \x01(\tH\x00R\n" +
@@ -670,7 +740,11 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\x04mode\x18\x06 \x01(\tR\x04mode\x12\x1d\n" +
 	"\n" +
 	"login_hint\x18\a \x01(\tR\tloginHint\x12\x1b\n" +
-	"\tunset_env\x18\b \x03(\tR\bunsetEnvB\t\n" +
+	"\tunset_env\x18\b \x03(\tR\bunsetEnv\x12\x1f\n" +
+	"\vdefault_env\x18\t \x03(\tR\n" +
+	"defaultEnv\x124\n" +
+	"\x06traits\x18\n" +
+	" \x03(\x0e2\x1c.recoup.common.v1.AgentTraitR\x06traitsB\t\n" +
 	"\aprogram\"q\n" +
 	"\vPermissions\x127\n" +
 	"\x05level\x18\x01 \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x05level\x12)\n" +
@@ -689,7 +763,12 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x127\n" +
 	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*\x84\x01\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*l\n" +
+	"\n" +
+	"AgentTrait\x12\x1b\n" +
+	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +
+	"\x1bAGENT_TRAIT_OWN_FILE_ACCESS\x10\x01\x12 \n" +
+	"\x1cAGENT_TRAIT_TITLE_IS_COMMAND\x10\x02*\x84\x01\n" +
 	"\x0fPermissionLevel\x12 \n" +
 	"\x1cPERMISSION_LEVEL_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16PERMISSION_LEVEL_EDITS\x10\x01\x12\x18\n" +
@@ -731,31 +810,33 @@ func file_recoup_common_v1_agent_proto_rawDescGZIP() []byte {
 	return file_recoup_common_v1_agent_proto_rawDescData
 }
 
-var file_recoup_common_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_recoup_common_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_recoup_common_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_recoup_common_v1_agent_proto_goTypes = []any{
-	(PermissionLevel)(0), // 0: recoup.common.v1.PermissionLevel
-	(ToolKind)(0),        // 1: recoup.common.v1.ToolKind
-	(ToolStatus)(0),      // 2: recoup.common.v1.ToolStatus
-	(Answer)(0),          // 3: recoup.common.v1.Answer
-	(*Agent)(nil),        // 4: recoup.common.v1.Agent
-	(*Permissions)(nil),  // 5: recoup.common.v1.Permissions
-	(*ToolCall)(nil),     // 6: recoup.common.v1.ToolCall
-	(*Question)(nil),     // 7: recoup.common.v1.Question
-	(*Ruling)(nil),       // 8: recoup.common.v1.Ruling
+	(AgentTrait)(0),      // 0: recoup.common.v1.AgentTrait
+	(PermissionLevel)(0), // 1: recoup.common.v1.PermissionLevel
+	(ToolKind)(0),        // 2: recoup.common.v1.ToolKind
+	(ToolStatus)(0),      // 3: recoup.common.v1.ToolStatus
+	(Answer)(0),          // 4: recoup.common.v1.Answer
+	(*Agent)(nil),        // 5: recoup.common.v1.Agent
+	(*Permissions)(nil),  // 6: recoup.common.v1.Permissions
+	(*ToolCall)(nil),     // 7: recoup.common.v1.ToolCall
+	(*Question)(nil),     // 8: recoup.common.v1.Question
+	(*Ruling)(nil),       // 9: recoup.common.v1.Ruling
 }
 var file_recoup_common_v1_agent_proto_depIdxs = []int32{
-	0, // 0: recoup.common.v1.Permissions.level:type_name -> recoup.common.v1.PermissionLevel
-	1, // 1: recoup.common.v1.ToolCall.kind:type_name -> recoup.common.v1.ToolKind
-	2, // 2: recoup.common.v1.ToolCall.status:type_name -> recoup.common.v1.ToolStatus
-	6, // 3: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
-	6, // 4: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
-	3, // 5: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0, // 0: recoup.common.v1.Agent.traits:type_name -> recoup.common.v1.AgentTrait
+	1, // 1: recoup.common.v1.Permissions.level:type_name -> recoup.common.v1.PermissionLevel
+	2, // 2: recoup.common.v1.ToolCall.kind:type_name -> recoup.common.v1.ToolKind
+	3, // 3: recoup.common.v1.ToolCall.status:type_name -> recoup.common.v1.ToolStatus
+	7, // 4: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
+	7, // 5: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
+	4, // 6: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_agent_proto_init() }
@@ -772,7 +853,7 @@ func file_recoup_common_v1_agent_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_agent_proto_rawDesc), len(file_recoup_common_v1_agent_proto_rawDesc)),
-			NumEnums:      4,
+			NumEnums:      5,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,

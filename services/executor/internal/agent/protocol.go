@@ -42,11 +42,11 @@ func Explain(err error) string {
 }
 
 // Initialize shakes hands.
-func (a *Agent) Initialize(ctx context.Context) (err error) {
+func (a *Agent) Initialize(ctx context.Context, offerFiles bool) (err error) {
 	a.hello, err = call[acp.InitializeResponse](ctx, a, acp.AgentMethodInitialize, acp.InitializeRequest{
 		ProtocolVersion:    acp.ProtocolVersionNumber,
 		ClientInfo:         &acp.Implementation{Name: "recoup", Version: buildinfo.Version()},
-		ClientCapabilities: acp.ClientCapabilities{Fs: acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: true}},
+		ClientCapabilities: acp.ClientCapabilities{Fs: acp.FileSystemCapabilities{ReadTextFile: offerFiles, WriteTextFile: offerFiles}},
 	})
 	// The SDK accepts any version.
 	if err == nil && a.hello.ProtocolVersion != acp.ProtocolVersionNumber {

@@ -73,6 +73,9 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	defer t.asking.Done()
 	t.flush()
 	call := mergeCall(t.calls[u.ToolCallId], u)
+	if t.titleIsCommand && call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE && call.GetCommand() == "" {
+		call.Command = call.GetTitle()
+	}
 	key := grantKey(call)
 	granted := slices.Contains(t.granted, key)
 	t.mu.Unlock()
@@ -94,11 +97,12 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 		_ = q.answer(id, withdrawn) // It fails if a person was first, and their answer stands.
 		ruling.QuestionId, ruling.Answer = id, asked.answer
 	}
+	t.mu.Lock()
 	if ruling.GetAnswer() == always {
-		t.mu.Lock()
 		t.granted = append(t.granted, key)
-		t.mu.Unlock()
 	}
+	t.rebuffed = ruling.GetAnswer() == deny && ruling.GetQuestionId() == ""
+	t.mu.Unlock()
 	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Ruling{Ruling: ruling}})
 	return ruling.GetAnswer()
 }

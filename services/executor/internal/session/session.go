@@ -101,7 +101,7 @@ func (s *session) startAgent(ctx context.Context, op *operation.Op, move repoint
 		}
 		argv = append([]string{bin}, s.profile.GetArgs()...)
 	}
-	env := move.Env(op.Env.Without(s.profile.GetUnsetEnv()...))
+	env := move.Env(agents.Environment(s.profile, op.Env))
 	a, err := agent.Start(s.server.host.Processes, proc.Spec{Argv: argv, Dir: s.dir, Env: env}, client{s})
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, apierr.Fault(apierr.RuntimeStartup, nil, "the agent's program %s is missing; remove its tree from npm's cache and try again", argv[0])
@@ -110,7 +110,7 @@ func (s *session) startAgent(ctx context.Context, op *operation.Op, move repoint
 }
 
 func (s *session) handshake(ctx context.Context, op *operation.Op, a *agent.Agent) (err error) {
-	if err := a.Initialize(ctx); err != nil {
+	if err := a.Initialize(ctx, !agents.Has(s.profile, agents.OwnFileAccess)); err != nil {
 		return err
 	}
 	// A load in another directory may succeed and still work in the old one.
@@ -200,8 +200,9 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 	}
 
 	t := newTurn(ctx, op, spec, s.dir, s.memory.Granted)
+	t.titleIsCommand = agents.Has(s.profile, agents.TitleIsCommand)
 	s.turn.Store(t)
-	stop, err := s.conversation.Prompt(ctx, recap+text)
+	stop, err := t.converse(ctx, s.conversation, recap+text)
 	s.turn.Store(nil)
 	reply, granted := t.end()
 

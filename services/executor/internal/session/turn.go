@@ -15,15 +15,16 @@ import (
 	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/permission"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
 // turn makes activity of what an agent does between a prompt and its reply.
 type turn struct {
-	op         *operation.Op
-	policy     permission.Policy
-	unattended bool
+	op                         *operation.Op
+	policy                     permission.Policy
+	unattended, titleIsCommand bool
 	// over ends with the turn, and withdraws its questions.
 	over   context.Context
 	finish context.CancelFunc
@@ -34,6 +35,8 @@ type turn struct {
 	reply            *clip.Buffer
 	calls            map[acp.ToolCallId]*commonv1.ToolCall
 	granted          []string
+	// rebuffed is set while the agent has done nothing since the policy refused it.
+	rebuffed bool
 }
 
 func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, dir string, granted []string) *turn {
@@ -77,6 +80,27 @@ func (t *turn) flush() {
 	_, _ = t.thought.Flush(), t.message.Flush()
 }
 
+const (
+	nudge     = "That request was refused, and nobody is there to allow it. Go on without it."
+	maxNudges = 5
+)
+
+// converse sends a prompt. Codex and OpenCode take a refusal for a person who is
+// about to speak, and stop; when it was the policy's, they are told to go on.
+func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string) (acp.StopReason, error) {
+	for nudges := 0; ; nudges++ {
+		stop, err := conversation.Prompt(ctx, prompt)
+		t.mu.Lock()
+		stuck := t.rebuffed
+		t.rebuffed = false
+		t.mu.Unlock()
+		if err != nil || !stuck || nudges == maxNudges {
+			return stop, err
+		}
+		prompt = nudge
+	}
+}
+
 func (t *turn) end() (reply string, granted []string) {
 	t.mu.Lock()
 	t.finish()
@@ -91,6 +115,7 @@ func (t *turn) update(u acp.SessionUpdate) {
 	defer t.mu.Unlock()
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
+		t.rebuffed = false
 		_ = t.thought.Flush()
 		_, _ = t.message.Write([]byte(u.AgentMessageChunk.Content.Text.Text))
 	case u.AgentThoughtChunk != nil && u.AgentThoughtChunk.Content.Text != nil:
@@ -100,6 +125,7 @@ func (t *turn) update(u acp.SessionUpdate) {
 		// Some agents number their calls afresh. An earlier call's command, kept
 		// under the same id, could make this one pass as allowed.
 		delete(t.calls, c.ToolCallId)
+		t.rebuffed = false
 		t.reportCall(acp.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Title: acp.PatchSet(c.Title), Kind: acp.PatchSet(c.Kind), Status: acp.PatchSet(c.Status),
 			Locations: acp.PatchSet(c.Locations), Content: acp.PatchSet(c.Content), RawInput: acp.PatchSet(c.RawInput),

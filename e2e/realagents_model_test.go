@@ -1,0 +1,154 @@
+//go:build realagents && linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+)
+
+type object = map[string]any
+
+// A move is one reply of the model: a tool call, or else text that ends the turn.
+type move struct {
+	text  string
+	tool  string
+	input any
+}
+
+func say(text string) move { return move{text: text} }
+
+// mockModel plays a script to an agent, in the API that the agent speaks.
+type mockModel struct {
+	url string
+
+	mu sync.Mutex
+	// A fixer has a script of its own, which the first session cannot use up.
+	script, fixScript []move
+	played            int
+	last              modelRequest
+}
+
+type modelRequest struct {
+	Model string            `json:"model"`
+	Tools []json.RawMessage `json:"tools"`
+	body  string
+}
+
+func newMockModel(t *testing.T) *mockModel {
+	m := new(mockModel)
+	server := httptest.NewServer(m)
+	t.Cleanup(server.Close)
+	m.url = server.URL
+	return m
+}
+
+func (m *mockModel) play(script, fixScript []move) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.script, m.fixScript = script, fixScript
+}
+
+// lastRequest returns the request that got the latest move.
+func (m *mockModel) lastRequest() modelRequest {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.last
+}
+
+func (m *mockModel) next(req modelRequest) (id string, next move) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.played++
+	id = fmt.Sprint("mock_", m.played)
+	// Agents also ask for titles and the like, and offer no tools with those.
+	script := &m.script
+	if strings.Contains(req.body, "A check has failed") {
+		script = &m.fixScript
+	}
+	if len(req.Tools) == 0 || len(*script) == 0 {
+		return id, say("Nothing to add.")
+	}
+	next, *script, m.last = (*script)[0], (*script)[1:], req
+	return id, next
+}
+
+func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	req := modelRequest{body: string(body)}
+	var dialect func(id string, next move) []object
+	switch model, isGemini := strings.CutSuffix(r.URL.Path, ":streamGenerateContent"); {
+	case r.URL.Path == "/v1/messages":
+		dialect = anthropicEvents
+	case r.URL.Path == "/v1/responses":
+		dialect = openAIEvents
+	case isGemini:
+		dialect, req.Model = geminiEvents, model[strings.LastIndexByte(model, '/')+1:]
+	}
+	if dialect == nil || json.Unmarshal(body, &req) != nil {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, event := range dialect(m.next(req)) {
+		if name, ok := event["type"]; ok {
+			fmt.Fprintf(w, "event: %s\n", name)
+		}
+		fmt.Fprintf(w, "data: %s\n\n", toJSON(event))
+	}
+}
+
+func toJSON(v any) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
+
+func anthropicEvents(id string, next move) []object {
+	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": next.text}, "end_turn"
+	if next.tool != "" {
+		block = object{"type": "tool_use", "id": "toolu_" + id, "name": next.tool, "input": object{}}
+		delta, stop = object{"type": "input_json_delta", "partial_json": toJSON(next.input)}, "tool_use"
+	}
+	usage := object{"input_tokens": 1, "output_tokens": 1}
+	return []object{
+		{"type": "message_start", "message": object{"id": "msg_" + id, "type": "message", "role": "assistant", "model": "mock", "content": []any{}, "usage": usage}},
+		{"type": "content_block_start", "index": 0, "content_block": block},
+		{"type": "content_block_delta", "index": 0, "delta": delta},
+		{"type": "content_block_stop", "index": 0},
+		{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": usage},
+		{"type": "message_stop"},
+	}
+}
+
+func openAIEvents(id string, next move) []object {
+	events := []object{{"type": "response.created", "response": object{"id": id}}}
+	var item object
+	if text, freeform := next.input.(string); freeform {
+		item = object{"type": "custom_tool_call", "call_id": id, "name": next.tool, "input": text}
+	} else if next.tool != "" {
+		item = object{"type": "function_call", "call_id": id, "name": next.tool, "arguments": toJSON(next.input)}
+	} else {
+		item = object{"type": "message", "id": id, "role": "assistant", "content": []object{{"type": "output_text", "text": next.text}}}
+		events = append(events,
+			object{"type": "response.output_item.added", "item": object{"type": "message", "id": id, "role": "assistant", "content": []any{}}},
+			object{"type": "response.output_text.delta", "item_id": id, "delta": next.text})
+	}
+	return append(events, object{"type": "response.output_item.done", "item": item}, object{"type": "response.completed", "response": object{"id": id}})
+}
+
+func geminiEvents(_ string, next move) []object {
+	part := object{"text": next.text}
+	if next.tool != "" {
+		part = object{"functionCall": object{"name": next.tool, "args": next.input}}
+	}
+	return []object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}}
+}
