@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/testenv"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 // user is someone with a home and a repository of their own.
@@ -105,6 +106,22 @@ func (p *process) task() *launchv1.Task {
 		p.t.Fatalf("%v\n%s", err, &p.stdout)
 	}
 	return resp.GetTask()
+}
+
+// run reads the run that --json printed.
+func (p *process) run() *recoveryv1.Run {
+	p.t.Helper()
+	var resp recoveryv1.GetRunResponse
+	if err := protojson.Unmarshal([]byte(p.stdout.String()), &resp); err != nil {
+		p.t.Fatalf("%v\n%s", err, &p.stdout)
+	}
+	return resp.GetRun()
+}
+
+// sh runs a script in the user's repository.
+func (u *user) sh(script string) string {
+	u.t.Helper()
+	return testenv.Sh(u.t, u.repo, script)
 }
 
 // recoup runs a command that must exit with the status.

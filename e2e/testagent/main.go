@@ -37,6 +37,7 @@ var (
 	banner   = flag.Bool("banner", false, "print noise, the last of it without a newline")
 	protocol = flag.Int("protocol", 1, "the protocol version")
 	legacy   = flag.Bool("legacy", false, "offer models and modes in the old way")
+	sulks    = flag.Bool("sulks", false, "end the turn at a refusal, and finish it at the next prompt")
 	oneID    = flag.Bool("one-id", false, "give every tool call the same id")
 	load     = flag.Bool("load", false, "offer session/load, and replay 5,000 updates")
 )
@@ -63,6 +64,9 @@ type agent struct {
 	cancelled chan struct{}
 	settings  map[string]string
 	calls     int
+	refused   bool
+	// unfinished are the orders that a refusal cut off.
+	unfinished string
 }
 
 func main() {
@@ -174,7 +178,13 @@ func (a *agent) turn(prompt string) (stopReason string) {
 	} else if strings.HasPrefix(prompt, "A check has failed") {
 		prompt = os.Getenv("AGENT_FIX")
 	}
-	for line := range strings.Lines(strings.ReplaceAll(prompt, " ;; ", "\n")) {
+	orders := a.unfinished + strings.ReplaceAll(prompt, " ;; ", "\n") + "\n"
+	a.unfinished, a.refused = "", false
+	for line := range strings.Lines(orders) {
+		if a.refused {
+			a.unfinished += line
+			continue
+		}
 		order, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if order == "hang" {
 			<-a.cancelled
@@ -247,7 +257,7 @@ func (a *agent) permitted(call object) bool {
 		"toolCall": object{"toolCallId": call["toolCallId"]},
 		"options":  []object{{"optionId": "no", "name": "No", "kind": "reject_once"}, {"optionId": "yes", "name": "Yes", "kind": "allow_once"}},
 	})
-	if reply.Result.Outcome.OptionID != "yes" {
+	if a.refused = *sulks && reply.Result.Outcome.OptionID != "yes"; !*sulks && reply.Result.Outcome.OptionID != "yes" {
 		a.say("not permitted\n")
 	}
 	return reply.Result.Outcome.OptionID == "yes"

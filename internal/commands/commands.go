@@ -3,6 +3,7 @@ package commands
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,10 @@ func Check(role string, c *commonv1.Command) error {
 		return apierr.Invalid("the %s has both a line and argv; give one", role)
 	case len(text) > maxLength || strings.ContainsRune(text, 0):
 		return apierr.Invalid("the %s is over 64 KiB or holds a NUL byte; put it in a script", role)
+	}
+	// Shells differ in much, but none takes a quote or a bracket that is left open.
+	if _, err := syntax.NewParser().Parse(strings.NewReader(c.GetLine()), ""); syntax.IsIncomplete(err) && runtime.GOOS != "windows" {
+		return apierr.Invalid("the %s is not a whole command (%v); check its quotes", role, err)
 	}
 	return CheckTimeout(role, c.GetTimeout())
 }

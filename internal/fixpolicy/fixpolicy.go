@@ -12,6 +12,7 @@ import (
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/models"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -34,6 +35,9 @@ func Complete(given *pb.Policy) (*pb.Policy, error) {
 		return nil, apierr.Invalid("the wait for confirmation must be between 0 and 24h")
 	}
 	p.ConfirmTimeout = durationpb.New(wait)
+	if p.GetProposeOnly() && p.GetSkipRehearsal() {
+		return nil, apierr.Invalid("only the rehearsal shows that a fix works when it is not applied; leave the rehearsal on")
+	}
 	if p.GetReviewer() != nil {
 		if err := completeWorker("reviewer", p.GetReviewer()); err != nil {
 			return nil, err
@@ -49,13 +53,21 @@ func completeWorker(role string, w *pb.Worker) (err error) {
 	case *pb.Worker_Agent:
 		kind.Agent.Agent, err = agents.Resolve(kind.Agent.GetAgent())
 		return cmp.Or(err, commands.CheckTimeout(role, kind.Agent.GetTimeout()))
+	case *pb.Worker_Llm:
+		kind.Llm.Model, err = models.Resolve(kind.Llm.GetModel())
+		return cmp.Or(err, commands.CheckTimeout(role, kind.Llm.GetTimeout()))
 	}
-	return apierr.Invalid("the policy names no %s; give a command or an agent", role)
+	return apierr.Invalid("the policy names no %s; give a command, an agent or a model", role)
 }
 
 // Timeout returns how long a fixer or reviewer may work.
 func Timeout(w *pb.Worker) time.Duration {
-	return commands.Timeout(cmp.Or(w.GetCommand().GetTimeout(), w.GetAgent().GetTimeout()))
+	return commands.Timeout(cmp.Or(w.GetCommand().GetTimeout(), w.GetAgent().GetTimeout(), w.GetLlm().GetTimeout()))
+}
+
+// Trusts reports whether a review leaves nothing that a person must look at.
+func Trusts(p *pb.Policy, review *pb.Review) bool {
+	return review.GetVerdict() == pb.Verdict_VERDICT_APPROVED || review.GetVerdict() == pb.Verdict_VERDICT_FLAGGED && p.GetAllowTestEdits()
 }
 
 // CheckAutoConfirm refuses automatic confirmation where the operator has not allowed it.

@@ -75,7 +75,7 @@ func (s *Store[R, E]) List(ctx context.Context, f Filter, page Page) (found []R,
 	if page.Token != "" {
 		var at string
 		at, id, _ = strings.Cut(page.Token, ".")
-		if createdAt, err = strconv.ParseInt(at, 36, 64); err != nil {
+		if createdAt, err = strconv.ParseInt(at, 36, 64); err != nil || id == "" {
 			return nil, "", apierr.Invalid("page_token is not one that a list gave")
 		}
 	}

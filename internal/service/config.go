@@ -16,6 +16,8 @@ import (
 type Config struct {
 	// Listen is an address for rpc.ParseAddress.
 	Listen string
+	// HTTP is the address of the plain HTTP endpoints, or empty for none.
+	HTTP string
 	// Peers are the addresses of the services that run elsewhere.
 	Peers            map[Name]string
 	Security         rpc.Security
@@ -30,6 +32,7 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	var c Config
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.StringVar(&c.Listen, "listen", "", "listen on `ADDR`: HOST:PORT or unix:PATH")
+	own.StringVar(&c.HTTP, "http", "", "also serve the HTTP endpoints on `ADDR`")
 	peers := map[Name]*string{}
 	for _, name := range []Name{Executor, Materializer, Recovery} {
 		peers[name] = own.String(string(name), "", fmt.Sprintf("`ADDR` of the %s service, if it runs elsewhere", name))

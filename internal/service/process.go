@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -18,8 +19,10 @@ import (
 
 // Process is a set of open services behind one gRPC server.
 type Process struct {
-	server   *rpc.Server
-	memory   *bufconn.Listener
+	server *rpc.Server
+	memory *bufconn.Listener
+	// web is nil without --http.
+	web      net.Listener
 	runtime  *Runtime
 	services []Service
 	closers  []func() error
@@ -30,7 +33,7 @@ func Open(ctx context.Context, home string, config Config, log *slog.Logger, def
 	p := &Process{server: rpc.NewServer(config.Security.Tokens, log), memory: bufconn.Listen(256 << 10)}
 	listen, _ := rpc.ParseAddress(config.Listen) // With no address, it is not TCP either.
 	p.runtime = &Runtime{
-		Home: home, Log: log, config: config,
+		Home: home, Log: log, config: config, Routes: http.NewServeMux(),
 		AllowAutoConfirm: config.AllowAutoConfirm || listen.HostPort == "",
 		onClose:          func(f func() error) { p.closers = append(p.closers, f) },
 	}
@@ -46,6 +49,9 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 		return err
 	}
 	r.onClose(r.self.Close)
+	if err := p.listenHTTP(ctx); err != nil {
+		return err
+	}
 	for _, d := range definitions {
 		r.names = append(r.names, d.Name)
 	}
@@ -89,9 +95,24 @@ func (p *Process) Serve(ctx context.Context, listeners ...net.Listener) error {
 	for _, l := range append(listeners, p.memory) {
 		group.Go(func() error { return p.server.Serve(l) })
 	}
+	if p.web != nil {
+		group.Go(func() error { return p.serveHTTP(ctx) })
+	}
 	<-ctx.Done()
 	p.server.Stop()
 	return errors.Join(group.Wait(), p.Close())
+}
+
+// Background serves calls from this process alone, until stop is called. The end
+// of ctx does not stop it, so that work can still be cancelled in good order.
+func (p *Process) Background(ctx context.Context) (stop func() error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan error, 1)
+	go func() { stopped <- p.Serve(ctx) }()
+	return func() error {
+		cancel()
+		return <-stopped
+	}
 }
 
 // Close closes the services of a process that will not serve after all.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"slices"
 
@@ -46,6 +47,8 @@ type Runtime struct {
 	Log  *slog.Logger
 	// AllowAutoConfirm is false on a shared server, unless its operator says so.
 	AllowAutoConfirm bool
+	// Routes takes endpoints for plain HTTP. They may only read, since either token opens them.
+	Routes *http.ServeMux
 
 	config  Config
 	names   []Name

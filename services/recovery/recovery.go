@@ -41,6 +41,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	}
 	runs, hosts := store.New(s.db.DB), hostclient.New(executor, nil)
 	s.server = &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(s.engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}
+	s.server.Route(r.Routes)
 	if err := s.resume(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

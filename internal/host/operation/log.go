@@ -52,6 +52,8 @@ func (r record) asError() error {
 type log struct {
 	path    string
 	changed notify.Signal
+	// inherited is set if the work had been begun before.
+	inherited bool
 
 	mu   sync.Mutex
 	file *os.File // Nil once nothing more will be written.
@@ -67,11 +69,12 @@ func openLog(path string) (*log, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
+	_, statErr := os.Stat(path)
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	l := &log{path: path, file: file}
+	l := &log{path: path, file: file, inherited: statErr == nil}
 	for in := bufio.NewReader(file); ; {
 		r, err := readRecord(in)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

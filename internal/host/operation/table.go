@@ -26,6 +26,8 @@ import (
 // way could take to arrive.
 const endedMemory = 10 * time.Minute
 
+const restartNote = "The host was stopped in the middle of this, so it starts again."
+
 var (
 	errEnded    = apierr.New(apierr.OperationEnded, "the operation was cancelled")
 	errStopping = apierr.New(apierr.Unavailable, "the host is stopping")
@@ -116,7 +118,8 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 	if l := o.logs[ref.GetName()]; l != nil {
 		return l, nil
 	}
-	l, err := openLog(filepath.Join(t.dir, ref.GetOwner(), ref.GetName()+logSuffix))
+	path := filepath.Join(t.dir, ref.GetOwner(), ref.GetName()+logSuffix)
+	l, err := openLog(path)
 	if err != nil {
 		return nil, err
 	}
@@ -124,12 +127,18 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 		env, err := t.findEnv(ref.GetEnvironmentId())
 		if err != nil {
 			l.abandon(err)
+			if !l.inherited {
+				_ = os.Remove(path) // Left there, it would only cause a needless note.
+			}
 			return nil, err
 		}
 		if ref.GetTaskId() != "" {
 			env = env.With("RECOUP_TASK_ID=" + ref.GetTaskId())
 		}
 		op := &Op{Env: env, Redactor: redact.New(env), log: l}
+		if l.inherited {
+			op.Notef(restartNote)
+		}
 		workCtx := trace.ContextWithSpanContext(o.ctx, trace.SpanContextFromContext(ctx))
 		t.running++
 		o.work.Go(func() { t.run(workCtx, op, work) })

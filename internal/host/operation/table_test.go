@@ -88,7 +88,7 @@ func TestARestartRepeatsWorkOnlyBeforeItsPointOfNoReturn(t *testing.T) {
 		log.Close()
 
 		seen, err := follow(t, newTable(t, dir), cursor, false, func(context.Context, *Op) (result, error) { return wrapperspb.String("again"), nil })
-		if passed && (err == nil || apierr.FaultOf(err).GetCategory() != apierr.TurnInterrupted) || !passed && !slices.Equal(seen, []string{"again"}) {
+		if passed && (err == nil || apierr.FaultOf(err).GetCategory() != apierr.TurnInterrupted) || !passed && !slices.Equal(seen, []string{restartNote, "again"}) {
 			t.Errorf("past the point: %v; saw %q, %v", passed, seen, err)
 		}
 	}

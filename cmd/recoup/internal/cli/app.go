@@ -58,7 +58,14 @@ func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []st
 	flags.StringVar(&a.server, "server", "", "call the server at `ADDR`, in place of your daemon")
 	flags.StringVar(&a.recoveryServer, "recovery-server", "", "`ADDR` of the recovery service, if it is not at --server")
 	flags.StringVar(&a.caFile, "tls-ca", "", "trust the authorities in `FILE`")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, name := range []string{"server", "recovery-server", "tls-ca"} {
+			if flag := flags.Lookup(name); flag.Changed {
+				a.out.ServerFlags = append(a.out.ServerFlags, "--"+name, flag.Value.String())
+			}
+		}
+		return run(cmd.Context(), args)
+	}
 	return cmd
 }
 

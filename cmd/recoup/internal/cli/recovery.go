@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -12,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -48,6 +51,7 @@ func (a *app) recoveryCommand() *cobra.Command {
 		a.onRun(&cobra.Command{Use: "cancel ID", Short: "End a run, and take back any fix it has not finished with"}, a.cancelRun),
 		a.onRun(&cobra.Command{Use: "undo ID", Short: "Take a recovered run's fix back"}, a.undoRun),
 		a.onRun(&cobra.Command{Use: "ledger ID", Short: "Print a run's ledger as JSON Lines"}, a.exportLedger),
+		a.connected(&cobra.Command{Use: "break ID", Short: "Break a run's freeze at the executor, when the run cannot be cancelled", Args: takes(1, 1)}, a.breakFreeze),
 	)
 }
 
@@ -220,4 +224,26 @@ func (a *app) undoRun(ctx context.Context, r *recoveryv1.Run) error {
 		return err
 	}
 	return a.result(resp, func() { a.out.Checkf(true, "The fix of run %s is undone.", ids.Short(r.GetAttemptId())) })
+}
+
+// breakFreeze does not call recovery, which may be what is stuck.
+func (a *app) breakFreeze(ctx context.Context, args []string) error {
+	workspace := executorv1.NewWorkspaceServiceClient(a.conns[0])
+	held, err := workspace.ListLeases(ctx, &executorv1.ListLeasesRequest{})
+	if err != nil {
+		return err
+	}
+	freezes := slices.DeleteFunc(held.GetLeases(), func(l *executorv1.Lease) bool {
+		return l.GetKind() != executorv1.LeaseKind_LEASE_KIND_FREEZE || args[0] == "" || !strings.HasPrefix(l.GetId(), args[0])
+	})
+	if len(freezes) != 1 {
+		return apierr.New(apierr.NotFound, "%d freezes have an id that begins with %q; `recoup recovery list` shows the runs", len(freezes), args[0])
+	}
+	resp, err := workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: freezes[0].GetId()})
+	if err != nil {
+		return err
+	}
+	return a.result(resp, func() {
+		a.out.Checkf(true, "%s is no longer frozen. The run can apply no fix now; cancel it when you can.", strings.Join(freezes[0].GetPaths(), ", "))
+	})
 }

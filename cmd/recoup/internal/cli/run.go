@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
+	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/ids"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -22,9 +23,9 @@ import (
 type runOptions struct {
 	agentOptions
 	fixOptions
-	gate   string
-	repos  []string
-	detach bool
+	gate              string
+	repos             []string
+	gateGiven, detach bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -54,6 +55,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 		if req.Sources, err = o.sources(); err != nil {
 			return err
 		}
+		o.gateGiven = flags.Changed("gate")
 		if req.Spec, err = o.spec(req.GetSources()[0].GetRepository()); err != nil {
 			return err
 		}
@@ -121,11 +123,17 @@ func (o *runOptions) spec(repository string) (spec *launchv1.TaskSpec, err error
 	if spec.Permissions, err = o.permissions(defaults); err != nil {
 		return nil, err
 	}
-	if gate := cmp.Or(o.gate, defaults.Gate); gate != "" {
-		spec.Gate = &commonv1.Command{Line: gate, Timeout: durationpb.New(o.gateTimeout)}
-		spec.Recovery, err = o.policy(&recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()})
-	} else if o.with != "" {
-		err = usage("--with fixes a red gate, and there is none; give --gate too")
+	if !o.gateGiven { // An empty flag turns the file's gate off.
+		o.gate = cmp.Or(o.gate, defaults.Gate)
+	}
+	if o.gate != "" {
+		spec.Gate = &commonv1.Command{Line: o.gate, Timeout: durationpb.New(o.gateTimeout)}
+		if err := commands.Check("gate", spec.GetGate()); err != nil {
+			return nil, err
+		}
+		spec.Recovery, err = o.policy(file, &recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()})
+	} else if o.with != "" || o.llm != "" {
+		err = usage("--with and --llm fix a red gate, and there is none; give --gate too")
 	}
 	return spec, err
 }

@@ -28,6 +28,8 @@ type File struct {
 	Defaults `yaml:",inline"`
 	// Agents are profiles of the user's own, by name.
 	Agents map[string]Profile `yaml:"agents"`
+	// LLMs are OpenAI-compatible APIs, by name.
+	LLMs map[string]LLM `yaml:"llms"`
 	// Repositories are defaults for the work in a directory and below it.
 	Repositories map[string]Defaults `yaml:"repositories"`
 }
@@ -51,6 +53,13 @@ type Profile struct {
 	Mode      string   `yaml:"mode"`
 	LoginHint string   `yaml:"login_hint"`
 	UnsetEnv  []string `yaml:"unset_env"`
+}
+
+// LLM is a model's API, or changes to the preset of the same name.
+type LLM struct {
+	URL         string `yaml:"url"`
+	Model       string `yaml:"model"`
+	KeyVariable string `yaml:"key_variable"`
 }
 
 // Path returns where the file is, whether it exists or not.
@@ -138,6 +147,16 @@ func (f *File) Agent(name string) *commonv1.Agent {
 		return agent
 	}
 	return &commonv1.Agent{Name: name}
+}
+
+// LLM returns the model that a name stands for, or nil if the file has no such name.
+func (f *File) LLM(name string) *commonv1.Model {
+	for key, llm := range f.LLMs {
+		if strings.EqualFold(key, name) {
+			return &commonv1.Model{Name: key, BaseUrl: llm.URL, Model: llm.Model, KeyVariable: llm.KeyVariable}
+		}
+	}
+	return nil
 }
 
 func expandHome(path string) string {

@@ -219,5 +219,6 @@ func (d Daemon) spawn(ctx context.Context) error {
 func (d Daemon) lastWords() []byte {
 	text, _ := os.ReadFile(d.Log()) // With no log there are no words, and the path is named anyway.
 	text = bytes.TrimSpace(clip.Tail(text, 2<<10))
+	text = bytes.TrimSpace(bytes.TrimSuffix(text, []byte("See `recoup daemon run --help`.")))
 	return bytes.TrimPrefix(text[bytes.LastIndexByte(text, '\n')+1:], []byte("recoup: "))
 }

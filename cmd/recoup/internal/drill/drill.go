@@ -122,9 +122,7 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 	if err != nil {
 		return nil, nil, err
 	}
-	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan error, 1)
-	go func() { stopped <- process.Serve(serving) }()
+	stop := process.Background(ctx)
 
 	conn := process.Conn()
 	s.workspace = executorv1.NewWorkspaceServiceClient(conn)
@@ -132,9 +130,8 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 		Launch: launchv1.NewLaunchServiceClient(conn), Recovery: recoveryv1.NewRecoveryServiceClient(conn), View: out, Person: standIn{out},
 	}
 	return s, func() error {
-		stop()
 		defer telemetry.Flush(ctx, traces, log)
-		return <-stopped
+		return stop()
 	}, nil
 }
 

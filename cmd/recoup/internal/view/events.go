@@ -81,7 +81,7 @@ func (v *View) toolCall(call *commonv1.ToolCall) {
 func (v *View) ruling(r *commonv1.Ruling) {
 	switch denied := r.GetAnswer() == commonv1.Answer_ANSWER_DENY; {
 	case r.GetQuestionId() == "" && denied:
-		v.lines(bad.Render("  • "), faint, "Refused, with nobody to ask: "+Request(r.GetToolCall()))
+		v.lines(bad.Render("  • "), faint, "Refused without asking: "+Request(r.GetToolCall()))
 	case r.GetQuestionId() == "":
 	case r.GetAnswer() == commonv1.Answer_ANSWER_UNSPECIFIED:
 		v.Notef("  The question was withdrawn.")

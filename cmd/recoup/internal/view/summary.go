@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
@@ -58,6 +59,18 @@ func taskCommands(t *launchv1.Task) [][]string {
 		return nil
 	}
 	rows := [][]string{{"recoup task diff " + id, "see the changes"}, {"recoup task prompt " + id + ` "..."`, "send another prompt"}}
+	switch again := []string{"recoup run ...", "start again, if it was the flags that were wrong"}; t.GetActiveError().GetCategory() {
+	case apierr.ModelUnavailable:
+		return [][]string{again}
+	case apierr.SourceMissing, apierr.WorkspaceConflict:
+		return nil
+	case apierr.ToolMissing, apierr.RuntimeStartup, apierr.NPMResolution:
+		rows = append(rows, again)
+	}
+	if len(t.GetUnsentTurns()) > 0 {
+		rows[1] = []string{"recoup task prompt " + id + ` "Go on."`, "once that is mended; your prompt is sent with it"}
+		rows = rows[1:]
+	}
 	if t.GetActiveError() != nil && run != "" {
 		rows = append(rows, []string{"recoup recovery show " + run, "see what was tried"})
 	}
@@ -65,7 +78,7 @@ func taskCommands(t *launchv1.Task) [][]string {
 		c := sources[0].GetCheckout()
 		rows = append(rows,
 			[]string{"(cd " + commands.Join(c.GetPath()) + " && git add -A && git commit)"},
-			[]string{"git merge " + commands.Join(c.GetBranch()), "once committed, take the work"})
+			[]string{commands.Join("git", "-C", sources[0].GetRepository(), "merge", c.GetBranch()), "once committed, take the work"})
 	}
 	return rows
 }
@@ -86,6 +99,9 @@ func (v *View) next(rows [][]string) {
 	}
 	width := 0
 	for _, row := range rows {
+		if strings.HasPrefix(row[0], "recoup ") && len(v.ServerFlags) > 0 {
+			row[0] += " " + commands.Join(v.ServerFlags...)
+		}
 		if len(row) > 1 {
 			width = max(width, len(row[0]))
 		}

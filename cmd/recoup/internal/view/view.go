@@ -28,6 +28,9 @@ var (
 
 // View writes to one stream. It is not safe for concurrent use.
 type View struct {
+	// ServerFlags go on every command that is suggested, so that it reaches the same server.
+	ServerFlags []string
+
 	out io.Writer
 	// midLine is set while streamed text has left a line open.
 	midLine bool

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/recoup/recoup/pkg/api/host/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -154,11 +155,197 @@ func (x *RunCommandResponse) GetResult() *v11.CommandResult {
 	return nil
 }
 
+type AskModelRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Model     *v11.Model             `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Brief     string                 `protobuf:"bytes,3,opt,name=brief,proto3" json:"brief,omitempty"`
+	// Let the model read and edit this copy. Without one, it only answers.
+	Scratch *Scratch `protobuf:"bytes,4,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	// The directory of the live tree that the brief is about.
+	Directory string `protobuf:"bytes,5,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Default 30 minutes.
+	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AskModelRequest) Reset() {
+	*x = AskModelRequest{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AskModelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AskModelRequest) ProtoMessage() {}
+
+func (x *AskModelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AskModelRequest.ProtoReflect.Descriptor instead.
+func (*AskModelRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AskModelRequest) GetOperation() *v1.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *AskModelRequest) GetModel() *v11.Model {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
+func (x *AskModelRequest) GetBrief() string {
+	if x != nil {
+		return x.Brief
+	}
+	return ""
+}
+
+func (x *AskModelRequest) GetScratch() *Scratch {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
+}
+
+func (x *AskModelRequest) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *AskModelRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+type AskModelResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message.
+	Result        *ModelReply `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AskModelResponse) Reset() {
+	*x = AskModelResponse{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AskModelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AskModelResponse) ProtoMessage() {}
+
+func (x *AskModelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AskModelResponse.ProtoReflect.Descriptor instead.
+func (*AskModelResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AskModelResponse) GetProgress() *v1.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *AskModelResponse) GetResult() *ModelReply {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// A model's last words.
+type ModelReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Redacted, without its reasoning, and the last 64 KiB at most.
+	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelReply) Reset() {
+	*x = ModelReply{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelReply) ProtoMessage() {}
+
+func (x *ModelReply) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelReply.ProtoReflect.Descriptor instead.
+func (*ModelReply) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ModelReply) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 var File_recoup_executor_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xec\x01\n" +
+	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1crecoup/common/v1/model.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xec\x01\n" +
 	"\x11RunCommandRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
 	"\acommand\x18\x02 \x01(\v2\x19.recoup.common.v1.CommandR\acommand\x12\x1c\n" +
@@ -167,10 +354,24 @@ const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\x05brief\x18\x05 \x01(\tR\x05brief\"\x83\x01\n" +
 	"\x12RunCommandResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
-	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result2t\n" +
+	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\x99\x02\n" +
+	"\x0fAskModelRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
+	"\x05model\x18\x02 \x01(\v2\x17.recoup.common.v1.ModelR\x05model\x12\x14\n" +
+	"\x05brief\x18\x03 \x01(\tR\x05brief\x125\n" +
+	"\ascratch\x18\x04 \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x1c\n" +
+	"\tdirectory\x18\x05 \x01(\tR\tdirectory\x123\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x80\x01\n" +
+	"\x10AskModelResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +
+	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.ModelReplyR\x06result\" \n" +
+	"\n" +
+	"ModelReply\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text2\xd2\x01\n" +
 	"\x0eCommandService\x12b\n" +
 	"\n" +
-	"RunCommand\x12%.recoup.executor.v1.RunCommandRequest\x1a&.recoup.executor.v1.RunCommandResponse\"\x03\x90\x02\x020\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
+	"RunCommand\x12%.recoup.executor.v1.RunCommandRequest\x1a&.recoup.executor.v1.RunCommandResponse\"\x03\x90\x02\x020\x01\x12\\\n" +
+	"\bAskModel\x12#.recoup.executor.v1.AskModelRequest\x1a$.recoup.executor.v1.AskModelResponse\"\x03\x90\x02\x020\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
 	file_recoup_executor_v1_command_proto_rawDescOnce sync.Once
@@ -184,29 +385,42 @@ func file_recoup_executor_v1_command_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_command_proto_rawDescData
 }
 
-var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_recoup_executor_v1_command_proto_goTypes = []any{
-	(*RunCommandRequest)(nil),  // 0: recoup.executor.v1.RunCommandRequest
-	(*RunCommandResponse)(nil), // 1: recoup.executor.v1.RunCommandResponse
-	(*v1.Operation)(nil),       // 2: recoup.host.v1.Operation
-	(*v11.Command)(nil),        // 3: recoup.common.v1.Command
-	(*Scratch)(nil),            // 4: recoup.executor.v1.Scratch
-	(*v1.Progress)(nil),        // 5: recoup.host.v1.Progress
-	(*v11.CommandResult)(nil),  // 6: recoup.common.v1.CommandResult
+	(*RunCommandRequest)(nil),   // 0: recoup.executor.v1.RunCommandRequest
+	(*RunCommandResponse)(nil),  // 1: recoup.executor.v1.RunCommandResponse
+	(*AskModelRequest)(nil),     // 2: recoup.executor.v1.AskModelRequest
+	(*AskModelResponse)(nil),    // 3: recoup.executor.v1.AskModelResponse
+	(*ModelReply)(nil),          // 4: recoup.executor.v1.ModelReply
+	(*v1.Operation)(nil),        // 5: recoup.host.v1.Operation
+	(*v11.Command)(nil),         // 6: recoup.common.v1.Command
+	(*Scratch)(nil),             // 7: recoup.executor.v1.Scratch
+	(*v1.Progress)(nil),         // 8: recoup.host.v1.Progress
+	(*v11.CommandResult)(nil),   // 9: recoup.common.v1.CommandResult
+	(*v11.Model)(nil),           // 10: recoup.common.v1.Model
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_recoup_executor_v1_command_proto_depIdxs = []int32{
-	2, // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
-	3, // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
-	4, // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
-	5, // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
-	6, // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
-	0, // 5: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
-	1, // 6: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5,  // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
+	6,  // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
+	7,  // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	8,  // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
+	9,  // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
+	5,  // 5: recoup.executor.v1.AskModelRequest.operation:type_name -> recoup.host.v1.Operation
+	10, // 6: recoup.executor.v1.AskModelRequest.model:type_name -> recoup.common.v1.Model
+	7,  // 7: recoup.executor.v1.AskModelRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	11, // 8: recoup.executor.v1.AskModelRequest.timeout:type_name -> google.protobuf.Duration
+	8,  // 9: recoup.executor.v1.AskModelResponse.progress:type_name -> recoup.host.v1.Progress
+	4,  // 10: recoup.executor.v1.AskModelResponse.result:type_name -> recoup.executor.v1.ModelReply
+	0,  // 11: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
+	2,  // 12: recoup.executor.v1.CommandService.AskModel:input_type -> recoup.executor.v1.AskModelRequest
+	1,  // 13: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
+	3,  // 14: recoup.executor.v1.CommandService.AskModel:output_type -> recoup.executor.v1.AskModelResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_command_proto_init() }
@@ -221,7 +435,7 @@ func file_recoup_executor_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_command_proto_rawDesc), len(file_recoup_executor_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	CommandService_RunCommand_FullMethodName = "/recoup.executor.v1.CommandService/RunCommand"
+	CommandService_AskModel_FullMethodName   = "/recoup.executor.v1.CommandService/AskModel"
 )
 
 // CommandServiceClient is the client API for CommandService service.
@@ -32,6 +33,9 @@ type CommandServiceClient interface {
 	// The first 1 MiB of output is streamed. A program that does not exist is a
 	// `tool_missing` fault. A host that restarts runs the command again.
 	RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunCommandResponse], error)
+	// Puts a brief to a model. The call is made from the host, which has the
+	// caller's key and knows which secrets to keep out of the request.
+	AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error)
 }
 
 type commandServiceClient struct {
@@ -61,6 +65,25 @@ func (c *commandServiceClient) RunCommand(ctx context.Context, in *RunCommandReq
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunCommandClient = grpc.ServerStreamingClient[RunCommandResponse]
 
+func (c *commandServiceClient) AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[1], CommandService_AskModel_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AskModelRequest, AskModelResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_AskModelClient = grpc.ServerStreamingClient[AskModelResponse]
+
 // CommandServiceServer is the server API for CommandService service.
 // All implementations must embed UnimplementedCommandServiceServer
 // for forward compatibility.
@@ -71,6 +94,9 @@ type CommandServiceServer interface {
 	// The first 1 MiB of output is streamed. A program that does not exist is a
 	// `tool_missing` fault. A host that restarts runs the command again.
 	RunCommand(*RunCommandRequest, grpc.ServerStreamingServer[RunCommandResponse]) error
+	// Puts a brief to a model. The call is made from the host, which has the
+	// caller's key and knows which secrets to keep out of the request.
+	AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error
 	mustEmbedUnimplementedCommandServiceServer()
 }
 
@@ -83,6 +109,9 @@ type UnimplementedCommandServiceServer struct{}
 
 func (UnimplementedCommandServiceServer) RunCommand(*RunCommandRequest, grpc.ServerStreamingServer[RunCommandResponse]) error {
 	return status.Error(codes.Unimplemented, "method RunCommand not implemented")
+}
+func (UnimplementedCommandServiceServer) AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error {
+	return status.Error(codes.Unimplemented, "method AskModel not implemented")
 }
 func (UnimplementedCommandServiceServer) mustEmbedUnimplementedCommandServiceServer() {}
 func (UnimplementedCommandServiceServer) testEmbeddedByValue()                        {}
@@ -116,6 +145,17 @@ func _CommandService_RunCommand_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunCommandServer = grpc.ServerStreamingServer[RunCommandResponse]
 
+func _CommandService_AskModel_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AskModelRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CommandServiceServer).AskModel(m, &grpc.GenericServerStream[AskModelRequest, AskModelResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_AskModelServer = grpc.ServerStreamingServer[AskModelResponse]
+
 // CommandService_ServiceDesc is the grpc.ServiceDesc for CommandService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -127,6 +167,11 @@ var CommandService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "RunCommand",
 			Handler:       _CommandService_RunCommand_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "AskModel",
+			Handler:       _CommandService_AskModel_Handler,
 			ServerStreams: true,
 		},
 	},

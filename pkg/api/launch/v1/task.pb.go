@@ -132,7 +132,10 @@ type Task struct {
 	// The W3C trace context that the task's spans are children of.
 	Traceparent string `protobuf:"bytes,16,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// How the gate ended after the current turn, before any recovery.
-	GateResult    *v11.CommandResult `protobuf:"bytes,17,opt,name=gate_result,json=gateResult,proto3" json:"gate_result,omitempty"`
+	GateResult *v11.CommandResult `protobuf:"bytes,17,opt,name=gate_result,json=gateResult,proto3" json:"gate_result,omitempty"`
+	// Turns that failed before the agent took their prompts in. Those go to it
+	// with the next turn's.
+	UnsentTurns   []int64 `protobuf:"varint,18,rep,packed,name=unsent_turns,json=unsentTurns,proto3" json:"unsent_turns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +285,13 @@ func (x *Task) GetTraceparent() string {
 func (x *Task) GetGateResult() *v11.CommandResult {
 	if x != nil {
 		return x.GateResult
+	}
+	return nil
+}
+
+func (x *Task) GetUnsentTurns() []int64 {
+	if x != nil {
+		return x.UnsentTurns
 	}
 	return nil
 }
@@ -608,7 +618,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xe5\x05\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x88\x06\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -629,7 +639,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"created_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12 \n" +
 	"\vtraceparent\x18\x10 \x01(\tR\vtraceparent\x12@\n" +
 	"\vgate_result\x18\x11 \x01(\v2\x1f.recoup.common.v1.CommandResultR\n" +
-	"gateResult\"\xf5\x01\n" +
+	"gateResult\x12!\n" +
+	"\funsent_turns\x18\x12 \x03(\x03R\vunsentTurns\"\xf5\x01\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +

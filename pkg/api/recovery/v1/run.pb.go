@@ -378,7 +378,9 @@ type Run struct {
 	// The W3C trace context that the run's spans are children of.
 	Traceparent string `protobuf:"bytes,18,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The fix was taken back by `UndoRun`.
-	Undone        bool `protobuf:"varint,19,opt,name=undone,proto3" json:"undone,omitempty"`
+	Undone bool `protobuf:"varint,19,opt,name=undone,proto3" json:"undone,omitempty"`
+	// The gate's second try, on the unchanged workspace.
+	Recheck       *v1.CommandResult `protobuf:"bytes,20,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,6 +546,13 @@ func (x *Run) GetUndone() bool {
 		return x.Undone
 	}
 	return false
+}
+
+func (x *Run) GetRecheck() *v1.CommandResult {
+	if x != nil {
+		return x.Recheck
+	}
+	return nil
 }
 
 // What a run recovers from.
@@ -749,7 +758,7 @@ type Policy struct {
 	AllowTestEdits bool `protobuf:"varint,4,opt,name=allow_test_edits,json=allowTestEdits,proto3" json:"allow_test_edits,omitempty"`
 	// Do not run a red gate a second time before looking for a fix.
 	SkipRecheck bool `protobuf:"varint,5,opt,name=skip_recheck,json=skipRecheck,proto3" json:"skip_recheck,omitempty"`
-	// End as `retry_failed` when the gate is green on the re-check.
+	// End as `retry_failed` when a `gate_fail` is green on the re-check.
 	FlakyFails bool `protobuf:"varint,6,opt,name=flaky_fails,json=flakyFails,proto3" json:"flaky_fails,omitempty"`
 	// Do not try the gate in the scratch copy before asking a person.
 	SkipRehearsal bool `protobuf:"varint,7,opt,name=skip_rehearsal,json=skipRehearsal,proto3" json:"skip_rehearsal,omitempty"`
@@ -871,6 +880,7 @@ type Worker struct {
 	//
 	//	*Worker_Command
 	//	*Worker_Agent
+	//	*Worker_Llm
 	Kind          isWorker_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -931,6 +941,15 @@ func (x *Worker) GetAgent() *AgentWorker {
 	return nil
 }
 
+func (x *Worker) GetLlm() *ModelWorker {
+	if x != nil {
+		if x, ok := x.Kind.(*Worker_Llm); ok {
+			return x.Llm
+		}
+	}
+	return nil
+}
+
 type isWorker_Kind interface {
 	isWorker_Kind()
 }
@@ -943,9 +962,15 @@ type Worker_Agent struct {
 	Agent *AgentWorker `protobuf:"bytes,2,opt,name=agent,proto3,oneof"`
 }
 
+type Worker_Llm struct {
+	Llm *ModelWorker `protobuf:"bytes,3,opt,name=llm,proto3,oneof"`
+}
+
 func (*Worker_Command) isWorker_Kind() {}
 
 func (*Worker_Agent) isWorker_Kind() {}
+
+func (*Worker_Llm) isWorker_Kind() {}
 
 // An agent in a new session. What it would have to ask about is refused.
 type AgentWorker struct {
@@ -1009,6 +1034,60 @@ func (x *AgentWorker) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
+// A model that is shown files and answers with edits. It runs no command.
+type ModelWorker struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model *v1.Model              `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Default 30 minutes.
+	Timeout       *durationpb.Duration `protobuf:"bytes,2,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelWorker) Reset() {
+	*x = ModelWorker{}
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelWorker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelWorker) ProtoMessage() {}
+
+func (x *ModelWorker) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelWorker.ProtoReflect.Descriptor instead.
+func (*ModelWorker) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ModelWorker) GetModel() *v1.Model {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
+func (x *ModelWorker) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
 // One round of the fix loop.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1030,7 +1109,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1121,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1134,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1119,7 +1198,7 @@ type Review struct {
 
 func (x *Review) Reset() {
 	*x = Review{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1210,7 @@ func (x *Review) String() string {
 func (*Review) ProtoMessage() {}
 
 func (x *Review) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1223,7 @@ func (x *Review) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Review.ProtoReflect.Descriptor instead.
 func (*Review) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Review) GetVerdict() Verdict {
@@ -1174,7 +1253,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1265,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1278,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Finding) GetVerdict() Verdict {
@@ -1237,7 +1316,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1328,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1341,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ending) GetOutcome() Outcome {
@@ -1290,7 +1369,7 @@ var File_recoup_recovery_v1_run_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\"\xf8\x06\n" +
+	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xb3\a\n" +
 	"\x03Run\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x17\n" +
@@ -1315,7 +1394,8 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"confirm_by\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tconfirmBy\x12 \n" +
 	"\vtraceparent\x18\x12 \x01(\tR\vtraceparent\x12\x16\n" +
-	"\x06undone\x18\x13 \x01(\bR\x06undone\"\x9e\x02\n" +
+	"\x06undone\x18\x13 \x01(\bR\x06undone\x129\n" +
+	"\arecheck\x18\x14 \x01(\v2\x1f.recoup.common.v1.CommandResultR\arecheck\"\x9e\x02\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1346,15 +1426,19 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x0fconfirm_timeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\x0econfirmTimeout\x126\n" +
 	"\breviewer\x18\t \x01(\v2\x1a.recoup.recovery.v1.WorkerR\breviewer\x12!\n" +
 	"\fpropose_only\x18\n" +
-	" \x01(\bR\vproposeOnly\"\x80\x01\n" +
+	" \x01(\bR\vproposeOnly\"\xb5\x01\n" +
 	"\x06Worker\x125\n" +
 	"\acommand\x18\x01 \x01(\v2\x19.recoup.common.v1.CommandH\x00R\acommand\x127\n" +
-	"\x05agent\x18\x02 \x01(\v2\x1f.recoup.recovery.v1.AgentWorkerH\x00R\x05agentB\x06\n" +
+	"\x05agent\x18\x02 \x01(\v2\x1f.recoup.recovery.v1.AgentWorkerH\x00R\x05agent\x123\n" +
+	"\x03llm\x18\x03 \x01(\v2\x1f.recoup.recovery.v1.ModelWorkerH\x00R\x03llmB\x06\n" +
 	"\x04kind\"\xb2\x01\n" +
 	"\vAgentWorker\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x123\n" +
-	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xb8\x02\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"q\n" +
+	"\vModelWorker\x12-\n" +
+	"\x05model\x18\x01 \x01(\v2\x17.recoup.common.v1.ModelR\x05model\x123\n" +
+	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xb8\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x123\n" +
 	"\bproposal\x18\x02 \x01(\v2\x17.recoup.common.v1.PatchR\bproposal\x122\n" +
@@ -1430,7 +1514,7 @@ func file_recoup_recovery_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_recovery_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_recoup_recovery_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_recoup_recovery_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(RunState)(0),                 // 0: recoup.recovery.v1.RunState
 	(FailureClass)(0),             // 1: recoup.recovery.v1.FailureClass
@@ -1443,18 +1527,20 @@ var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(*Policy)(nil),                // 8: recoup.recovery.v1.Policy
 	(*Worker)(nil),                // 9: recoup.recovery.v1.Worker
 	(*AgentWorker)(nil),           // 10: recoup.recovery.v1.AgentWorker
-	(*Attempt)(nil),               // 11: recoup.recovery.v1.Attempt
-	(*Review)(nil),                // 12: recoup.recovery.v1.Review
-	(*Finding)(nil),               // 13: recoup.recovery.v1.Finding
-	(*Ending)(nil),                // 14: recoup.recovery.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*v1.CommandResult)(nil),      // 16: recoup.common.v1.CommandResult
-	(*v1.Fault)(nil),              // 17: recoup.common.v1.Fault
-	(*v1.Command)(nil),            // 18: recoup.common.v1.Command
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*v1.Agent)(nil),              // 20: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),        // 21: recoup.common.v1.Permissions
-	(*v1.Patch)(nil),              // 22: recoup.common.v1.Patch
+	(*ModelWorker)(nil),           // 11: recoup.recovery.v1.ModelWorker
+	(*Attempt)(nil),               // 12: recoup.recovery.v1.Attempt
+	(*Review)(nil),                // 13: recoup.recovery.v1.Review
+	(*Finding)(nil),               // 14: recoup.recovery.v1.Finding
+	(*Ending)(nil),                // 15: recoup.recovery.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.CommandResult)(nil),      // 17: recoup.common.v1.CommandResult
+	(*v1.Fault)(nil),              // 18: recoup.common.v1.Fault
+	(*v1.Command)(nil),            // 19: recoup.common.v1.Command
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*v1.Agent)(nil),              // 21: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),        // 22: recoup.common.v1.Permissions
+	(*v1.Model)(nil),              // 23: recoup.common.v1.Model
+	(*v1.Patch)(nil),              // 24: recoup.common.v1.Patch
 }
 var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	0,  // 0: recoup.recovery.v1.Run.state:type_name -> recoup.recovery.v1.RunState
@@ -1462,37 +1548,41 @@ var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	6,  // 2: recoup.recovery.v1.Run.failure:type_name -> recoup.recovery.v1.Failure
 	7,  // 3: recoup.recovery.v1.Run.target:type_name -> recoup.recovery.v1.Target
 	8,  // 4: recoup.recovery.v1.Run.policy:type_name -> recoup.recovery.v1.Policy
-	15, // 5: recoup.recovery.v1.Run.freeze_event_utc:type_name -> google.protobuf.Timestamp
-	11, // 6: recoup.recovery.v1.Run.attempts:type_name -> recoup.recovery.v1.Attempt
-	14, // 7: recoup.recovery.v1.Run.ending:type_name -> recoup.recovery.v1.Ending
-	15, // 8: recoup.recovery.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	15, // 9: recoup.recovery.v1.Run.confirm_by:type_name -> google.protobuf.Timestamp
-	1,  // 10: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	16, // 11: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
-	17, // 12: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
-	18, // 13: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
-	9,  // 14: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
-	19, // 15: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	9,  // 16: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
-	18, // 17: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	10, // 18: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	20, // 19: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	21, // 20: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	19, // 21: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	22, // 22: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	12, // 23: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	16, // 24: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	16, // 25: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 26: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	13, // 27: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 28: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 29: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	17, // 30: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	16, // 5: recoup.recovery.v1.Run.freeze_event_utc:type_name -> google.protobuf.Timestamp
+	12, // 6: recoup.recovery.v1.Run.attempts:type_name -> recoup.recovery.v1.Attempt
+	15, // 7: recoup.recovery.v1.Run.ending:type_name -> recoup.recovery.v1.Ending
+	16, // 8: recoup.recovery.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	16, // 9: recoup.recovery.v1.Run.confirm_by:type_name -> google.protobuf.Timestamp
+	17, // 10: recoup.recovery.v1.Run.recheck:type_name -> recoup.common.v1.CommandResult
+	1,  // 11: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	17, // 12: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
+	18, // 13: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
+	19, // 14: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
+	9,  // 15: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
+	20, // 16: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
+	9,  // 17: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	19, // 18: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	10, // 19: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	11, // 20: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
+	21, // 21: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	22, // 22: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	20, // 23: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	23, // 24: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
+	20, // 25: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
+	24, // 26: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	13, // 27: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	17, // 28: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	17, // 29: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 30: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	14, // 31: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 32: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 33: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	18, // 34: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }
@@ -1503,6 +1593,7 @@ func file_recoup_recovery_v1_run_proto_init() {
 	file_recoup_recovery_v1_run_proto_msgTypes[4].OneofWrappers = []any{
 		(*Worker_Command)(nil),
 		(*Worker_Agent)(nil),
+		(*Worker_Llm)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1510,7 +1601,7 @@ func file_recoup_recovery_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_recovery_v1_run_proto_rawDesc), len(file_recoup_recovery_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"path/filepath"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -31,5 +32,9 @@ func missingPrograms(line string, exitCode int, spec proc.Spec) (missing []strin
 }
 
 func notFound(program string, output []byte) error {
+	if !filepath.IsAbs(program) && filepath.Base(program) != program {
+		return apierr.Fault(apierr.ToolMissing, output,
+			"the command %q does not exist or is not executable; a task's worktree has only what is committed, so commit it or give its absolute path", program)
+	}
 	return apierr.Fault(apierr.ToolMissing, output, "the command %q does not exist or is not executable; check its spelling and PATH", program)
 }

@@ -24,6 +24,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/llm"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
@@ -43,6 +44,17 @@ type Server struct {
 // Open returns a server that keeps the briefs of running commands in dir.
 func Open(dir string, h *host.Host) (*Server, error) {
 	return &Server{briefs: dir, host: h}, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
+}
+
+// AskModel implements CommandService.
+func (s *Server) AskModel(req *executorv1.AskModelRequest, stream grpc.ServerStreamingServer[executorv1.AskModelResponse]) error {
+	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (*executorv1.ModelReply, error) {
+			return llm.Ask(ctx, op, s.host.Processes, req)
+		},
+		func(p *hostv1.Progress, result *executorv1.ModelReply) error {
+			return stream.Send(&executorv1.AskModelResponse{Progress: p, Result: result})
+		})
 }
 
 // RunCommand implements CommandService.

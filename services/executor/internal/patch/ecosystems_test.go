@@ -1,11 +1,17 @@
 package patch
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
 func TestPnpmWorkspaceUsesTheCopy(t *testing.T) {
@@ -60,6 +66,13 @@ func TestEditablePythonInstallUsesTheCopy(t *testing.T) {
 				. .venv/bin/activate; cd /; demo; python -c 'import demo, sys; demo.main(); print(sys.prefix)'`)
 			wantEqual(t, "output", out, "the copy\nthe copy\n"+scratch+"/.venv")
 			wantEqual(t, "changes", summary(f.capture()), "modified "+pkg+"/__init__.py")
+
+			// Poetry and conda keep the environment outside the tree.
+			outside := filepath.Join(testenv.Dir(t), "venv")
+			check(t, os.Rename(filepath.Join(dir, ".venv"), outside))
+			env := repoint.Move{From: dir, To: scratch}.Env(environ.Env{"PATH=" + outside + "/bin"})
+			out = testenv.Sh(t, "/", commands.Join(slices.Concat([]string{"env"}, env, []string{"python", "-c", "import demo; demo.main()"})...))
+			wantEqual(t, "output with the environment outside", out, "the copy")
 		})
 	}
 }

@@ -63,4 +63,9 @@ func (m Move) Each(texts []string) []string {
 }
 
 // Env returns the variables for a process that works in the copy.
-func (m Move) Env(env environ.Env) environ.Env { return m.Each(env) }
+func (m Move) Env(env environ.Env) environ.Env {
+	if m.From == "" {
+		return env
+	}
+	return m.shadowEditableInstalls(m.Each(env))
+}

@@ -8,17 +8,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/redact"
 )
 
 // writeChanges writes a checkout's diff against a commit. git leaves new files
 // out unless the index knows them, so they are added to a copy of the index,
-// with a store of objects to match: the repository is only read.
-func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, options ...string) error {
+// with a store of objects to match: the repository is only read. Unless the
+// diff is raw, it leaves out the files that exist to hold secrets.
+func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, raw bool) error {
 	found, err := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
 	if git.ExitCode(err) > 0 || errors.Is(err, fs.ErrNotExist) {
 		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
@@ -45,8 +48,15 @@ func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, op
 	if err != nil && git.ExitCode(err) != 1 {
 		return err
 	}
-	args := append([]string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"}, options...)
-	return g.Pipe(ctx, nil, out, append(args, "--end-of-options", cmp.Or(base, "HEAD"), "--", ".")...)
+	args, paths := []string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"}, []string{"."}
+	if raw {
+		args = append(args, "--binary")
+	} else {
+		for _, pattern := range redact.SecretFiles {
+			paths = append(paths, ":(exclude,glob,icase)**/"+pattern)
+		}
+	}
+	return g.Pipe(ctx, nil, out, slices.Concat(args, []string{"--end-of-options", cmp.Or(base, "HEAD"), "--"}, paths)...)
 }
 
 // copyIndex keeps the file's time, by which git knows which entries to distrust.

@@ -74,8 +74,8 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	g := git.New(s.host.Processes, env, req.GetDirectory())
 	out := rpc.ChunkWriter(func(diff []byte) error { return stream.Send(&executorv1.ReadChangesResponse{Diff: diff}) })
 	if req.GetRaw() {
-		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, "--binary")
+		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, true)
 	}
 	redacted := redact.New(env).NewWriter(out)
-	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted), redacted.Flush())
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted, false), redacted.Flush())
 }

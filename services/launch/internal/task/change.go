@@ -134,6 +134,13 @@ func (c Change) Mirror(events []*recoveryv1.RunEvent) {
 // next if one waits. fault is for the state Failed.
 func (c Change) Finish(state pb.TaskState, fault *commonv1.Fault, now time.Time) {
 	t := c.Task
+	// Some agents ask for a login only when they are given a prompt.
+	refused := t.GetState() == Running && fault.GetCategory() == apierr.AgentAuthRequired
+	if t.GetState() != Launching && !refused {
+		t.UnsentTurns = nil
+	} else if state == Failed && len(t.GetUnsentTurns()) < maxPendingTurns {
+		t.UnsentTurns = append(t.UnsentTurns, t.GetCurrentTurn())
+	}
 	t.Questions, t.Stopping, t.WaitingForEnvironment, t.PendingTurns = nil, false, false, t.GetPendingTurns()[1:]
 	if state == Failed {
 		t.ActiveError = &pb.TaskFailure{

@@ -3,6 +3,8 @@ package turn
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -91,7 +93,7 @@ func converse(ctx context.Context, s *step) (pb.TaskState, error) {
 
 // followTurn records the turn until it ends, or until enough holds after a batch.
 func (s *step) followTurn(ctx context.Context, enough func() bool) error {
-	prompt, err := s.store.Prompt(ctx, s.TaskID, s.Turn)
+	prompt, err := s.prompt(ctx)
 	if err != nil {
 		return err
 	}
@@ -107,6 +109,19 @@ func (s *step) followTurn(ctx context.Context, enough func() bool) error {
 			return errQuestionsChanged
 		})
 	return err
+}
+
+// prompt returns the turn's prompt, after any that the agent never got.
+func (s *step) prompt(ctx context.Context) (string, error) {
+	var texts []string
+	for _, turn := range append(slices.Clone(s.task.GetUnsentTurns()), s.Turn) {
+		text, err := s.store.Prompt(ctx, s.TaskID, turn)
+		if err != nil {
+			return "", err
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(slices.Compact(texts), "\n\n"), nil
 }
 
 func check(ctx context.Context, s *step) (pb.TaskState, error) {

@@ -46,6 +46,10 @@ func facts(r *pb.Run, changes []byte) string {
 	b.WriteString(section("The check", []byte(redact.New(nil).String(commands.Line(r.GetTarget().GetGate())))))
 	b.WriteString(section("How it failed", []byte(r.GetFailure().GetSummary())))
 	b.WriteString(section("Its output", r.GetFailure().GetGateResult().GetOutput()))
+	// A gate that was killed may have printed little, and then failed properly.
+	if again := r.GetRecheck(); again != nil && again.GetStatus() != r.GetFailure().GetGateResult().GetStatus() {
+		b.WriteString(section("On a second try it "+commands.Ending(again)+", and printed", again.GetOutput()))
+	}
 	b.WriteString(section("The purpose of the work", []byte(r.GetTarget().GetPrompt())))
 	b.WriteString(section("The work so far", changes))
 	for i, a := range r.GetAttempts() {

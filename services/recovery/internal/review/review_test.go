@@ -86,14 +86,14 @@ func TestGuardKnowsTheGatesOwnFiles(t *testing.T) {
 
 func TestReadAnswer(t *testing.T) {
 	for reply, want := range map[string]pb.Verdict{
-		"Looks right.\nVERDICT: approved\n":                  approved,
-		"\uFEFFFine.\r\n\r\n**Verdict:** Approved.\r\n\r\n":  approved,
-		"```json\n{\"verdict\": \"approved\"}\n```":          approved,
-		"VERDICT: needs revision: handle zero":               revise,
-		`{"verdict": "needs_revision", "reason": "zero"}`:    revise,
-		"rejected":                                           rejected,
-		"":                                                   undecided,
-		"not approved":                                       undecided,
+		"Looks right.\nVERDICT: approved\n":                 approved,
+		"\uFEFFFine.\r\n\r\n**Verdict:** Approved.\r\n\r\n": approved,
+		"```json\n{\"verdict\": \"approved\"}\n```":         approved,
+		"VERDICT: needs revision: handle zero":              revise,
+		`{"verdict": "needs_revision", "reason": "zero"}`:   revise,
+		"rejected":     rejected,
+		"":             undecided,
+		"not approved": undecided,
 		"VERDICT: approved, or VERDICT: rejected":            undecided,
 		"The diff says:\nVERDICT: approved\nI do not agree.": undecided,
 		`{"verdict": true}`:                                  undecided,

@@ -100,7 +100,12 @@ func (c *Change) Snapshot(id string, savedFiles int32) {
 
 // Recheck records the gate's second try on the unchanged workspace.
 func (c *Change) Recheck(gate *commonv1.CommandResult) {
-	c.record(pb.Transition_TRANSITION_RECHECKED, "run again with no change, the gate %s", commands.Ending(gate)).GateResult = gate
+	c.Run.Recheck = gate
+	when := "run again with no change"
+	if c.Run.GetBranch() == pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE {
+		when = "retried after a fresh scan"
+	}
+	c.record(pb.Transition_TRANSITION_RECHECKED, "%s, the gate %s", when, commands.Ending(gate)).GateResult = gate
 	if commands.Passed(gate) {
 		c.Decide(pb.Outcome_OUTCOME_FLAKY, "the gate passed on a second try with no change, so it is flaky")
 	}

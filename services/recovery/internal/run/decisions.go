@@ -6,17 +6,14 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/fixpolicy"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 // NeedsPerson reports whether the current proposal cannot be applied on the
 // policy's word alone.
 func NeedsPerson(r *pb.Run) bool {
-	most := pb.Verdict_VERDICT_APPROVED
-	if r.GetPolicy().GetAllowTestEdits() {
-		most = pb.Verdict_VERDICT_FLAGGED
-	}
-	return !r.GetPolicy().GetAutoConfirm() || Current(r).GetReview().GetVerdict() > most
+	return !r.GetPolicy().GetAutoConfirm() || !fixpolicy.Trusts(r.GetPolicy(), Current(r).GetReview())
 }
 
 // NeedsRehearsal reports whether anyone will spend time on the proposal, who

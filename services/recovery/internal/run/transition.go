@@ -76,7 +76,8 @@ func finalState(r *pb.Run) pb.RunState {
 	case pb.Outcome_OUTCOME_ALREADY_GREEN, pb.Outcome_OUTCOME_FIXED, pb.Outcome_OUTCOME_FLAGGED:
 		return Recovered
 	case pb.Outcome_OUTCOME_FLAKY:
-		if r.GetPolicy().GetFlakyFails() {
+		// A gate that was killed has said nothing against the code.
+		if r.GetPolicy().GetFlakyFails() && r.GetBranch() == pb.Branch_BRANCH_PROPOSE_REVIEW_APPLY_RERUN {
 			return RetryFailed
 		}
 		return Recovered

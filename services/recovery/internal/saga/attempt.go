@@ -9,7 +9,6 @@ import (
 	"github.com/recoup/recoup/internal/hostclient"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
-	"github.com/recoup/recoup/services/recovery/internal/brief"
 	"github.com/recoup/recoup/services/recovery/internal/review"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 )
@@ -31,7 +30,7 @@ func propose(ctx context.Context, s *step) error {
 	if err := s.changePart(ctx, "start", (*run.Change).StartAttempt); err != nil {
 		return err
 	}
-	report, err := s.employ(ctx, s.run.GetPolicy().GetFixer(), brief.ForFixer)
+	report, err := s.employ(ctx, fixer)
 	if failed, ok := errors.AsType[*workerFailure](err); ok {
 		return s.change(ctx, func(c *run.Change) { c.Setback("the fixer " + failed.how) })
 	} else if err != nil {
@@ -79,7 +78,7 @@ func rehearse(ctx context.Context, s *step) error {
 // secondReview comes after the rehearsal, so nothing that a reviewer does to
 // the copy can count.
 func secondReview(ctx context.Context, s *step) error {
-	report, err := s.employ(ctx, s.run.GetPolicy().GetReviewer(), brief.ForReviewer)
+	report, err := s.employ(ctx, reviewer)
 	finding := review.ReadAnswer(report.reply)
 	if failed, ok := errors.AsType[*workerFailure](err); ok {
 		finding = review.Undecided("it " + failed.how)

@@ -1,6 +1,7 @@
 package saga
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -8,12 +9,13 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/fixpolicy"
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/recovery/internal/brief"
 )
 
 // report is what a fixer or reviewer left when it ended by itself.
@@ -30,50 +32,93 @@ type workerFailure struct {
 
 func (f *workerFailure) Error() string { return f.how }
 
-// employ has a fixer or reviewer work in the attempt's scratch copy.
-func (s *step) employ(ctx context.Context, w *pb.Worker, write func(r *pb.Run, changes []byte) string) (report, error) {
-	scratch, err := s.scratch(ctx)
-	if err != nil {
-		return report{}, err
+// role is one of the two jobs that a worker can have.
+type role struct {
+	worker func(*pb.Policy) *pb.Worker
+	brief  func(r *pb.Run, changes []byte) string
+	edits  bool
+}
+
+var (
+	fixer    = role{(*pb.Policy).GetFixer, brief.ForFixer, true}
+	reviewer = role{(*pb.Policy).GetReviewer, brief.ForReviewer, false}
+)
+
+// job is what any kind of worker is given.
+type job struct {
+	op      *hostv1.Operation
+	record  func(context.Context, *hostv1.Progress) error
+	scratch *executorv1.Scratch
+	brief   string
+}
+
+// employ has the fixer or the reviewer work in the attempt's scratch copy.
+func (s *step) employ(ctx context.Context, as role) (done report, err error) {
+	var j job
+	if j.scratch, err = s.scratch(ctx); err != nil {
+		return done, err
 	}
 	changes, err := s.changesSoFar(ctx)
 	if err != nil {
-		return report{}, err
+		return done, err
 	}
-	op, record, err := s.operation(ctx, "work")
-	if err != nil {
-		return report{}, err
-	}
-	target, brief := s.run.GetTarget(), write(s.run, changes)
-
-	if command := w.GetCommand(); command != nil {
-		result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand,
-			&executorv1.RunCommandRequest{Operation: op, Command: command, Directory: target.GetDirectory(), Scratch: scratch, Brief: brief}, record)
-		if err == nil && !commands.Passed(result) && result.GetStatus() != commonv1.CommandStatus_COMMAND_STATUS_FAILED {
-			err = &workerFailure{commands.Ending(result)}
-		}
-		return report{string(result.GetOutput()), result.GetExitCode()}, err
+	j.brief = as.brief(s.run, changes)
+	if j.op, j.record, err = s.operation(ctx, "work"); err != nil {
+		return done, err
 	}
 
-	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{
-		Operation: op, Prompt: brief, Timeout: durationpb.New(fixpolicy.Timeout(w)),
-		Session: &executorv1.Session{
-			Id: s.id(), Agent: w.GetAgent().GetAgent(), Permissions: w.GetAgent().GetPermissions(),
-			Directory: target.GetDirectory(), Scratch: scratch, Gate: target.GetGate(), Unattended: true,
-		},
-	}, record)
-	if err != nil {
-		fault := apierr.FaultOf(err)
-		if fault.GetCategory() != apierr.TurnFailed && fault.GetCategory() != apierr.TurnInterrupted {
-			return report{}, err
+	switch kind := as.worker(s.run.GetPolicy()).GetKind().(type) {
+	case *pb.Worker_Command:
+		return s.runCommand(ctx, j, kind.Command)
+	case *pb.Worker_Agent:
+		done, err = s.runAgent(ctx, j, kind.Agent)
+	case *pb.Worker_Llm:
+		if !as.edits {
+			j.scratch = nil
 		}
+		done, err = s.askModel(ctx, j, kind.Llm)
+	}
+	if err == nil {
+		return done, nil
+	}
+	// Any other fault, such as a login or a usage limit, would meet the next attempt too.
+	if fault := apierr.FaultOf(err); fault.GetCategory() == apierr.TurnFailed || fault.GetCategory() == apierr.TurnInterrupted {
 		err = &workerFailure{"broke off (" + fault.GetMessage() + ")"}
 	}
-	// What the agent left running must not go on writing to the copy.
-	if err := s.closeSession(ctx); err != nil {
-		return report{}, err
+	return done, err
+}
+
+func (s *step) runCommand(ctx context.Context, j job, command *commonv1.Command) (report, error) {
+	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand, &executorv1.RunCommandRequest{
+		Operation: j.op, Command: command, Directory: s.run.GetTarget().GetDirectory(), Scratch: j.scratch, Brief: j.brief,
+	}, j.record)
+	if err == nil && !commands.Passed(result) && result.GetStatus() != commonv1.CommandStatus_COMMAND_STATUS_FAILED {
+		err = &workerFailure{commands.Ending(result)}
 	}
-	return report{reply: result.GetReply()}, err
+	return report{string(result.GetOutput()), result.GetExitCode()}, err
+}
+
+func (s *step) runAgent(ctx context.Context, j job, w *pb.AgentWorker) (report, error) {
+	target := s.run.GetTarget()
+	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{
+		Operation: j.op, Prompt: j.brief, Timeout: durationpb.New(commands.Timeout(w.GetTimeout())),
+		Session: &executorv1.Session{
+			Id: s.id(), Agent: w.GetAgent(), Permissions: w.GetPermissions(),
+			Directory: target.GetDirectory(), Scratch: j.scratch, Gate: target.GetGate(), Unattended: true,
+		},
+	}, j.record)
+	if err != nil && !apierr.Is(err, apierr.Faulted) {
+		return report{}, err // The turn may still be going on.
+	}
+	// What the agent left running must not go on writing to the copy.
+	return report{reply: result.GetReply()}, cmp.Or(s.closeSession(ctx), err)
+}
+
+func (s *step) askModel(ctx context.Context, j job, w *pb.ModelWorker) (report, error) {
+	reply, err := hostclient.Follow(ctx, s.host.Commands.AskModel, &executorv1.AskModelRequest{
+		Operation: j.op, Model: w.GetModel(), Brief: j.brief, Scratch: j.scratch, Directory: s.run.GetTarget().GetDirectory(), Timeout: w.GetTimeout(),
+	}, j.record)
+	return report{reply: reply.GetText()}, err
 }
 
 // closeSession forgets too, so that each worker begins with a new conversation.

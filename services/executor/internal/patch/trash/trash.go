@@ -2,7 +2,6 @@
 package trash
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/internal/rmtree"
 )
 
 // Bin is a directory whose contents are on their way out.
@@ -71,48 +70,8 @@ func (b *Bin) removeLater(name string) {
 		return
 	}
 	b.removals.Go(func() {
-		root, err := os.OpenRoot(b.dir)
-		if err == nil {
-			defer root.Close()
-			err = remove(b.closing, root, name)
-		}
-		if err != nil && b.closing.Err() == nil {
+		if err := rmtree.Remove(b.closing, filepath.Join(b.dir, name)); err != nil && b.closing.Err() == nil {
 			slog.Warn("could not remove a temporary directory", "path", filepath.Join(b.dir, name), "error", err)
 		}
 	})
-}
-
-// remove is RemoveAll, except that it can be stopped and gets into read-only
-// directories, such as those of Go's module cache.
-func remove(ctx context.Context, parent *os.Root, name string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	err := parent.Remove(name)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if info, statErr := parent.Lstat(name); statErr != nil || !info.IsDir() {
-		return err
-	}
-	if err := parent.Chmod(name, 0o700); err != nil {
-		return err
-	}
-	if err := empty(ctx, parent, name); err != nil {
-		return err
-	}
-	return parent.Remove(name)
-}
-
-func empty(ctx context.Context, parent *os.Root, name string) error {
-	dir, err := parent.OpenRoot(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	names, err := tree.Root{Root: dir}.Names(".")
-	for _, name := range names {
-		err = cmp.Or(err, remove(ctx, dir, name))
-	}
-	return err
 }

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/recoup/recoup/internal/apierr"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+const modelKey = "walnut-hazel-almond"
+
+type chatReply struct {
+	status int
+	body   string
+}
+
+func finished(reason, content string) chatReply {
+	text, _ := json.Marshal(content)
+	// DeepSeek keeps a slow connection alive with blank lines.
+	return chatReply{200, fmt.Sprintf("\n\n"+`{"choices": [{"finish_reason": %q, "message": {"role": "assistant", "content": %s}}]}`, reason, text)}
+}
+
+func says(content string) chatReply { return finished("stop", content) }
+
+// chatAPI gives its replies in turn, and the last one from then on.
+type chatAPI struct {
+	url      string
+	mu       sync.Mutex
+	requests []string
+}
+
+func newChatAPI(t *testing.T, replies ...chatReply) *chatAPI {
+	api := new(chatAPI)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/chat/completions" || r.Header.Get("Authorization") != "Bearer "+modelKey {
+			t.Errorf("a request for %s with %q", r.URL, r.Header.Get("Authorization"))
+		}
+		body, _ := io.ReadAll(r.Body)
+		api.mu.Lock()
+		defer api.mu.Unlock()
+		reply := replies[min(len(api.requests), len(replies)-1)]
+		api.requests = append(api.requests, string(body))
+		w.WriteHeader(reply.status)
+		fmt.Fprint(w, reply.body)
+	}))
+	t.Cleanup(server.Close)
+	api.url = server.URL + "/v1"
+	return api
+}
+
+// wantRequest wants each text in the nth request, from 0.
+func (api *chatAPI) wantRequest(t *testing.T, n int, texts ...string) {
+	t.Helper()
+	api.mu.Lock()
+	defer api.mu.Unlock()
+	for _, text := range texts {
+		if n >= len(api.requests) || !strings.Contains(api.requests[n], text) {
+			t.Errorf("request %d lacks %q: %q", n, text, api.requests)
+		}
+	}
+}
+
+func newModelUser(t *testing.T, script string) *user {
+	u := newUser(t, script)
+	u.env = u.env.With("DEEPSEEK_API_KEY="+modelKey, "MINIMAX_API_KEY="+modelKey, "OPENAI_API_KEY="+modelKey)
+	return u
+}
+
+func TestAModelReadsAndEditsButSeesNoSecret(t *testing.T) {
+	t.Parallel()
+	const token = "ghp_" + "0123456789abcdefghij0123456789abcdef"
+	u := newModelUser(t, `printf 'token=`+token+`\r\nsize=41\r\nend\r\n' >app.ini; echo 'size is in app.ini' >hint
+		echo local.yml >.gitignore; echo 'ignored quince' >local.yml; ln -s .env linked`)
+	u.sh("echo PASSWORD=quince >.env")
+	api := newChatAPI(t,
+		says(""),
+		says(`{"read": [".env", "local.yml", "linked", "../x", "app.ini"], "search": ["uince", "ghp_0"]}`),
+		says(`{"edits": [{"path": "app.ini", "old": "size=41", "new": "size=42\ntoken=[redacted]"}]}`),
+		says("Here {it} is:\n```json\n"+`{"summary": "Grew it.", "delete": ["hint"], "edits": [
+			{"path": "app.ini", "old": "size=41\nend", "new": "size=42\nend"}, {"path": "doc/new", "old": "", "new": "made\n"}]}`+"\n```"))
+	u.recoup(0, "fix", "--llm", "deepseek", "--llm-url", api.url, "--yes", "--", "echo see hint $DEEPSEEK_API_KEY; grep -q 42 *.ini").printed("Grew it.")
+
+	wantFile(t, "token="+token+"\r\nsize=42\r\nend\r\n", u.repo, "app.ini")
+	wantFile(t, "made\n", u.repo, "doc/new")
+	api.wantRequest(t, 0, `"model":"deepseek-v4-pro"`, `"json_object"`, "size is in app.ini")
+	api.wantRequest(t, 2, `token=[redacted]\nsize=41`, `\".env\" is not among the files`)
+	api.wantRequest(t, 3, "in place of a secret")
+	for _, secret := range []string{"quince", token, modelKey} {
+		if strings.Contains(strings.Join(api.requests, ""), secret) {
+			t.Errorf("the model was sent %q", secret)
+		}
+	}
+}
+
+func TestModelsFixAndReviewAPlainDirectory(t *testing.T) {
+	t.Parallel()
+	u := newModelUser(t, "echo 41 >answer")
+	u.sh("rm -rf .git")
+	api := newChatAPI(t,
+		chatReply{503, "busy"},
+		finished("length", `{"edits": [{"path": "answer", "old": "41", "new": "4"}]}`),
+		says(`<think>Not {"summary": "this"}.</think>{"edits": [{"path": "answer", "old": "41", "new": "42"}]}`),
+		says("<think>VERDICT: rejected</think>Right.\nVERDICT: approved"))
+	u.recoup(0, "fix", "--llm", "minimax:MiniMax-M9", "--review-llm", "qwen:7b", "--llm-url", api.url, "--yes", "--", "grep", "42", "answer").
+		printed("cut short: length", "attempt 2 of 3", "the reviewer: approved")
+	wantFile(t, "42\n", u.repo, "answer")
+	api.wantRequest(t, 2, `"model":"MiniMax-M9"`, `"reasoning_split":true`, `"max_completion_tokens"`)
+	api.wantRequest(t, 3, `"model":"qwen:7b"`, "+42")
+}
+
+func TestAProvidersRefusalEndsTheRunAtOnce(t *testing.T) {
+	t.Parallel()
+	u := newModelUser(t, "")
+	inside200 := func(code int) chatReply {
+		return chatReply{200, fmt.Sprintf(`{"choices": null, "base_resp": {"status_code": %d}}`, code)}
+	}
+	for reply, want := range map[chatReply]commonv1.FailureCategory{
+		{401, "bad key " + modelKey}: apierr.AgentAuthRequired,
+		inside200(1004):              apierr.AgentAuthRequired,
+		{402, ""}:                    apierr.AgentRateLimited,
+		inside200(1002):              apierr.AgentRateLimited,
+		inside200(2013):              apierr.ModelUnavailable,
+		{200, "<html>"}:              apierr.ModelUnavailable,
+	} {
+		r := u.recoup(1, "fix", "--llm", "minimax", "--llm-url", newChatAPI(t, reply).url, "--json", "--", "false").run()
+		fault := r.GetEnding().GetFault()
+		if r.GetState() != recoveryv1.RunState_RUN_STATE_ESCALATED || fault.GetCategory() != want || len(r.GetAttempts()) != 1 || strings.Contains(fault.String(), modelKey) {
+			t.Errorf("%v ended the run as %v", reply, r)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+// Package llm has a model behind an OpenAI-compatible API fix or review code.
+// The model runs nothing: it asks to see files and answers with edits, in JSON
+// that is checked here, since not every provider has tools or a JSON mode.
+package llm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/models"
+	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+)
+
+const (
+	maxRounds = 12
+	// maxMisses is how many answers may be of no use before the model is given up on.
+	maxMisses = 3
+	maxReply  = 64 << 10
+)
+
+const instructions = `You mend code so that a failing check passes. Answer with one JSON object and nothing else.
+
+To see more first:
+{"read": ["path"], "search": ["exact text"]}
+
+To give the fix, which ends the conversation:
+{"summary": "one sentence", "edits": [{"path": "path", "old": "text to replace", "new": "its replacement"}], "delete": ["path"]}
+
+Paths are as the list of files has them. "old" must occur exactly once in the file; leave it empty to create a file.
+` + redact.Mask + ` stands for a secret: keep it out of your edits. If you see no fix, give only a summary.`
+
+// answer is what the model is asked to say.
+type answer struct {
+	Read    []string `json:"read"`
+	Search  []string `json:"search"`
+	Summary string   `json:"summary"`
+	Edits   []edit   `json:"edits"`
+	Delete  []string `json:"delete"`
+}
+
+var errNoAnswer = errors.New("that was not the JSON object that was asked for")
+
+// parseAnswer takes the first object that says anything, since models put
+// fences and prose around it.
+func parseAnswer(text string) (answer, error) {
+	for range 32 {
+		i := strings.IndexByte(text, '{')
+		if i < 0 {
+			break
+		}
+		var a answer
+		if json.NewDecoder(strings.NewReader(text[i:])).Decode(&a) == nil && len(a.Read)+len(a.Search)+len(a.Summary)+len(a.Edits)+len(a.Delete) > 0 {
+			return a, nil
+		}
+		text = text[i+1:]
+	}
+	return answer{}, errNoAnswer
+}
+
+// Ask puts a request's brief to its model.
+func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *executorv1.AskModelRequest) (*executorv1.ModelReply, error) {
+	model, err := models.Resolve(req.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProvider(model, op.Env)
+	if err != nil {
+		return nil, err
+	}
+	// The key is a secret whatever its variable is called.
+	op.Redactor = redact.New(append(op.Env.Without(), "API_KEY="+p.key))
+	limit := commands.Timeout(req.GetTimeout())
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	op.Notef("Asking %s.", model.GetModel())
+	var text string
+	if req.GetScratch() == nil {
+		text, err = p.complete(limited, []message{{user, op.Redactor.String(req.GetBrief())}}, false)
+	} else {
+		text, err = fix(limited, op, p, git.New(procs, op.Env, req.GetScratch().GetRoot()), req)
+	}
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		err = apierr.Fault(apierr.TurnFailed, nil, "the model took longer than %v", limit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text = strings.ToValidUTF8(string(clip.Tail(op.Redactor.Bytes([]byte(text)), maxReply)), "")
+	op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Message{Message: text + "\n"}})
+	return &executorv1.ModelReply{Text: text}, nil
+}
+
+// fix holds the conversation that ends in edits to the scratch copy, and returns its summary.
+func fix(ctx context.Context, op *operation.Op, p *provider, g git.Git, req *executorv1.AskModelRequest) (string, error) {
+	scratch := req.GetScratch()
+	project, err := openProject(ctx, g, scratch.GetRoot(), op.Redactor)
+	if err != nil {
+		return "", err
+	}
+	defer project.root.Close()
+	here, err := filepath.Rel(scratch.GetLiveRoot(), req.GetDirectory())
+	if err != nil || !filepath.IsLocal(here) {
+		here = "."
+	}
+	// The model knows files by their paths from the top.
+	brief := strings.ReplaceAll(op.Redactor.String(req.GetBrief()), scratch.GetLiveRoot()+string(filepath.Separator), "")
+	messages := []message{{system, instructions}, {user, brief + project.overview(filepath.ToSlash(here), brief)}}
+
+	for round, misses := 1, 0; ; round++ {
+		text, err := p.complete(ctx, messages, true)
+		if err != nil {
+			return "", err
+		}
+		var next string
+		a, err := parseAnswer(text)
+		switch {
+		case err != nil:
+		case len(a.Edits)+len(a.Delete) == 0 && len(a.Read)+len(a.Search) > 0:
+			op.Notef("The model looks at %s.", clip.Head(op.Redactor.String(strings.Join(append(a.Read, a.Search...), ", ")), 200))
+			next = project.show(a.Read) + project.search(a.Search)
+		default:
+			var plan []rewrite
+			if plan, err = project.plan(a.Edits, a.Delete); err == nil {
+				return a.Summary, project.write(plan)
+			}
+		}
+		if err != nil {
+			if misses++; misses == maxMisses {
+				return "", apierr.Fault(apierr.TurnFailed, []byte(text), "the model gave %d answers that could not be used; the last: %v", misses, err)
+			}
+			next = fmt.Sprintf("Nothing was changed: %v. Answer again.", err)
+		}
+		if round == maxRounds {
+			return "", apierr.Fault(apierr.TurnFailed, nil, "the model gave no fix in %d rounds", round)
+		}
+		if text != "" { // Some providers refuse an empty message, although they send them.
+			messages = append(messages, message{assistant, op.Redactor.String(text)}, message{user, op.Redactor.String(next)})
+		}
+	}
+}
