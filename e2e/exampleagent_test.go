@@ -15,12 +15,12 @@ import (
 func TestTheMainJobWithTheSDKsExampleAgent(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
-	script, err := filepath.Abs("exampleagent/node_modules/@agentclientprotocol/sdk/dist/examples/agent.js")
+	script, err := filepath.Abs("node/node_modules/@agentclientprotocol/sdk/dist/examples/agent.js")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(script); err != nil {
-		testenv.Missing(t, "the ACP SDK's example agent; run `npm ci --prefix e2e/exampleagent`")
+		testenv.Missing(t, "the ACP SDK's example agent; run `npm install --prefix e2e/node`")
 	}
 	u := newUser(t, "echo 0 >answer")
 

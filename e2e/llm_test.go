@@ -132,7 +132,7 @@ func TestAProvidersRefusalEndsTheRunAtOnce(t *testing.T) {
 	} {
 		r := u.recoup(1, "fix", "--llm", "minimax", "--llm-url", newChatAPI(t, reply).url, "--json", "--", "false").run()
 		fault := r.GetEnding().GetFault()
-		if r.GetState() != recoveryv1.RunState_RUN_STATE_ESCALATED || fault.GetCategory() != want || len(r.GetAttempts()) != 1 || strings.Contains(fault.String(), modelKey) {
+		if r.GetState() != recoveryv1.RunState_RUN_STATE_ESCALATED || fault.GetCategory() != want || len(r.GetAttempts()) > 1 || strings.Contains(fault.String(), modelKey) {
 			t.Errorf("%v ended the run as %v", reply, r)
 		}
 	}

@@ -153,6 +153,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.CommandService":   {"RunCommand", `{` + operation("c") + `, "directory": "/", "command": {"line": "exit 5"}}`, `Code": 5`},
 		"recoup.executor.v1.WorkspaceService": {"AcquireLease", `{"lease_id": "l", "kind": "LEASE_KIND_TURN", "paths": ["` + u.repo + `"]}`, "LEASE_KIND_TURN"},
 		"recoup.executor.v1.PatchService":     {"TakeSnapshot", `{` + operation("p") + `, "snapshot_id": "s1", "directory": "` + u.repo + `"}`, `"id": "s1"`},
+		"recoup.executor.v1.CacheService":     {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
 		"recoup.host.v1.HostService":          {"EndOperations", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"grpc.health.v1.Health":               {"Check", `{"service": "recoup.launch.v1.LaunchService"}`, "SERVING"},
 	}

@@ -11,6 +11,8 @@ type realAgent struct {
 	model, wireModel string
 	// login is part of what a user with no credentials is told.
 	login string
+	// limit is the body of its provider's 429.
+	limit string
 
 	create func(path, line string) move
 	run    func(command string) move
@@ -21,6 +23,7 @@ const mockKey = "not-a-real-key"
 var realAgents = []realAgent{
 	{
 		name: "claude", model: "haiku", wireModel: "haiku", login: "ANTHROPIC_API_KEY",
+		limit: `{"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}`,
 		env: func(url string) []string {
 			return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + mockKey}
 		},
@@ -31,6 +34,7 @@ var realAgents = []realAgent{
 	},
 	{
 		name: "codex", model: "gpt-5.5", wireModel: "gpt-5.5", login: "codex login",
+		limit: `{"error": {"type": "usage_limit_reached", "message": "Slow down"}}`,
 		env: func(url string) []string {
 			return []string{
 				"CODEX_API_KEY=" + mockKey, `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`, "MODEL_PROVIDER=mock",
@@ -49,6 +53,8 @@ var realAgents = []realAgent{
 	},
 	{
 		name: "gemini", model: "gemini-2.5-pro", wireModel: "gemini-2.5-pro", login: "GEMINI_API_KEY",
+		limit: `{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Slow down", "details": [
+			{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}]}}`,
 		env: func(url string) []string {
 			return []string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=" + mockKey}
 		},

@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,6 +34,7 @@ func TestRealAgents(t *testing.T) {
 			t.Run("main job", a.testMainJob)
 			t.Run("unknown model", a.testUnknownModel)
 			if a.login != "" {
+				t.Run("usage limit", a.testUsageLimit)
 				t.Run("no credentials", a.testNoCredentials)
 			}
 		})
@@ -142,6 +146,19 @@ func (a realAgent) testUnknownModel(t *testing.T) {
 	task := u.recoup(1, "run", "Hello", "--model", "no-such-model", "--json").task()
 	t.Log(task.GetActiveError().GetMessage())
 	wantFailure(t, task, apierr.ModelUnavailable, "no-such-model", a.model)
+}
+
+func (a realAgent) testUsageLimit(t *testing.T) {
+	limited := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Should-Retry", "false")
+		w.WriteHeader(http.StatusTooManyRequests)
+		fmt.Fprint(w, a.limit)
+	}))
+	defer limited.Close()
+	u := a.newUser(t)
+	u.env = u.env.With(a.env(limited.URL)...)
+	wantFailure(t, u.recoup(1, "run", "Hello", "--model", a.model, "--json").task(), apierr.AgentRateLimited)
 }
 
 func (a realAgent) testNoCredentials(t *testing.T) {

@@ -129,7 +129,7 @@ func TestActiveRunsOverHTTP(t *testing.T) {
 }
 
 // smallDisk returns a directory on a file system of its own.
-func smallDisk(t *testing.T, size string) string {
+func smallDisk(t testing.TB, size string) string {
 	t.Helper()
 	dir := testenv.Dir(t)
 	if exec.Command("mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", dir).Run() != nil {

@@ -12,6 +12,7 @@
 //	hang             wait for a cancellation
 //	deaf             wait for ever
 //	crash            exit with 7
+//	limit            fail the turn with a usage limit
 //	about            reply with the model, the mode and how the session began
 //
 // A prompt that asks for a fix or a review is replaced by $AGENT_FIX or
@@ -87,6 +88,8 @@ func main() {
 			a.cancelled <- struct{}{}
 		case m.Method == *auth && os.Getenv("AGENT_KEY") == "":
 			a.send(object{"id": m.ID, "error": object{"code": -32000, "message": "Authentication required"}})
+		case m.Method == "session/prompt" && (m.Params.Prompt[0].Text == "limit" || os.Getenv("AGENT_FIX") == "limit"):
+			a.send(object{"id": m.ID, "error": object{"code": -32603, "message": "Internal error", "data": object{"errorKind": "rate_limit"}}})
 		case m.ID != nil:
 			go func() { a.send(object{"id": m.ID, "result": a.answer(m)}) }()
 		}

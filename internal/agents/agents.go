@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/environ"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -73,6 +74,9 @@ func Resolve(given *commonv1.Agent) (*commonv1.Agent, error) {
 	proto.Merge(agent, given)
 	agent.Name = cmp.Or(agent.GetName(), agent.GetNpmPackage(), agent.GetCommandLine())
 
+	if limit := agent.GetStallTimeout().AsDuration(); limit < 0 || limit > commands.MaxTimeout {
+		return nil, apierr.Invalid("the limit on a stall must be between 0 and 24h")
+	}
 	if _, isNPM := agent.GetProgram().(*commonv1.Agent_NpmPackage); isNPM {
 		_, err := ParsePackage(agent.GetNpmPackage())
 		return agent, err

@@ -35,6 +35,8 @@ const (
 	Faulted            = commonv1.ErrorReason_ERROR_REASON_FAULT
 	Unavailable        = commonv1.ErrorReason_ERROR_REASON_UNAVAILABLE
 	Internal           = commonv1.ErrorReason_ERROR_REASON_INTERNAL
+	TreeInUse          = commonv1.ErrorReason_ERROR_REASON_TREE_IN_USE
+	UnsafeCache        = commonv1.ErrorReason_ERROR_REASON_UNSAFE_CACHE
 )
 
 var codeOf = map[commonv1.ErrorReason]codes.Code{
@@ -54,6 +56,8 @@ var codeOf = map[commonv1.ErrorReason]codes.Code{
 	Faulted:            codes.FailedPrecondition,
 	Unavailable:        codes.Unavailable,
 	Internal:           codes.Internal,
+	TreeInUse:          codes.FailedPrecondition,
+	UnsafeCache:        codes.FailedPrecondition,
 }
 
 // Error is a refusal with a reason. gRPC sends it as a status with ErrorInfo.

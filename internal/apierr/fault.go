@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"syscall"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -22,6 +24,7 @@ const (
 	DiskFull           = commonv1.FailureCategory_FAILURE_CATEGORY_DISK_FULL
 	HostUnreachable    = commonv1.FailureCategory_FAILURE_CATEGORY_HOST_UNREACHABLE
 	NPMResolution      = commonv1.FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_NPM_RESOLUTION
+	RuntimePolicy      = commonv1.FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY
 	RuntimeStartup     = commonv1.FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_STARTUP
 	AgentAuthRequired  = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_AUTH_REQUIRED
 	AgentRateLimited   = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_RATE_LIMITED
@@ -62,11 +65,18 @@ func FaultOf(err error) *commonv1.Fault {
 
 // SafeFault redacts a fault and then bounds it.
 func SafeFault(f *commonv1.Fault, r *redact.Redactor) *commonv1.Fault {
-	return &commonv1.Fault{
-		Category: f.GetCategory(),
-		Message:  clip.Head(r.String(f.GetMessage()), maxFaultMessage),
-		Details:  clip.Tail(r.Bytes(f.GetDetails()), maxFaultDetails),
-	}
+	safe := proto.CloneOf(f)
+	safe.Message, safe.Details = clip.Head(r.String(f.GetMessage()), maxFaultMessage), clip.Tail(r.Bytes(f.GetDetails()), maxFaultDetails)
+	return safe
+}
+
+// Amend returns err as a fault, with more said about it.
+func Amend(err error, amend func(*commonv1.Fault)) error {
+	e := From(err)
+	f := &commonv1.Fault{Category: Generic, Message: e.Message}
+	proto.Merge(f, e.Fault)
+	amend(f)
+	return &Error{Reason: Faulted, Message: f.GetMessage(), Fault: f}
 }
 
 func diskIsFull(err error) bool {

@@ -3,6 +3,7 @@ package commands
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -66,6 +68,21 @@ func Line(c *commonv1.Command) string {
 	}
 	return Join(c.GetArgv()...)
 }
+
+var assignment = regexp.MustCompile(`(\w+)=(?:'([^']*)'|"([^"$]*)"|([^\s;&|'"$]+))`)
+
+// Redactor knows the secrets in env, and those that the command sets for itself,
+// as in `DB_PASSWORD=... make test`.
+func Redactor(c *commonv1.Command, env []string) *redact.Redactor {
+	env = slices.Clone(env)
+	for _, m := range assignment.FindAllStringSubmatch(c.GetLine()+strings.Join(c.GetArgv(), " "), -1) {
+		env = append(env, m[1]+"="+m[2]+m[3]+m[4])
+	}
+	return redact.New(env)
+}
+
+// Redacted is Line for showing.
+func Redacted(c *commonv1.Command, env []string) string { return Redactor(c, env).String(Line(c)) }
 
 // Join quotes words for a shell, where they need it.
 func Join(words ...string) string {

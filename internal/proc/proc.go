@@ -35,6 +35,9 @@ func NewSupervisor(dir string) *Supervisor {
 	return s
 }
 
+// Standalone returns a supervisor for a command that owns no state directory.
+func Standalone() *Supervisor { return &Supervisor{prefix: ids.New() + "."} }
+
 // Spec says what to run. Streams that are nil are empty or discarded.
 type Spec struct {
 	Argv           []string

@@ -1,5 +1,5 @@
 // Package executor wires the services that own a host's processes and files:
-// sessions, commands, leases and patches.
+// sessions, the npx cache, commands, leases and patches.
 package executor
 
 import (
@@ -9,11 +9,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/npmruntime"
 	"github.com/recoup/recoup/internal/service"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/cache"
 	"github.com/recoup/recoup/services/executor/internal/command"
 	"github.com/recoup/recoup/services/executor/internal/lease"
-	"github.com/recoup/recoup/services/executor/internal/npmruntime"
 	"github.com/recoup/recoup/services/executor/internal/patch"
 	"github.com/recoup/recoup/services/executor/internal/session"
 	"github.com/recoup/recoup/services/executor/internal/workspace"
@@ -25,6 +26,7 @@ var Definition = service.Definition{Name: service.Executor, Open: open}
 type executor struct {
 	host      *host.Host
 	sessions  *session.Server
+	cache     *cache.Server
 	commands  *command.Server
 	workspace *workspace.Server
 	patches   *patch.Server
@@ -38,9 +40,11 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 		return nil, err
 	}
 	e := &executor{host: h, workspace: workspace.NewServer(h, leases)}
-	if e.sessions, err = session.Open(in("sessions"), h, npmruntime.New(in("npm"), h.Processes), r.Log); err != nil {
+	runtimes := npmruntime.New(r.Home, h.Processes)
+	if e.sessions, err = session.Open(in("sessions"), h, runtimes, r.Log); err != nil {
 		return nil, err
 	}
+	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)
 	if e.commands, err = command.Open(in("briefs"), h); err != nil {
 		return nil, err
 	}
@@ -50,6 +54,7 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 
 func (e *executor) Register(r grpc.ServiceRegistrar) {
 	executorv1.RegisterSessionServiceServer(r, e.sessions)
+	executorv1.RegisterCacheServiceServer(r, e.cache)
 	executorv1.RegisterCommandServiceServer(r, e.commands)
 	executorv1.RegisterWorkspaceServiceServer(r, e.workspace)
 	executorv1.RegisterPatchServiceServer(r, e.patches)

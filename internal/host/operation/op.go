@@ -28,6 +28,11 @@ func (o *Op) Notef(format string, args ...any) {
 	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Note{Note: o.Redactor.String(fmt.Sprintf(format, args...))}})
 }
 
+// Healf records a fault that the work got past by itself.
+func (o *Op) Healf(kind commonv1.HealKind, format string, args ...any) {
+	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Heal{Heal: &commonv1.Heal{Kind: kind, Message: o.Redactor.String(fmt.Sprintf(format, args...))}}})
+}
+
 // Output returns a writer that records the first limit bytes of a command's
 // redacted output.
 func (o *Op) Output(limit int) io.Writer { return &outputWriter{op: o, left: limit} }

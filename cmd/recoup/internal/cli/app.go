@@ -129,6 +129,15 @@ func (a *app) environment() (*commonv1.Environment, error) {
 	if !env.GetExtendsHost() {
 		vars = environ.Own()
 	}
+	vars, err := a.variables(vars)
+	for _, entry := range vars {
+		env.Variables = append(env.Variables, []byte(entry))
+	}
+	return env, err
+}
+
+// variables adds those that --env names.
+func (a *app) variables(vars environ.Env) (environ.Env, error) {
 	for _, entry := range a.extraEnv {
 		if !strings.Contains(entry, "=") {
 			value, set := os.LookupEnv(entry)
@@ -139,10 +148,7 @@ func (a *app) environment() (*commonv1.Environment, error) {
 		}
 		vars = vars.With(entry)
 	}
-	for _, entry := range vars {
-		env.Variables = append(env.Variables, []byte(entry))
-	}
-	return env, nil
+	return vars, nil
 }
 
 func (a *app) follower(owns bool) *follow.Follower {

@@ -92,7 +92,8 @@ func (a *app) startRun(ctx context.Context, req *recoveryv1.StartRunRequest) (*r
 		a.progress.Notef("Run %s is open for this gate already, and goes on with its own settings.", ids.Short(resp.GetRun().GetAttemptId()))
 	}
 	if err == nil {
-		a.progress.Notef("Gate: %s", commands.Line(req.GetTarget().GetGate()))
+		a.progress.Notef("Gate: %s", commands.Redacted(req.GetTarget().GetGate(), os.Environ()))
+		a.warnOfSecrets(req.GetTarget().GetGate(), req.GetPolicy())
 	}
 	return resp, err
 }

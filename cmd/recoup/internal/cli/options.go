@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -17,6 +20,7 @@ import (
 type agentOptions struct {
 	name, model, level string
 	allow              []string
+	stall              time.Duration
 }
 
 func (o *agentOptions) define(flags *pflag.FlagSet) {
@@ -24,6 +28,7 @@ func (o *agentOptions) define(flags *pflag.FlagSet) {
 	flags.StringVar(&o.model, "model", "", "the agent's `MODEL`")
 	flags.StringVar(&o.level, "permissions", "", "`LEVEL`: edits (ask about all else), all or none (default edits)")
 	flags.StringArrayVar(&o.allow, "allow", nil, "let the agent run commands that match `PATTERN`, such as 'pnpm *'")
+	flags.DurationVar(&o.stall, "stall-timeout", commands.DefaultTimeout, "fail a turn in which the agent shows no activity for this long")
 }
 
 func (o *agentOptions) agent(file *config.File, defaults config.Defaults) (*commonv1.Agent, error) {
@@ -37,6 +42,7 @@ func (o *agentOptions) agent(file *config.File, defaults config.Defaults) (*comm
 		agent.Model = cmp.Or(defaults.Model, agent.GetModel())
 	}
 	agent.Model = cmp.Or(o.model, agent.GetModel())
+	agent.StallTimeout = durationpb.New(o.stall)
 	return agents.Resolve(agent)
 }
 

@@ -22,10 +22,8 @@ import (
 // this process, so that a CI job is left with no daemon and no run.
 func (a *app) fixToPatch(ctx context.Context, req *recoveryv1.StartRunRequest, file string) (err error) {
 	// Found now, a bad path costs no fixer's time.
-	if info, err := os.Stat(file); file == "" || file == "-" || err == nil && info.IsDir() {
-		return usage("--patch takes the name of a file, and %q is not one", file)
-	} else if _, err := os.Stat(filepath.Dir(file)); err != nil {
-		return usage("--patch: there is no directory %s; make it first", filepath.Dir(file))
+	if err := checkPatchFile(file); err != nil {
+		return err
 	}
 	req.Policy.ProposeOnly = true
 	if _, err := fixpolicy.Complete(req.GetPolicy()); err != nil {
@@ -86,5 +84,26 @@ func (a *app) writePatch(ctx context.Context, r *recoveryv1.Run, file string) er
 		}
 		patch.Write(piece.GetDiff())
 	}
+	if err := checkPatchFile(file); err != nil {
+		return err
+	}
 	return os.WriteFile(file, patch.Bytes(), 0o666)
+}
+
+// checkPatchFile lets nothing be overwritten but an earlier patch.
+func checkPatchFile(file string) error {
+	info, err := os.Stat(file)
+	switch {
+	case file == "" || file == "-" || err == nil && info.IsDir():
+		return usage("--patch takes the name of a file, and %q is not one", file)
+	case err != nil:
+		if _, err := os.Stat(filepath.Dir(file)); err != nil {
+			return usage("--patch: there is no directory %s; make it first", filepath.Dir(file))
+		}
+	case info.Mode().IsRegular() && info.Size() > 0:
+		if text, _ := os.ReadFile(file); !bytes.HasPrefix(text, []byte("diff --git ")) {
+			return usage("--patch: %s exists and is no patch, so it is not overwritten; choose another name", file)
+		}
+	}
+	return nil
 }

@@ -122,3 +122,11 @@ func (o *fixOptions) model(file *config.File, spec string) *commonv1.Model {
 	}
 	return m
 }
+
+func (a *app) warnOfSecrets(gate *commonv1.Command, policy *recoveryv1.Policy) {
+	if slices.ContainsFunc([]*commonv1.Command{gate, policy.GetFixer().GetCommand(), policy.GetReviewer().GetCommand()}, func(c *commonv1.Command) bool {
+		return commands.Redacted(c, os.Environ()) != commands.Line(c)
+	}) {
+		a.progress.Notef("A command seems to hold a secret, and commands are stored as typed. Next time export it, and write '$NAME' in single quotes.")
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/redact"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -192,7 +193,7 @@ func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, deta
 	if proposal := cmp.Or(d.proposal, attempt.GetProposal().GetId()); d.transition == recoveryv1.Transition_TRANSITION_CONFIRMED {
 		resp, err = a.recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal})
 	} else {
-		resp, err = a.recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal, Reason: d.reason})
+		resp, err = a.recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal, Reason: redact.ForEnvironment(a.env).String(d.reason)})
 	}
 	if err != nil {
 		return err

@@ -71,6 +71,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 		if err != nil {
 			return err
 		}
+		a.warnOfSecrets(req.GetSpec().GetGate(), req.GetSpec().GetRecovery())
 		if o.detach {
 			return a.showTask(resp.GetTask())
 		}

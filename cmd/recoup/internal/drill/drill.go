@@ -35,6 +35,7 @@ type scene struct {
 var scenes = []scene{
 	{"a red gate", redGate},
 	{"a revoked key", revokedKey},
+	{"a stale npm cache", staleMetadata},
 }
 
 type verdict struct {
@@ -47,6 +48,8 @@ type stage struct {
 	follow.Follower
 	workspace executorv1.WorkspaceServiceClient
 	spans     *tracetest.SpanRecorder
+	// dir holds all that the drill makes, and self is this program.
+	dir, self string
 	project   string
 	env       environ.Env
 	agent     *commonv1.Agent
@@ -74,7 +77,9 @@ func Run(ctx context.Context, out *view.View, services []service.Definition) (pa
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return false, fmt.Errorf("the scene %q broke off: %w", scene.title, err)
 		}
-		out.Headingf("Checks")
+		if len(verdicts) > 0 {
+			out.Headingf("Checks")
+		}
 		for _, v := range verdicts {
 			out.Checkf(v.held, "%s", v.claim)
 			if total++; !v.held {
@@ -100,7 +105,7 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 		return nil, nil, err
 	}
 	s := &stage{
-		spans: tracetest.NewSpanRecorder(), project: filepath.Join(dir, "shop"),
+		dir: dir, self: self, spans: tracetest.NewSpanRecorder(), project: filepath.Join(dir, "shop"),
 		// The user's git settings may sign commits or run hooks.
 		env:   environ.Own().With("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1"),
 		agent: &commonv1.Agent{Name: "cmd:" + commands.Join(self, "drill", "agent"), LoginHint: "Its provider has revoked its key."},

@@ -9,6 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/telemetry"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -16,16 +17,21 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-// runTask starts the drill's one task with a secret in a variable, and follows it to its end.
-func (s *stage) runTask(ctx context.Context, variable, secret string) (*launchv1.Task, error) {
+// gated is the scripted agent with the project's check.
+func (s *stage) gated() *launchv1.TaskSpec {
+	return &launchv1.TaskSpec{Agent: s.agent, Gate: &commonv1.Command{Line: gateLine}}
+}
+
+// runTask starts the drill's one task, and follows it to its end.
+func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launchv1.TaskSpec) (*launchv1.Task, error) {
 	env := &commonv1.Environment{}
-	for _, entry := range s.env.With(variable + "=" + secret) {
+	for _, entry := range variables {
 		env.Variables = append(env.Variables, []byte(entry))
 	}
 	resp, err := s.Launch.StartTask(ctx, &launchv1.StartTaskRequest{
 		Prompt: "Add a discount to total.sh", Environment: env,
 		Sources: []*materializerv1.Source{{Repository: s.project}},
-		Spec:    &launchv1.TaskSpec{Agent: s.agent, Gate: &commonv1.Command{Line: gateLine}},
+		Spec:    spec,
 	})
 	if err != nil {
 		return nil, err
@@ -36,7 +42,7 @@ func (s *stage) runTask(ctx context.Context, variable, secret string) (*launchv1
 func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent gets the sum wrong, and the gate prints a secret as it fails.\n")
 	secret := rand.Text()
-	task, err := s.runTask(ctx, secretVariable, secret)
+	task, err := s.runTask(ctx, s.env.With(secretVariable+"="+secret), s.gated())
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +73,7 @@ func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 func revokedKey(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent's provider refuses its key. No patch can mend that, so none must be tried.\n")
 	secret := "sk-" + rand.Text()
-	task, err := s.runTask(ctx, revokedVariable, secret)
+	task, err := s.runTask(ctx, s.env.With(revokedVariable+"="+secret), s.gated())
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/redact"
 	"github.com/recoup/recoup/internal/rpc"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -74,7 +75,7 @@ func (f *Follower) confirmation(runID, proposalID string) *need {
 		case "y", "yes":
 			_, err = f.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID})
 		case "n", "no":
-			_, err = f.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID, Reason: strings.ToValidUTF8(reason, "")})
+			_, err = f.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID, Reason: redact.ForEnvironment(f.Environment).String(reason)})
 		case "c", "cancel":
 			_, err = f.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: runID})
 		default:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 		v.lines(accent.Render("> "), bold, clip.Head(first, 200))
 	case *launchv1.TaskEvent_State:
 		if kind.State == launchv1.TaskState_TASK_STATE_CHECKING {
-			v.Headingf("Gate: %s", commands.Line(spec.GetGate()))
+			v.Headingf("Gate: %s", commands.Redacted(spec.GetGate(), os.Environ()))
 		}
 	case *launchv1.TaskEvent_Activity:
 		v.activity(kind.Activity)
@@ -62,7 +63,14 @@ func (v *View) activity(a *commonv1.Activity) {
 		v.lines(warn.Render("? "), plain, "The agent asks to "+Request(kind.Question.GetToolCall()))
 	case *commonv1.Activity_Ruling:
 		v.ruling(kind.Ruling)
+	case *commonv1.Activity_Heal:
+		v.Healf(kind.Heal.GetKind(), "%s", kind.Heal.GetMessage())
 	}
+}
+
+// Healf announces a fault that Recoup got past by itself.
+func (v *View) Healf(kind commonv1.HealKind, format string, args ...any) {
+	v.Checkf(true, "Healed (%s): %s", enum.Name(kind), fmt.Sprintf(format, args...))
 }
 
 func (v *View) toolCall(call *commonv1.ToolCall) {

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -174,7 +175,7 @@ func age(at *timestamppb.Timestamp) string {
 // Ledger tells a run's story.
 func (v *View) Ledger(r *recoveryv1.Run, events []*recoveryv1.RunEvent) {
 	if target := r.GetTarget(); target.GetDirectory() != "" {
-		v.Table("", nil, [][]string{{"Directory", target.GetDirectory()}, {"Gate", commands.Line(target.GetGate())}})
+		v.Table("", nil, [][]string{{"Directory", target.GetDirectory()}, {"Gate", commands.Redacted(target.GetGate(), os.Environ())}})
 		v.tail(r.GetFailure().GetGateResult().GetOutput(), 20)
 	}
 	for _, event := range events {

@@ -155,6 +155,9 @@ func (v *View) quote(output []byte) {
 	}
 }
 
+// Output quotes the end of what a program printed.
+func (v *View) Output(output []byte) { v.tail(output, 20) }
+
 // tail quotes the last lines of a program's output.
 func (v *View) tail(output []byte, n int) {
 	lines := bytes.SplitAfter(bytes.TrimRight(output, "\n"), []byte("\n"))

@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The faults that heal.
+type HealKind int32
+
+const (
+	HealKind_HEAL_KIND_UNSPECIFIED      HealKind = 0
+	HealKind_HEAL_KIND_STALE_METADATA   HealKind = 1
+	HealKind_HEAL_KIND_DAMAGED_TREE     HealKind = 2
+	HealKind_HEAL_KIND_CORRUPT_DOWNLOAD HealKind = 3
+	HealKind_HEAL_KIND_NETWORK          HealKind = 4
+)
+
+// Enum value maps for HealKind.
+var (
+	HealKind_name = map[int32]string{
+		0: "HEAL_KIND_UNSPECIFIED",
+		1: "HEAL_KIND_STALE_METADATA",
+		2: "HEAL_KIND_DAMAGED_TREE",
+		3: "HEAL_KIND_CORRUPT_DOWNLOAD",
+		4: "HEAL_KIND_NETWORK",
+	}
+	HealKind_value = map[string]int32{
+		"HEAL_KIND_UNSPECIFIED":      0,
+		"HEAL_KIND_STALE_METADATA":   1,
+		"HEAL_KIND_DAMAGED_TREE":     2,
+		"HEAL_KIND_CORRUPT_DOWNLOAD": 3,
+		"HEAL_KIND_NETWORK":          4,
+	}
+)
+
+func (x HealKind) Enum() *HealKind {
+	p := new(HealKind)
+	*p = x
+	return p
+}
+
+func (x HealKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HealKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_common_v1_activity_proto_enumTypes[0].Descriptor()
+}
+
+func (HealKind) Type() protoreflect.EnumType {
+	return &file_recoup_common_v1_activity_proto_enumTypes[0]
+}
+
+func (x HealKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HealKind.Descriptor instead.
+func (HealKind) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_common_v1_activity_proto_rawDescGZIP(), []int{0}
+}
+
 // One thing that happened during long work. All text is redacted.
 type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -33,6 +89,7 @@ type Activity struct {
 	//	*Activity_ToolCall
 	//	*Activity_Question
 	//	*Activity_Ruling
+	//	*Activity_Heal
 	Kind          isActivity_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -138,6 +195,15 @@ func (x *Activity) GetRuling() *Ruling {
 	return nil
 }
 
+func (x *Activity) GetHeal() *Heal {
+	if x != nil {
+		if x, ok := x.Kind.(*Activity_Heal); ok {
+			return x.Heal
+		}
+	}
+	return nil
+}
+
 type isActivity_Kind interface {
 	isActivity_Kind()
 }
@@ -175,6 +241,10 @@ type Activity_Ruling struct {
 	Ruling *Ruling `protobuf:"bytes,7,opt,name=ruling,proto3,oneof"`
 }
 
+type Activity_Heal struct {
+	Heal *Heal `protobuf:"bytes,8,opt,name=heal,proto3,oneof"`
+}
+
 func (*Activity_Note) isActivity_Kind() {}
 
 func (*Activity_Output) isActivity_Kind() {}
@@ -189,11 +259,67 @@ func (*Activity_Question) isActivity_Kind() {}
 
 func (*Activity_Ruling) isActivity_Kind() {}
 
+func (*Activity_Heal) isActivity_Kind() {}
+
+// A fault that Recoup got past by itself.
+type Heal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  HealKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=recoup.common.v1.HealKind" json:"kind,omitempty"`
+	// What was wrong, and what was done.
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heal) Reset() {
+	*x = Heal{}
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heal) ProtoMessage() {}
+
+func (x *Heal) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heal.ProtoReflect.Descriptor instead.
+func (*Heal) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_activity_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Heal) GetKind() HealKind {
+	if x != nil {
+		return x.Kind
+	}
+	return HealKind_HEAL_KIND_UNSPECIFIED
+}
+
+func (x *Heal) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 var File_recoup_common_v1_activity_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\"\xa3\x02\n" +
+	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\"\xd1\x02\n" +
 	"\bActivity\x12\x14\n" +
 	"\x04note\x18\x01 \x01(\tH\x00R\x04note\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\fH\x00R\x06output\x12\x1a\n" +
@@ -201,8 +327,18 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\athought\x18\x04 \x01(\tH\x00R\athought\x129\n" +
 	"\ttool_call\x18\x05 \x01(\v2\x1a.recoup.common.v1.ToolCallH\x00R\btoolCall\x128\n" +
 	"\bquestion\x18\x06 \x01(\v2\x1a.recoup.common.v1.QuestionH\x00R\bquestion\x122\n" +
-	"\x06ruling\x18\a \x01(\v2\x18.recoup.common.v1.RulingH\x00R\x06rulingB\x06\n" +
-	"\x04kindB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x06ruling\x18\a \x01(\v2\x18.recoup.common.v1.RulingH\x00R\x06ruling\x12,\n" +
+	"\x04heal\x18\b \x01(\v2\x16.recoup.common.v1.HealH\x00R\x04healB\x06\n" +
+	"\x04kind\"P\n" +
+	"\x04Heal\x12.\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\x96\x01\n" +
+	"\bHealKind\x12\x19\n" +
+	"\x15HEAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18HEAL_KIND_STALE_METADATA\x10\x01\x12\x1a\n" +
+	"\x16HEAL_KIND_DAMAGED_TREE\x10\x02\x12\x1e\n" +
+	"\x1aHEAL_KIND_CORRUPT_DOWNLOAD\x10\x03\x12\x15\n" +
+	"\x11HEAL_KIND_NETWORK\x10\x04B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_activity_proto_rawDescOnce sync.Once
@@ -216,22 +352,27 @@ func file_recoup_common_v1_activity_proto_rawDescGZIP() []byte {
 	return file_recoup_common_v1_activity_proto_rawDescData
 }
 
-var file_recoup_common_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_recoup_common_v1_activity_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_recoup_common_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_recoup_common_v1_activity_proto_goTypes = []any{
-	(*Activity)(nil), // 0: recoup.common.v1.Activity
-	(*ToolCall)(nil), // 1: recoup.common.v1.ToolCall
-	(*Question)(nil), // 2: recoup.common.v1.Question
-	(*Ruling)(nil),   // 3: recoup.common.v1.Ruling
+	(HealKind)(0),    // 0: recoup.common.v1.HealKind
+	(*Activity)(nil), // 1: recoup.common.v1.Activity
+	(*Heal)(nil),     // 2: recoup.common.v1.Heal
+	(*ToolCall)(nil), // 3: recoup.common.v1.ToolCall
+	(*Question)(nil), // 4: recoup.common.v1.Question
+	(*Ruling)(nil),   // 5: recoup.common.v1.Ruling
 }
 var file_recoup_common_v1_activity_proto_depIdxs = []int32{
-	1, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
-	2, // 1: recoup.common.v1.Activity.question:type_name -> recoup.common.v1.Question
-	3, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
+	4, // 1: recoup.common.v1.Activity.question:type_name -> recoup.common.v1.Question
+	5, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
+	2, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
+	0, // 4: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_activity_proto_init() }
@@ -248,19 +389,21 @@ func file_recoup_common_v1_activity_proto_init() {
 		(*Activity_ToolCall)(nil),
 		(*Activity_Question)(nil),
 		(*Activity_Ruling)(nil),
+		(*Activity_Heal)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_activity_proto_rawDesc), len(file_recoup_common_v1_activity_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_recoup_common_v1_activity_proto_goTypes,
 		DependencyIndexes: file_recoup_common_v1_activity_proto_depIdxs,
+		EnumInfos:         file_recoup_common_v1_activity_proto_enumTypes,
 		MessageInfos:      file_recoup_common_v1_activity_proto_msgTypes,
 	}.Build()
 	File_recoup_common_v1_activity_proto = out.File

@@ -9,6 +9,7 @@ package commonv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -334,8 +335,11 @@ type Agent struct {
 	UnsetEnv []string `protobuf:"bytes,8,rep,name=unset_env,json=unsetEnv,proto3" json:"unset_env,omitempty"`
 	// `NAME=value` for variables that the caller has not set. They are stored, so
 	// they are no place for a secret.
-	DefaultEnv    []string     `protobuf:"bytes,9,rep,name=default_env,json=defaultEnv,proto3" json:"default_env,omitempty"`
-	Traits        []AgentTrait `protobuf:"varint,10,rep,packed,name=traits,proto3,enum=recoup.common.v1.AgentTrait" json:"traits,omitempty"`
+	DefaultEnv []string     `protobuf:"bytes,9,rep,name=default_env,json=defaultEnv,proto3" json:"default_env,omitempty"`
+	Traits     []AgentTrait `protobuf:"varint,10,rep,packed,name=traits,proto3,enum=recoup.common.v1.AgentTrait" json:"traits,omitempty"`
+	// Fail a turn in which the agent shows no activity for this long. A wait for a
+	// person does not count. Default 30 minutes.
+	StallTimeout  *durationpb.Duration `protobuf:"bytes,11,opt,name=stall_timeout,json=stallTimeout,proto3" json:"stall_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -447,6 +451,13 @@ func (x *Agent) GetDefaultEnv() []string {
 func (x *Agent) GetTraits() []AgentTrait {
 	if x != nil {
 		return x.Traits
+	}
+	return nil
+}
+
+func (x *Agent) GetStallTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.StallTimeout
 	}
 	return nil
 }
@@ -729,7 +740,7 @@ var File_recoup_common_v1_agent_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/common/v1/agent.proto\x12\x10recoup.common.v1\"\xbf\x02\n" +
+	"\x1crecoup/common/v1/agent.proto\x12\x10recoup.common.v1\x1a\x1egoogle/protobuf/duration.proto\"\xff\x02\n" +
 	"\x05Agent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\vnpm_package\x18\x02 \x01(\tH\x00R\n" +
@@ -744,7 +755,8 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\vdefault_env\x18\t \x03(\tR\n" +
 	"defaultEnv\x124\n" +
 	"\x06traits\x18\n" +
-	" \x03(\x0e2\x1c.recoup.common.v1.AgentTraitR\x06traitsB\t\n" +
+	" \x03(\x0e2\x1c.recoup.common.v1.AgentTraitR\x06traits\x12>\n" +
+	"\rstall_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\fstallTimeoutB\t\n" +
 	"\aprogram\"q\n" +
 	"\vPermissions\x127\n" +
 	"\x05level\x18\x01 \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x05level\x12)\n" +
@@ -813,30 +825,32 @@ func file_recoup_common_v1_agent_proto_rawDescGZIP() []byte {
 var file_recoup_common_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_recoup_common_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_recoup_common_v1_agent_proto_goTypes = []any{
-	(AgentTrait)(0),      // 0: recoup.common.v1.AgentTrait
-	(PermissionLevel)(0), // 1: recoup.common.v1.PermissionLevel
-	(ToolKind)(0),        // 2: recoup.common.v1.ToolKind
-	(ToolStatus)(0),      // 3: recoup.common.v1.ToolStatus
-	(Answer)(0),          // 4: recoup.common.v1.Answer
-	(*Agent)(nil),        // 5: recoup.common.v1.Agent
-	(*Permissions)(nil),  // 6: recoup.common.v1.Permissions
-	(*ToolCall)(nil),     // 7: recoup.common.v1.ToolCall
-	(*Question)(nil),     // 8: recoup.common.v1.Question
-	(*Ruling)(nil),       // 9: recoup.common.v1.Ruling
+	(AgentTrait)(0),             // 0: recoup.common.v1.AgentTrait
+	(PermissionLevel)(0),        // 1: recoup.common.v1.PermissionLevel
+	(ToolKind)(0),               // 2: recoup.common.v1.ToolKind
+	(ToolStatus)(0),             // 3: recoup.common.v1.ToolStatus
+	(Answer)(0),                 // 4: recoup.common.v1.Answer
+	(*Agent)(nil),               // 5: recoup.common.v1.Agent
+	(*Permissions)(nil),         // 6: recoup.common.v1.Permissions
+	(*ToolCall)(nil),            // 7: recoup.common.v1.ToolCall
+	(*Question)(nil),            // 8: recoup.common.v1.Question
+	(*Ruling)(nil),              // 9: recoup.common.v1.Ruling
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
 }
 var file_recoup_common_v1_agent_proto_depIdxs = []int32{
-	0, // 0: recoup.common.v1.Agent.traits:type_name -> recoup.common.v1.AgentTrait
-	1, // 1: recoup.common.v1.Permissions.level:type_name -> recoup.common.v1.PermissionLevel
-	2, // 2: recoup.common.v1.ToolCall.kind:type_name -> recoup.common.v1.ToolKind
-	3, // 3: recoup.common.v1.ToolCall.status:type_name -> recoup.common.v1.ToolStatus
-	7, // 4: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
-	7, // 5: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
-	4, // 6: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	0,  // 0: recoup.common.v1.Agent.traits:type_name -> recoup.common.v1.AgentTrait
+	10, // 1: recoup.common.v1.Agent.stall_timeout:type_name -> google.protobuf.Duration
+	1,  // 2: recoup.common.v1.Permissions.level:type_name -> recoup.common.v1.PermissionLevel
+	2,  // 3: recoup.common.v1.ToolCall.kind:type_name -> recoup.common.v1.ToolKind
+	3,  // 4: recoup.common.v1.ToolCall.status:type_name -> recoup.common.v1.ToolStatus
+	7,  // 5: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
+	7,  // 6: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
+	4,  // 7: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_agent_proto_init() }

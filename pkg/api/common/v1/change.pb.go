@@ -85,7 +85,11 @@ type Change struct {
 	// The new content holds a secret that the old did not.
 	AddsSecret bool `protobuf:"varint,4,opt,name=adds_secret,json=addsSecret,proto3" json:"adds_secret,omitempty"`
 	// The path lies behind a link, or becomes a link that leads out of the root.
-	ThroughLink   bool `protobuf:"varint,5,opt,name=through_link,json=throughLink,proto3" json:"through_link,omitempty"`
+	ThroughLink bool `protobuf:"varint,5,opt,name=through_link,json=throughLink,proto3" json:"through_link,omitempty"`
+	// Uncommitted work in the file is thrown away, as by a `git stash` or `reset`.
+	DiscardsWork bool `protobuf:"varint,6,opt,name=discards_work,json=discardsWork,proto3" json:"discards_work,omitempty"`
+	// The gate runs the file, or is told to take its settings from it.
+	RunByGate     bool `protobuf:"varint,7,opt,name=run_by_gate,json=runByGate,proto3" json:"run_by_gate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +155,20 @@ func (x *Change) GetAddsSecret() bool {
 func (x *Change) GetThroughLink() bool {
 	if x != nil {
 		return x.ThroughLink
+	}
+	return false
+}
+
+func (x *Change) GetDiscardsWork() bool {
+	if x != nil {
+		return x.DiscardsWork
+	}
+	return false
+}
+
+func (x *Change) GetRunByGate() bool {
+	if x != nil {
+		return x.RunByGate
 	}
 	return false
 }
@@ -239,14 +257,16 @@ var File_recoup_common_v1_change_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\xbb\x01\n" +
+	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\x80\x02\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x120\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1c.recoup.common.v1.ChangeKindR\x04kind\x12'\n" +
 	"\x0fwhitespace_only\x18\x03 \x01(\bR\x0ewhitespaceOnly\x12\x1f\n" +
 	"\vadds_secret\x18\x04 \x01(\bR\n" +
 	"addsSecret\x12!\n" +
-	"\fthrough_link\x18\x05 \x01(\bR\vthroughLink\"\x8b\x01\n" +
+	"\fthrough_link\x18\x05 \x01(\bR\vthroughLink\x12#\n" +
+	"\rdiscards_work\x18\x06 \x01(\bR\fdiscardsWork\x12\x1e\n" +
+	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\"\x8b\x01\n" +
 	"\x05Patch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x16\n" +

@@ -56,6 +56,10 @@ const (
 	// The server is stopping, or cannot reach what it needs. Call again.
 	ErrorReason_ERROR_REASON_UNAVAILABLE ErrorReason = 15
 	ErrorReason_ERROR_REASON_INTERNAL    ErrorReason = 16
+	// A process runs from the package's tree, or is installing it.
+	ErrorReason_ERROR_REASON_TREE_IN_USE ErrorReason = 17
+	// npm's cache is a broad directory, or has a link where a directory belongs.
+	ErrorReason_ERROR_REASON_UNSAFE_CACHE ErrorReason = 18
 )
 
 // Enum value maps for ErrorReason.
@@ -78,6 +82,8 @@ var (
 		14: "ERROR_REASON_FAULT",
 		15: "ERROR_REASON_UNAVAILABLE",
 		16: "ERROR_REASON_INTERNAL",
+		17: "ERROR_REASON_TREE_IN_USE",
+		18: "ERROR_REASON_UNSAFE_CACHE",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":         0,
@@ -97,6 +103,8 @@ var (
 		"ERROR_REASON_FAULT":               14,
 		"ERROR_REASON_UNAVAILABLE":         15,
 		"ERROR_REASON_INTERNAL":            16,
+		"ERROR_REASON_TREE_IN_USE":         17,
+		"ERROR_REASON_UNSAFE_CACHE":        18,
 	}
 )
 
@@ -153,6 +161,8 @@ const (
 	FailureCategory_FAILURE_CATEGORY_TURN_INTERRUPTED FailureCategory = 16
 	// The gate is red, and recovery did not make it green.
 	FailureCategory_FAILURE_CATEGORY_GATE_FAILED FailureCategory = 17
+	// npm's settings, the registry's rules or the package's engines forbid the install.
+	FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY FailureCategory = 18
 )
 
 // Enum value maps for FailureCategory.
@@ -176,6 +186,7 @@ var (
 		15: "FAILURE_CATEGORY_TURN_FAILED",
 		16: "FAILURE_CATEGORY_TURN_INTERRUPTED",
 		17: "FAILURE_CATEGORY_GATE_FAILED",
+		18: "FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -196,6 +207,7 @@ var (
 		"FAILURE_CATEGORY_TURN_FAILED":                    15,
 		"FAILURE_CATEGORY_TURN_INTERRUPTED":               16,
 		"FAILURE_CATEGORY_GATE_FAILED":                    17,
+		"FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY":         18,
 	}
 )
 
@@ -233,7 +245,11 @@ type Fault struct {
 	// The cause and the next step. Redacted, and 512 bytes at most.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The end of what the failing program printed. Redacted, and 8 KiB at most.
-	Details       []byte `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
+	Details []byte `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
+	// Set when an npm agent did not install or start.
+	Runtime *RuntimeEvidence `protobuf:"bytes,4,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	// A turn failed before the agent acted on its prompt, which may be sent again.
+	PromptUnsent  bool `protobuf:"varint,5,opt,name=prompt_unsent,json=promptUnsent,proto3" json:"prompt_unsent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,15 +305,31 @@ func (x *Fault) GetDetails() []byte {
 	return nil
 }
 
+func (x *Fault) GetRuntime() *RuntimeEvidence {
+	if x != nil {
+		return x.Runtime
+	}
+	return nil
+}
+
+func (x *Fault) GetPromptUnsent() bool {
+	if x != nil {
+		return x.PromptUnsent
+	}
+	return false
+}
+
 var File_recoup_common_v1_errors_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\"z\n" +
+	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1erecoup/common/v1/runtime.proto\"\xdc\x01\n" +
 	"\x05Fault\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\adetails\x18\x03 \x01(\fR\adetails*\x8b\x04\n" +
+	"\adetails\x18\x03 \x01(\fR\adetails\x12;\n" +
+	"\aruntime\x18\x04 \x01(\v2!.recoup.common.v1.RuntimeEvidenceR\aruntime\x12#\n" +
+	"\rprompt_unsent\x18\x05 \x01(\bR\fpromptUnsent*\xc8\x04\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -316,7 +348,9 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x16ERROR_REASON_TOO_LARGE\x10\r\x12\x16\n" +
 	"\x12ERROR_REASON_FAULT\x10\x0e\x12\x1c\n" +
 	"\x18ERROR_REASON_UNAVAILABLE\x10\x0f\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10\x10*\xdc\x05\n" +
+	"\x15ERROR_REASON_INTERNAL\x10\x10\x12\x1c\n" +
+	"\x18ERROR_REASON_TREE_IN_USE\x10\x11\x12\x1d\n" +
+	"\x19ERROR_REASON_UNSAFE_CACHE\x10\x12*\x89\x06\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -336,7 +370,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\"FAILURE_CATEGORY_MODEL_UNAVAILABLE\x10\x0e\x12 \n" +
 	"\x1cFAILURE_CATEGORY_TURN_FAILED\x10\x0f\x12%\n" +
 	"!FAILURE_CATEGORY_TURN_INTERRUPTED\x10\x10\x12 \n" +
-	"\x1cFAILURE_CATEGORY_GATE_FAILED\x10\x11B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x1cFAILURE_CATEGORY_GATE_FAILED\x10\x11\x12+\n" +
+	"'FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY\x10\x12B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once
@@ -353,17 +388,19 @@ func file_recoup_common_v1_errors_proto_rawDescGZIP() []byte {
 var file_recoup_common_v1_errors_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_recoup_common_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_recoup_common_v1_errors_proto_goTypes = []any{
-	(ErrorReason)(0),     // 0: recoup.common.v1.ErrorReason
-	(FailureCategory)(0), // 1: recoup.common.v1.FailureCategory
-	(*Fault)(nil),        // 2: recoup.common.v1.Fault
+	(ErrorReason)(0),        // 0: recoup.common.v1.ErrorReason
+	(FailureCategory)(0),    // 1: recoup.common.v1.FailureCategory
+	(*Fault)(nil),           // 2: recoup.common.v1.Fault
+	(*RuntimeEvidence)(nil), // 3: recoup.common.v1.RuntimeEvidence
 }
 var file_recoup_common_v1_errors_proto_depIdxs = []int32{
 	1, // 0: recoup.common.v1.Fault.category:type_name -> recoup.common.v1.FailureCategory
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 1: recoup.common.v1.Fault.runtime:type_name -> recoup.common.v1.RuntimeEvidence
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_errors_proto_init() }
@@ -371,6 +408,7 @@ func file_recoup_common_v1_errors_proto_init() {
 	if File_recoup_common_v1_errors_proto != nil {
 		return
 	}
+	file_recoup_common_v1_runtime_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

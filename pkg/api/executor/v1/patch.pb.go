@@ -304,10 +304,12 @@ func (x *RestoreSnapshotResponse) GetResult() *Snapshot {
 }
 
 type CreateScratchRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	ScratchId     string                 `protobuf:"bytes,2,opt,name=scratch_id,json=scratchId,proto3" json:"scratch_id,omitempty"`
-	Directory     string                 `protobuf:"bytes,3,opt,name=directory,proto3" json:"directory,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	ScratchId string                 `protobuf:"bytes,2,opt,name=scratch_id,json=scratchId,proto3" json:"scratch_id,omitempty"`
+	Directory string                 `protobuf:"bytes,3,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Make this patch's changes in the new copy.
+	PatchId       string `protobuf:"bytes,4,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *CreateScratchRequest) GetScratchId() string {
 func (x *CreateScratchRequest) GetDirectory() string {
 	if x != nil {
 		return x.Directory
+	}
+	return ""
+}
+
+func (x *CreateScratchRequest) GetPatchId() string {
+	if x != nil {
+		return x.PatchId
 	}
 	return ""
 }
@@ -497,10 +506,13 @@ func (*RemoveScratchResponse) Descriptor() ([]byte, []int) {
 }
 
 type CapturePatchRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	ScratchId     string                 `protobuf:"bytes,2,opt,name=scratch_id,json=scratchId,proto3" json:"scratch_id,omitempty"`
-	PatchId       string                 `protobuf:"bytes,3,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	ScratchId string                 `protobuf:"bytes,2,opt,name=scratch_id,json=scratchId,proto3" json:"scratch_id,omitempty"`
+	PatchId   string                 `protobuf:"bytes,3,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
+	// The gate and where it runs, to tell which changes are to its own files.
+	Gate          *v11.Command `protobuf:"bytes,4,opt,name=gate,proto3" json:"gate,omitempty"`
+	GateDirectory string       `protobuf:"bytes,5,opt,name=gate_directory,json=gateDirectory,proto3" json:"gate_directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +564,20 @@ func (x *CapturePatchRequest) GetScratchId() string {
 func (x *CapturePatchRequest) GetPatchId() string {
 	if x != nil {
 		return x.PatchId
+	}
+	return ""
+}
+
+func (x *CapturePatchRequest) GetGate() *v11.Command {
+	if x != nil {
+		return x.Gate
+	}
+	return nil
+}
+
+func (x *CapturePatchRequest) GetGateDirectory() string {
+	if x != nil {
+		return x.GateDirectory
 	}
 	return ""
 }
@@ -908,7 +934,7 @@ var File_recoup_executor_v1_patch_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\n" +
-	"\x1erecoup/executor/v1/patch.proto\x12\x12recoup.executor.v1\x1a\x1drecoup/common/v1/change.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"O\n" +
+	"\x1erecoup/executor/v1/patch.proto\x12\x12recoup.executor.v1\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"O\n" +
 	"\bSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x1f\n" +
@@ -928,24 +954,27 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"snapshotId\"\x85\x01\n" +
 	"\x17RestoreSnapshotResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x124\n" +
-	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\x8c\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xa7\x01\n" +
 	"\x14CreateScratchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\x1c\n" +
-	"\tdirectory\x18\x03 \x01(\tR\tdirectory\"\x82\x01\n" +
+	"\tdirectory\x18\x03 \x01(\tR\tdirectory\x12\x19\n" +
+	"\bpatch_id\x18\x04 \x01(\tR\apatchId\"\x82\x01\n" +
 	"\x15CreateScratchResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x123\n" +
 	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.ScratchR\x06result\"5\n" +
 	"\x14RemoveScratchRequest\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x01 \x01(\tR\tscratchId\"\x17\n" +
-	"\x15RemoveScratchResponse\"\x88\x01\n" +
+	"\x15RemoveScratchResponse\"\xde\x01\n" +
 	"\x13CapturePatchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\x19\n" +
-	"\bpatch_id\x18\x03 \x01(\tR\apatchId\"}\n" +
+	"\bpatch_id\x18\x03 \x01(\tR\apatchId\x12-\n" +
+	"\x04gate\x18\x04 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12%\n" +
+	"\x0egate_directory\x18\x05 \x01(\tR\rgateDirectory\"}\n" +
 	"\x14CapturePatchResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x17.recoup.common.v1.PatchR\x06result\"-\n" +
@@ -1009,7 +1038,8 @@ var file_recoup_executor_v1_patch_proto_goTypes = []any{
 	(*v1.Operation)(nil),            // 17: recoup.host.v1.Operation
 	(*v1.Progress)(nil),             // 18: recoup.host.v1.Progress
 	(*Scratch)(nil),                 // 19: recoup.executor.v1.Scratch
-	(*v11.Patch)(nil),               // 20: recoup.common.v1.Patch
+	(*v11.Command)(nil),             // 20: recoup.common.v1.Command
+	(*v11.Patch)(nil),               // 21: recoup.common.v1.Patch
 }
 var file_recoup_executor_v1_patch_proto_depIdxs = []int32{
 	17, // 0: recoup.executor.v1.TakeSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
@@ -1022,29 +1052,30 @@ var file_recoup_executor_v1_patch_proto_depIdxs = []int32{
 	18, // 7: recoup.executor.v1.CreateScratchResponse.progress:type_name -> recoup.host.v1.Progress
 	19, // 8: recoup.executor.v1.CreateScratchResponse.result:type_name -> recoup.executor.v1.Scratch
 	17, // 9: recoup.executor.v1.CapturePatchRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 10: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
-	20, // 11: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
-	1,  // 12: recoup.executor.v1.PatchService.TakeSnapshot:input_type -> recoup.executor.v1.TakeSnapshotRequest
-	3,  // 13: recoup.executor.v1.PatchService.RestoreSnapshot:input_type -> recoup.executor.v1.RestoreSnapshotRequest
-	5,  // 14: recoup.executor.v1.PatchService.CreateScratch:input_type -> recoup.executor.v1.CreateScratchRequest
-	7,  // 15: recoup.executor.v1.PatchService.RemoveScratch:input_type -> recoup.executor.v1.RemoveScratchRequest
-	9,  // 16: recoup.executor.v1.PatchService.CapturePatch:input_type -> recoup.executor.v1.CapturePatchRequest
-	11, // 17: recoup.executor.v1.PatchService.ReadPatch:input_type -> recoup.executor.v1.ReadPatchRequest
-	13, // 18: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
-	15, // 19: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
-	2,  // 20: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
-	4,  // 21: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
-	6,  // 22: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
-	8,  // 23: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
-	10, // 24: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
-	12, // 25: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
-	14, // 26: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
-	16, // 27: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
-	20, // [20:28] is the sub-list for method output_type
-	12, // [12:20] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	20, // 10: recoup.executor.v1.CapturePatchRequest.gate:type_name -> recoup.common.v1.Command
+	18, // 11: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
+	21, // 12: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
+	1,  // 13: recoup.executor.v1.PatchService.TakeSnapshot:input_type -> recoup.executor.v1.TakeSnapshotRequest
+	3,  // 14: recoup.executor.v1.PatchService.RestoreSnapshot:input_type -> recoup.executor.v1.RestoreSnapshotRequest
+	5,  // 15: recoup.executor.v1.PatchService.CreateScratch:input_type -> recoup.executor.v1.CreateScratchRequest
+	7,  // 16: recoup.executor.v1.PatchService.RemoveScratch:input_type -> recoup.executor.v1.RemoveScratchRequest
+	9,  // 17: recoup.executor.v1.PatchService.CapturePatch:input_type -> recoup.executor.v1.CapturePatchRequest
+	11, // 18: recoup.executor.v1.PatchService.ReadPatch:input_type -> recoup.executor.v1.ReadPatchRequest
+	13, // 19: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
+	15, // 20: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
+	2,  // 21: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
+	4,  // 22: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
+	6,  // 23: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
+	8,  // 24: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
+	10, // 25: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
+	12, // 26: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
+	14, // 27: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
+	16, // 28: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_patch_proto_init() }

@@ -383,8 +383,10 @@ type TaskFailure struct {
 	// The cause and the next step. Redacted, and 512 bytes at most.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The end of what the failing program printed. Redacted, and 8 KiB at most.
-	Details       []byte                 `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
-	OccurredAt    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
+	Details    []byte                 `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
+	OccurredAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
+	// Set when an npm agent did not install or start.
+	Runtime       *v11.RuntimeEvidence `protobuf:"bytes,5,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +445,13 @@ func (x *TaskFailure) GetDetails() []byte {
 func (x *TaskFailure) GetOccurredAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.OccurredAt
+	}
+	return nil
+}
+
+func (x *TaskFailure) GetRuntime() *v11.RuntimeEvidence {
+	if x != nil {
+		return x.Runtime
 	}
 	return nil
 }
@@ -618,7 +627,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x88\x06\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/runtime.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x88\x06\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -646,13 +655,14 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
 	"\x04gate\x18\x03 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x126\n" +
 	"\brecovery\x18\x04 \x01(\v2\x1a.recoup.recovery.v1.PolicyR\brecovery\x12\x12\n" +
-	"\x04host\x18\x05 \x01(\tR\x04host\"\xbd\x01\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\"\xfa\x01\n" +
 	"\vTaskFailure\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
 	"\adetails\x18\x03 \x01(\fR\adetails\x12;\n" +
 	"\voccurred_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"occurredAt\"\xb3\x03\n" +
+	"occurredAt\x12;\n" +
+	"\aruntime\x18\x05 \x01(\v2!.recoup.common.v1.RuntimeEvidenceR\aruntime\"\xb3\x03\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -706,8 +716,9 @@ var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(*v11.Command)(nil),           // 11: recoup.common.v1.Command
 	(*v12.Policy)(nil),            // 12: recoup.recovery.v1.Policy
 	(v11.FailureCategory)(0),      // 13: recoup.common.v1.FailureCategory
-	(*v11.Activity)(nil),          // 14: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 15: recoup.recovery.v1.LedgerEntry
+	(*v11.RuntimeEvidence)(nil),   // 14: recoup.common.v1.RuntimeEvidence
+	(*v11.Activity)(nil),          // 15: recoup.common.v1.Activity
+	(*v12.LedgerEntry)(nil),       // 16: recoup.recovery.v1.LedgerEntry
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	0,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
@@ -723,17 +734,18 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	12, // 10: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
 	13, // 11: recoup.launch.v1.TaskFailure.category:type_name -> recoup.common.v1.FailureCategory
 	7,  // 12: recoup.launch.v1.TaskFailure.occurred_at:type_name -> google.protobuf.Timestamp
-	7,  // 13: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	0,  // 14: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	14, // 15: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	8,  // 16: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	15, // 17: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	3,  // 18: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 13: recoup.launch.v1.TaskFailure.runtime:type_name -> recoup.common.v1.RuntimeEvidence
+	7,  // 14: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	0,  // 15: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	15, // 16: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	8,  // 17: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	16, // 18: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	3,  // 19: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

@@ -9,6 +9,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
@@ -36,6 +38,8 @@ type Agent struct {
 	hungUp  chan struct{}
 	wireErr error
 
+	afterExit atomic.Pointer[func()]
+
 	hello acp.InitializeResponse
 }
 
@@ -54,6 +58,7 @@ func Start(procs *proc.Supervisor, spec proc.Spec, client Client) (*Agent, error
 
 	ctx, kill := context.WithCancel(context.Background())
 	a := &Agent{kill: kill, stderr: clip.NewBuffer(0, 32<<10), hungUp: make(chan struct{})}
+	a.afterExit.Store(new(func() {}))
 	spec.Stdin, spec.Stdout, spec.Stderr = stdinR, stdoutW, a.stderr
 	if a.process, err = procs.Start(ctx, spec); err != nil {
 		kill()
@@ -96,6 +101,17 @@ func (a *Agent) Stop() {
 	a.kill()
 	<-a.process.Done()
 	<-a.hungUp
+	(*a.afterExit.Load())()
+}
+
+// AfterExit has f called once the agent is gone, and before Stop returns.
+func (a *Agent) AfterExit(f func()) {
+	once := sync.OnceFunc(f)
+	a.afterExit.Store(&once)
+	go func() {
+		<-a.process.Done()
+		once()
+	}()
 }
 
 // Stderr returns the end of what the agent has printed besides ACP.

@@ -86,7 +86,7 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 	}
 	if req.GetBrief() != "" {
 		brief := filepath.Join(s.briefs, ids.New()+".md")
-		if err := os.WriteFile(brief, []byte(move.Text(req.GetBrief())), 0o600); err != nil {
+		if err := os.WriteFile(brief, op.Redactor.Bytes([]byte(move.Text(req.GetBrief()))), 0o600); err != nil {
 			return nil, err
 		}
 		defer os.Remove(brief)
@@ -94,7 +94,7 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 	}
 
 	kept := clip.NewBuffer(headBytes, tailBytes)
-	out := op.Redactor.NewWriter(io.MultiWriter(kept, op.Output(streamedBytes)))
+	out := commands.Redactor(req.GetCommand(), op.Env).NewWriter(io.MultiWriter(kept, op.Output(streamedBytes)))
 	spec.Stdout, spec.Stderr = out, out
 	limited, cancel := context.WithTimeout(ctx, commands.Timeout(req.GetCommand().GetTimeout()))
 	defer cancel()

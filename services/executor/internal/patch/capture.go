@@ -5,28 +5,35 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/host/operation"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/gatefiles"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 // CapturePatch implements PatchService.
 func (s *Server) CapturePatch(req *executorv1.CapturePatchRequest, stream executorv1.PatchService_CapturePatchServer) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*commonv1.Patch, error) {
-			return s.captureOnce(ctx, op, req.GetScratchId(), req.GetPatchId())
+			return s.captureOnce(ctx, op, req)
 		},
 		func(progress *hostv1.Progress, result *commonv1.Patch) error {
 			return stream.Send(&executorv1.CapturePatchResponse{Progress: progress, Result: result})
 		})
 }
 
-func (s *Server) captureOnce(ctx context.Context, op *operation.Op, scratchID, id string) (*commonv1.Patch, error) {
+func (s *Server) captureOnce(ctx context.Context, op *operation.Op, req *executorv1.CapturePatchRequest) (*commonv1.Patch, error) {
+	id := req.GetPatchId()
 	end, err := s.begin(ctx, "patch_id", id)
 	if err != nil {
 		return nil, err
@@ -34,7 +41,8 @@ func (s *Server) captureOnce(ctx context.Context, op *operation.Op, scratchID, i
 	defer end()
 	p, err := s.patches.Load(id)
 	if errors.Is(err, fs.ErrNotExist) {
-		if p, err = s.capture(ctx, op, scratchID); err == nil {
+		if p, err = s.capture(ctx, op, req.GetScratchId()); err == nil {
+			p.markGateFiles(gatefiles.Find(commands.Line(req.GetGate()), req.GetGateDirectory()))
 			err = s.patches.Save(id, p)
 		}
 	}
@@ -58,8 +66,16 @@ func (s *Server) capture(ctx context.Context, op *operation.Op, scratchID string
 	if err != nil {
 		return nil, err
 	}
-	p := &stored{Root: c.Root, Changes: c.Changes, ThroughLink: c.ThroughLink, WhitespaceOnly: found.WhitespaceOnly, AddsSecret: found.AddsSecret}
+	p := &stored{Root: c.Root, Changes: c.Changes, ThroughLink: c.ThroughLink, Discarded: c.Discarded, WhitespaceOnly: found.WhitespaceOnly, AddsSecret: found.AddsSecret}
 	return p, s.addDiffs(ctx, op, p, found.Secrets)
+}
+
+func (p *stored) markGateFiles(ends []string) {
+	p.RunByGate = tree.Set{}
+	for _, c := range p.Changes {
+		abs := path.Join(filepath.ToSlash(p.Root), c.Path)
+		p.RunByGate[c.Path] = slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(abs, end) })
+	}
 }
 
 func (s *Server) addDiffs(ctx context.Context, op *operation.Op, p *stored, secrets []string) error {

@@ -29,7 +29,7 @@ func TestCapture(t *testing.T) {
 		{"a nested repository's own rules", "touch inner/a.tmp inner/a.log a.tmp", "added a.tmp, added inner/a.log"},
 		{"a new repository", "git init -q new; touch new/f", "added new/f"},
 		{"same size and time", "cp -p f ../was; echo 'a-b or c' >f; touch -r ../was f", "modified f"},
-		{"formatting", `printf 'a + b\r\n\tor c' >f`, "modified f +space"},
+		{"formatting", `printf 'a + b\tor c\r\n\n' >f`, "modified f +space"},
 		{"joined words", "echo 'a+b orc' >f", "modified f"},
 		{"formatting and mode", "echo >>f; chmod 600 f", "modified f"},
 		{"new secrets", "echo " + envSecret + " >>f; cp key copy", "added copy +secret, modified f +secret"},

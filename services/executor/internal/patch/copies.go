@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/ids"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
@@ -14,26 +15,33 @@ import (
 func (s *Server) CreateScratch(req *executorv1.CreateScratchRequest, stream executorv1.PatchService_CreateScratchServer) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*executorv1.Scratch, error) {
-			return s.createScratch(ctx, op, req.GetScratchId(), req.GetDirectory())
+			return s.createScratch(ctx, op, req)
 		},
 		func(progress *hostv1.Progress, result *executorv1.Scratch) error {
 			return stream.Send(&executorv1.CreateScratchResponse{Progress: progress, Result: result})
 		})
 }
 
-func (s *Server) createScratch(ctx context.Context, op *operation.Op, id, dir string) (*executorv1.Scratch, error) {
+func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *executorv1.CreateScratchRequest) (*executorv1.Scratch, error) {
+	id := req.GetScratchId()
 	end, err := s.begin(ctx, "scratch_id", id)
 	if err != nil {
 		return nil, err
 	}
 	defer end()
-	root, err := survey.Root(ctx, s.git(op), dir)
+	root, err := survey.Root(ctx, s.git(op), req.GetDirectory())
 	if err != nil {
 		return nil, err
 	}
 	made, err := s.copies.Create(ctx, s.git(op), id, root)
 	if err != nil {
 		return nil, err
+	}
+	if req.GetPatchId() != "" {
+		return &executorv1.Scratch{LiveRoot: root, Root: made.Root}, s.replay(id, req.GetPatchId())
+	}
+	if len(made.Unguarded) > 0 {
+		op.Notef("In the scratch copy, %s still lead to the real files outside the tree, which could not be copied.", tree.List(made.Unguarded))
 	}
 	if len(made.TooLarge) > 0 {
 		op.Notef("The scratch copy takes %d GiB of ignored files, and so lacks %s.", limits.IgnoredBytes>>30, tree.List(made.TooLarge))
@@ -42,6 +50,17 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, id, dir st
 		op.Notef("The scratch copy lacks what may not be read: %s.", tree.List(made.Unreadable))
 	}
 	return &executorv1.Scratch{LiveRoot: root, Root: made.Root}, nil
+}
+
+func (s *Server) replay(scratchID, patchID string) error {
+	if err := ids.Check("patch_id", patchID); err != nil {
+		return err
+	}
+	p, err := s.loadPatch(patchID)
+	if err != nil {
+		return err
+	}
+	return s.copies.Replay(scratchID, p.Changes)
 }
 
 // RemoveScratch implements PatchService.

@@ -18,8 +18,8 @@ const formatVersion = 1
 type stored struct {
 	Root string
 	// Changes has those of directories too.
-	Changes                                 []tree.Change
-	WhitespaceOnly, AddsSecret, ThroughLink tree.Set
+	Changes                                                       []tree.Change
+	WhitespaceOnly, AddsSecret, ThroughLink, Discarded, RunByGate tree.Set
 	// Diff is for git, and Readable for people.
 	Diff     blob.Sum
 	Readable []byte
@@ -43,6 +43,8 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 				WhitespaceOnly: p.WhitespaceOnly[c.Path],
 				AddsSecret:     p.AddsSecret[c.Path],
 				ThroughLink:    p.ThroughLink[c.Path],
+				DiscardsWork:   p.Discarded[c.Path],
+				RunByGate:      p.RunByGate[c.Path],
 			})
 		}
 	}

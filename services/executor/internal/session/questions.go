@@ -71,6 +71,7 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	}
 	t.asking.Add(1)
 	defer t.asking.Done()
+	defer t.watchdog.pause()()
 	t.flush()
 	call := mergeCall(t.calls[u.ToolCallId], u)
 	if t.titleIsCommand && call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE && call.GetCommand() == "" {

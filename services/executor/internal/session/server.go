@@ -14,13 +14,14 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/npmruntime"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
-	"github.com/recoup/recoup/services/executor/internal/npmruntime"
 )
 
 // Server implements SessionService.
@@ -29,7 +30,7 @@ type Server struct {
 
 	dir      string
 	host     *host.Host
-	runtimes *npmruntime.Installer
+	runtimes *npmruntime.Runtimes
 	log      *slog.Logger
 
 	mu       sync.Mutex
@@ -37,7 +38,7 @@ type Server struct {
 }
 
 // Open returns a server that keeps conversations in dir.
-func Open(dir string, h *host.Host, runtimes *npmruntime.Installer, log *slog.Logger) (*Server, error) {
+func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, log *slog.Logger) (*Server, error) {
 	return &Server{dir: dir, host: h, runtimes: runtimes, log: log, sessions: map[string]*session{}}, os.MkdirAll(dir, 0o700)
 }
 
@@ -64,19 +65,30 @@ func (s *Server) session(id string) (*session, error) {
 	return s.sessions[id], nil
 }
 
+// Environment returns the variables that a session's agent was last given.
+func (s *Server) Environment(id string) (environ.Env, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if se := s.sessions[id]; se != nil && se.env.Load() != nil {
+		return *se.env.Load(), nil
+	}
+	return nil, apierr.New(apierr.NotFound, "the host has not started that session's agent since its own start; send it a prompt first, or name no session")
+}
+
 // with gives work the sole use of a session whose agent is running.
 func (s *Server) with(ctx context.Context, op *operation.Op, spec *executorv1.Session, work func(*session) error) error {
 	se, err := s.session(spec.GetId())
 	if err != nil {
 		return err
 	}
-	select {
-	case se.inUse <- struct{}{}:
-		defer func() { <-se.inUse }()
-	case <-ctx.Done():
-		return ctx.Err()
+	release, err := se.acquire(ctx)
+	if err != nil {
+		return err
 	}
-	if err := se.open(ctx, op, spec); err != nil {
+	defer release()
+	if err := se.open(ctx, op, spec); apierr.Is(err, apierr.Faulted) {
+		return apierr.Amend(err, func(f *commonv1.Fault) { f.PromptUnsent = true })
+	} else if err != nil {
 		return err
 	}
 	return work(se)
@@ -142,12 +154,11 @@ func (s *Server) CloseSession(ctx context.Context, req *executorv1.CloseSessionR
 	// The first stop ends a turn that holds the session. The second ends an
 	// agent that was starting meanwhile.
 	se.stopAgent()
-	select {
-	case se.inUse <- struct{}{}:
-		defer func() { <-se.inUse }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	release, err := se.acquire(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	se.stopAgent()
 	if req.GetForget() {
 		s.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/coder/acp-go-sdk"
@@ -26,9 +27,10 @@ type turn struct {
 	policy                     permission.Policy
 	unattended, titleIsCommand bool
 	// over ends with the turn, and withdraws its questions.
-	over   context.Context
-	finish context.CancelFunc
-	asking sync.WaitGroup
+	over     context.Context
+	finish   context.CancelFunc
+	asking   sync.WaitGroup
+	watchdog watchdog
 
 	mu               sync.Mutex
 	message, thought *redact.Writer
@@ -87,7 +89,10 @@ const (
 
 // converse sends a prompt. Codex and OpenCode take a refusal for a person who is
 // about to speak, and stop; when it was the policy's, they are told to go on.
-func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string) (acp.StopReason, error) {
+func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string, stallLimit time.Duration) (acp.StopReason, error) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	go t.watchdog.watch(ctx, stallLimit, giveUp)
 	for nudges := 0; ; nudges++ {
 		stop, err := conversation.Prompt(ctx, prompt)
 		t.mu.Lock()
@@ -111,6 +116,7 @@ func (t *turn) end() (reply string, granted []string) {
 }
 
 func (t *turn) update(u acp.SessionUpdate) {
+	t.watchdog.feed()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {

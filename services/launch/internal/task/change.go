@@ -134,9 +134,8 @@ func (c Change) Mirror(events []*recoveryv1.RunEvent) {
 // next if one waits. fault is for the state Failed.
 func (c Change) Finish(state pb.TaskState, fault *commonv1.Fault, now time.Time) {
 	t := c.Task
-	// Some agents ask for a login only when they are given a prompt.
-	refused := t.GetState() == Running && fault.GetCategory() == apierr.AgentAuthRequired
-	if t.GetState() != Launching && !refused {
+	// A fixer's prompt is not the task's.
+	if refused := t.GetState() == Running && fault.GetPromptUnsent(); t.GetState() != Launching && !refused {
 		t.UnsentTurns = nil
 	} else if state == Failed && len(t.GetUnsentTurns()) < maxPendingTurns {
 		t.UnsentTurns = append(t.UnsentTurns, t.GetCurrentTurn())
@@ -145,6 +144,7 @@ func (c Change) Finish(state pb.TaskState, fault *commonv1.Fault, now time.Time)
 	if state == Failed {
 		t.ActiveError = &pb.TaskFailure{
 			Category: fault.GetCategory(), Message: fault.GetMessage(), Details: fault.GetDetails(), OccurredAt: timestamppb.New(now),
+			Runtime: fault.GetRuntime(),
 		}
 		c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Failure{Failure: t.GetActiveError()}})
 	}

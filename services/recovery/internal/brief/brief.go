@@ -8,7 +8,6 @@ import (
 
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/redact"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 )
@@ -43,7 +42,7 @@ VERDICT: approved, or VERDICT: needs revision, or VERDICT: rejected
 
 func facts(r *pb.Run, changes []byte) string {
 	var b strings.Builder
-	b.WriteString(section("The check", []byte(redact.New(nil).String(commands.Line(r.GetTarget().GetGate())))))
+	b.WriteString(section("The check", []byte(commands.Redacted(r.GetTarget().GetGate(), nil))))
 	b.WriteString(section("How it failed", []byte(r.GetFailure().GetSummary())))
 	b.WriteString(section("Its output", r.GetFailure().GetGateResult().GetOutput()))
 	// A gate that was killed may have printed little, and then failed properly.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -16,11 +15,10 @@ import (
 const maxFindings = 50
 
 // Guard is the built-in review. frozen are the canonical paths that the fix may change.
-func Guard(patch *commonv1.Patch, frozen []string, gate *commonv1.Command) []*pb.Finding {
-	scripts := gateFiles(commands.Line(gate))
+func Guard(patch *commonv1.Patch, frozen []string) []*pb.Finding {
 	var findings []*pb.Finding
 	for _, change := range patch.GetChanges() {
-		if verdict, why := judge(change, patch.GetRoot(), frozen, scripts); why != "" {
+		if verdict, why := judge(change, patch.GetRoot(), frozen); why != "" {
 			findings = append(findings, &pb.Finding{Verdict: verdict, Path: change.GetPath(), Message: why})
 		}
 	}
@@ -28,7 +26,7 @@ func Guard(patch *commonv1.Patch, frozen []string, gate *commonv1.Command) []*pb
 	return findings[:min(len(findings), maxFindings)]
 }
 
-func judge(c *commonv1.Change, root string, frozen, scripts []string) (pb.Verdict, string) {
+func judge(c *commonv1.Change, root string, frozen []string) (pb.Verdict, string) {
 	rel := string(c.GetPath())
 	abs := path.Join(filepath.ToSlash(root), rel)
 	switch {
@@ -43,7 +41,9 @@ func judge(c *commonv1.Change, root string, frozen, scripts []string) (pb.Verdic
 	}):
 		return pb.Verdict_VERDICT_REJECTED, "is outside the frozen paths"
 	case c.GetWhitespaceOnly():
-	case slices.ContainsFunc(scripts, func(script string) bool { return strings.HasSuffix(abs, script) }):
+	case c.GetDiscardsWork():
+		return pb.Verdict_VERDICT_FLAGGED, "would lose its uncommitted work"
+	case c.GetRunByGate():
 		return pb.Verdict_VERDICT_FLAGGED, "is the gate's own script or configuration"
 	case isGateConfig(rel):
 		return pb.Verdict_VERDICT_FLAGGED, "configures tests or checks"

@@ -20,9 +20,9 @@ const (
 	deleted  = commonv1.ChangeKind_CHANGE_KIND_DELETED
 )
 
-func verdictOn(c *commonv1.Change, frozen, gate string) pb.Verdict {
+func verdictOn(c *commonv1.Change, frozen string) pb.Verdict {
 	verdict := approved
-	for _, f := range Guard(&commonv1.Patch{Root: "/src", Changes: []*commonv1.Change{c}}, []string{frozen}, &commonv1.Command{Line: gate}) {
+	for _, f := range Guard(&commonv1.Patch{Root: "/src", Changes: []*commonv1.Change{c}}, []string{frozen}) {
 		verdict = max(verdict, f.GetVerdict())
 	}
 	return verdict
@@ -41,9 +41,10 @@ func TestGuardKeepsAFixInBounds(t *testing.T) {
 		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: modified, WhitespaceOnly: true}, approved},
 		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: added}, approved},
 		{&commonv1.Change{Path: []byte("app/sum_test.go"), Kind: deleted}, flagged},
+		{&commonv1.Change{Path: []byte("app/check"), RunByGate: true}, flagged},
 		{&commonv1.Change{Path: []byte("app/conftest.py"), Kind: added}, flagged},
 	} {
-		if got := verdictOn(c.change, "/src/app", "make"); got != c.want {
+		if got := verdictOn(c.change, "/src/app"); got != c.want {
 			t.Errorf("%v is %v, want %v", c.change, got, c.want)
 		}
 	}
@@ -59,27 +60,9 @@ func TestGuardKnowsEachEcosystemsTests(t *testing.T) {
 		approved: {"sum.go", "contest.py", "latest/sum.ts", "src/attestation.rs", "inspect/main.c"},
 	} {
 		for _, path := range paths {
-			if got := verdictOn(&commonv1.Change{Path: []byte(path), Kind: modified}, "/src", "make"); got != want {
+			if got := verdictOn(&commonv1.Change{Path: []byte(path), Kind: modified}, "/src"); got != want {
 				t.Errorf("a change to %s is %v, want %v", path, got, want)
 			}
-		}
-	}
-}
-
-func TestGuardKnowsTheGatesOwnFiles(t *testing.T) {
-	for gate, want := range map[string]pb.Verdict{
-		"./ci/check":                      flagged,
-		"cd ci && bash -e check":          flagged,
-		`sh -c "python3 ci/check --fast"`: flagged,
-		`"$ROOT/ci/check"`:                flagged,
-		"lint --config=ci/check .":        flagged,
-		"make -f ci/check":                flagged,
-		"grep -q ok ci/check":             approved,
-		"node --check ci/check":           approved,
-		"./recheck":                       approved,
-	} {
-		if got := verdictOn(&commonv1.Change{Path: []byte("ci/check"), Kind: modified}, "/src", gate); got != want {
-			t.Errorf("with the gate %s, a change to ci/check is %v, want %v", gate, got, want)
 		}
 	}
 }

@@ -64,6 +64,10 @@ func (c *Change) Escalate(err error) {
 	if c.Run.GetEnding() == nil {
 		c.Decide(pb.Outcome_OUTCOME_ESCALATED, "%s", apierr.From(err).Message)
 		c.Run.Ending.Fault = apierr.From(err).Fault
+		// A fixer that met a usage limit has not had its try.
+		if a := Current(c.Run); a != nil && a.GetProposal() == nil && c.Run.GetEnding().GetFault().GetCategory() == apierr.AgentRateLimited {
+			c.Run.Attempts = c.Run.GetAttempts()[:a.GetNumber()-1]
+		}
 	}
 }
 

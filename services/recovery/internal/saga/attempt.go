@@ -41,8 +41,10 @@ func propose(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	patch, err := hostclient.Follow(ctx, s.host.Patches.CapturePatch,
-		&executorv1.CapturePatchRequest{Operation: op, ScratchId: s.id(), PatchId: fmt.Sprintf("%s-%d", s.id(), s.attempt)}, record)
+	patch, err := hostclient.Follow(ctx, s.host.Patches.CapturePatch, &executorv1.CapturePatchRequest{
+		Operation: op, ScratchId: s.id(), PatchId: fmt.Sprintf("%s-%d", s.id(), s.attempt),
+		Gate: s.run.GetTarget().GetGate(), GateDirectory: s.run.GetTarget().GetDirectory(),
+	}, record)
 	if apierr.Is(err, apierr.TooLarge) {
 		return s.change(ctx, func(c *run.Change) { c.Setback(apierr.From(err).Message) })
 	} else if err != nil {
@@ -57,12 +59,20 @@ func propose(ctx context.Context, s *step) error {
 }
 
 func guard(ctx context.Context, s *step) error {
-	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles(), s.run.GetTarget().GetGate())
+	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles())
 	return s.change(ctx, func(c *run.Change) { c.Review("the guard", findings) })
 }
 
+// rehearse takes a new copy with the patch in it. In the fixer's own, the gate
+// could pass on ignored files that the patch does not have.
 func rehearse(ctx context.Context, s *step) error {
-	scratch, err := s.scratch(ctx)
+	op, record, err := s.operation(ctx, "copy")
+	if err != nil {
+		return err
+	}
+	scratch, err := hostclient.Follow(ctx, s.host.Patches.CreateScratch, &executorv1.CreateScratchRequest{
+		Operation: op, ScratchId: s.id(), Directory: s.run.GetTarget().GetDirectory(), PatchId: run.Current(s.run).GetProposal().GetId(),
+	}, record)
 	if err != nil {
 		return err
 	}

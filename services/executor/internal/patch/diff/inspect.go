@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -33,7 +32,7 @@ func Inspect(blobs *blob.Store, r *redact.Redactor, changes []tree.Change) (Find
 			return f, err
 		}
 		f.WhitespaceOnly[c.Path] = c.Before.Kind == tree.File && c.After.Kind == tree.File &&
-			c.Before.Mode == c.After.Mode && sameButForSpace(before, after)
+			c.Before.Mode == c.After.Mode && sameButForSpace(c.Path, before, after)
 
 		had, has := r.Secrets(before), r.Secrets(after)
 		f.Secrets = append(append(f.Secrets, had...), has...)
@@ -62,27 +61,6 @@ func addAll(set map[string]bool, secrets []string) map[string]bool {
 
 func anyOutside(set map[string]bool, secrets []string) bool {
 	return slices.ContainsFunc(secrets, func(secret string) bool { return !set[secret] })
-}
-
-func sameButForSpace(a, b []byte) bool {
-	return bytes.IndexByte(a, 0) < 0 && bytes.Equal(squeeze(a), squeeze(b))
-}
-
-// squeeze drops white space, except for one space wherever it parts two words:
-// a formatter may turn "a+b" into "a + b", but never "not x" into "notx".
-func squeeze(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for field := range bytes.FieldsSeq(text) {
-		if len(out) > 0 && inWord(out[len(out)-1]) && inWord(field[0]) {
-			out = append(out, ' ')
-		}
-		out = append(out, field...)
-	}
-	return out
-}
-
-func inWord(c byte) bool {
-	return c >= 0x80 || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }
 
 // Digest is equal for equal changes in equal order.

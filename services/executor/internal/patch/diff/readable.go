@@ -1,9 +1,12 @@
 package diff
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/recoup/recoup/internal/clip"
@@ -35,11 +38,34 @@ func (d Differ) Readable(ctx context.Context, r *redact.Redactor, secrets []stri
 			}
 		}
 	}
-	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(unsaid(d.changes), out...))))
+	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(unsaid(d.changes), hideSecretFiles(out)...))))
 	cut := clip.NewBuffer(maxReadable/2, maxReadable/2-gapRoom)
 	_, err = cut.Write([]byte(text))
 	return cut.Bytes(), err
 }
+
+// hideSecretFiles keeps only the names of the settings in files such as .env.
+func hideSecretFiles(diff []byte) (out []byte) {
+	secret, inHunk := false, false
+	for line := range bytes.Lines(diff) {
+		switch {
+		case bytes.HasPrefix(line, []byte("diff --git ")):
+			secret, inHunk = redact.IsSecretFile(strings.TrimRight(string(line), "\"\n")), false
+		case secret && bytes.HasPrefix(line, []byte("@@")):
+			// After the numbers, git quotes a line of the file.
+			line, inHunk = append(slices.Clone(hunkHead.Find(line)), '\n'), true
+		case inHunk && len(bytes.TrimSpace(line[1:])) > 0 && line[0] != '\\':
+			line = fmt.Appendf(nil, "%c%s%s\n", line[0], settingName.Find(line[1:]), redact.Mask)
+		}
+		out = append(out, line...)
+	}
+	return out
+}
+
+var (
+	hunkHead    = regexp.MustCompile(`^@@[^@]*@@`)
+	settingName = regexp.MustCompile(`^(export )?[A-Z][A-Z0-9_]{0,40}=`)
+)
 
 // unsaid lists what git's format has no words for, so that it too is reviewed:
 // full modes, and directories that no changed file accounts for.

@@ -25,6 +25,8 @@ type Capture struct {
 	// ThroughLink are the paths that lie behind a link in the live tree, or
 	// become one that leads out of it.
 	ThroughLink tree.Set
+	// Discarded are the files whose uncommitted work the changes throw away.
+	Discarded tree.Set
 }
 
 // Capture returns what has changed in a copy, ignored files aside.
@@ -62,7 +64,7 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 	if err := c.findLinks(base, live); err != nil {
 		return nil, err
 	}
-	return c, s.blobs.Add(func(put blob.Consumer) error {
+	err = s.blobs.Add(func(put blob.Consumer) error {
 		if err := c.keepAfter(ctx, put, base, inCopy); err != nil {
 			return err
 		}
@@ -70,6 +72,16 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 		c.Changes = slices.DeleteFunc(c.Changes, func(c tree.Change) bool { return c.Before == c.After })
 		return c.keepBefore(ctx, put, live)
 	})
+	c.Discarded = findDiscarded(ctx, g, base, c.Changes)
+	// A write through a link is listed, so that the review can say why it cannot be had.
+	for _, p := range slices.Sorted(maps.Keys(base.StandIns)) {
+		if _, replaced := changed[p]; !replaced && stateOf(base.StandIns[p].Path) != base.StandIns[p].State {
+			c.ThroughLink[p] = true
+			c.Changes = append(c.Changes, tree.Change{Path: p, Before: base.Paths[p].Live, After: base.Paths[p].Live})
+		}
+	}
+	slices.SortFunc(c.Changes, func(a, b tree.Change) int { return strings.Compare(a.Path, b.Path) })
+	return c, err
 }
 
 func (c *Capture) findLinks(base *baseline, live tree.Root) error {

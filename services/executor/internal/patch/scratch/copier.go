@@ -35,9 +35,10 @@ type copier struct {
 	workers *errgroup.Group
 	dirs    []madeDir
 
-	mu         sync.Mutex
-	base       *baseline
-	unreadable []string
+	mu                    sync.Mutex
+	base                  *baseline
+	unreadable, unguarded []string
+	standInBytes          int64
 }
 
 type madeDir struct {
@@ -52,6 +53,8 @@ func newCopier(g git.Git, sv *survey.Survey, root string, tooLarge []string) *co
 		Paths:     map[string]copied{},
 		Unwatched: maps.Clone(sv.Ignored),
 		Tracked:   tree.Set{},
+		Loose:     sv.Loose,
+		StandIns:  map[string]standIn{},
 	}}
 	maps.Copy(c.base.Unwatched, sv.Excluded)
 	for _, p := range tooLarge {
@@ -131,7 +134,7 @@ func (c *copier) copyLeaves(ctx context.Context, dir string, entries []fs.DirEnt
 		case entry.Type().IsRegular():
 			err = c.copyFile(p, watched)
 		case entry.Type()&fs.ModeSymlink != 0:
-			err = c.copyLink(p, watched)
+			err = c.copyLink(ctx, p, watched)
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err

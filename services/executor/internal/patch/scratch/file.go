@@ -2,6 +2,7 @@ package scratch
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -76,13 +77,20 @@ func finish(dst *os.File, live fs.FileInfo, made *copied) error {
 	return err
 }
 
-func (c *copier) copyLink(p string, watched bool) error {
+func (c *copier) copyLink(ctx context.Context, p string, watched bool) error {
 	target, err := os.Readlink(c.live(p))
 	if err != nil {
 		return c.passOver(p, err)
 	}
 	made := copied{Live: tree.Entry{Kind: tree.Link, Target: target}}
-	if moved := linkInCopy(c.base.Move, p, target); moved != target {
+	moved := linkInCopy(c.base.Move, p, target)
+	// An ignored link, or a virtualenv's, leads to a tool that must stay where it is.
+	if watched && !namesItsTree(c.base.Move.From, p) {
+		if moved, err = c.makeStandIn(ctx, p, moved); err != nil {
+			return err
+		}
+	}
+	if moved != target {
 		made.Repointed = &tree.Entry{Kind: tree.Link, Target: moved}
 	}
 	c.record(p, watched, made)

@@ -42,6 +42,10 @@ type baseline struct {
 	// Tracked has what git tracks but the live tree lacked, with its parents. No
 	// rule makes it ignored.
 	Tracked tree.Set
+	// Loose is the survey's: the uncommitted work.
+	Loose map[string]bool
+	// StandIns are by the path of their link.
+	StandIns map[string]standIn
 }
 
 // copied is one path of a baseline.
@@ -93,6 +97,8 @@ type Copy struct {
 	// TooLarge are the ignored paths that did not fit, and Unreadable the paths
 	// that may not be read. Both were left out.
 	TooLarge, Unreadable []string
+	// Unguarded are the links that still lead to real files outside the tree.
+	Unguarded []string
 }
 
 // Create copies the tree at liveRoot, in place of any copy that has the id.
@@ -127,7 +133,7 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Sur
 	if err := distrustRecent(c.base.Paths, home); err != nil {
 		return Copy{}, err
 	}
-	return Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable}, s.baselines.Save(id, c.base)
+	return Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable, Unguarded: c.unguarded}, s.baselines.Save(id, c.base)
 }
 
 // Remove takes a copy away, if there is one.

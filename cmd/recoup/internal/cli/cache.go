@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/statedir"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+func (a *app) cacheCommand() *cobra.Command {
+	var task string
+	repair := &cobra.Command{
+		Use:   "repair PKG@VERSION",
+		Short: "Remove one package's tree from the npx cache, so that it is installed afresh",
+		Long: `Remove one package's tree from the npx cache, so that it is installed afresh.
+
+Nothing else in the cache is touched, and a tree that is in use is refused.
+Starting an agent does this by itself when it must.`,
+		Example: "  recoup cache repair @google/gemini-cli@0.72.0",
+		Args:    takes(1, 1),
+	}
+	repair.Flags().StringVar(&task, "task", "", "use the cache that the agent of the task `ID` has")
+	return group("cache", "Look after the npx cache", a.client(repair, func(ctx context.Context, args []string) error {
+		pkg, err := agents.ParsePackage(args[0])
+		if err != nil {
+			return err
+		}
+		resp := new(executorv1.RepairRuntimeCacheResponse)
+		if a.server == "" && task == "" {
+			resp.Removed, err = a.repairHere(ctx, pkg)
+		} else {
+			resp, err = a.repairOnHost(ctx, pkg, task)
+		}
+		if err != nil {
+			return err
+		}
+		return a.result(resp, func() {
+			if resp.GetRemoved() {
+				a.out.Checkf(true, "Removed the tree of %s. Its next start installs it afresh.", pkg)
+			} else {
+				a.out.Checkf(true, "The cache has no tree of %s, so there was nothing to remove.", pkg)
+			}
+		})
+	}))
+}
+
+func (a *app) repairHere(ctx context.Context, pkg agents.Package) (bool, error) {
+	home, err := statedir.Home()
+	if err != nil {
+		return false, err
+	}
+	env, err := a.variables(environ.Own())
+	if err != nil {
+		return false, err
+	}
+	return npmruntime.New(home, proc.Standalone()).Repair(ctx, env, pkg)
+}
+
+func (a *app) repairOnHost(ctx context.Context, pkg agents.Package, task string) (*executorv1.RepairRuntimeCacheResponse, error) {
+	if err := a.connect(ctx); err != nil {
+		return nil, err
+	}
+	// Only launch can complete a prefix, and it may not be at this address.
+	if found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: task}); task != "" && err == nil {
+		task = found.GetTask().GetId()
+	}
+	return executorv1.NewCacheServiceClient(a.conns[0]).RepairRuntimeCache(ctx, &executorv1.RepairRuntimeCacheRequest{PackageSpec: pkg.String(), SessionId: task})
+}

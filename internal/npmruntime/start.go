@@ -1,0 +1,163 @@
+// Package npmruntime starts agents that come as npm packages, and heals the npx
+// cache when that is what stands in the way. It lets npx fill its own cache, so
+// the user's registry, credentials and policy apply, and then runs the package's
+// bin directly: a child of npx would inherit its flags, and outlive a signal
+// sent to it.
+package npmruntime
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/proc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+// Runtimes installs packages with the npx that a caller's PATH finds. Any number
+// of processes may share its directory.
+type Runtimes struct {
+	dir   string
+	procs *proc.Supervisor
+}
+
+// New returns the runtimes of a state directory.
+func New(home string, procs *proc.Supervisor) *Runtimes {
+	return &Runtimes{dir: filepath.Join(home, "npm"), procs: procs}
+}
+
+// Reporter tells the user what is going on.
+type Reporter interface {
+	Notef(format string, args ...any)
+	Healf(kind commonv1.HealKind, format string, args ...any)
+}
+
+// Request asks for a package's program to be started.
+type Request struct {
+	Package agents.Package
+	// Env is the agent's, and so also npm's.
+	Env    environ.Env
+	Report Reporter
+	// Run starts the program, and returns once it has a session. If it fails, the
+	// process must be gone. A failure that may be the tree's is a *Crash.
+	Run func(Program) error
+}
+
+// Program is an installed package's bin.
+type Program struct {
+	Path string
+	// Env is the request's, with the bins of the package's dependencies on PATH.
+	Env environ.Env
+	// LastTry is set when a crash will not be healed.
+	LastTry bool
+
+	tree tree
+}
+
+// Damaged reports whether a start that failed with this output did so for a
+// fault in the tree. Agents have no common way to say that their platform's
+// package is missing, so the tree is looked at as well.
+func (p Program) Damaged(output []byte) bool {
+	return failedToLoad(output, p.tree.dir) || p.tree.inspect() != nil
+}
+
+// Crash is a program that failed before it had a session.
+type Crash struct {
+	// Output is what it printed and answered.
+	Output []byte
+	// Err is what to report, if the crash does not heal.
+	Err error
+}
+
+func (c *Crash) Error() string { return c.Err.Error() }
+
+// A remedy is what is done before the one retry, which is made online.
+type remedy struct {
+	kind commonv1.HealKind
+	// repair removes the tree first.
+	repair bool
+	// healed says what was wrong, given the package.
+	healed string
+}
+
+var remedies = map[cause]remedy{
+	versionMissing:  {commonv1.HealKind_HEAL_KIND_STALE_METADATA, true, "npm's cached list of versions was too old for %s, so it was installed online"},
+	damagedTree:     {commonv1.HealKind_HEAL_KIND_DAMAGED_TREE, true, "the installed copy of %s was damaged, so it was installed afresh"},
+	corruptDownload: {commonv1.HealKind_HEAL_KIND_CORRUPT_DOWNLOAD, false, "npm's copy of a download for %s was corrupt, so it was fetched again"},
+	network:         {commonv1.HealKind_HEAL_KIND_NETWORK, false, "the registry did not answer for %s at first, and did on a second try"},
+}
+
+// launch is one Start.
+type launch struct {
+	*Runtimes
+	Request
+	settings  settings
+	announced bool
+}
+
+// Start installs a package if need be and runs it, with one retry for a fault
+// that heals. The tree is safe from repair until release is called.
+func (r *Runtimes) Start(ctx context.Context, req Request) (release func(), err error) {
+	l := &launch{Runtimes: r, Request: req}
+	if l.settings, err = r.currentSettings(ctx, req.Env); err != nil {
+		return nil, asFault(err, req.Package, 1)
+	}
+	shared := treeIn(l.settings.Cache, req.Package)
+	release, err = l.attempt(ctx, shared, nil)
+	first, failed := errors.AsType[*failure](err)
+	if !failed || remedies[first.cause] == (remedy{}) {
+		return release, asFault(err, req.Package, 1)
+	}
+	if first.cause == network {
+		// Launches that failed together must not come back together.
+		select {
+		case <-time.After(500*time.Millisecond + rand.N(time.Second)):
+		case <-ctx.Done():
+		}
+	}
+
+	remedy, aside := remedies[first.cause], ""
+	release, err = l.attempt(ctx, shared, first)
+	if apierr.Is(err, apierr.TreeInUse) || apierr.Is(err, apierr.UnsafeCache) {
+		aside = " into a private cache; npm's own was left alone, because " + reasonOf(err)
+		release, err = l.attempt(ctx, r.privateTree(req.Package), first)
+	}
+	if err != nil {
+		return nil, asFault(err, req.Package, 2)
+	}
+	req.Report.Healf(remedy.kind, remedy.healed+"%s.", req.Package, aside)
+	return release, nil
+}
+
+// attempt installs and runs once. after is the failure that it follows, if any.
+func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	held, err := l.obtain(ctx, t, after)
+	if err != nil {
+		return nil, err
+	}
+	path := l.Env.Get("PATH") + string(filepath.ListSeparator) + t.binDir()
+	program := Program{Path: filepath.Join(t.binDir(), held.Bin), Env: l.Env.With("PATH=" + path), LastTry: after != nil, tree: t}
+	if err = l.Run(program); err == nil {
+		go l.collect(context.WithoutCancel(ctx), time.Now())
+		return held.release, nil
+	}
+	defer held.release()
+	crash, crashed := errors.AsType[*Crash](err)
+	if !crashed || ctx.Err() != nil {
+		return nil, errors.Join(err, ctx.Err())
+	}
+	f := &failure{cause: agentCrash, crash: crash, install: held.ID}
+	// A fresh tree that looks incomplete may be all that this platform gets.
+	if after == nil && program.Damaged(crash.Output) || failedToLoad(crash.Output, t.dir) {
+		f.cause = damagedTree
+	}
+	return nil, f
+}

@@ -1,0 +1,179 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/proc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/agent"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
+)
+
+// handshakeTimeout is apart from the install's. It covers a long replay.
+const handshakeTimeout = 2 * time.Minute
+
+// open makes sure that the agent runs and has the conversation.
+func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.Session) (err error) {
+	if a := s.agent.Load(); a != nil && a.Alive() {
+		return nil
+	}
+	s.stopAgent()
+	if s.profile, err = agents.Resolve(spec.GetAgent()); err != nil {
+		return err
+	}
+	if !filepath.IsAbs(spec.GetDirectory()) {
+		return apierr.Invalid("the session's directory must be an absolute path")
+	}
+	move := repoint.Into(spec.GetScratch())
+	if s.dir, err = paths.Canonical(move.Text(spec.GetDirectory())); err != nil {
+		return err
+	}
+	if s.memory, err = loadMemory(s.path); err != nil {
+		return err
+	}
+	env := move.Env(agents.Environment(s.profile, op.Env))
+	s.env.Store(&env)
+	if err := s.launch(ctx, op, env); err != nil {
+		return err
+	}
+	a := s.agent.Load()
+	ctx, cancel := withHandshakeLimit(ctx)
+	defer cancel()
+	if err := s.configure(ctx, op, a); err != nil {
+		a.Stop()
+		return s.fault(a, err, apierr.RuntimeStartup, "did not start")
+	}
+	return nil
+}
+
+func withHandshakeLimit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, handshakeTimeout, fmt.Errorf("it did not answer in %v", handshakeTimeout))
+}
+
+// launch leaves an agent running that has a conversation open.
+func (s *session) launch(ctx context.Context, op *operation.Op, env environ.Env) error {
+	if s.profile.GetNpmPackage() == "" {
+		err := s.start(ctx, proc.Shell(s.profile.GetCommandLine()), env)
+		if crash, ok := errors.AsType[*npmruntime.Crash](err); ok {
+			return crash.Err
+		}
+		return err
+	}
+	pkg, err := agents.ParsePackage(s.profile.GetNpmPackage())
+	if err != nil {
+		return err
+	}
+	release, err := s.server.runtimes.Start(ctx, npmruntime.Request{Package: pkg, Env: env, Report: op, Run: func(p npmruntime.Program) error {
+		return s.start(ctx, append([]string{p.Path}, s.profile.GetArgs()...), p.Env)
+	}})
+	if err == nil {
+		s.agent.Load().AfterExit(release)
+	}
+	return err
+}
+
+// start runs one agent process up to its conversation. If that fails, the process is gone.
+func (s *session) start(ctx context.Context, argv []string, env environ.Env) error {
+	a, err := agent.Start(s.server.host.Processes, proc.Spec{Argv: argv, Dir: s.dir, Env: env}, client{s})
+	if err != nil {
+		return &npmruntime.Crash{Output: []byte(err.Error()), Err: apierr.Fault(apierr.RuntimeStartup, nil, "the agent cannot be run: %v", err)}
+	}
+	s.agent.Store(a)
+	ctx, cancel := withHandshakeLimit(ctx)
+	defer cancel()
+	if err = s.handshake(ctx, a); err == nil {
+		return nil
+	}
+	a.Stop()
+	fault := s.fault(a, err, apierr.RuntimeStartup, "did not start")
+	if apierr.FaultOf(fault).GetCategory() != apierr.RuntimeStartup {
+		return fault
+	}
+	return &npmruntime.Crash{Output: append(a.Stderr(), agent.Explain(err)...), Err: fault}
+}
+
+func (s *session) handshake(ctx context.Context, a *agent.Agent) (err error) {
+	if err := a.Initialize(ctx, !agents.Has(s.profile, agents.OwnFileAccess)); err != nil {
+		return err
+	}
+	// A load in another directory may succeed and still work in the old one.
+	if s.memory.AgentSession != "" && s.memory.Directory == s.dir && a.CanLoad() {
+		s.conversation, err = a.LoadSession(ctx, s.memory.AgentSession, s.dir)
+		if s.needsRecap = false; err == nil || !a.Alive() || agent.NeedsLogin(err) {
+			return err
+		}
+	}
+	s.needsRecap = true
+	s.conversation, err = a.NewSession(ctx, s.dir)
+	return err
+}
+
+func (s *session) configure(ctx context.Context, op *operation.Op, a *agent.Agent) error {
+	// Agents forget both of these in a load.
+	model := s.conversation.Model()
+	if err := model.Choose(ctx, s.profile.GetModel()); err != nil {
+		return err
+	}
+	if err := s.conversation.Mode().Choose(ctx, s.profile.GetMode()); err != nil {
+		return err
+	}
+	s.opened = &executorv1.OpenedSession{AgentInfo: op.Redactor.String(a.Info()), Model: op.Redactor.String(model.Current)}
+
+	note := "Started the agent"
+	if a.Info() != "" {
+		note += " " + a.Info()
+	}
+	if model.Current != "" {
+		note += ", with the model " + model.Current
+	}
+	switch {
+	case !s.needsRecap:
+		note += ". It has loaded the conversation"
+	case len(s.memory.History) > 0:
+		note += ". It could not load the conversation, so it will be given a record of it"
+	}
+	op.Notef("%s.", note)
+	return nil
+}
+
+// fault says why a call to the agent failed, once the agent has been stopped.
+func (s *session) fault(a *agent.Agent, err error, otherwise commonv1.FailureCategory, failedTo string) error {
+	if agent.NeedsLogin(err) {
+		hint := s.profile.GetLoginHint()
+		if methods := a.LoginMethods(); hint == "" && len(methods) > 0 {
+			hint = "It offers: " + strings.Join(methods, "; ") + "."
+		} else if hint == "" {
+			hint = "Log in with the agent's own command, or set its API key."
+		}
+		return apierr.Fault(apierr.AgentAuthRequired, []byte(agent.Explain(err)), "the agent needs a login. %s", hint)
+	}
+	if agent.HitLimit(err) {
+		return apierr.Fault(apierr.AgentRateLimited, nil, "the agent has reached a usage limit; try again when it resets (%s)", agent.Explain(err))
+	}
+	if missing, ok := errors.AsType[*agent.NoSuchChoiceError](err); ok {
+		category := apierr.Generic
+		if missing.Noun == string(acp.SessionConfigOptionCategoryModel) {
+			category = apierr.ModelUnavailable
+		}
+		var all []byte
+		if len(missing.Error()) > 400 { // The message would be cut short.
+			all = []byte(strings.Join(missing.Choices, "\n"))
+		}
+		return apierr.Fault(category, all, "%v", missing)
+	}
+	return apierr.Fault(otherwise, a.Stderr(), "the agent %s: %s", failedTo, agent.Explain(err))
+}
