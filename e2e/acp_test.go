@@ -77,7 +77,7 @@ func TestDoctor(t *testing.T) {
 func BenchmarkWarmStart(b *testing.B) {
 	u := newNPMUser(b, "11")
 	u.editor().exits(0)
-	timed := func(program string, args ...string) time.Duration {
+	toReply := func(program string, args ...string) time.Duration {
 		p := u.command(program, args...)
 		p.Stdout = nil
 		in, out, began := testenv.Must(p.StdinPipe())(b), testenv.Must(p.StdoutPipe())(b), time.Now()
@@ -89,12 +89,7 @@ func BenchmarkWarmStart(b *testing.B) {
 		p.exits(0)
 		return took
 	}
-	var npx, recoup time.Duration
-	for b.Loop() {
-		npx += timed("npx", "--yes", "--prefer-offline", u.agent.Spec())
-		recoup += timed("recoup", "acp", "npm:"+u.agent.Spec())
-	}
-	b.ReportMetric(float64(recoup)/float64(b.N), "ns/op")
-	b.ReportMetric(float64(npx)/float64(b.N), "npx-ns/op")
-	b.ReportMetric(float64(recoup)/float64(npx), "x-npx")
+	compare(b, "npx",
+		func(int) time.Duration { return toReply("npx", "--yes", "--prefer-offline", u.agent.Spec()) },
+		func(int) time.Duration { return toReply("recoup", "acp", "npm:"+u.agent.Spec()) })
 }

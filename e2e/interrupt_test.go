@@ -125,3 +125,15 @@ func TestAPersonAnswersAtTheTerminal(t *testing.T) {
 		})
 	}
 }
+
+func TestAPersonPicksAnActionFromAMenu(t *testing.T) {
+	t.Parallel()
+	run := newUser(t, "").command("recoup", "run", "say Launched", "--agent", "cmd:testagent", "--repo", ".#typo")
+	keyboard := atTerminal(t, run)
+	run.start().prints("2. choose another base")
+	run.prints("What now?")
+	fmt.Fprintln(keyboard, "2")
+	run.prints("Which base?")
+	fmt.Fprintln(keyboard, "main")
+	run.exits(0).prints("\nLaunched")
+}

@@ -71,16 +71,22 @@ func TestNPMFaultsThatHeal(t *testing.T) {
 		// heal is empty where npm is never in trouble, and spared names a release that is not.
 		heal, spared string
 	}{
-		"stale metadata":                   {cause: staleAgent, heal: "stale_metadata"},
-		"stale metadata, prefer-offline":   {cause: func(u *npmUser) { staleAgent(u); u.setting("prefer-offline=true") }, heal: "stale_metadata"},
-		"stale metadata of a dependency":   {cause: staleNeed("dep", "1.0.1", "1.0.0"), heal: "stale_metadata"},
-		"stale metadata of a platform":     {cause: staleNeed("native", "1.0.0", "1.0.1"), heal: "damaged_tree"},
-		"a platform's files failed once":   {cause: func(u *npmUser) { u.refuse(1, "native-1.0.0.tgz", 404) }, heal: "damaged_tree"},
-		"omit=optional":                    {cause: func(u *npmUser) { u.setting("omit=optional") }, heal: "damaged_tree"},
-		"no root package.json":             {cause: damaged("rm package.json"), heal: "damaged_tree", spared: "10"},
-		"no bin link":                      {cause: damaged("rm node_modules/.bin/*"), heal: "damaged_tree"},
-		"no module":                        {cause: damaged("rm $agent/lib.js"), heal: "damaged_tree"},
-		"half a module":                    {cause: damaged("truncate -s 14 $agent/lib.js"), heal: "damaged_tree"},
+		"stale metadata":                 {cause: staleAgent, heal: "stale_metadata"},
+		"stale metadata, prefer-offline": {cause: func(u *npmUser) { staleAgent(u); u.setting("prefer-offline=true") }, heal: "stale_metadata"},
+		"stale metadata of a dependency": {cause: staleNeed("dep", "1.0.1", "1.0.0"), heal: "stale_metadata"},
+		"stale metadata of a platform":   {cause: staleNeed("native", "1.0.0", "1.0.1"), heal: "damaged_tree"},
+		"a platform's files failed once": {cause: func(u *npmUser) { u.refuse(1, "native-1.0.0.tgz", 404) }, heal: "damaged_tree"},
+		"omit=optional":                  {cause: func(u *npmUser) { u.setting("omit=optional") }, heal: "damaged_tree"},
+		"no root package.json":           {cause: damaged("rm package.json"), heal: "damaged_tree", spared: "10"},
+		"no bin link":                    {cause: damaged("rm node_modules/.bin/*"), heal: "damaged_tree"},
+		"no module":                      {cause: damaged("rm $agent/lib.js"), heal: "damaged_tree"},
+		"half a module":                  {cause: damaged("truncate -s 14 $agent/lib.js"), heal: "damaged_tree"},
+		"an emptied program": {heal: "damaged_tree", cause: func(u *npmUser) {
+			u.editor().exits(0)
+			u.damage(": >$agent/agent.js")
+			u.atHome(": >npx.log")
+		}},
+		"killed in an install script":      {heal: "damaged_tree", cause: damaged("rm package*.json; echo 'throw Error()' >$agent/lib.js")},
 		"no dependency":                    {cause: damaged("rm -r node_modules/dep"), heal: "damaged_tree"},
 		"the registry was busy":            {cause: func(u *npmUser) { u.refuse(1, "/dep-1.0.0.tgz", 503) }, heal: "network"},
 		"the connection was reset":         {cause: func(u *npmUser) { u.refuse(1, "/@example/agent", 0) }, heal: "network"},
@@ -241,4 +247,16 @@ func TestAStopWinsOverTheRetry(t *testing.T) {
 		t.Errorf("%d installs", u.installs())
 	}
 	u.launch().exits(0)
+}
+
+func TestRetryRuntimeAfterTheCauseIsMended(t *testing.T) {
+	t.Parallel()
+	u := newNPMUser(t, "11")
+	u.agent = agentAt("2.0.0", "1.0.0", "1.0.0")
+	failed := u.launch().exits(1).task()
+	wantActions(t, failed, "retry_runtime")
+	u.publish(u.agent)
+	u.recoup(0, "daemon", "stop")
+	u.recoup(0, "task", "recover", failed.GetId(), "retry_runtime")
+	wantFile(t, u.tree()+"/node_modules/@example/agent\n", u.home, "prompts.log")
 }

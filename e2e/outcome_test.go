@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/recoup/recoup/internal/enum"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -40,5 +42,17 @@ func wantFailure(t testing.TB, task *launchv1.Task, category commonv1.FailureCat
 		if !strings.Contains(failure.GetMessage()+"\n"+string(failure.GetDetails()), text) {
 			t.Errorf("the failure does not say %q: %v", text, failure)
 		}
+	}
+}
+
+// wantActions wants a failure that offers exactly these, in this order.
+func wantActions(t testing.TB, task *launchv1.Task, want ...string) {
+	t.Helper()
+	var got []string
+	for _, action := range task.GetActiveError().GetRecoveryActions() {
+		got = append(got, enum.Name(action))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the actions are %q, want %q: %v", got, want, task.GetActiveError())
 	}
 }

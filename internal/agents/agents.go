@@ -20,6 +20,7 @@ import (
 const (
 	OwnFileAccess  = commonv1.AgentTrait_AGENT_TRAIT_OWN_FILE_ACCESS
 	TitleIsCommand = commonv1.AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND
+	MovesOnLoad    = commonv1.AgentTrait_AGENT_TRAIT_MOVES_ON_LOAD
 )
 
 // Has reports whether an agent has a trait.
@@ -33,11 +34,11 @@ func npm(spec string) *commonv1.Agent_NpmPackage { return &commonv1.Agent_NpmPac
 // Left alone, Claude, Codex and OpenCode decide for themselves.
 var profiles = map[string]*commonv1.Agent{
 	"claude": {
-		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default",
+		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default", Traits: []commonv1.AgentTrait{MovesOnLoad},
 		LoginHint: "Run `claude` and type /login, or set ANTHROPIC_API_KEY.",
 	},
 	"codex": {
-		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only",
+		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only", Traits: []commonv1.AgentTrait{MovesOnLoad},
 		LoginHint: "Run `codex login`, or `npx @agentclientprotocol/codex-acp@2.13.0 login`.",
 	},
 	"gemini": {

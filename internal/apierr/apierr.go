@@ -37,6 +37,7 @@ const (
 	Internal           = commonv1.ErrorReason_ERROR_REASON_INTERNAL
 	TreeInUse          = commonv1.ErrorReason_ERROR_REASON_TREE_IN_USE
 	UnsafeCache        = commonv1.ErrorReason_ERROR_REASON_UNSAFE_CACHE
+	WouldLoseWork      = commonv1.ErrorReason_ERROR_REASON_WOULD_LOSE_WORK
 )
 
 var codeOf = map[commonv1.ErrorReason]codes.Code{
@@ -57,6 +58,7 @@ var codeOf = map[commonv1.ErrorReason]codes.Code{
 	Unavailable:        codes.Unavailable,
 	Internal:           codes.Internal,
 	TreeInUse:          codes.FailedPrecondition,
+	WouldLoseWork:      codes.FailedPrecondition,
 	UnsafeCache:        codes.FailedPrecondition,
 }
 

@@ -32,6 +32,13 @@ const (
 	TurnFailed         = commonv1.FailureCategory_FAILURE_CATEGORY_TURN_FAILED
 	TurnInterrupted    = commonv1.FailureCategory_FAILURE_CATEGORY_TURN_INTERRUPTED
 	GateFailed         = commonv1.FailureCategory_FAILURE_CATEGORY_GATE_FAILED
+	DefaultUnresolved  = commonv1.FailureCategory_FAILURE_CATEGORY_DEFAULT_BRANCH_UNRESOLVED
+	PRAlreadyClosed    = commonv1.FailureCategory_FAILURE_CATEGORY_PR_ALREADY_CLOSED
+	RemoteUnreachable  = commonv1.FailureCategory_FAILURE_CATEGORY_REMOTE_UNREACHABLE
+	RemoteAuthFailed   = commonv1.FailureCategory_FAILURE_CATEGORY_REMOTE_AUTH_FAILED
+	BranchConflict     = commonv1.FailureCategory_FAILURE_CATEGORY_BRANCH_CONFLICT
+	SetupFailed        = commonv1.FailureCategory_FAILURE_CATEGORY_SETUP_FAILED
+	PublishFailed      = commonv1.FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED
 )
 
 const (

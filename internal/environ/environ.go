@@ -19,6 +19,21 @@ func Own() Env { return Env(os.Environ()).ForChild() }
 // ForChild drops Recoup's own credentials.
 func (e Env) ForChild() Env { return e.Without("RECOUP_TOKEN", "RECOUP_READ_TOKEN", "RECOUP_DB") }
 
+// URLSecretPrefix begins the variables that hold a source's URL with its credentials.
+const URLSecretPrefix = "RECOUP_URL_SECRET_"
+
+// SplitURLSecrets returns those variables apart from the rest.
+func (e Env) SplitURLSecrets() (secrets, rest Env) {
+	for _, entry := range e {
+		if strings.HasPrefix(entry, URLSecretPrefix) {
+			secrets = append(secrets, entry)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	return secrets, rest
+}
+
 func hasName(entry, name string) bool {
 	got, _, _ := strings.Cut(entry, "=")
 	return got == name || runtime.GOOS == "windows" && strings.EqualFold(got, name)

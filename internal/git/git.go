@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/proc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
 // RepositoryVariables tie git to one repository. A command that was started
@@ -70,6 +71,19 @@ func ExitCode(err error) int {
 		return exit.Code
 	}
 	return -1
+}
+
+// Fault gives a category to git's own failure, and passes any other error on.
+func Fault(err error, category commonv1.FailureCategory, format string, args ...any) error {
+	exit, ok := errors.AsType[*ExitError](err)
+	if !ok {
+		return err
+	}
+	// These are the C library's words. By the time one could look, git has freed the space again.
+	if bytes.Contains(exit.Stderr, []byte("No space left on device")) || bytes.Contains(exit.Stderr, []byte("Disk quota exceeded")) {
+		return apierr.Fault(apierr.DiskFull, exit.Stderr, "the disk is full; free some space")
+	}
+	return apierr.Fault(category, exit.Stderr, format, args...)
 }
 
 // Pipe runs a command with the given streams, either of which may be nil.

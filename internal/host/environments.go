@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"sync"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/ids"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 
 // Variables that nothing has used for longer than any run may wait are dropped.
@@ -28,7 +29,8 @@ type environment struct {
 
 func newEnvironments() *Environments { return &Environments{byID: map[string]*environment{}} }
 
-func (e *Environments) put(id string, given *commonv1.Environment, keepExisting bool) error {
+func (e *Environments) put(req *hostv1.PutEnvironmentRequest) error {
+	id, given := req.GetEnvironmentId(), req.GetEnvironment()
 	if err := ids.Check("environment_id", id); err != nil {
 		return err
 	}
@@ -51,10 +53,25 @@ func (e *Environments) put(id string, given *commonv1.Environment, keepExisting 
 			delete(e.byID, old)
 		}
 	}
-	if e.byID[id] == nil || !keepExisting {
+	// A later command knows nothing of the credentials that were in a source's URL.
+	if other := cmp.Or(e.byID[req.GetSibling()], e.byID[id]); other != nil {
+		mine, _ := vars.SplitURLSecrets()
+		theirs, _ := other.vars.SplitURLSecrets()
+		vars, other.vars = theirs.With(vars...), other.vars.With(mine...)
+	}
+	if e.byID[id] == nil || !req.GetKeepExisting() {
 		e.byID[id] = &environment{vars: vars.ForChild().Without(git.RepositoryVariables...), used: time.Now()}
 	}
 	return nil
+}
+
+// FindOrOwn is for work that must not wait for variables that a restart has lost.
+func (e *Environments) FindOrOwn(id string) environ.Env {
+	env, err := e.Find(id)
+	if err != nil {
+		env, _ = e.Find("")
+	}
+	return env
 }
 
 // Find returns the variables kept under id. The empty id is the host's own.

@@ -55,7 +55,7 @@ func (h *Host) Close() error {
 
 // PutEnvironment implements HostService.
 func (h *Host) PutEnvironment(_ context.Context, req *hostv1.PutEnvironmentRequest) (*hostv1.PutEnvironmentResponse, error) {
-	return &hostv1.PutEnvironmentResponse{}, h.Environments.put(req.GetEnvironmentId(), req.GetEnvironment(), req.GetKeepExisting())
+	return &hostv1.PutEnvironmentResponse{}, h.Environments.put(req)
 }
 
 // EndOperations implements HostService.

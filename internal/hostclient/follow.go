@@ -14,9 +14,6 @@ import (
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 
-// patience is how long a host may stay out of reach before work on it fails.
-const patience = 2 * time.Minute
-
 // response is a message of an operation's stream.
 type response[Result any] interface {
 	GetProgress() *hostv1.Progress
@@ -52,9 +49,13 @@ func Follow[Req, Result any, Resp response[Result], Stream rpc.Stream[Resp]](
 	return result, nil
 }
 
+// Ignore is the record function for progress that nobody needs.
+func Ignore(context.Context, *hostv1.Progress) error { return nil }
+
 // Persist calls work again while the host is out of reach or slow, as it is
 // during a restart. One that stays out of reach is a host_unreachable fault.
-func Persist(ctx context.Context, work func() error) error {
+func (h *Host) Persist(ctx context.Context, work func() error) error {
+	patience := h.patience
 	var outage time.Duration
 	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		began := time.Now()
@@ -63,7 +64,7 @@ func Persist(ctx context.Context, work func() error) error {
 			return err
 		}
 		// A call that lasted had reached the host, so this is a new outage.
-		if took := time.Since(began); took > patience || status.Code(err) == codes.DeadlineExceeded {
+		if took := time.Since(began); took > max(patience, time.Minute) || status.Code(err) == codes.DeadlineExceeded {
 			outage = 0
 		} else if outage += min(took, 3*time.Second) + delay; outage > patience {
 			return apierr.Fault(apierr.HostUnreachable, []byte(err.Error()), "the host has not answered for %v; check that its services are running", patience)

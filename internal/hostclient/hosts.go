@@ -4,6 +4,7 @@ package hostclient
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -26,6 +27,8 @@ type Host struct {
 	Workspace    executorv1.WorkspaceServiceClient
 	Patches      executorv1.PatchServiceClient
 
+	// patience is how long it may stay out of reach before work on it fails.
+	patience  time.Duration
 	processes []hostv1.HostServiceClient
 }
 
@@ -35,8 +38,9 @@ type Hosts struct {
 }
 
 // New returns the hosts of a service. materializer may be nil.
-func New(executor, materializer *grpc.ClientConn) *Hosts {
+func New(executor, materializer *grpc.ClientConn, patience time.Duration) *Hosts {
 	h := &Host{
+		patience:  patience,
 		Sessions:  executorv1.NewSessionServiceClient(executor),
 		Commands:  executorv1.NewCommandServiceClient(executor),
 		Workspace: executorv1.NewWorkspaceServiceClient(executor),
@@ -64,6 +68,27 @@ func (h *Hosts) Dial(address string) (*Host, error) {
 // keeping and cannot be lost.
 func IsHostsOwn(env *commonv1.Environment) bool {
 	return env == nil || env.GetExtendsHost() && len(env.GetVariables()) == 0
+}
+
+// WithVariables returns an environment, which may be nil, with more NAME=value entries.
+func WithVariables(env *commonv1.Environment, entries []string) *commonv1.Environment {
+	if len(entries) == 0 {
+		return env
+	}
+	more := &commonv1.Environment{ExtendsHost: env == nil || env.GetExtendsHost(), Variables: slices.Clone(env.GetVariables())}
+	for _, entry := range entries {
+		more.Variables = append(more.Variables, []byte(entry))
+	}
+	return more
+}
+
+// PullRequests returns those that are relevant to some sources. A look-up that
+// fails gives none, which never passes for "closed".
+func (h *Host) PullRequests(ctx context.Context, sources []*materializerv1.Source, environmentID string) []*materializerv1.PullRequest {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	resp, _ := h.Materializer.FindPullRequests(ctx, &materializerv1.FindPullRequestsRequest{Sources: sources, EnvironmentId: environmentID})
+	return resp.GetPullRequests()
 }
 
 // PutEnvironment gives a caller's variables to each of the host's processes.

@@ -69,13 +69,13 @@ func readNPMError(stderr []byte) *failure {
 
 var (
 	// The module, and then whichever file asked for it.
-	missingModule = regexp.MustCompile(`Cannot find (?:module|package) '([^']+)'(?: imported from (.+)|\s+Require stack:\s+- (.+))?`)
+	missingModule = regexp.MustCompile(`Cannot find (?:module|package) '(.+?)'(?: imported from (.+)|\s+Require stack:\s+- (.+)|[\s.]|$)`)
 	// Each of these gives the file that Node.js could not use.
 	brokenFile = []*regexp.Regexp{
 		regexp.MustCompile(`(?m)^(.+):\d+\r?\n(?:.*\n){1,3}SyntaxError: `),
 		regexp.MustCompile(`(?:Invalid package config|Error parsing|SyntaxError:) (\S.*\.json)`),
 		regexp.MustCompile(`Error: (.+\.node): `),
-		regexp.MustCompile(`ENOENT: no such file or directory, \w+ '([^']+/node_modules/[^']+)'`),
+		regexp.MustCompile(`ENOENT: no such file or directory, \w+ '(.+/node_modules/.+)'`),
 		regexp.MustCompile(`spawn(?:Sync)? (.+) (?:ENOENT|EACCES|ENOEXEC)`),
 		regexp.MustCompile(`fork/exec (.+): `),
 	}
@@ -85,20 +85,26 @@ var (
 // missing or unreadable. An error that its code throws is the agent's, and so is
 // a plug-in of the user's that does not load.
 func failedToLoad(output []byte, dir string) bool {
-	inTree := func(file []byte) bool {
-		path := strings.TrimSpace(string(file))
-		if address, err := url.Parse(path); err == nil && address.Scheme == "file" {
-			path = address.Path
-		}
-		return filepath.IsAbs(path) && paths.Within(dir, path)
-	}
 	for _, match := range missingModule.FindAllSubmatch(output, -1) {
-		if inTree(match[1]) || !filepath.IsAbs(string(match[1])) && (inTree(match[2]) || inTree(match[3])) {
+		if within(dir, match[1]) || !filepath.IsAbs(string(match[1])) && (within(dir, match[2]) || within(dir, match[3])) {
 			return true
 		}
 	}
+	return hasBrokenFile(output, dir)
+}
+
+// within takes a path or a file URL.
+func within(dir string, file []byte) bool {
+	path := strings.TrimSpace(string(file))
+	if address, err := url.Parse(path); err == nil && address.Scheme == "file" {
+		path = address.Path
+	}
+	return filepath.IsAbs(path) && paths.Within(dir, path)
+}
+
+func hasBrokenFile(output []byte, dir string) bool {
 	return slices.ContainsFunc(brokenFile, func(re *regexp.Regexp) bool {
 		match := re.FindSubmatch(output)
-		return match != nil && inTree(match[1])
+		return match != nil && within(dir, match[1])
 	})
 }

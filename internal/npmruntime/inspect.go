@@ -85,6 +85,13 @@ func (t tree) findBin() (string, error) {
 
 // inspect returns the first thing that the tree lacks, or nil.
 func (t tree) inspect() error {
+	if known, loss := t.checkInventory(); known {
+		return loss
+	}
+	// npm writes this last, after the install scripts.
+	if _, err := readManifest(t.dir); err != nil {
+		return errors.New("its install did not finish")
+	}
 	_, err := t.findBin()
 	if f, failed := errors.AsType[*failure](err); failed && f.cause == damagedTree {
 		return errors.New(string(f.output))

@@ -31,7 +31,9 @@ func (r *Runtimes) currentSettings(ctx context.Context, env environ.Env) (settin
 	path := filepath.Join(r.dir, "settings", digest(env, nil)+".json")
 	known := func() (settings, bool) {
 		s, err := atomicfile.Load[settings](path, formatVersion)
-		return s, err == nil && s.Digest == digest(env, s.Files)
+		// The cache may have been moved behind a link since.
+		now, _ := paths.Canonical(s.Cache)
+		return s, err == nil && s.Digest == digest(env, s.Files) && now == s.Cache
 	}
 	if s, ok := known(); ok {
 		return s, nil

@@ -8,12 +8,14 @@ package npmruntime
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"time"
 
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/proc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -43,6 +45,8 @@ type Request struct {
 	// Env is the agent's, and so also npm's.
 	Env    environ.Env
 	Report Reporter
+	// Prepared may be nil.
+	Prepared *Preparation
 	// Run starts the program, and returns once it has a session. If it fails, the
 	// process must be gone. A failure that may be the tree's is a *Crash.
 	Run func(Program) error
@@ -63,6 +67,9 @@ type Program struct {
 // fault in the tree. Agents have no common way to say that their platform's
 // package is missing, so the tree is looked at as well.
 func (p Program) Damaged(output []byte) bool {
+	if known, loss := p.tree.checkInventory(); known {
+		return loss != nil || hasBrokenFile(output, p.tree.dir)
+	}
 	return failedToLoad(output, p.tree.dir) || p.tree.inspect() != nil
 }
 
@@ -104,11 +111,15 @@ type launch struct {
 // that heals. The tree is safe from repair until release is called.
 func (r *Runtimes) Start(ctx context.Context, req Request) (release func(), err error) {
 	l := &launch{Runtimes: r, Request: req}
+	prepared := req.Prepared.await(ctx, req.Report)
 	if l.settings, err = r.currentSettings(ctx, req.Env); err != nil {
 		return nil, asFault(err, req.Package, 1)
 	}
 	shared := treeIn(l.settings.Cache, req.Package)
-	release, err = l.attempt(ctx, shared, nil)
+	if err = prepared; err == nil {
+		release, err = l.attempt(ctx, shared, nil)
+	}
+	l.announced = l.announced || req.Prepared != nil
 	first, failed := errors.AsType[*failure](err)
 	if !failed || remedies[first.cause] == (remedy{}) {
 		return release, asFault(err, req.Package, 1)
@@ -127,6 +138,10 @@ func (r *Runtimes) Start(ctx context.Context, req Request) (release func(), err 
 		aside = " into a private cache; npm's own was left alone, because " + reasonOf(err)
 		release, err = l.attempt(ctx, r.privateTree(req.Package), first)
 	}
+	// If it is npm that fails now, why the agent did must not be lost.
+	if second, ok := errors.AsType[*failure](err); ok && second.crash == nil && first.crash != nil {
+		second.output = fmt.Appendf(second.output, "\nBefore that, the agent failed with:\n%s", clip.Tail(first.crash.Output, 2<<10))
+	}
 	if err != nil {
 		return nil, asFault(err, req.Package, 2)
 	}
@@ -143,9 +158,10 @@ func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release f
 	if err != nil {
 		return nil, err
 	}
-	path := l.Env.Get("PATH") + string(filepath.ListSeparator) + t.binDir()
+	path := t.binDir() + string(filepath.ListSeparator) + l.Env.Get("PATH")
 	program := Program{Path: filepath.Join(t.binDir(), held.Bin), Env: l.Env.With("PATH=" + path), LastTry: after != nil, tree: t}
 	if err = l.Run(program); err == nil {
+		t.takeInventory()
 		go l.collect(context.WithoutCancel(ctx), time.Now())
 		return held.release, nil
 	}
@@ -156,7 +172,7 @@ func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release f
 	}
 	f := &failure{cause: agentCrash, crash: crash, install: held.ID}
 	// A fresh tree that looks incomplete may be all that this platform gets.
-	if after == nil && program.Damaged(crash.Output) || failedToLoad(crash.Output, t.dir) {
+	if program.Damaged(crash.Output) && (after == nil || failedToLoad(crash.Output, t.dir)) {
 		f.cause = damagedTree
 	}
 	return nil, f

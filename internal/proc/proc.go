@@ -68,9 +68,10 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	tag := s.prefix + ids.New()
+	_, env := spec.Env.SplitURLSecrets()
 	cmd := &exec.Cmd{
 		Path: path, Args: spec.Argv, Dir: spec.Dir,
-		Env:   spec.Env.With(TagVariable+"="+tag, "PWD="+spec.Dir),
+		Env:   env.With(TagVariable+"="+tag, "PWD="+spec.Dir),
 		Stdin: spec.Stdin, SysProcAttr: Detached(),
 		WaitDelay: grace,
 	}

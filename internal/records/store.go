@@ -146,6 +146,14 @@ func (s *Store[R, E]) Update(ctx context.Context, id string, mark Mark, change f
 	return tx.Record, err
 }
 
+// Delete removes a record with its events. One that is not there is no error.
+func (s *Store[R, E]) Delete(ctx context.Context, id string) error {
+	return s.transact(ctx, id, func(db *sql.Tx) error {
+		_, err := db.ExecContext(ctx, s.sql("DELETE FROM NOUNs WHERE id = $1"), id)
+		return err
+	})
+}
+
 func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*sql.Tx) error) error {
 	db, err := s.db.BeginTx(ctx, nil)
 	if err != nil {

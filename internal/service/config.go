@@ -6,11 +6,14 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/internal/rpc"
 )
+
+const defaultHostTimeout = 2 * time.Minute
 
 // Config is the settings of a process.
 type Config struct {
@@ -23,7 +26,9 @@ type Config struct {
 	Security         rpc.Security
 	CAFile           string
 	AllowAutoConfirm bool
-	LogLevel         slog.Level
+	// HostTimeout is zero for the default.
+	HostTimeout time.Duration
+	LogLevel    slog.Level
 }
 
 // Flags defines the settings as flags. The function that it returns reads them
@@ -41,6 +46,7 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	own.StringVar(&c.Security.KeyFile, "tls-key", "", "the certificate's key `FILE`")
 	own.StringVar(&c.CAFile, "tls-ca", "", "trust the authorities in `FILE` when calling other services")
 	own.BoolVar(&c.AllowAutoConfirm, "allow-auto-confirm", false, "let callers over TCP have fixes applied without a person")
+	own.DurationVar(&c.HostTimeout, "host-timeout", defaultHostTimeout, "fail work on a host that has been out of reach for this long")
 	own.TextVar(&c.LogLevel, "log-level", slog.LevelInfo, "`LEVEL` is debug, info, warn or error")
 	flags.AddFlagSet(own)
 

@@ -2,12 +2,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -59,6 +61,11 @@ type Runtime struct {
 
 // Dir returns the directory that holds a service's state.
 func (r *Runtime) Dir(name Name) string { return filepath.Join(r.Home, string(name)) }
+
+// HostTimeout returns how long a host may stay out of reach.
+func (r *Runtime) HostTimeout() time.Duration {
+	return cmp.Or(r.config.HostTimeout, defaultHostTimeout)
+}
 
 // Host returns what the executor and the materializer share.
 func (r *Runtime) Host() *host.Host { return r.host }

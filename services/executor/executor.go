@@ -14,6 +14,7 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/cache"
 	"github.com/recoup/recoup/services/executor/internal/command"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/patch"
 	"github.com/recoup/recoup/services/executor/internal/session"
@@ -39,9 +40,13 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &executor{host: h, workspace: workspace.NewServer(h, leases)}
+	layouts, err := layout.Open(in("layouts"))
+	if err != nil {
+		return nil, err
+	}
+	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts)}
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	if e.sessions, err = session.Open(in("sessions"), h, runtimes, r.Log); err != nil {
+	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, r.Log); err != nil {
 		return nil, err
 	}
 	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)

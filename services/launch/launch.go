@@ -15,6 +15,7 @@ import (
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/api"
+	"github.com/recoup/recoup/services/launch/internal/change"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/turn"
 )
@@ -42,9 +43,9 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	if s.engine, err = durable.Open(string(service.Launch), s.db.DB, r.Log); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
-	tasks, hosts, recovery := store.New(s.db.DB), hostclient.New(executor, materializer), recoveryv1.NewRecoveryServiceClient(recoveryConn)
+	tasks, hosts, recovery := store.New(s.db.DB), hostclient.New(executor, materializer, r.HostTimeout()), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	s.server = &api.Server{
-		Store: tasks, Hosts: hosts, Recovery: recovery, Turns: turn.New(s.engine, tasks, hosts, recovery), AllowAutoConfirm: r.AllowAutoConfirm,
+		Store: tasks, Changes: change.New(s.engine, tasks, hosts), Hosts: hosts, Recovery: recovery, Turns: turn.New(s.engine, tasks, hosts, recovery), AllowAutoConfirm: r.AllowAutoConfirm,
 	}
 	if err := s.resume(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -64,11 +65,14 @@ func (s *launch) resume(ctx context.Context) error {
 	return err
 }
 
-func (s *launch) Register(r grpc.ServiceRegistrar) { pb.RegisterLaunchServiceServer(r, s.server) }
+func (s *launch) Register(r grpc.ServiceRegistrar) {
+	pb.RegisterLaunchServiceServer(r, s.server)
+	pb.RegisterTaskWorkspaceServiceServer(r, s.server)
+}
 
 func (s *launch) Busy(ctx context.Context) bool {
 	open, _, err := s.server.Store.List(ctx, store.Active, records.Page{Size: 1})
-	return err != nil || len(open) > 0
+	return err != nil || len(open) > 0 || s.server.Changes.Busy()
 }
 
 func (s *launch) Close() error { return errors.Join(s.engine.Close(), s.db.Close()) }

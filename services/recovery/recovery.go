@@ -39,7 +39,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	if s.engine, err = durable.Open(string(service.Recovery), s.db.DB, r.Log); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
-	runs, hosts := store.New(s.db.DB), hostclient.New(executor, nil)
+	runs, hosts := store.New(s.db.DB), hostclient.New(executor, nil, r.HostTimeout())
 	s.server = &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(s.engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}
 	s.server.Route(r.Routes)
 	if err := s.resume(ctx); err != nil {

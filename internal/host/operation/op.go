@@ -12,6 +12,8 @@ import (
 
 // Op is a running operation, as its work sees it.
 type Op struct {
+	// Owner is the turn or run that the work is for.
+	Owner string
 	// Env is what the operation's child processes get.
 	Env environ.Env
 	// Redactor knows Env's secrets.

@@ -63,7 +63,7 @@ func NewTable(dir string, findEnv func(id string) (environ.Env, error)) *Table {
 // Serve starts the operation unless it has been started, and sends its progress
 // and then its result. The end of ctx ends the sending, not the work.
 func Serve[R proto.Message](ctx context.Context, t *Table, ref *hostv1.Operation, work Work[R], send func(*hostv1.Progress, R) error) error {
-	l, err := t.attach(ctx, ref, func(ctx context.Context, op *Op) (proto.Message, error) { return work(ctx, op) })
+	l, _, err := t.attach(ctx, ref, func(ctx context.Context, op *Op) (proto.Message, error) { return work(ctx, op) })
 	if err != nil {
 		return err
 	}
@@ -97,17 +97,23 @@ func Serve[R proto.Message](ctx context.Context, t *Table, ref *hostv1.Operation
 	}
 }
 
-func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[proto.Message]) (*log, error) {
+// Start is Serve for work that nobody follows. It reports whether this call began it.
+func (t *Table) Start(ctx context.Context, ref *hostv1.Operation, work Work[proto.Message]) (started bool, err error) {
+	_, started, err = t.attach(ctx, ref, work)
+	return started, err
+}
+
+func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[proto.Message]) (_ *log, started bool, _ error) {
 	if err := errors.Join(ids.Check("operation.owner", ref.GetOwner()), ids.Check("operation.name", ref.GetName())); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, ended := t.ended[ref.GetOwner()]; ended {
-		return nil, errEnded
+		return nil, false, errEnded
 	}
 	if t.stopping {
-		return nil, errStopping
+		return nil, false, errStopping
 	}
 	o := t.owners[ref.GetOwner()]
 	if o == nil {
@@ -116,12 +122,12 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 		t.owners[ref.GetOwner()] = o
 	}
 	if l := o.logs[ref.GetName()]; l != nil {
-		return l, nil
+		return l, false, nil
 	}
 	path := filepath.Join(t.dir, ref.GetOwner(), ref.GetName()+logSuffix)
 	l, err := openLog(path)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if l.end == nil {
 		env, err := t.findEnv(ref.GetEnvironmentId())
@@ -130,21 +136,22 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 			if !l.inherited {
 				_ = os.Remove(path) // Left there, it would only cause a needless note.
 			}
-			return nil, err
+			return nil, false, err
 		}
 		if ref.GetTaskId() != "" {
 			env = env.With("RECOUP_TASK_ID=" + ref.GetTaskId())
 		}
-		op := &Op{Env: env, Redactor: redact.New(env), log: l}
+		op := &Op{Owner: ref.GetOwner(), Env: env, Redactor: redact.New(env), log: l}
 		if l.inherited {
 			op.Notef(restartNote)
 		}
 		workCtx := trace.ContextWithSpanContext(o.ctx, trace.SpanContextFromContext(ctx))
 		t.running++
+		started = true
 		o.work.Go(func() { t.run(workCtx, op, work) })
 	}
 	o.logs[ref.GetName()] = l
-	return l, nil
+	return l, started, nil
 }
 
 func (t *Table) run(ctx context.Context, op *Op, work Work[proto.Message]) {

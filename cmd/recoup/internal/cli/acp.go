@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +44,10 @@ passes through unchanged. Recoup's own words go to stderr, and no daemon is used
 				return err
 			}
 			agent.DefaultEnv = nil // What it asks about is between it and the editor.
-			code, err := a.beAgent(cmd.Context(), agent, args[1:])
+			// Unlike a task, an editor's agent ends with its terminal.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			code, err := a.beAgent(ctx, agent, args[1:])
 			if err != nil {
 				safe := apierr.Safe(err, redact.New(os.Environ()))
 				a.progress.Output(safe.Fault.GetDetails())

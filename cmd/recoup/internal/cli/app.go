@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -42,10 +43,11 @@ type app struct {
 	// stdinUsed means that a person, if there is one, is only at the terminal itself.
 	stdinUsed bool
 
-	launch   launchv1.LaunchServiceClient
-	recovery recoveryv1.RecoveryServiceClient
-	env      *commonv1.Environment
-	conns    []*grpc.ClientConn
+	launch     launchv1.LaunchServiceClient
+	workspaces launchv1.TaskWorkspaceServiceClient
+	recovery   recoveryv1.RecoveryServiceClient
+	env        *commonv1.Environment
+	conns      []*grpc.ClientConn
 }
 
 // client makes cmd a command that calls the API. Its function calls connect
@@ -88,7 +90,7 @@ func (a *app) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.launch = launchv1.NewLaunchServiceClient(conn)
+	a.launch, a.workspaces = launchv1.NewLaunchServiceClient(conn), launchv1.NewTaskWorkspaceServiceClient(conn)
 	if a.recoveryServer != "" {
 		if conn, err = a.dial(ctx, a.recoveryServer); err != nil {
 			return err
@@ -174,9 +176,20 @@ func (a *app) result(m proto.Message, show func()) error {
 	return err
 }
 
+// hint adds to a server's error what only the command line can offer.
+type hint struct {
+	error
+	text string
+}
+
+func (h hint) Unwrap() error { return h.error }
+
 // explain returns an error's message, with the next step where gRPC's has none.
 func (a *app) explain(err error) string {
 	message := apierr.From(err).Message
+	if hinted, ok := errors.AsType[hint](err); ok {
+		message += ". " + hinted.text
+	}
 	switch code := status.Code(err); {
 	case code == codes.Unavailable && a.server != "":
 		return fmt.Sprintf("the server does not answer; check its address, and that it runs (%s)", message)

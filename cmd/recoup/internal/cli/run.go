@@ -3,10 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -14,18 +10,18 @@ import (
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
-	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 type runOptions struct {
 	agentOptions
 	fixOptions
-	gate              string
-	repos             []string
-	gateGiven, detach bool
+	sourceOptions
+	gate                          string
+	gateGiven, detach, push, auto bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -35,9 +31,10 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Give an agent a task in a worktree of its own, and see it through the gate",
 		Long: `Give an agent a task in a worktree of its own, and see it through the gate.
 
-Your checkout is not touched. If the gate is red after the agent's turn, a fixer
-works in a scratch copy, and you see its diff before it is applied. With no
-PROMPT, the prompt is read from standard input.
+With no --repo or --folder, the task starts from the HEAD of this checkout, which
+is not touched. If the gate is red after the agent's turn, a fixer works in a
+scratch copy, and you see its diff before it is applied. With no PROMPT, the
+prompt is read from standard input.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted.`,
 		Example: `  recoup run "Add a --verbose flag" --agent claude --gate "go test ./..."
@@ -46,17 +43,23 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	}
 	flags := cmd.Flags()
 	o.agentOptions.define(flags)
-	flags.StringArrayVar(&o.repos, "repo", nil, "work on the repository at `PATH[#BASE]` (default this one, from HEAD)")
+	o.sourceOptions.define(flags)
 	flags.StringVar(&o.gate, "gate", "", "run `COMMAND` after each turn; exit 0 is green")
 	o.fixOptions.define(flags)
+	flags.BoolVar(&o.push, "push", false, "when the gate is green, commit, push and open a pull request")
+	flags.BoolVar(&o.auto, "auto", false, "for bots: do not start if the pull requests for this work have all ended")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "start the task and return at once")
 	return a.client(cmd, func(ctx context.Context, args []string) (err error) {
-		req := &launchv1.StartTaskRequest{RequestId: ids.New()}
-		if req.Sources, err = o.sources(); err != nil {
+		file, err := config.Load()
+		if err != nil {
+			return usage("%v", err)
+		}
+		req := &launchv1.StartTaskRequest{RequestId: ids.New(), Automatic: o.auto}
+		if req.Sources, err = o.sources(ctx, file, true); err != nil {
 			return err
 		}
 		o.gateGiven = flags.Changed("gate")
-		if req.Spec, err = o.spec(req.GetSources()[0].GetRepository()); err != nil {
+		if req.Spec, err = o.spec(file, sources.Place(req.GetSources()[0])); err != nil {
 			return err
 		}
 		if req.Prompt, err = a.readPrompt(args); err != nil {
@@ -72,7 +75,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 			return err
 		}
 		a.warnOfSecrets(req.GetSpec().GetGate(), req.GetSpec().GetRecovery())
-		if o.detach {
+		if o.detach && resp.GetTask().GetActiveError() == nil {
 			return a.showTask(resp.GetTask())
 		}
 		a.progress.Notef("Task %s", ids.Short(resp.GetTask().GetId()))
@@ -80,44 +83,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	})
 }
 
-func (o *runOptions) sources() (sources []*materializerv1.Source, err error) {
-	repos := o.repos
-	if len(repos) == 0 {
-		repos = []string{"."}
-	}
-	for _, repo := range repos {
-		if strings.Contains(repo, "://") {
-			return nil, usage("--repo takes a path; clone the repository first")
-		}
-		source := &materializerv1.Source{Repository: repo}
-		// A directory may have a # in its name.
-		if _, err := os.Stat(repo); err != nil && strings.Contains(repo, "#") {
-			i := strings.LastIndexByte(repo, '#')
-			source.Repository, source.Base = repo[:i], repo[i+1:]
-		}
-		if source.Repository, err = absolute(source.GetRepository()); err != nil {
-			return nil, err
-		}
-		sources = append(sources, source)
-	}
-	return sources, nil
-}
-
-func absolute(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err == nil && !utf8.ValidString(path) {
-		err = usage("the path %q is not UTF-8; rename the directory", path)
-	}
-	return path, err
-}
-
-func (o *runOptions) spec(repository string) (spec *launchv1.TaskSpec, err error) {
-	file, err := config.Load()
-	if err != nil {
-		return nil, usage("%v", err)
-	}
-	defaults := file.For(repository)
-	spec = &launchv1.TaskSpec{}
+func (o *runOptions) spec(file *config.File, place string) (spec *launchv1.TaskSpec, err error) {
+	defaults := file.For(place)
+	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: o.push}
 	if spec.Agent, err = o.agent(file, defaults); err != nil {
 		return nil, err
 	}

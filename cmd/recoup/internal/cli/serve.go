@@ -89,7 +89,7 @@ func (a *app) daemonCommand() *cobra.Command {
 			return err
 		}
 		// Of the caller's RECOUP_* settings, those for a server do not apply.
-		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel}, max(idle, time.Second), a.services)
+		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout}, max(idle, time.Second), a.services)
 	})
 	run.Hidden = true
 	run.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")

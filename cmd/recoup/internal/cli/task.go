@@ -18,32 +18,47 @@ import (
 )
 
 func (a *app) taskCommand() *cobra.Command {
-	var detach bool
+	var detach, auto bool
 	var limit int32
 	list := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
 	list.Flags().Int32Var(&limit, "limit", 100, "list at most `N`, up to 1000")
 	prompt := &cobra.Command{Use: "prompt ID [TEXT]", Short: "Send the agent another prompt, and follow it", Args: takes(1, 2)}
 	prompt.Flags().BoolVarP(&detach, "detach", "d", false, "send the prompt and return at once")
 
+	prompt.Flags().BoolVar(&auto, "auto", false, "for bots: send nothing if the task's pull requests have all ended")
+
 	return group("task", "Look at tasks, and steer them",
 		a.connected(list, func(ctx context.Context, _ []string) error { return a.listTasks(ctx, limit) }),
-		a.onTask("show ID", "Say where a task stands, and where its work is", func(_ context.Context, t *launchv1.Task) error { return a.showTask(t) }),
-		a.onTask("watch ID", "Follow a task; Ctrl-C leaves it running", func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
-		a.client(prompt, func(ctx context.Context, args []string) error { return a.promptTask(ctx, args, detach) }),
+		a.onTask(&cobra.Command{Use: "show ID", Short: "Say where a task stands, where its work is and what has changed"}, a.showWithChanges),
+		a.onTask(&cobra.Command{Use: "watch ID", Short: "Follow a task; Ctrl-C leaves it running"},
+			func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
+		a.client(prompt, func(ctx context.Context, args []string) error { return a.promptTask(ctx, args, detach, auto) }),
 		a.client(&cobra.Command{Use: "answer ID allow|always|deny", Short: "Answer the agent's oldest question", Args: takes(2, 2)}, a.answerTask),
-		a.onTask("stop ID", "Cancel the turn and stop the agent; the work stays", a.stopTask),
-		a.onTask("diff ID", "Print the task's changes, new files included", a.diffTask),
+		a.recoverCommand(),
+		a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask),
+		a.onTask(&cobra.Command{Use: "diff ID", Short: "Print the task's changes, new files included"}, a.diffTask),
+		a.commitCommand(), a.pushCommand(), a.attachCommand(), a.detachCommand(), a.removeCommand(),
 	)
 }
 
-func (a *app) onTask(use, short string, run func(context.Context, *launchv1.Task) error) *cobra.Command {
-	return a.connected(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(ctx context.Context, args []string) error {
-		resp, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0]})
+func (a *app) onTask(cmd *cobra.Command, run func(context.Context, *launchv1.Task) error) *cobra.Command {
+	cmd.Args = takes(1, 1)
+	return a.client(cmd, func(ctx context.Context, args []string) error {
+		t, err := a.findTask(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return run(ctx, resp.GetTask())
+		return run(ctx, t)
 	})
+}
+
+// findTask connects first.
+func (a *app) findTask(ctx context.Context, id string) (*launchv1.Task, error) {
+	if err := a.connect(ctx); err != nil {
+		return nil, err
+	}
+	resp, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: id})
+	return resp.GetTask(), err
 }
 
 func (a *app) listTasks(ctx context.Context, limit int32) error {
@@ -68,12 +83,23 @@ func (a *app) showTask(t *launchv1.Task) error {
 }
 
 // followTask follows a task for as long as it can, and ends the command by how it stands.
-func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) error {
-	t, err := a.follower(owns).Task(ctx, t)
-	if err != nil {
-		return err
+func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err error) {
+	follower := a.follower(owns)
+	for next := t; next != nil; {
+		// An action that began no turn has none to replay.
+		if t = next; len(t.GetPendingTurns()) > 0 || !owns {
+			if t, err = follower.Task(ctx, t); err != nil {
+				return err
+			}
+		}
+		a.progress.Printf("")
+		if follower.Person == nil || a.json || ctx.Err() != nil || len(t.GetPendingTurns()) > 0 || len(t.GetActiveError().GetRecoveryActions()) == 0 {
+			break
+		}
+		if next, err = a.offerActions(ctx, t, follower.Person); err != nil {
+			return err
+		}
 	}
-	a.progress.Printf("")
 	switch err := a.showTask(t); {
 	case err != nil:
 		return err
@@ -81,13 +107,13 @@ func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) error
 		return exitInterrupted
 	case len(t.GetPendingTurns()) > 0:
 		return exitWaiting
-	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED:
+	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetActiveError() != nil:
 		return exitFailed
 	}
 	return nil
 }
 
-func (a *app) promptTask(ctx context.Context, args []string, detach bool) error {
+func (a *app) promptTask(ctx context.Context, args []string, detach, auto bool) error {
 	text, err := a.readPrompt(args[1:])
 	if err != nil {
 		return err
@@ -95,7 +121,7 @@ func (a *app) promptTask(ctx context.Context, args []string, detach bool) error 
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
-	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: args[0], Prompt: text, Environment: a.env})
+	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: args[0], Prompt: text, Environment: a.env, Automatic: auto})
 	if err != nil {
 		return err
 	}
@@ -113,14 +139,10 @@ func (a *app) answerTask(ctx context.Context, args []string) error {
 	if !ok {
 		return usage("%q is no answer; say allow, always or deny", args[1])
 	}
-	if err := a.connect(ctx); err != nil {
-		return err
-	}
-	found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0]})
+	t, err := a.findTask(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	t := found.GetTask()
 	if len(t.GetQuestions()) == 0 {
 		return apierr.New(apierr.WrongState, "task %s is %s, and has no open question", ids.Short(t.GetId()), enum.Name(t.GetState()))
 	}
@@ -162,7 +184,7 @@ func (a *app) diffTask(ctx context.Context, t *launchv1.Task) error {
 	}
 	var partial []byte
 	var source string
-	for resp, err := range rpc.Messages(a.launch.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: t.GetId()})) {
+	for resp, err := range rpc.Messages(a.workspaces.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: t.GetId()})) {
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -39,6 +41,7 @@ type Defaults struct {
 	Agent       string   `yaml:"agent"`
 	Model       string   `yaml:"model"`
 	Gate        string   `yaml:"gate"`
+	Setup       string   `yaml:"setup"`
 	Permissions string   `yaml:"permissions"`
 	Allow       []string `yaml:"allow"`
 }
@@ -53,6 +56,8 @@ type Profile struct {
 	Mode      string   `yaml:"mode"`
 	LoginHint string   `yaml:"login_hint"`
 	UnsetEnv  []string `yaml:"unset_env"`
+	// MovesOnLoad says that a session/load in another directory really moves the agent.
+	MovesOnLoad bool `yaml:"moves_on_load"`
 }
 
 // LLM is a model's API, or changes to the preset of the same name.
@@ -111,12 +116,18 @@ func parse(data []byte) (*File, error) {
 	return file, nil
 }
 
-// For returns the defaults for work in a directory. The nearest entry wins, key by key.
-func (f *File) For(dir string) Defaults {
+// For returns the defaults for work in a directory, or on a URL. The nearest entry wins, key by key.
+func (f *File) For(place string) Defaults {
 	matching := map[string]Defaults{}
-	dir, _ = paths.Canonical(dir) // A path that does not resolve matches nothing.
+	project, isProject := sources.ProjectOf(place)
+	dir := ""
+	if !sources.IsURL(place) {
+		dir, _ = paths.Canonical(place) // A path that does not resolve matches nothing.
+	}
 	for name, entry := range f.Repositories {
-		if top, err := paths.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) && paths.Within(top, dir) {
+		if other, _ := sources.ProjectOf(name); name == place || isProject && other == project {
+			matching[cmp.Or(dir, place)] = entry
+		} else if top, err := paths.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) && paths.Within(top, dir) {
 			matching[top] = entry
 		}
 	}
@@ -127,6 +138,7 @@ func (f *File) For(dir string) Defaults {
 			d.Agent, d.Model = entry.Agent, "" // A model belongs to its agent.
 		}
 		d.Model, d.Gate, d.Permissions = cmp.Or(entry.Model, d.Model), cmp.Or(entry.Gate, d.Gate), cmp.Or(entry.Permissions, d.Permissions)
+		d.Setup = cmp.Or(entry.Setup, d.Setup)
 		d.Allow = slices.Concat(d.Allow, entry.Allow)
 	}
 	return d
@@ -139,6 +151,9 @@ func (f *File) Agent(name string) *commonv1.Agent {
 			continue
 		}
 		agent := &commonv1.Agent{Name: key, Args: p.Args, Model: p.Model, Mode: p.Mode, LoginHint: p.LoginHint, UnsetEnv: p.UnsetEnv}
+		if p.MovesOnLoad {
+			agent.Traits = append(agent.Traits, agents.MovesOnLoad)
+		}
 		if p.NPM != "" {
 			agent.Program = &commonv1.Agent_NpmPackage{NpmPackage: p.NPM}
 		} else if p.Command != "" {

@@ -3,6 +3,8 @@ package drill
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -33,7 +35,12 @@ type scripted struct {
 	conn  *acp.Connection
 }
 
-const sessionID = "drill"
+const (
+	sessionID   = "drill"
+	firstPrompt = "Add a discount to total.sh"
+	lookAround  = "Where are you, and what did you do before?"
+	remembers   = "Before, I worked on the discount."
+)
 
 func (a *scripted) handle(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
 	<-a.ready
@@ -46,6 +53,9 @@ func (a *scripted) handle(ctx context.Context, method string, params json.RawMes
 		}
 		return acp.NewSessionResponse{SessionId: sessionID}, nil
 	case acp.AgentMethodSessionPrompt:
+		if strings.Contains(string(params), lookAround) {
+			return a.describe(ctx, strings.Contains(string(params), firstPrompt))
+		}
 		// It only knows of its mistake if it has been shown the gate's output.
 		say, content := "I will take the discount off the sum.\n", totalWrong
 		if strings.Contains(string(params), "FAIL: 200 less 10%") {
@@ -57,6 +67,21 @@ func (a *scripted) handle(ctx context.Context, method string, params json.RawMes
 		return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
 	}
 	return nil, acp.NewMethodNotFound(method)
+}
+
+// describe says what this process can see, and what it has been told.
+func (a *scripted) describe(ctx context.Context, toldOfFirstTurn bool) (any, *acp.RequestError) {
+	dir, err := os.Getwd()
+	names, globErr := filepath.Glob("[a-z]*")
+	say := fmt.Sprintf("I am in %s, and see %s.\n", filepath.Base(dir), strings.Join(names, ", "))
+	if toldOfFirstTurn {
+		say += remembers + "\n"
+	}
+	update := acp.SessionNotification{SessionId: sessionID, Update: acp.UpdateAgentMessageText(say)}
+	if err := errors.Join(err, globErr, a.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, update)); err != nil {
+		return nil, acp.NewInternalError(err.Error())
+	}
+	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
 }
 
 func (a *scripted) edit(ctx context.Context, say, content string) error {

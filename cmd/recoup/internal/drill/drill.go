@@ -36,6 +36,8 @@ var scenes = []scene{
 	{"a red gate", redGate},
 	{"a revoked key", revokedKey},
 	{"a stale npm cache", staleMetadata},
+	{"a deleted base branch", deletedBase},
+	{"a workspace that must grow", growingWorkspace},
 }
 
 type verdict struct {
@@ -47,6 +49,8 @@ type verdict struct {
 type stage struct {
 	follow.Follower
 	workspace executorv1.WorkspaceServiceClient
+	tasks     launchv1.TaskWorkspaceServiceClient
+	git       git.Git
 	spans     *tracetest.SpanRecorder
 	// dir holds all that the drill makes, and self is this program.
 	dir, self string
@@ -110,7 +114,8 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 		env:   environ.Own().With("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1"),
 		agent: &commonv1.Agent{Name: "cmd:" + commands.Join(self, "drill", "agent"), LoginHint: "Its provider has revoked its key."},
 	}
-	if err := makeProject(ctx, git.New(proc.NewSupervisor(dir), s.env, dir), s.project); err != nil {
+	s.git = git.New(proc.Standalone(), s.env, dir)
+	if err := makeProject(ctx, s.git, s.project); err != nil {
 		return nil, nil, err
 	}
 
@@ -130,7 +135,7 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 	stop := process.Background(ctx)
 
 	conn := process.Conn()
-	s.workspace = executorv1.NewWorkspaceServiceClient(conn)
+	s.workspace, s.tasks = executorv1.NewWorkspaceServiceClient(conn), launchv1.NewTaskWorkspaceServiceClient(conn)
 	s.Follower = follow.Follower{
 		Launch: launchv1.NewLaunchServiceClient(conn), Recovery: recoveryv1.NewRecoveryServiceClient(conn), View: out, Person: standIn{out},
 	}

@@ -55,7 +55,7 @@ func staleMetadata(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Notef("Plain npx says:")
 	s.View.Output(bytes.Join(slices.Collect(bytes.Lines(plain))[:min(2, bytes.Count(plain, []byte("\n")))], nil))
 
-	task, err := s.runTask(ctx, env, &launchv1.TaskSpec{Agent: &commonv1.Agent{Name: "npm:" + newer.Spec()}})
+	task, err := s.runTask(ctx, env, &launchv1.TaskSpec{Agent: &commonv1.Agent{Name: "npm:" + newer.Spec()}}, s.source())
 	if err != nil {
 		return nil, err
 	}

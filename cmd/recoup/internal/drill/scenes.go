@@ -17,20 +17,22 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
+func (s *stage) source() *materializerv1.Source { return &materializerv1.Source{Repository: s.project} }
+
 // gated is the scripted agent with the project's check.
 func (s *stage) gated() *launchv1.TaskSpec {
 	return &launchv1.TaskSpec{Agent: s.agent, Gate: &commonv1.Command{Line: gateLine}}
 }
 
 // runTask starts the drill's one task, and follows it to its end.
-func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launchv1.TaskSpec) (*launchv1.Task, error) {
+func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launchv1.TaskSpec, source *materializerv1.Source) (*launchv1.Task, error) {
 	env := &commonv1.Environment{}
 	for _, entry := range variables {
 		env.Variables = append(env.Variables, []byte(entry))
 	}
 	resp, err := s.Launch.StartTask(ctx, &launchv1.StartTaskRequest{
-		Prompt: "Add a discount to total.sh", Environment: env,
-		Sources: []*materializerv1.Source{{Repository: s.project}},
+		Prompt: firstPrompt, Environment: env,
+		Sources: []*materializerv1.Source{source},
 		Spec:    spec,
 	})
 	if err != nil {
@@ -42,7 +44,7 @@ func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launch
 func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent gets the sum wrong, and the gate prints a secret as it fails.\n")
 	secret := rand.Text()
-	task, err := s.runTask(ctx, s.env.With(secretVariable+"="+secret), s.gated())
+	task, err := s.runTask(ctx, s.env.With(secretVariable+"="+secret), s.gated(), s.source())
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 func revokedKey(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent's provider refuses its key. No patch can mend that, so none must be tried.\n")
 	secret := "sk-" + rand.Text()
-	task, err := s.runTask(ctx, s.env.With(revokedVariable+"="+secret), s.gated())
+	task, err := s.runTask(ctx, s.env.With(revokedVariable+"="+secret), s.gated(), s.source())
 	if err != nil {
 		return nil, err
 	}

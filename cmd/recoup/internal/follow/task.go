@@ -15,7 +15,7 @@ import (
 // Task follows a task from the start of its current turn, and returns it as it
 // was seen last.
 func (f *Follower) Task(ctx context.Context, t *launchv1.Task) (*launchv1.Task, error) {
-	s := &task{Follower: f, id: t.GetId(), last: t, after: t.GetCurrentTurn() - 1}
+	s := &task{Follower: f, id: t.GetId(), last: t, after: max(t.GetCurrentTurn()-1, 0)}
 	err := f.follow(ctx, s)
 	return s.last, err
 }

@@ -26,12 +26,18 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 			first += " …"
 		}
 		v.lines(accent.Render("> "), bold, clip.Head(first, 200))
+	case *launchv1.TaskEvent_Action:
+		v.lines(accent.Render("> "), bold, strings.TrimSpace(enum.Name(kind.Action.GetAction())+" "+kind.Action.GetBase()))
+	case *launchv1.TaskEvent_Sources:
+		for _, source := range kind.Sources.GetAttached() {
+			v.Notef("Attached %s.", source.GetCheckout().GetPath())
+		}
 	case *launchv1.TaskEvent_State:
 		if kind.State == launchv1.TaskState_TASK_STATE_CHECKING {
 			v.Headingf("Gate: %s", commands.Redacted(spec.GetGate(), os.Environ()))
 		}
 	case *launchv1.TaskEvent_Activity:
-		v.activity(kind.Activity)
+		v.Activity(kind.Activity)
 	case *launchv1.TaskEvent_GateResult:
 		r := kind.GateResult
 		v.Checkf(commands.Passed(r), "The gate %s (%v).", commands.Ending(r), r.GetDuration().AsDuration().Round(time.Millisecond))
@@ -45,11 +51,12 @@ func (v *View) RunEvent(e *recoveryv1.RunEvent) {
 	if entry := e.GetEntry(); entry != nil {
 		v.entry(entry)
 	} else {
-		v.activity(e.GetActivity())
+		v.Activity(e.GetActivity())
 	}
 }
 
-func (v *View) activity(a *commonv1.Activity) {
+// Activity shows one thing that happened on a host.
+func (v *View) Activity(a *commonv1.Activity) {
 	switch kind := a.GetKind().(type) {
 	case *commonv1.Activity_Note:
 		v.Notef("%s", kind.Note)

@@ -8,81 +8,12 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
-
-// Task says where a task stands, where its work is and what to type next.
-func (v *View) Task(t *launchv1.Task) {
-	id := ids.Short(t.GetId())
-	switch state, failure := t.GetState(), t.GetActiveError(); {
-	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
-		v.Checkf(true, "Task %s is completed: %s", id, t.GetTitle())
-	case failure != nil:
-		v.Checkf(false, "Task %s has failed (%s): %s", id, enum.Name(failure.GetCategory()), failure.GetMessage())
-		v.tail(failure.GetDetails(), 20)
-	default:
-		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s is %s: %s", id, words(enum.Name(state)), t.GetTitle()))
-	}
-	for _, q := range t.GetQuestions() {
-		v.lines("  ", plain, "The agent asks to "+Request(q.GetToolCall()))
-	}
-	if t.GetWaitingForEnvironment() {
-		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
-	}
-	var facts [][]string
-	for _, source := range t.GetSources() {
-		if c := source.GetCheckout(); c != nil {
-			facts = append(facts, []string{"Work", c.GetPath()}, []string{"Branch", c.GetBranch() + ", in " + source.GetRepository()})
-		}
-	}
-	v.Table("  ", nil, facts)
-	v.next(taskCommands(t))
-}
-
-func taskCommands(t *launchv1.Task) [][]string {
-	id, run := ids.Short(t.GetId()), ids.Short(t.GetRunId())
-	switch {
-	case len(t.GetQuestions()) > 0:
-		return [][]string{
-			{"recoup task answer " + id + " allow", "or: always, deny"},
-			{"recoup task watch " + id, "follow it from there"},
-		}
-	case t.GetState() == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
-		return decisionCommands(run)
-	case len(t.GetPendingTurns()) > 0:
-		return [][]string{{"recoup task watch " + id, "follow it"}, {"recoup task stop " + id, "cancel it"}}
-	case t.GetWorkspacePath() == "":
-		return nil
-	}
-	rows := [][]string{{"recoup task diff " + id, "see the changes"}, {"recoup task prompt " + id + ` "..."`, "send another prompt"}}
-	switch again := []string{"recoup run ...", "start again, if it was the flags that were wrong"}; t.GetActiveError().GetCategory() {
-	case apierr.ModelUnavailable:
-		return [][]string{again}
-	case apierr.SourceMissing, apierr.WorkspaceConflict:
-		return nil
-	case apierr.ToolMissing, apierr.RuntimeStartup, apierr.NPMResolution:
-		rows = append(rows, again)
-	}
-	if len(t.GetUnsentTurns()) > 0 {
-		rows[1] = []string{"recoup task prompt " + id + ` "Go on."`, "once that is mended; your prompt is sent with it"}
-		rows = rows[1:]
-	}
-	if t.GetActiveError() != nil && run != "" {
-		rows = append(rows, []string{"recoup recovery show " + run, "see what was tried"})
-	}
-	if sources := t.GetSources(); t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && len(sources) == 1 {
-		c := sources[0].GetCheckout()
-		rows = append(rows,
-			[]string{"(cd " + commands.Join(c.GetPath()) + " && git add -A && git commit)"},
-			[]string{commands.Join("git", "-C", sources[0].GetRepository(), "merge", c.GetBranch()), "once committed, take the work"})
-	}
-	return rows
-}
 
 func decisionCommands(run string) [][]string {
 	return [][]string{

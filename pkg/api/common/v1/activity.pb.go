@@ -30,6 +30,12 @@ const (
 	HealKind_HEAL_KIND_DAMAGED_TREE     HealKind = 2
 	HealKind_HEAL_KIND_CORRUPT_DOWNLOAD HealKind = 3
 	HealKind_HEAL_KIND_NETWORK          HealKind = 4
+	// The base was gone, and the default branch took its place.
+	HealKind_HEAL_KIND_BASE_BRANCH HealKind = 5
+	// A deleted worktree was made again from its branch.
+	HealKind_HEAL_KIND_WORKTREE HealKind = 6
+	// A link to a source was missing, or led elsewhere.
+	HealKind_HEAL_KIND_LINK HealKind = 7
 )
 
 // Enum value maps for HealKind.
@@ -40,6 +46,9 @@ var (
 		2: "HEAL_KIND_DAMAGED_TREE",
 		3: "HEAL_KIND_CORRUPT_DOWNLOAD",
 		4: "HEAL_KIND_NETWORK",
+		5: "HEAL_KIND_BASE_BRANCH",
+		6: "HEAL_KIND_WORKTREE",
+		7: "HEAL_KIND_LINK",
 	}
 	HealKind_value = map[string]int32{
 		"HEAL_KIND_UNSPECIFIED":      0,
@@ -47,6 +56,9 @@ var (
 		"HEAL_KIND_DAMAGED_TREE":     2,
 		"HEAL_KIND_CORRUPT_DOWNLOAD": 3,
 		"HEAL_KIND_NETWORK":          4,
+		"HEAL_KIND_BASE_BRANCH":      5,
+		"HEAL_KIND_WORKTREE":         6,
+		"HEAL_KIND_LINK":             7,
 	}
 )
 
@@ -332,13 +344,16 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\x04kind\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\x96\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\xdd\x01\n" +
 	"\bHealKind\x12\x19\n" +
 	"\x15HEAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18HEAL_KIND_STALE_METADATA\x10\x01\x12\x1a\n" +
 	"\x16HEAL_KIND_DAMAGED_TREE\x10\x02\x12\x1e\n" +
 	"\x1aHEAL_KIND_CORRUPT_DOWNLOAD\x10\x03\x12\x15\n" +
-	"\x11HEAL_KIND_NETWORK\x10\x04B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x11HEAL_KIND_NETWORK\x10\x04\x12\x19\n" +
+	"\x15HEAL_KIND_BASE_BRANCH\x10\x05\x12\x16\n" +
+	"\x12HEAL_KIND_WORKTREE\x10\x06\x12\x12\n" +
+	"\x0eHEAL_KIND_LINK\x10\aB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_activity_proto_rawDescOnce sync.Once

@@ -31,6 +31,8 @@ const (
 	AgentTrait_AGENT_TRAIT_OWN_FILE_ACCESS AgentTrait = 1
 	// It gives the command that it wants to run only as the tool call's title.
 	AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND AgentTrait = 2
+	// A `session/load` in another directory really moves it there.
+	AgentTrait_AGENT_TRAIT_MOVES_ON_LOAD AgentTrait = 3
 )
 
 // Enum value maps for AgentTrait.
@@ -39,11 +41,13 @@ var (
 		0: "AGENT_TRAIT_UNSPECIFIED",
 		1: "AGENT_TRAIT_OWN_FILE_ACCESS",
 		2: "AGENT_TRAIT_TITLE_IS_COMMAND",
+		3: "AGENT_TRAIT_MOVES_ON_LOAD",
 	}
 	AgentTrait_value = map[string]int32{
 		"AGENT_TRAIT_UNSPECIFIED":      0,
 		"AGENT_TRAIT_OWN_FILE_ACCESS":  1,
 		"AGENT_TRAIT_TITLE_IS_COMMAND": 2,
+		"AGENT_TRAIT_MOVES_ON_LOAD":    3,
 	}
 )
 
@@ -775,12 +779,13 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x127\n" +
 	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*l\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*\x8b\x01\n" +
 	"\n" +
 	"AgentTrait\x12\x1b\n" +
 	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bAGENT_TRAIT_OWN_FILE_ACCESS\x10\x01\x12 \n" +
-	"\x1cAGENT_TRAIT_TITLE_IS_COMMAND\x10\x02*\x84\x01\n" +
+	"\x1cAGENT_TRAIT_TITLE_IS_COMMAND\x10\x02\x12\x1d\n" +
+	"\x19AGENT_TRAIT_MOVES_ON_LOAD\x10\x03*\x84\x01\n" +
 	"\x0fPermissionLevel\x12 \n" +
 	"\x1cPERMISSION_LEVEL_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16PERMISSION_LEVEL_EDITS\x10\x01\x12\x18\n" +

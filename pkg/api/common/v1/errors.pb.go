@@ -60,6 +60,8 @@ const (
 	ErrorReason_ERROR_REASON_TREE_IN_USE ErrorReason = 17
 	// npm's cache is a broad directory, or has a link where a directory belongs.
 	ErrorReason_ERROR_REASON_UNSAFE_CACHE ErrorReason = 18
+	// A removal would drop uncommitted work or unknown files. Nothing was removed.
+	ErrorReason_ERROR_REASON_WOULD_LOSE_WORK ErrorReason = 19
 )
 
 // Enum value maps for ErrorReason.
@@ -84,6 +86,7 @@ var (
 		16: "ERROR_REASON_INTERNAL",
 		17: "ERROR_REASON_TREE_IN_USE",
 		18: "ERROR_REASON_UNSAFE_CACHE",
+		19: "ERROR_REASON_WOULD_LOSE_WORK",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":         0,
@@ -105,6 +108,7 @@ var (
 		"ERROR_REASON_INTERNAL":            16,
 		"ERROR_REASON_TREE_IN_USE":         17,
 		"ERROR_REASON_UNSAFE_CACHE":        18,
+		"ERROR_REASON_WOULD_LOSE_WORK":     19,
 	}
 )
 
@@ -163,6 +167,17 @@ const (
 	FailureCategory_FAILURE_CATEGORY_GATE_FAILED FailureCategory = 17
 	// npm's settings, the registry's rules or the package's engines forbid the install.
 	FailureCategory_FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY FailureCategory = 18
+	// No base was named, and the repository has no default branch.
+	FailureCategory_FAILURE_CATEGORY_DEFAULT_BRANCH_UNRESOLVED FailureCategory = 19
+	// An automatic launch did not start, because its pull requests have all ended.
+	FailureCategory_FAILURE_CATEGORY_PR_ALREADY_CLOSED  FailureCategory = 20
+	FailureCategory_FAILURE_CATEGORY_REMOTE_UNREACHABLE FailureCategory = 21
+	FailureCategory_FAILURE_CATEGORY_REMOTE_AUTH_FAILED FailureCategory = 22
+	// The name that was asked for the task's branch is taken.
+	FailureCategory_FAILURE_CATEGORY_BRANCH_CONFLICT FailureCategory = 23
+	FailureCategory_FAILURE_CATEGORY_SETUP_FAILED    FailureCategory = 24
+	// A commit, a push or a pull request was refused.
+	FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED FailureCategory = 25
 )
 
 // Enum value maps for FailureCategory.
@@ -187,6 +202,13 @@ var (
 		16: "FAILURE_CATEGORY_TURN_INTERRUPTED",
 		17: "FAILURE_CATEGORY_GATE_FAILED",
 		18: "FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY",
+		19: "FAILURE_CATEGORY_DEFAULT_BRANCH_UNRESOLVED",
+		20: "FAILURE_CATEGORY_PR_ALREADY_CLOSED",
+		21: "FAILURE_CATEGORY_REMOTE_UNREACHABLE",
+		22: "FAILURE_CATEGORY_REMOTE_AUTH_FAILED",
+		23: "FAILURE_CATEGORY_BRANCH_CONFLICT",
+		24: "FAILURE_CATEGORY_SETUP_FAILED",
+		25: "FAILURE_CATEGORY_PUBLISH_FAILED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -208,6 +230,13 @@ var (
 		"FAILURE_CATEGORY_TURN_INTERRUPTED":               16,
 		"FAILURE_CATEGORY_GATE_FAILED":                    17,
 		"FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY":         18,
+		"FAILURE_CATEGORY_DEFAULT_BRANCH_UNRESOLVED":      19,
+		"FAILURE_CATEGORY_PR_ALREADY_CLOSED":              20,
+		"FAILURE_CATEGORY_REMOTE_UNREACHABLE":             21,
+		"FAILURE_CATEGORY_REMOTE_AUTH_FAILED":             22,
+		"FAILURE_CATEGORY_BRANCH_CONFLICT":                23,
+		"FAILURE_CATEGORY_SETUP_FAILED":                   24,
+		"FAILURE_CATEGORY_PUBLISH_FAILED":                 25,
 	}
 )
 
@@ -249,9 +278,15 @@ type Fault struct {
 	// Set when an npm agent did not install or start.
 	Runtime *RuntimeEvidence `protobuf:"bytes,4,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	// A turn failed before the agent acted on its prompt, which may be sent again.
-	PromptUnsent  bool `protobuf:"varint,5,opt,name=prompt_unsent,json=promptUnsent,proto3" json:"prompt_unsent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PromptUnsent bool `protobuf:"varint,5,opt,name=prompt_unsent,json=promptUnsent,proto3" json:"prompt_unsent,omitempty"`
+	// The one source that is to blame, if there is one.
+	SourceId string `protobuf:"bytes,6,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	// For a fault about a base: the repository has a default branch to use instead,
+	// and has branches to choose from.
+	HasDefaultBranch bool `protobuf:"varint,7,opt,name=has_default_branch,json=hasDefaultBranch,proto3" json:"has_default_branch,omitempty"`
+	HasBranches      bool `protobuf:"varint,8,opt,name=has_branches,json=hasBranches,proto3" json:"has_branches,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Fault) Reset() {
@@ -319,17 +354,41 @@ func (x *Fault) GetPromptUnsent() bool {
 	return false
 }
 
+func (x *Fault) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *Fault) GetHasDefaultBranch() bool {
+	if x != nil {
+		return x.HasDefaultBranch
+	}
+	return false
+}
+
+func (x *Fault) GetHasBranches() bool {
+	if x != nil {
+		return x.HasBranches
+	}
+	return false
+}
+
 var File_recoup_common_v1_errors_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1erecoup/common/v1/runtime.proto\"\xdc\x01\n" +
+	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1erecoup/common/v1/runtime.proto\"\xca\x02\n" +
 	"\x05Fault\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
 	"\adetails\x18\x03 \x01(\fR\adetails\x12;\n" +
 	"\aruntime\x18\x04 \x01(\v2!.recoup.common.v1.RuntimeEvidenceR\aruntime\x12#\n" +
-	"\rprompt_unsent\x18\x05 \x01(\bR\fpromptUnsent*\xc8\x04\n" +
+	"\rprompt_unsent\x18\x05 \x01(\bR\fpromptUnsent\x12\x1b\n" +
+	"\tsource_id\x18\x06 \x01(\tR\bsourceId\x12,\n" +
+	"\x12has_default_branch\x18\a \x01(\bR\x10hasDefaultBranch\x12!\n" +
+	"\fhas_branches\x18\b \x01(\bR\vhasBranches*\xea\x04\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -350,7 +409,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x18ERROR_REASON_UNAVAILABLE\x10\x0f\x12\x19\n" +
 	"\x15ERROR_REASON_INTERNAL\x10\x10\x12\x1c\n" +
 	"\x18ERROR_REASON_TREE_IN_USE\x10\x11\x12\x1d\n" +
-	"\x19ERROR_REASON_UNSAFE_CACHE\x10\x12*\x89\x06\n" +
+	"\x19ERROR_REASON_UNSAFE_CACHE\x10\x12\x12 \n" +
+	"\x1cERROR_REASON_WOULD_LOSE_WORK\x10\x13*\xa1\b\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -371,7 +431,14 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x1cFAILURE_CATEGORY_TURN_FAILED\x10\x0f\x12%\n" +
 	"!FAILURE_CATEGORY_TURN_INTERRUPTED\x10\x10\x12 \n" +
 	"\x1cFAILURE_CATEGORY_GATE_FAILED\x10\x11\x12+\n" +
-	"'FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY\x10\x12B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"'FAILURE_CATEGORY_MANAGED_RUNTIME_POLICY\x10\x12\x12.\n" +
+	"*FAILURE_CATEGORY_DEFAULT_BRANCH_UNRESOLVED\x10\x13\x12&\n" +
+	"\"FAILURE_CATEGORY_PR_ALREADY_CLOSED\x10\x14\x12'\n" +
+	"#FAILURE_CATEGORY_REMOTE_UNREACHABLE\x10\x15\x12'\n" +
+	"#FAILURE_CATEGORY_REMOTE_AUTH_FAILED\x10\x16\x12$\n" +
+	" FAILURE_CATEGORY_BRANCH_CONFLICT\x10\x17\x12!\n" +
+	"\x1dFAILURE_CATEGORY_SETUP_FAILED\x10\x18\x12#\n" +
+	"\x1fFAILURE_CATEGORY_PUBLISH_FAILED\x10\x19B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once

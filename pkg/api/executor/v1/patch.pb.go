@@ -309,7 +309,10 @@ type CreateScratchRequest struct {
 	ScratchId string                 `protobuf:"bytes,2,opt,name=scratch_id,json=scratchId,proto3" json:"scratch_id,omitempty"`
 	Directory string                 `protobuf:"bytes,3,opt,name=directory,proto3" json:"directory,omitempty"`
 	// Make this patch's changes in the new copy.
-	PatchId       string `protobuf:"bytes,4,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
+	PatchId string `protobuf:"bytes,4,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
+	// Leave out what a link leads to if it is too large to copy, where the link
+	// would else go on leading to the real thing.
+	CutLinks      bool `protobuf:"varint,5,opt,name=cut_links,json=cutLinks,proto3" json:"cut_links,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +373,13 @@ func (x *CreateScratchRequest) GetPatchId() string {
 		return x.PatchId
 	}
 	return ""
+}
+
+func (x *CreateScratchRequest) GetCutLinks() bool {
+	if x != nil {
+		return x.CutLinks
+	}
+	return false
 }
 
 type CreateScratchResponse struct {
@@ -954,13 +964,14 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"snapshotId\"\x85\x01\n" +
 	"\x17RestoreSnapshotResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x124\n" +
-	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xa7\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xc4\x01\n" +
 	"\x14CreateScratchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\x1c\n" +
 	"\tdirectory\x18\x03 \x01(\tR\tdirectory\x12\x19\n" +
-	"\bpatch_id\x18\x04 \x01(\tR\apatchId\"\x82\x01\n" +
+	"\bpatch_id\x18\x04 \x01(\tR\apatchId\x12\x1b\n" +
+	"\tcut_links\x18\x05 \x01(\bR\bcutLinks\"\x82\x01\n" +
 	"\x15CreateScratchResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x123\n" +
 	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.ScratchR\x06result\"5\n" +

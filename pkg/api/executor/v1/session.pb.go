@@ -30,7 +30,8 @@ type Session struct {
 	// Chosen by the caller.
 	Id    string    `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Agent *v1.Agent `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
-	// Where the agent works, and the bounds of its file requests.
+	// Where the agent works. One that works elsewhere is moved, with its conversation.
+	// Its file requests are bounded by the layout that has the session's id, or else by this.
 	Directory   string          `protobuf:"bytes,3,opt,name=directory,proto3" json:"directory,omitempty"`
 	Permissions *v1.Permissions `protobuf:"bytes,4,opt,name=permissions,proto3" json:"permissions,omitempty"`
 	// The agent may always run this.
@@ -128,7 +129,9 @@ type OpenedSession struct {
 	// The name and version that the agent gives.
 	AgentInfo string `protobuf:"bytes,1,opt,name=agent_info,json=agentInfo,proto3" json:"agent_info,omitempty"`
 	// Empty if the agent does not say.
-	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// False if `only_if_running` found no agent.
+	Running       bool `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +180,13 @@ func (x *OpenedSession) GetModel() string {
 	return ""
 }
 
+func (x *OpenedSession) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
 // A turn that the agent ended by itself.
 type TurnResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -223,17 +233,107 @@ func (x *TurnResult) GetReply() string {
 	return ""
 }
 
-type OpenSessionRequest struct {
+type PrepareAgentRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Session       *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	Agent         *v1.Agent              `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrepareAgentRequest) Reset() {
+	*x = PrepareAgentRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareAgentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareAgentRequest) ProtoMessage() {}
+
+func (x *PrepareAgentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareAgentRequest.ProtoReflect.Descriptor instead.
+func (*PrepareAgentRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PrepareAgentRequest) GetOperation() *v11.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *PrepareAgentRequest) GetAgent() *v1.Agent {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+type PrepareAgentResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrepareAgentResponse) Reset() {
+	*x = PrepareAgentResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareAgentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareAgentResponse) ProtoMessage() {}
+
+func (x *PrepareAgentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareAgentResponse.ProtoReflect.Descriptor instead.
+func (*PrepareAgentResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{4}
+}
+
+type OpenSessionRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	// Start no agent where none is running.
+	OnlyIfRunning bool `protobuf:"varint,3,opt,name=only_if_running,json=onlyIfRunning,proto3" json:"only_if_running,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[3]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +345,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[3]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +358,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OpenSessionRequest) GetOperation() *v11.Operation {
@@ -275,6 +375,13 @@ func (x *OpenSessionRequest) GetSession() *Session {
 	return nil
 }
 
+func (x *OpenSessionRequest) GetOnlyIfRunning() bool {
+	if x != nil {
+		return x.OnlyIfRunning
+	}
+	return false
+}
+
 type OpenSessionResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Progress *v11.Progress          `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
@@ -286,7 +393,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[4]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +405,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[4]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +418,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OpenSessionResponse) GetProgress() *v11.Progress {
@@ -341,7 +448,7 @@ type RunTurnRequest struct {
 
 func (x *RunTurnRequest) Reset() {
 	*x = RunTurnRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +460,7 @@ func (x *RunTurnRequest) String() string {
 func (*RunTurnRequest) ProtoMessage() {}
 
 func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +473,7 @@ func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnRequest.ProtoReflect.Descriptor instead.
 func (*RunTurnRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunTurnRequest) GetOperation() *v11.Operation {
@@ -408,7 +515,7 @@ type RunTurnResponse struct {
 
 func (x *RunTurnResponse) Reset() {
 	*x = RunTurnResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +527,7 @@ func (x *RunTurnResponse) String() string {
 func (*RunTurnResponse) ProtoMessage() {}
 
 func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +540,7 @@ func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnResponse.ProtoReflect.Descriptor instead.
 func (*RunTurnResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunTurnResponse) GetProgress() *v11.Progress {
@@ -461,7 +568,7 @@ type AnswerQuestionRequest struct {
 
 func (x *AnswerQuestionRequest) Reset() {
 	*x = AnswerQuestionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +580,7 @@ func (x *AnswerQuestionRequest) String() string {
 func (*AnswerQuestionRequest) ProtoMessage() {}
 
 func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +593,7 @@ func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionRequest.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AnswerQuestionRequest) GetSessionId() string {
@@ -518,7 +625,7 @@ type AnswerQuestionResponse struct {
 
 func (x *AnswerQuestionResponse) Reset() {
 	*x = AnswerQuestionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +637,7 @@ func (x *AnswerQuestionResponse) String() string {
 func (*AnswerQuestionResponse) ProtoMessage() {}
 
 func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +650,7 @@ func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionResponse.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 type CloseSessionRequest struct {
@@ -557,7 +664,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +676,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +689,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -607,7 +714,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +726,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +739,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
@@ -649,17 +756,23 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"unattended\x18\x06 \x01(\bR\n" +
 	"unattended\x125\n" +
-	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\"D\n" +
+	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\"^\n" +
 	"\rOpenedSession\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x02 \x01(\tR\x05model\"\"\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
+	"\arunning\x18\x03 \x01(\bR\arunning\"\"\n" +
 	"\n" +
 	"TurnResult\x12\x14\n" +
-	"\x05reply\x18\x01 \x01(\tR\x05reply\"\x84\x01\n" +
+	"\x05reply\x18\x01 \x01(\tR\x05reply\"}\n" +
+	"\x13PrepareAgentRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
+	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +
+	"\x14PrepareAgentResponse\"\xac\x01\n" +
 	"\x12OpenSessionRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
-	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\"\x86\x01\n" +
+	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12&\n" +
+	"\x0fonly_if_running\x18\x03 \x01(\bR\ronlyIfRunning\"\x86\x01\n" +
 	"\x13OpenSessionResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
 	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xcd\x01\n" +
@@ -682,8 +795,9 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x16\n" +
 	"\x06forget\x18\x02 \x01(\bR\x06forget\"\x16\n" +
-	"\x14CloseSessionResponse2\xa8\x03\n" +
-	"\x0eSessionService\x12e\n" +
+	"\x14CloseSessionResponse2\x90\x04\n" +
+	"\x0eSessionService\x12f\n" +
+	"\fPrepareAgent\x12'.recoup.executor.v1.PrepareAgentRequest\x1a(.recoup.executor.v1.PrepareAgentResponse\"\x03\x90\x02\x02\x12e\n" +
 	"\vOpenSession\x12&.recoup.executor.v1.OpenSessionRequest\x1a'.recoup.executor.v1.OpenSessionResponse\"\x03\x90\x02\x020\x01\x12Y\n" +
 	"\aRunTurn\x12\".recoup.executor.v1.RunTurnRequest\x1a#.recoup.executor.v1.RunTurnResponse\"\x03\x90\x02\x020\x01\x12l\n" +
 	"\x0eAnswerQuestion\x12).recoup.executor.v1.AnswerQuestionRequest\x1a*.recoup.executor.v1.AnswerQuestionResponse\"\x03\x90\x02\x02\x12f\n" +
@@ -701,56 +815,62 @@ func file_recoup_executor_v1_session_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_session_proto_rawDescData
 }
 
-var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                // 0: recoup.executor.v1.Session
 	(*OpenedSession)(nil),          // 1: recoup.executor.v1.OpenedSession
 	(*TurnResult)(nil),             // 2: recoup.executor.v1.TurnResult
-	(*OpenSessionRequest)(nil),     // 3: recoup.executor.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),    // 4: recoup.executor.v1.OpenSessionResponse
-	(*RunTurnRequest)(nil),         // 5: recoup.executor.v1.RunTurnRequest
-	(*RunTurnResponse)(nil),        // 6: recoup.executor.v1.RunTurnResponse
-	(*AnswerQuestionRequest)(nil),  // 7: recoup.executor.v1.AnswerQuestionRequest
-	(*AnswerQuestionResponse)(nil), // 8: recoup.executor.v1.AnswerQuestionResponse
-	(*CloseSessionRequest)(nil),    // 9: recoup.executor.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),   // 10: recoup.executor.v1.CloseSessionResponse
-	(*v1.Agent)(nil),               // 11: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),         // 12: recoup.common.v1.Permissions
-	(*v1.Command)(nil),             // 13: recoup.common.v1.Command
-	(*Scratch)(nil),                // 14: recoup.executor.v1.Scratch
-	(*v11.Operation)(nil),          // 15: recoup.host.v1.Operation
-	(*v11.Progress)(nil),           // 16: recoup.host.v1.Progress
-	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
-	(v1.Answer)(0),                 // 18: recoup.common.v1.Answer
+	(*PrepareAgentRequest)(nil),    // 3: recoup.executor.v1.PrepareAgentRequest
+	(*PrepareAgentResponse)(nil),   // 4: recoup.executor.v1.PrepareAgentResponse
+	(*OpenSessionRequest)(nil),     // 5: recoup.executor.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),    // 6: recoup.executor.v1.OpenSessionResponse
+	(*RunTurnRequest)(nil),         // 7: recoup.executor.v1.RunTurnRequest
+	(*RunTurnResponse)(nil),        // 8: recoup.executor.v1.RunTurnResponse
+	(*AnswerQuestionRequest)(nil),  // 9: recoup.executor.v1.AnswerQuestionRequest
+	(*AnswerQuestionResponse)(nil), // 10: recoup.executor.v1.AnswerQuestionResponse
+	(*CloseSessionRequest)(nil),    // 11: recoup.executor.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),   // 12: recoup.executor.v1.CloseSessionResponse
+	(*v1.Agent)(nil),               // 13: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),         // 14: recoup.common.v1.Permissions
+	(*v1.Command)(nil),             // 15: recoup.common.v1.Command
+	(*Scratch)(nil),                // 16: recoup.executor.v1.Scratch
+	(*v11.Operation)(nil),          // 17: recoup.host.v1.Operation
+	(*v11.Progress)(nil),           // 18: recoup.host.v1.Progress
+	(*durationpb.Duration)(nil),    // 19: google.protobuf.Duration
+	(v1.Answer)(0),                 // 20: recoup.common.v1.Answer
 }
 var file_recoup_executor_v1_session_proto_depIdxs = []int32{
-	11, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
-	12, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
-	13, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
-	14, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
-	15, // 4: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 5: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
-	16, // 6: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
-	1,  // 7: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
-	15, // 8: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 9: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
-	17, // 10: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
-	16, // 11: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
-	2,  // 12: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
-	18, // 13: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
-	3,  // 14: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
-	5,  // 15: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
-	7,  // 16: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
-	9,  // 17: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
-	4,  // 18: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
-	6,  // 19: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
-	8,  // 20: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
-	10, // 21: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
-	18, // [18:22] is the sub-list for method output_type
-	14, // [14:18] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	13, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
+	14, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
+	15, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
+	16, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
+	17, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
+	13, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
+	17, // 6: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 7: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
+	18, // 8: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
+	1,  // 9: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
+	17, // 10: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 11: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
+	19, // 12: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
+	18, // 13: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
+	2,  // 14: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
+	20, // 15: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
+	3,  // 16: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
+	5,  // 17: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
+	7,  // 18: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
+	9,  // 19: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
+	11, // 20: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
+	4,  // 21: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
+	6,  // 22: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
+	8,  // 23: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
+	10, // 24: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
+	12, // 25: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_session_proto_init() }
@@ -765,7 +885,7 @@ func file_recoup_executor_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_session_proto_rawDesc), len(file_recoup_executor_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

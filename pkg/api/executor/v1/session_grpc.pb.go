@@ -19,6 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	SessionService_PrepareAgent_FullMethodName   = "/recoup.executor.v1.SessionService/PrepareAgent"
 	SessionService_OpenSession_FullMethodName    = "/recoup.executor.v1.SessionService/OpenSession"
 	SessionService_RunTurn_FullMethodName        = "/recoup.executor.v1.SessionService/RunTurn"
 	SessionService_AnswerQuestion_FullMethodName = "/recoup.executor.v1.SessionService/AnswerQuestion"
@@ -31,6 +32,9 @@ const (
 //
 // Holds conversations with agents over ACP.
 type SessionServiceClient interface {
+	// Begins to install the agent, and returns at once. The same owner's
+	// `OpenSession` goes on from there, and counts this as its first attempt.
+	PrepareAgent(ctx context.Context, in *PrepareAgentRequest, opts ...grpc.CallOption) (*PrepareAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
 	// the session's earlier conversation.
 	OpenSession(ctx context.Context, in *OpenSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OpenSessionResponse], error)
@@ -48,6 +52,16 @@ type sessionServiceClient struct {
 
 func NewSessionServiceClient(cc grpc.ClientConnInterface) SessionServiceClient {
 	return &sessionServiceClient{cc}
+}
+
+func (c *sessionServiceClient) PrepareAgent(ctx context.Context, in *PrepareAgentRequest, opts ...grpc.CallOption) (*PrepareAgentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PrepareAgentResponse)
+	err := c.cc.Invoke(ctx, SessionService_PrepareAgent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *sessionServiceClient) OpenSession(ctx context.Context, in *OpenSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OpenSessionResponse], error) {
@@ -114,6 +128,9 @@ func (c *sessionServiceClient) CloseSession(ctx context.Context, in *CloseSessio
 //
 // Holds conversations with agents over ACP.
 type SessionServiceServer interface {
+	// Begins to install the agent, and returns at once. The same owner's
+	// `OpenSession` goes on from there, and counts this as its first attempt.
+	PrepareAgent(context.Context, *PrepareAgentRequest) (*PrepareAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
 	// the session's earlier conversation.
 	OpenSession(*OpenSessionRequest, grpc.ServerStreamingServer[OpenSessionResponse]) error
@@ -133,6 +150,9 @@ type SessionServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedSessionServiceServer struct{}
 
+func (UnimplementedSessionServiceServer) PrepareAgent(context.Context, *PrepareAgentRequest) (*PrepareAgentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PrepareAgent not implemented")
+}
 func (UnimplementedSessionServiceServer) OpenSession(*OpenSessionRequest, grpc.ServerStreamingServer[OpenSessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method OpenSession not implemented")
 }
@@ -164,6 +184,24 @@ func RegisterSessionServiceServer(s grpc.ServiceRegistrar, srv SessionServiceSer
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&SessionService_ServiceDesc, srv)
+}
+
+func _SessionService_PrepareAgent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PrepareAgentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).PrepareAgent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_PrepareAgent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).PrepareAgent(ctx, req.(*PrepareAgentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _SessionService_OpenSession_Handler(srv interface{}, stream grpc.ServerStream) error {
@@ -231,6 +269,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "recoup.executor.v1.SessionService",
 	HandlerType: (*SessionServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "PrepareAgent",
+			Handler:    _SessionService_PrepareAgent_Handler,
+		},
 		{
 			MethodName: "AnswerQuestion",
 			Handler:    _SessionService_AnswerQuestion_Handler,

@@ -7,6 +7,7 @@
 package executorv1
 
 import (
+	v1 "github.com/recoup/recoup/pkg/api/common/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -32,6 +33,8 @@ const (
 	LeaseKind_LEASE_KIND_TURN LeaseKind = 1
 	// A recovery run.
 	LeaseKind_LEASE_KIND_FREEZE LeaseKind = 2
+	// An attach, a detach, a commit or a removal.
+	LeaseKind_LEASE_KIND_CHANGE LeaseKind = 3
 )
 
 // Enum value maps for LeaseKind.
@@ -40,11 +43,13 @@ var (
 		0: "LEASE_KIND_UNSPECIFIED",
 		1: "LEASE_KIND_TURN",
 		2: "LEASE_KIND_FREEZE",
+		3: "LEASE_KIND_CHANGE",
 	}
 	LeaseKind_value = map[string]int32{
 		"LEASE_KIND_UNSPECIFIED": 0,
 		"LEASE_KIND_TURN":        1,
 		"LEASE_KIND_FREEZE":      2,
+		"LEASE_KIND_CHANGE":      3,
 	}
 )
 
@@ -84,7 +89,9 @@ type Lease struct {
 	Paths      []string               `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
 	AcquiredAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=acquired_at,json=acquiredAt,proto3" json:"acquired_at,omitempty"`
 	// Absent for a lease that lasts until it is released.
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Paths that other leases may share, but not have in `paths`.
+	SharedPaths   []string `protobuf:"bytes,6,rep,name=shared_paths,json=sharedPaths,proto3" json:"shared_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +161,13 @@ func (x *Lease) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Lease) GetSharedPaths() []string {
+	if x != nil {
+		return x.SharedPaths
+	}
+	return nil
+}
+
 type AcquireLeaseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the caller.
@@ -162,7 +176,10 @@ type AcquireLeaseRequest struct {
 	Paths   []string             `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
 	Ttl     *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Wait for holders of these kinds. Any other gives `WORKSPACE_BUSY`.
-	WaitFor       []LeaseKind `protobuf:"varint,5,rep,packed,name=wait_for,json=waitFor,proto3,enum=recoup.executor.v1.LeaseKind" json:"wait_for,omitempty"`
+	WaitFor     []LeaseKind `protobuf:"varint,5,rep,packed,name=wait_for,json=waitFor,proto3,enum=recoup.executor.v1.LeaseKind" json:"wait_for,omitempty"`
+	SharedPaths []string    `protobuf:"bytes,6,rep,name=shared_paths,json=sharedPaths,proto3" json:"shared_paths,omitempty"`
+	// Take the lease although a turn has the paths.
+	BesideTurn    bool `protobuf:"varint,7,opt,name=beside_turn,json=besideTurn,proto3" json:"beside_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +247,20 @@ func (x *AcquireLeaseRequest) GetWaitFor() []LeaseKind {
 		return x.WaitFor
 	}
 	return nil
+}
+
+func (x *AcquireLeaseRequest) GetSharedPaths() []string {
+	if x != nil {
+		return x.SharedPaths
+	}
+	return nil
+}
+
+func (x *AcquireLeaseRequest) GetBesideTurn() bool {
+	if x != nil {
+		return x.BesideTurn
+	}
+	return false
 }
 
 type AcquireLeaseResponse struct {
@@ -436,6 +467,684 @@ func (x *ListLeasesResponse) GetLeases() []*Lease {
 	return nil
 }
 
+// Where an agent works, and what it may touch.
+type Layout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Directory     string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	Sources       []*SourceRoot          `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Layout) Reset() {
+	*x = Layout{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Layout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Layout) ProtoMessage() {}
+
+func (x *Layout) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Layout.ProtoReflect.Descriptor instead.
+func (*Layout) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Layout) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *Layout) GetSources() []*SourceRoot {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+// One source of a layout.
+type SourceRoot struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	// Where its files are.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Its place in the task's root, which may be a link to them.
+	Entry string `protobuf:"bytes,4,opt,name=entry,proto3" json:"entry,omitempty"`
+	// What a repository's changes are counted from. Empty for a folder.
+	BaseCommit    string `protobuf:"bytes,3,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourceRoot) Reset() {
+	*x = SourceRoot{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourceRoot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourceRoot) ProtoMessage() {}
+
+func (x *SourceRoot) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourceRoot.ProtoReflect.Descriptor instead.
+func (*SourceRoot) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SourceRoot) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *SourceRoot) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *SourceRoot) GetEntry() string {
+	if x != nil {
+		return x.Entry
+	}
+	return ""
+}
+
+func (x *SourceRoot) GetBaseCommit() string {
+	if x != nil {
+		return x.BaseCommit
+	}
+	return ""
+}
+
+// What has become of one repository.
+type Tracker struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	// Empty on a detached HEAD.
+	Branch string `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	// Since the base, committed or not, new files included. The first 1,000.
+	Changes      []*v1.Change `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
+	ChangedFiles int32        `protobuf:"varint,4,opt,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
+	// Why the repository cannot be read, if it cannot.
+	Problem       string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tracker) Reset() {
+	*x = Tracker{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tracker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tracker) ProtoMessage() {}
+
+func (x *Tracker) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tracker.ProtoReflect.Descriptor instead.
+func (*Tracker) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Tracker) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *Tracker) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *Tracker) GetChanges() []*v1.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Tracker) GetChangedFiles() int32 {
+	if x != nil {
+		return x.ChangedFiles
+	}
+	return 0
+}
+
+func (x *Tracker) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+// One entry of a directory.
+type FileEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	IsDirectory   bool                   `protobuf:"varint,2,opt,name=is_directory,json=isDirectory,proto3" json:"is_directory,omitempty"`
+	IsLink        bool                   `protobuf:"varint,3,opt,name=is_link,json=isLink,proto3" json:"is_link,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileEntry) Reset() {
+	*x = FileEntry{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileEntry) ProtoMessage() {}
+
+func (x *FileEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileEntry.ProtoReflect.Descriptor instead.
+func (*FileEntry) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FileEntry) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *FileEntry) GetIsDirectory() bool {
+	if x != nil {
+		return x.IsDirectory
+	}
+	return false
+}
+
+func (x *FileEntry) GetIsLink() bool {
+	if x != nil {
+		return x.IsLink
+	}
+	return false
+}
+
+type AdoptLayoutRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A task's id.
+	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Absent to forget the workspace.
+	Layout        *Layout `protobuf:"bytes,2,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdoptLayoutRequest) Reset() {
+	*x = AdoptLayoutRequest{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdoptLayoutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdoptLayoutRequest) ProtoMessage() {}
+
+func (x *AdoptLayoutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdoptLayoutRequest.ProtoReflect.Descriptor instead.
+func (*AdoptLayoutRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AdoptLayoutRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *AdoptLayoutRequest) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
+type AdoptLayoutResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdoptLayoutResponse) Reset() {
+	*x = AdoptLayoutResponse{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdoptLayoutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdoptLayoutResponse) ProtoMessage() {}
+
+func (x *AdoptLayoutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdoptLayoutResponse.ProtoReflect.Descriptor instead.
+func (*AdoptLayoutResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{12}
+}
+
+type ListTrackersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceId   string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTrackersRequest) Reset() {
+	*x = ListTrackersRequest{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTrackersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTrackersRequest) ProtoMessage() {}
+
+func (x *ListTrackersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTrackersRequest.ProtoReflect.Descriptor instead.
+func (*ListTrackersRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListTrackersRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ListTrackersRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type ListTrackersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Trackers      []*Tracker             `protobuf:"bytes,1,rep,name=trackers,proto3" json:"trackers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTrackersResponse) Reset() {
+	*x = ListTrackersResponse{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTrackersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTrackersResponse) ProtoMessage() {}
+
+func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTrackersResponse.ProtoReflect.Descriptor instead.
+func (*ListTrackersResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListTrackersResponse) GetTrackers() []*Tracker {
+	if x != nil {
+		return x.Trackers
+	}
+	return nil
+}
+
+type ListFilesRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceId string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Absolute, or from the layout's directory.
+	Path          []byte `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesRequest) Reset() {
+	*x = ListFilesRequest{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesRequest) ProtoMessage() {}
+
+func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
+func (*ListFilesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListFilesRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ListFilesRequest) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *ListFilesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListFilesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*FileEntry           `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesResponse) Reset() {
+	*x = ListFilesResponse{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesResponse) ProtoMessage() {}
+
+func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
+func (*ListFilesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListFilesResponse) GetEntries() []*FileEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *ListFilesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type ReadFileRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceId string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Absolute, or from the layout's directory.
+	Path          []byte `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Offset        int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadFileRequest) Reset() {
+	*x = ReadFileRequest{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadFileRequest) ProtoMessage() {}
+
+func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
+func (*ReadFileRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ReadFileRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ReadFileRequest) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *ReadFileRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type ReadFileResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Content       []byte                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadFileResponse) Reset() {
+	*x = ReadFileResponse{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadFileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadFileResponse) ProtoMessage() {}
+
+func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
+func (*ReadFileResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ReadFileResponse) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *ReadFileResponse) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 type ReadChangesRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Directory string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
@@ -451,7 +1160,7 @@ type ReadChangesRequest struct {
 
 func (x *ReadChangesRequest) Reset() {
 	*x = ReadChangesRequest{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +1172,7 @@ func (x *ReadChangesRequest) String() string {
 func (*ReadChangesRequest) ProtoMessage() {}
 
 func (x *ReadChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +1185,7 @@ func (x *ReadChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadChangesRequest.ProtoReflect.Descriptor instead.
 func (*ReadChangesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{7}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadChangesRequest) GetDirectory() string {
@@ -517,7 +1226,7 @@ type ReadChangesResponse struct {
 
 func (x *ReadChangesResponse) Reset() {
 	*x = ReadChangesResponse{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +1238,7 @@ func (x *ReadChangesResponse) String() string {
 func (*ReadChangesResponse) ProtoMessage() {}
 
 func (x *ReadChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +1251,7 @@ func (x *ReadChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadChangesResponse.ProtoReflect.Descriptor instead.
 func (*ReadChangesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{8}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadChangesResponse) GetDiff() []byte {
@@ -556,7 +1265,7 @@ var File_recoup_executor_v1_workspace_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\n" +
-	"\"recoup/executor/v1/workspace.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x01\n" +
+	"\"recoup/executor/v1/workspace.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drecoup/common/v1/change.proto\"\xfb\x01\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.recoup.executor.v1.LeaseKindR\x04kind\x12\x14\n" +
@@ -564,13 +1273,17 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\vacquired_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"acquiredAt\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xe0\x01\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12!\n" +
+	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\"\xa4\x02\n" +
 	"\x13AcquireLeaseRequest\x12\x19\n" +
 	"\blease_id\x18\x01 \x01(\tR\aleaseId\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.recoup.executor.v1.LeaseKindR\x04kind\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\tR\x05paths\x12+\n" +
 	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x128\n" +
-	"\bwait_for\x18\x05 \x03(\x0e2\x1d.recoup.executor.v1.LeaseKindR\awaitFor\"G\n" +
+	"\bwait_for\x18\x05 \x03(\x0e2\x1d.recoup.executor.v1.LeaseKindR\awaitFor\x12!\n" +
+	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\x12\x1f\n" +
+	"\vbeside_turn\x18\a \x01(\bR\n" +
+	"besideTurn\"G\n" +
 	"\x14AcquireLeaseResponse\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.recoup.executor.v1.LeaseR\x05lease\"0\n" +
 	"\x13ReleaseLeaseRequest\x12\x19\n" +
@@ -578,7 +1291,51 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x14ReleaseLeaseResponse\"\x13\n" +
 	"\x11ListLeasesRequest\"G\n" +
 	"\x12ListLeasesResponse\x121\n" +
-	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"\x8c\x01\n" +
+	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"`\n" +
+	"\x06Layout\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x128\n" +
+	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\"t\n" +
+	"\n" +
+	"SourceRoot\x12\x1b\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
+	"\x05entry\x18\x04 \x01(\tR\x05entry\x12\x1f\n" +
+	"\vbase_commit\x18\x03 \x01(\tR\n" +
+	"baseCommit\"\xb1\x01\n" +
+	"\aTracker\x12\x1b\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x16\n" +
+	"\x06branch\x18\x02 \x01(\tR\x06branch\x122\n" +
+	"\achanges\x18\x03 \x03(\v2\x18.recoup.common.v1.ChangeR\achanges\x12#\n" +
+	"\rchanged_files\x18\x04 \x01(\x05R\fchangedFiles\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\"[\n" +
+	"\tFileEntry\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12!\n" +
+	"\fis_directory\x18\x02 \x01(\bR\visDirectory\x12\x17\n" +
+	"\ais_link\x18\x03 \x01(\bR\x06isLink\"k\n" +
+	"\x12AdoptLayoutRequest\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x122\n" +
+	"\x06layout\x18\x02 \x01(\v2\x1a.recoup.executor.v1.LayoutR\x06layout\"\x15\n" +
+	"\x13AdoptLayoutResponse\"_\n" +
+	"\x13ListTrackersRequest\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"O\n" +
+	"\x14ListTrackersResponse\x127\n" +
+	"\btrackers\x18\x01 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers\"h\n" +
+	"\x10ListFilesRequest\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"t\n" +
+	"\x11ListFilesResponse\x127\n" +
+	"\aentries\x18\x01 \x03(\v2\x1d.recoup.executor.v1.FileEntryR\aentries\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"`\n" +
+	"\x0fReadFileRequest\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"@\n" +
+	"\x10ReadFileResponse\x12\x18\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\x8c\x01\n" +
 	"\x12ReadChangesRequest\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x1f\n" +
 	"\vbase_commit\x18\x02 \x01(\tR\n" +
@@ -586,16 +1343,21 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\x12\x10\n" +
 	"\x03raw\x18\x04 \x01(\bR\x03raw\")\n" +
 	"\x13ReadChangesResponse\x12\x12\n" +
-	"\x04diff\x18\x01 \x01(\fR\x04diff*S\n" +
+	"\x04diff\x18\x01 \x01(\fR\x04diff*j\n" +
 	"\tLeaseKind\x12\x1a\n" +
 	"\x16LEASE_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fLEASE_KIND_TURN\x10\x01\x12\x15\n" +
-	"\x11LEASE_KIND_FREEZE\x10\x022\xab\x03\n" +
+	"\x11LEASE_KIND_FREEZE\x10\x02\x12\x15\n" +
+	"\x11LEASE_KIND_CHANGE\x10\x032\xb3\x06\n" +
 	"\x10WorkspaceService\x12f\n" +
 	"\fAcquireLease\x12'.recoup.executor.v1.AcquireLeaseRequest\x1a(.recoup.executor.v1.AcquireLeaseResponse\"\x03\x90\x02\x02\x12f\n" +
 	"\fReleaseLease\x12'.recoup.executor.v1.ReleaseLeaseRequest\x1a(.recoup.executor.v1.ReleaseLeaseResponse\"\x03\x90\x02\x02\x12`\n" +
 	"\n" +
-	"ListLeases\x12%.recoup.executor.v1.ListLeasesRequest\x1a&.recoup.executor.v1.ListLeasesResponse\"\x03\x90\x02\x01\x12e\n" +
+	"ListLeases\x12%.recoup.executor.v1.ListLeasesRequest\x1a&.recoup.executor.v1.ListLeasesResponse\"\x03\x90\x02\x01\x12c\n" +
+	"\vAdoptLayout\x12&.recoup.executor.v1.AdoptLayoutRequest\x1a'.recoup.executor.v1.AdoptLayoutResponse\"\x03\x90\x02\x02\x12f\n" +
+	"\fListTrackers\x12'.recoup.executor.v1.ListTrackersRequest\x1a(.recoup.executor.v1.ListTrackersResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\tListFiles\x12$.recoup.executor.v1.ListFilesRequest\x1a%.recoup.executor.v1.ListFilesResponse\"\x03\x90\x02\x01\x12Z\n" +
+	"\bReadFile\x12#.recoup.executor.v1.ReadFileRequest\x1a$.recoup.executor.v1.ReadFileResponse\"\x03\x90\x02\x01\x12e\n" +
 	"\vReadChanges\x12&.recoup.executor.v1.ReadChangesRequest\x1a'.recoup.executor.v1.ReadChangesResponse\"\x03\x90\x02\x010\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
@@ -611,7 +1373,7 @@ func file_recoup_executor_v1_workspace_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_executor_v1_workspace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_executor_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_recoup_executor_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_recoup_executor_v1_workspace_proto_goTypes = []any{
 	(LeaseKind)(0),                // 0: recoup.executor.v1.LeaseKind
 	(*Lease)(nil),                 // 1: recoup.executor.v1.Lease
@@ -621,33 +1383,59 @@ var file_recoup_executor_v1_workspace_proto_goTypes = []any{
 	(*ReleaseLeaseResponse)(nil),  // 5: recoup.executor.v1.ReleaseLeaseResponse
 	(*ListLeasesRequest)(nil),     // 6: recoup.executor.v1.ListLeasesRequest
 	(*ListLeasesResponse)(nil),    // 7: recoup.executor.v1.ListLeasesResponse
-	(*ReadChangesRequest)(nil),    // 8: recoup.executor.v1.ReadChangesRequest
-	(*ReadChangesResponse)(nil),   // 9: recoup.executor.v1.ReadChangesResponse
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*Layout)(nil),                // 8: recoup.executor.v1.Layout
+	(*SourceRoot)(nil),            // 9: recoup.executor.v1.SourceRoot
+	(*Tracker)(nil),               // 10: recoup.executor.v1.Tracker
+	(*FileEntry)(nil),             // 11: recoup.executor.v1.FileEntry
+	(*AdoptLayoutRequest)(nil),    // 12: recoup.executor.v1.AdoptLayoutRequest
+	(*AdoptLayoutResponse)(nil),   // 13: recoup.executor.v1.AdoptLayoutResponse
+	(*ListTrackersRequest)(nil),   // 14: recoup.executor.v1.ListTrackersRequest
+	(*ListTrackersResponse)(nil),  // 15: recoup.executor.v1.ListTrackersResponse
+	(*ListFilesRequest)(nil),      // 16: recoup.executor.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),     // 17: recoup.executor.v1.ListFilesResponse
+	(*ReadFileRequest)(nil),       // 18: recoup.executor.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),      // 19: recoup.executor.v1.ReadFileResponse
+	(*ReadChangesRequest)(nil),    // 20: recoup.executor.v1.ReadChangesRequest
+	(*ReadChangesResponse)(nil),   // 21: recoup.executor.v1.ReadChangesResponse
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*v1.Change)(nil),             // 24: recoup.common.v1.Change
 }
 var file_recoup_executor_v1_workspace_proto_depIdxs = []int32{
 	0,  // 0: recoup.executor.v1.Lease.kind:type_name -> recoup.executor.v1.LeaseKind
-	10, // 1: recoup.executor.v1.Lease.acquired_at:type_name -> google.protobuf.Timestamp
-	10, // 2: recoup.executor.v1.Lease.expires_at:type_name -> google.protobuf.Timestamp
+	22, // 1: recoup.executor.v1.Lease.acquired_at:type_name -> google.protobuf.Timestamp
+	22, // 2: recoup.executor.v1.Lease.expires_at:type_name -> google.protobuf.Timestamp
 	0,  // 3: recoup.executor.v1.AcquireLeaseRequest.kind:type_name -> recoup.executor.v1.LeaseKind
-	11, // 4: recoup.executor.v1.AcquireLeaseRequest.ttl:type_name -> google.protobuf.Duration
+	23, // 4: recoup.executor.v1.AcquireLeaseRequest.ttl:type_name -> google.protobuf.Duration
 	0,  // 5: recoup.executor.v1.AcquireLeaseRequest.wait_for:type_name -> recoup.executor.v1.LeaseKind
 	1,  // 6: recoup.executor.v1.AcquireLeaseResponse.lease:type_name -> recoup.executor.v1.Lease
 	1,  // 7: recoup.executor.v1.ListLeasesResponse.leases:type_name -> recoup.executor.v1.Lease
-	2,  // 8: recoup.executor.v1.WorkspaceService.AcquireLease:input_type -> recoup.executor.v1.AcquireLeaseRequest
-	4,  // 9: recoup.executor.v1.WorkspaceService.ReleaseLease:input_type -> recoup.executor.v1.ReleaseLeaseRequest
-	6,  // 10: recoup.executor.v1.WorkspaceService.ListLeases:input_type -> recoup.executor.v1.ListLeasesRequest
-	8,  // 11: recoup.executor.v1.WorkspaceService.ReadChanges:input_type -> recoup.executor.v1.ReadChangesRequest
-	3,  // 12: recoup.executor.v1.WorkspaceService.AcquireLease:output_type -> recoup.executor.v1.AcquireLeaseResponse
-	5,  // 13: recoup.executor.v1.WorkspaceService.ReleaseLease:output_type -> recoup.executor.v1.ReleaseLeaseResponse
-	7,  // 14: recoup.executor.v1.WorkspaceService.ListLeases:output_type -> recoup.executor.v1.ListLeasesResponse
-	9,  // 15: recoup.executor.v1.WorkspaceService.ReadChanges:output_type -> recoup.executor.v1.ReadChangesResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 8: recoup.executor.v1.Layout.sources:type_name -> recoup.executor.v1.SourceRoot
+	24, // 9: recoup.executor.v1.Tracker.changes:type_name -> recoup.common.v1.Change
+	8,  // 10: recoup.executor.v1.AdoptLayoutRequest.layout:type_name -> recoup.executor.v1.Layout
+	10, // 11: recoup.executor.v1.ListTrackersResponse.trackers:type_name -> recoup.executor.v1.Tracker
+	11, // 12: recoup.executor.v1.ListFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
+	2,  // 13: recoup.executor.v1.WorkspaceService.AcquireLease:input_type -> recoup.executor.v1.AcquireLeaseRequest
+	4,  // 14: recoup.executor.v1.WorkspaceService.ReleaseLease:input_type -> recoup.executor.v1.ReleaseLeaseRequest
+	6,  // 15: recoup.executor.v1.WorkspaceService.ListLeases:input_type -> recoup.executor.v1.ListLeasesRequest
+	12, // 16: recoup.executor.v1.WorkspaceService.AdoptLayout:input_type -> recoup.executor.v1.AdoptLayoutRequest
+	14, // 17: recoup.executor.v1.WorkspaceService.ListTrackers:input_type -> recoup.executor.v1.ListTrackersRequest
+	16, // 18: recoup.executor.v1.WorkspaceService.ListFiles:input_type -> recoup.executor.v1.ListFilesRequest
+	18, // 19: recoup.executor.v1.WorkspaceService.ReadFile:input_type -> recoup.executor.v1.ReadFileRequest
+	20, // 20: recoup.executor.v1.WorkspaceService.ReadChanges:input_type -> recoup.executor.v1.ReadChangesRequest
+	3,  // 21: recoup.executor.v1.WorkspaceService.AcquireLease:output_type -> recoup.executor.v1.AcquireLeaseResponse
+	5,  // 22: recoup.executor.v1.WorkspaceService.ReleaseLease:output_type -> recoup.executor.v1.ReleaseLeaseResponse
+	7,  // 23: recoup.executor.v1.WorkspaceService.ListLeases:output_type -> recoup.executor.v1.ListLeasesResponse
+	13, // 24: recoup.executor.v1.WorkspaceService.AdoptLayout:output_type -> recoup.executor.v1.AdoptLayoutResponse
+	15, // 25: recoup.executor.v1.WorkspaceService.ListTrackers:output_type -> recoup.executor.v1.ListTrackersResponse
+	17, // 26: recoup.executor.v1.WorkspaceService.ListFiles:output_type -> recoup.executor.v1.ListFilesResponse
+	19, // 27: recoup.executor.v1.WorkspaceService.ReadFile:output_type -> recoup.executor.v1.ReadFileResponse
+	21, // 28: recoup.executor.v1.WorkspaceService.ReadChanges:output_type -> recoup.executor.v1.ReadChangesResponse
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_workspace_proto_init() }
@@ -661,7 +1449,7 @@ func file_recoup_executor_v1_workspace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_workspace_proto_rawDesc), len(file_recoup_executor_v1_workspace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,10 @@ const (
 	WorkspaceService_AcquireLease_FullMethodName = "/recoup.executor.v1.WorkspaceService/AcquireLease"
 	WorkspaceService_ReleaseLease_FullMethodName = "/recoup.executor.v1.WorkspaceService/ReleaseLease"
 	WorkspaceService_ListLeases_FullMethodName   = "/recoup.executor.v1.WorkspaceService/ListLeases"
+	WorkspaceService_AdoptLayout_FullMethodName  = "/recoup.executor.v1.WorkspaceService/AdoptLayout"
+	WorkspaceService_ListTrackers_FullMethodName = "/recoup.executor.v1.WorkspaceService/ListTrackers"
+	WorkspaceService_ListFiles_FullMethodName    = "/recoup.executor.v1.WorkspaceService/ListFiles"
+	WorkspaceService_ReadFile_FullMethodName     = "/recoup.executor.v1.WorkspaceService/ReadFile"
 	WorkspaceService_ReadChanges_FullMethodName  = "/recoup.executor.v1.WorkspaceService/ReadChanges"
 )
 
@@ -37,6 +41,15 @@ type WorkspaceServiceClient interface {
 	ReleaseLease(ctx context.Context, in *ReleaseLeaseRequest, opts ...grpc.CallOption) (*ReleaseLeaseResponse, error)
 	// Lists the leases in force.
 	ListLeases(ctx context.Context, in *ListLeasesRequest, opts ...grpc.CallOption) (*ListLeasesResponse, error)
+	// Makes a layout a workspace's own: its agent's file requests, the calls below
+	// and its trackers follow it from now on, also in a turn that is under way.
+	AdoptLayout(ctx context.Context, in *AdoptLayoutRequest, opts ...grpc.CallOption) (*AdoptLayoutResponse, error)
+	// Returns each repository's branch and changed files.
+	ListTrackers(ctx context.Context, in *ListTrackersRequest, opts ...grpc.CallOption) (*ListTrackersResponse, error)
+	// Lists a directory within a workspace's sources, 1,000 entries at a time.
+	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
+	// Reads up to 1 MiB of a file within a workspace's sources.
+	ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error)
 	// Streams a checkout's changes since a commit, new files included.
 	ReadChanges(ctx context.Context, in *ReadChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadChangesResponse], error)
 }
@@ -79,6 +92,46 @@ func (c *workspaceServiceClient) ListLeases(ctx context.Context, in *ListLeasesR
 	return out, nil
 }
 
+func (c *workspaceServiceClient) AdoptLayout(ctx context.Context, in *AdoptLayoutRequest, opts ...grpc.CallOption) (*AdoptLayoutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdoptLayoutResponse)
+	err := c.cc.Invoke(ctx, WorkspaceService_AdoptLayout_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workspaceServiceClient) ListTrackers(ctx context.Context, in *ListTrackersRequest, opts ...grpc.CallOption) (*ListTrackersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTrackersResponse)
+	err := c.cc.Invoke(ctx, WorkspaceService_ListTrackers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workspaceServiceClient) ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFilesResponse)
+	err := c.cc.Invoke(ctx, WorkspaceService_ListFiles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workspaceServiceClient) ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadFileResponse)
+	err := c.cc.Invoke(ctx, WorkspaceService_ReadFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workspaceServiceClient) ReadChanges(ctx context.Context, in *ReadChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadChangesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &WorkspaceService_ServiceDesc.Streams[0], WorkspaceService_ReadChanges_FullMethodName, cOpts...)
@@ -110,6 +163,15 @@ type WorkspaceServiceServer interface {
 	ReleaseLease(context.Context, *ReleaseLeaseRequest) (*ReleaseLeaseResponse, error)
 	// Lists the leases in force.
 	ListLeases(context.Context, *ListLeasesRequest) (*ListLeasesResponse, error)
+	// Makes a layout a workspace's own: its agent's file requests, the calls below
+	// and its trackers follow it from now on, also in a turn that is under way.
+	AdoptLayout(context.Context, *AdoptLayoutRequest) (*AdoptLayoutResponse, error)
+	// Returns each repository's branch and changed files.
+	ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error)
+	// Lists a directory within a workspace's sources, 1,000 entries at a time.
+	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
+	// Reads up to 1 MiB of a file within a workspace's sources.
+	ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error)
 	// Streams a checkout's changes since a commit, new files included.
 	ReadChanges(*ReadChangesRequest, grpc.ServerStreamingServer[ReadChangesResponse]) error
 	mustEmbedUnimplementedWorkspaceServiceServer()
@@ -130,6 +192,18 @@ func (UnimplementedWorkspaceServiceServer) ReleaseLease(context.Context, *Releas
 }
 func (UnimplementedWorkspaceServiceServer) ListLeases(context.Context, *ListLeasesRequest) (*ListLeasesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListLeases not implemented")
+}
+func (UnimplementedWorkspaceServiceServer) AdoptLayout(context.Context, *AdoptLayoutRequest) (*AdoptLayoutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdoptLayout not implemented")
+}
+func (UnimplementedWorkspaceServiceServer) ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTrackers not implemented")
+}
+func (UnimplementedWorkspaceServiceServer) ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFiles not implemented")
+}
+func (UnimplementedWorkspaceServiceServer) ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadFile not implemented")
 }
 func (UnimplementedWorkspaceServiceServer) ReadChanges(*ReadChangesRequest, grpc.ServerStreamingServer[ReadChangesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadChanges not implemented")
@@ -209,6 +283,78 @@ func _WorkspaceService_ListLeases_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkspaceService_AdoptLayout_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdoptLayoutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkspaceServiceServer).AdoptLayout(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkspaceService_AdoptLayout_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkspaceServiceServer).AdoptLayout(ctx, req.(*AdoptLayoutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WorkspaceService_ListTrackers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTrackersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkspaceServiceServer).ListTrackers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkspaceService_ListTrackers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkspaceServiceServer).ListTrackers(ctx, req.(*ListTrackersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WorkspaceService_ListFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkspaceServiceServer).ListFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkspaceService_ListFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkspaceServiceServer).ListFiles(ctx, req.(*ListFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WorkspaceService_ReadFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkspaceServiceServer).ReadFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkspaceService_ReadFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkspaceServiceServer).ReadFile(ctx, req.(*ReadFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WorkspaceService_ReadChanges_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ReadChangesRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -238,6 +384,22 @@ var WorkspaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListLeases",
 			Handler:    _WorkspaceService_ListLeases_Handler,
+		},
+		{
+			MethodName: "AdoptLayout",
+			Handler:    _WorkspaceService_AdoptLayout_Handler,
+		},
+		{
+			MethodName: "ListTrackers",
+			Handler:    _WorkspaceService_ListTrackers_Handler,
+		},
+		{
+			MethodName: "ListFiles",
+			Handler:    _WorkspaceService_ListFiles_Handler,
+		},
+		{
+			MethodName: "ReadFile",
+			Handler:    _WorkspaceService_ReadFile_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

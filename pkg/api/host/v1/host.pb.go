@@ -165,7 +165,9 @@ type PutEnvironmentRequest struct {
 	EnvironmentId string                 `protobuf:"bytes,1,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	Environment   *v1.Environment        `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
 	// Leave the variables as they are if the host still has them.
-	KeepExisting  bool `protobuf:"varint,3,opt,name=keep_existing,json=keepExisting,proto3" json:"keep_existing,omitempty"`
+	KeepExisting bool `protobuf:"varint,3,opt,name=keep_existing,json=keepExisting,proto3" json:"keep_existing,omitempty"`
+	// Another environment, with which this one shares the credentials from sources' URLs.
+	Sibling       string `protobuf:"bytes,4,opt,name=sibling,proto3" json:"sibling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +221,13 @@ func (x *PutEnvironmentRequest) GetKeepExisting() bool {
 		return x.KeepExisting
 	}
 	return false
+}
+
+func (x *PutEnvironmentRequest) GetSibling() string {
+	if x != nil {
+		return x.Sibling
+	}
+	return ""
 }
 
 type PutEnvironmentResponse struct {
@@ -352,11 +361,12 @@ const file_recoup_host_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +
 	"activities\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"\xa4\x01\n" +
+	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"\xbe\x01\n" +
 	"\x15PutEnvironmentRequest\x12%\n" +
 	"\x0eenvironment_id\x18\x01 \x01(\tR\renvironmentId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
-	"\rkeep_existing\x18\x03 \x01(\bR\fkeepExisting\"\x18\n" +
+	"\rkeep_existing\x18\x03 \x01(\bR\fkeepExisting\x12\x18\n" +
+	"\asibling\x18\x04 \x01(\tR\asibling\"\x18\n" +
 	"\x16PutEnvironmentResponse\",\n" +
 	"\x14EndOperationsRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\"\x17\n" +

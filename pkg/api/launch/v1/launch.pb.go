@@ -29,9 +29,12 @@ type StartTaskRequest struct {
 	// 1 MiB at most.
 	Prompt string `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// 1 to 32.
-	Sources       []*v1.Source     `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
-	Spec          *TaskSpec        `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
-	Environment   *v11.Environment `protobuf:"bytes,5,opt,name=environment,proto3" json:"environment,omitempty"`
+	Sources     []*v1.Source     `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	Spec        *TaskSpec        `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
+	Environment *v11.Environment `protobuf:"bytes,5,opt,name=environment,proto3" json:"environment,omitempty"`
+	// No person asked for this. It does not start if the sources have pull
+	// requests and all have ended; the task then stores `pr_already_closed`.
+	Automatic     bool `protobuf:"varint,6,opt,name=automatic,proto3" json:"automatic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +102,13 @@ func (x *StartTaskRequest) GetEnvironment() *v11.Environment {
 		return x.Environment
 	}
 	return nil
+}
+
+func (x *StartTaskRequest) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
 }
 
 type StartTaskResponse struct {
@@ -451,7 +461,9 @@ type PromptTaskRequest struct {
 	// 1 MiB at most.
 	Prompt string `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// Replaces the task's variables for what starts from now on.
-	Environment   *v11.Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	Environment *v11.Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	// As in `StartTask`. A prompt that does not start is dropped.
+	Automatic     bool `protobuf:"varint,5,opt,name=automatic,proto3" json:"automatic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +524,13 @@ func (x *PromptTaskRequest) GetEnvironment() *v11.Environment {
 		return x.Environment
 	}
 	return nil
+}
+
+func (x *PromptTaskRequest) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
 }
 
 type PromptTaskResponse struct {
@@ -759,27 +778,38 @@ func (x *StopTaskResponse) GetTask() *Task {
 	return nil
 }
 
-type DiffTaskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+type RecoverTaskRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// The stamp of the failure that the caller has seen.
+	Stamp  string         `protobuf:"bytes,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Action RecoveryAction `protobuf:"varint,4,opt,name=action,proto3,enum=recoup.launch.v1.RecoveryAction" json:"action,omitempty"`
+	// For `PICK_BASE_BRANCH`.
+	Base string `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	// If given, each must be the failure's.
+	SessionId        string `protobuf:"bytes,6,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	TaskRepositoryId string `protobuf:"bytes,7,opt,name=task_repository_id,json=taskRepositoryId,proto3" json:"task_repository_id,omitempty"`
+	// Replaces the task's variables, as in `PromptTask`.
+	Environment   *v11.Environment `protobuf:"bytes,8,opt,name=environment,proto3" json:"environment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *DiffTaskRequest) Reset() {
-	*x = DiffTaskRequest{}
+func (x *RecoverTaskRequest) Reset() {
+	*x = RecoverTaskRequest{}
 	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *DiffTaskRequest) String() string {
+func (x *RecoverTaskRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*DiffTaskRequest) ProtoMessage() {}
+func (*RecoverTaskRequest) ProtoMessage() {}
 
-func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
+func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -791,41 +821,88 @@ func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use DiffTaskRequest.ProtoReflect.Descriptor instead.
-func (*DiffTaskRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use RecoverTaskRequest.ProtoReflect.Descriptor instead.
+func (*RecoverTaskRequest) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *DiffTaskRequest) GetTaskId() string {
+func (x *RecoverTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RecoverTaskRequest) GetTaskId() string {
 	if x != nil {
 		return x.TaskId
 	}
 	return ""
 }
 
-type DiffTaskResponse struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
-	// The next piece of a diff that `git apply` takes.
-	Diff          []byte `protobuf:"bytes,2,opt,name=diff,proto3" json:"diff,omitempty"`
+func (x *RecoverTaskRequest) GetStamp() string {
+	if x != nil {
+		return x.Stamp
+	}
+	return ""
+}
+
+func (x *RecoverTaskRequest) GetAction() RecoveryAction {
+	if x != nil {
+		return x.Action
+	}
+	return RecoveryAction_RECOVERY_ACTION_UNSPECIFIED
+}
+
+func (x *RecoverTaskRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *RecoverTaskRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *RecoverTaskRequest) GetTaskRepositoryId() string {
+	if x != nil {
+		return x.TaskRepositoryId
+	}
+	return ""
+}
+
+func (x *RecoverTaskRequest) GetEnvironment() *v11.Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+type RecoverTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *DiffTaskResponse) Reset() {
-	*x = DiffTaskResponse{}
+func (x *RecoverTaskResponse) Reset() {
+	*x = RecoverTaskResponse{}
 	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *DiffTaskResponse) String() string {
+func (x *RecoverTaskResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*DiffTaskResponse) ProtoMessage() {}
+func (*RecoverTaskResponse) ProtoMessage() {}
 
-func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
+func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -837,23 +914,147 @@ func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use DiffTaskResponse.ProtoReflect.Descriptor instead.
-func (*DiffTaskResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use RecoverTaskResponse.ProtoReflect.Descriptor instead.
+func (*RecoverTaskResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *DiffTaskResponse) GetSourceId() string {
+func (x *RecoverTaskResponse) GetTask() *Task {
 	if x != nil {
-		return x.SourceId
+		return x.Task
+	}
+	return nil
+}
+
+type ListBaseBranchesRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// Default: the source that the active error blames.
+	TaskRepositoryId string `protobuf:"bytes,2,opt,name=task_repository_id,json=taskRepositoryId,proto3" json:"task_repository_id,omitempty"`
+	// Default 1,000, and at most that.
+	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBaseBranchesRequest) Reset() {
+	*x = ListBaseBranchesRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBaseBranchesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBaseBranchesRequest) ProtoMessage() {}
+
+func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
+func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListBaseBranchesRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
 	}
 	return ""
 }
 
-func (x *DiffTaskResponse) GetDiff() []byte {
+func (x *ListBaseBranchesRequest) GetTaskRepositoryId() string {
 	if x != nil {
-		return x.Diff
+		return x.TaskRepositoryId
+	}
+	return ""
+}
+
+func (x *ListBaseBranchesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListBaseBranchesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListBaseBranchesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted.
+	Branches      []string `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
+	DefaultBranch string   `protobuf:"bytes,2,opt,name=default_branch,json=defaultBranch,proto3" json:"default_branch,omitempty"`
+	NextPageToken string   `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBaseBranchesResponse) Reset() {
+	*x = ListBaseBranchesResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBaseBranchesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBaseBranchesResponse) ProtoMessage() {}
+
+func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
+func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListBaseBranchesResponse) GetBranches() []string {
+	if x != nil {
+		return x.Branches
 	}
 	return nil
+}
+
+func (x *ListBaseBranchesResponse) GetDefaultBranch() string {
+	if x != nil {
+		return x.DefaultBranch
+	}
+	return ""
+}
+
+func (x *ListBaseBranchesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 type SupplyEnvironmentRequest struct {
@@ -866,7 +1067,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1079,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1092,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -916,7 +1117,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1129,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,21 +1142,22 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
 }
 
 var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1brecoup/launch/v1/task.proto\x1a)recoup/materializer/v1/materializer.proto\"\xf4\x01\n" +
+	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x92\x02\n" +
 	"\x10StartTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x128\n" +
 	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12.\n" +
 	"\x04spec\x18\x04 \x01(\v2\x1a.recoup.launch.v1.TaskSpecR\x04spec\x12?\n" +
-	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"?\n" +
+	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1c\n" +
+	"\tautomatic\x18\x06 \x01(\bR\tautomatic\"?\n" +
 	"\x11StartTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\")\n" +
 	"\x0eGetTaskRequest\x12\x17\n" +
@@ -974,13 +1176,14 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x0eafter_sequence\x18\x02 \x01(\x03R\rafterSequence\"t\n" +
 	"\x11WatchTaskResponse\x123\n" +
 	"\x06events\x18\x01 \x03(\v2\x1b.recoup.launch.v1.TaskEventR\x06events\x12*\n" +
-	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xa4\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xc2\x01\n" +
 	"\x11PromptTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x16\n" +
 	"\x06prompt\x18\x03 \x01(\tR\x06prompt\x12?\n" +
-	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"@\n" +
+	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1c\n" +
+	"\tautomatic\x18\x05 \x01(\bR\tautomatic\"@\n" +
 	"\x12PromptTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x7f\n" +
 	"\x11AnswerTaskRequest\x12\x17\n" +
@@ -995,16 +1198,34 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\">\n" +
 	"\x10StopTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"*\n" +
-	"\x0fDiffTaskRequest\x12\x17\n" +
-	"\atask_id\x18\x01 \x01(\tR\x06taskId\"C\n" +
-	"\x10DiffTaskResponse\x12\x1b\n" +
-	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x12\n" +
-	"\x04diff\x18\x02 \x01(\fR\x04diff\"t\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xbe\x02\n" +
+	"\x12RecoverTaskRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x14\n" +
+	"\x05stamp\x18\x03 \x01(\tR\x05stamp\x128\n" +
+	"\x06action\x18\x04 \x01(\x0e2 .recoup.launch.v1.RecoveryActionR\x06action\x12\x12\n" +
+	"\x04base\x18\x05 \x01(\tR\x04base\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x06 \x01(\tR\tsessionId\x12,\n" +
+	"\x12task_repository_id\x18\a \x01(\tR\x10taskRepositoryId\x12?\n" +
+	"\venvironment\x18\b \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"A\n" +
+	"\x13RecoverTaskResponse\x12*\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x9c\x01\n" +
+	"\x17ListBaseBranchesRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12,\n" +
+	"\x12task_repository_id\x18\x02 \x01(\tR\x10taskRepositoryId\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\x85\x01\n" +
+	"\x18ListBaseBranchesResponse\x12\x1a\n" +
+	"\bbranches\x18\x01 \x03(\tR\bbranches\x12%\n" +
+	"\x0edefault_branch\x18\x02 \x01(\tR\rdefaultBranch\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"t\n" +
 	"\x18SupplyEnvironmentRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xd8\x06\n" +
+	"\x19SupplyEnvironmentResponse2\xcf\a\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
@@ -1014,8 +1235,9 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"PromptTask\x12#.recoup.launch.v1.PromptTaskRequest\x1a$.recoup.launch.v1.PromptTaskResponse\"\x03\x90\x02\x02\x12\\\n" +
 	"\n" +
 	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12V\n" +
-	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12X\n" +
-	"\bDiffTask\x12!.recoup.launch.v1.DiffTaskRequest\x1a\".recoup.launch.v1.DiffTaskResponse\"\x03\x90\x02\x010\x01\x12q\n" +
+	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
+	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12n\n" +
+	"\x10ListBaseBranches\x12).recoup.launch.v1.ListBaseBranchesRequest\x1a*.recoup.launch.v1.ListBaseBranchesResponse\"\x03\x90\x02\x01\x12q\n" +
 	"\x11SupplyEnvironment\x12*.recoup.launch.v1.SupplyEnvironmentRequest\x1a+.recoup.launch.v1.SupplyEnvironmentResponse\"\x03\x90\x02\x02B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
@@ -1030,7 +1252,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -1046,55 +1268,63 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*AnswerTaskResponse)(nil),        // 11: recoup.launch.v1.AnswerTaskResponse
 	(*StopTaskRequest)(nil),           // 12: recoup.launch.v1.StopTaskRequest
 	(*StopTaskResponse)(nil),          // 13: recoup.launch.v1.StopTaskResponse
-	(*DiffTaskRequest)(nil),           // 14: recoup.launch.v1.DiffTaskRequest
-	(*DiffTaskResponse)(nil),          // 15: recoup.launch.v1.DiffTaskResponse
-	(*SupplyEnvironmentRequest)(nil),  // 16: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 17: recoup.launch.v1.SupplyEnvironmentResponse
-	(*v1.Source)(nil),                 // 18: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 19: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 20: recoup.common.v1.Environment
-	(*Task)(nil),                      // 21: recoup.launch.v1.Task
-	(*TaskEvent)(nil),                 // 22: recoup.launch.v1.TaskEvent
-	(v11.Answer)(0),                   // 23: recoup.common.v1.Answer
+	(*RecoverTaskRequest)(nil),        // 14: recoup.launch.v1.RecoverTaskRequest
+	(*RecoverTaskResponse)(nil),       // 15: recoup.launch.v1.RecoverTaskResponse
+	(*ListBaseBranchesRequest)(nil),   // 16: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 17: recoup.launch.v1.ListBaseBranchesResponse
+	(*SupplyEnvironmentRequest)(nil),  // 18: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 19: recoup.launch.v1.SupplyEnvironmentResponse
+	(*v1.Source)(nil),                 // 20: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 21: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 22: recoup.common.v1.Environment
+	(*Task)(nil),                      // 23: recoup.launch.v1.Task
+	(*TaskEvent)(nil),                 // 24: recoup.launch.v1.TaskEvent
+	(v11.Answer)(0),                   // 25: recoup.common.v1.Answer
+	(RecoveryAction)(0),               // 26: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	18, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	19, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	20, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	21, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	21, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	21, // 5: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	22, // 6: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	21, // 7: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
-	20, // 8: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	21, // 9: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	23, // 10: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	21, // 11: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	21, // 12: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	20, // 13: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 14: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 15: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 16: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 17: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 18: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	10, // 19: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	12, // 20: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	14, // 21: recoup.launch.v1.LaunchService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
-	16, // 22: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 23: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 24: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 25: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 26: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 27: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	11, // 28: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	13, // 29: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	15, // 30: recoup.launch.v1.LaunchService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
-	17, // 31: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	23, // [23:32] is the sub-list for method output_type
-	14, // [14:23] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	20, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	21, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	22, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	23, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	23, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	23, // 5: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	24, // 6: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	23, // 7: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	22, // 8: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	23, // 9: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	25, // 10: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	23, // 11: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	23, // 12: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	26, // 13: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	22, // 14: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	23, // 15: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	22, // 16: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 17: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 18: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 19: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 20: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 21: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	10, // 22: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	12, // 23: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	14, // 24: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	16, // 25: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	18, // 26: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 27: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 28: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 29: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 30: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 31: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	11, // 32: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	13, // 33: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	15, // 34: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	17, // 35: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	19, // 36: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	27, // [27:37] is the sub-list for method output_type
+	17, // [17:27] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -1102,6 +1332,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 	if File_recoup_launch_v1_launch_proto != nil {
 		return
 	}
+	file_recoup_launch_v1_failure_proto_init()
 	file_recoup_launch_v1_task_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1109,7 +1340,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,7 +26,8 @@ const (
 	LaunchService_PromptTask_FullMethodName        = "/recoup.launch.v1.LaunchService/PromptTask"
 	LaunchService_AnswerTask_FullMethodName        = "/recoup.launch.v1.LaunchService/AnswerTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
-	LaunchService_DiffTask_FullMethodName          = "/recoup.launch.v1.LaunchService/DiffTask"
+	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
+	LaunchService_ListBaseBranches_FullMethodName  = "/recoup.launch.v1.LaunchService/ListBaseBranches"
 	LaunchService_SupplyEnvironment_FullMethodName = "/recoup.launch.v1.LaunchService/SupplyEnvironment"
 )
 
@@ -55,8 +56,11 @@ type LaunchServiceClient interface {
 	// Cancels the turn under way and those that wait, and stops the agent. The
 	// workspace stays. Watch the task to see it come to rest.
 	StopTask(ctx context.Context, in *StopTaskRequest, opts ...grpc.CallOption) (*StopTaskResponse, error)
-	// Streams the task's changes since its base, new files included.
-	DiffTask(ctx context.Context, in *DiffTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffTaskResponse], error)
+	// Takes one of the active error's actions. A stamp that is not the active
+	// error's gives `STALE`, and changes nothing.
+	RecoverTask(ctx context.Context, in *RecoverTaskRequest, opts ...grpc.CallOption) (*RecoverTaskResponse, error)
+	// Lists the branches that `PICK_BASE_BRANCH` takes.
+	ListBaseBranches(ctx context.Context, in *ListBaseBranchesRequest, opts ...grpc.CallOption) (*ListBaseBranchesResponse, error)
 	// Gives the task's host its variables again, if a restart lost them.
 	SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error)
 }
@@ -148,24 +152,25 @@ func (c *launchServiceClient) StopTask(ctx context.Context, in *StopTaskRequest,
 	return out, nil
 }
 
-func (c *launchServiceClient) DiffTask(ctx context.Context, in *DiffTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffTaskResponse], error) {
+func (c *launchServiceClient) RecoverTask(ctx context.Context, in *RecoverTaskRequest, opts ...grpc.CallOption) (*RecoverTaskResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &LaunchService_ServiceDesc.Streams[1], LaunchService_DiffTask_FullMethodName, cOpts...)
+	out := new(RecoverTaskResponse)
+	err := c.cc.Invoke(ctx, LaunchService_RecoverTask_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[DiffTaskRequest, DiffTaskResponse]{ClientStream: stream}
-	if err := x.ClientStream.SendMsg(in); err != nil {
-		return nil, err
-	}
-	if err := x.ClientStream.CloseSend(); err != nil {
-		return nil, err
-	}
-	return x, nil
+	return out, nil
 }
 
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type LaunchService_DiffTaskClient = grpc.ServerStreamingClient[DiffTaskResponse]
+func (c *launchServiceClient) ListBaseBranches(ctx context.Context, in *ListBaseBranchesRequest, opts ...grpc.CallOption) (*ListBaseBranchesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBaseBranchesResponse)
+	err := c.cc.Invoke(ctx, LaunchService_ListBaseBranches_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *launchServiceClient) SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -202,8 +207,11 @@ type LaunchServiceServer interface {
 	// Cancels the turn under way and those that wait, and stops the agent. The
 	// workspace stays. Watch the task to see it come to rest.
 	StopTask(context.Context, *StopTaskRequest) (*StopTaskResponse, error)
-	// Streams the task's changes since its base, new files included.
-	DiffTask(*DiffTaskRequest, grpc.ServerStreamingServer[DiffTaskResponse]) error
+	// Takes one of the active error's actions. A stamp that is not the active
+	// error's gives `STALE`, and changes nothing.
+	RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error)
+	// Lists the branches that `PICK_BASE_BRANCH` takes.
+	ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error)
 	// Gives the task's host its variables again, if a restart lost them.
 	SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error)
 	mustEmbedUnimplementedLaunchServiceServer()
@@ -237,8 +245,11 @@ func (UnimplementedLaunchServiceServer) AnswerTask(context.Context, *AnswerTaskR
 func (UnimplementedLaunchServiceServer) StopTask(context.Context, *StopTaskRequest) (*StopTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StopTask not implemented")
 }
-func (UnimplementedLaunchServiceServer) DiffTask(*DiffTaskRequest, grpc.ServerStreamingServer[DiffTaskResponse]) error {
-	return status.Error(codes.Unimplemented, "method DiffTask not implemented")
+func (UnimplementedLaunchServiceServer) RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecoverTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBaseBranches not implemented")
 }
 func (UnimplementedLaunchServiceServer) SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SupplyEnvironment not implemented")
@@ -383,16 +394,41 @@ func _LaunchService_StopTask_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
-func _LaunchService_DiffTask_Handler(srv interface{}, stream grpc.ServerStream) error {
-	m := new(DiffTaskRequest)
-	if err := stream.RecvMsg(m); err != nil {
-		return err
+func _LaunchService_RecoverTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecoverTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
 	}
-	return srv.(LaunchServiceServer).DiffTask(m, &grpc.GenericServerStream[DiffTaskRequest, DiffTaskResponse]{ServerStream: stream})
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).RecoverTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_RecoverTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).RecoverTask(ctx, req.(*RecoverTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type LaunchService_DiffTaskServer = grpc.ServerStreamingServer[DiffTaskResponse]
+func _LaunchService_ListBaseBranches_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBaseBranchesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).ListBaseBranches(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_ListBaseBranches_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).ListBaseBranches(ctx, req.(*ListBaseBranchesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _LaunchService_SupplyEnvironment_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SupplyEnvironmentRequest)
@@ -444,6 +480,14 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _LaunchService_StopTask_Handler,
 		},
 		{
+			MethodName: "RecoverTask",
+			Handler:    _LaunchService_RecoverTask_Handler,
+		},
+		{
+			MethodName: "ListBaseBranches",
+			Handler:    _LaunchService_ListBaseBranches_Handler,
+		},
+		{
 			MethodName: "SupplyEnvironment",
 			Handler:    _LaunchService_SupplyEnvironment_Handler,
 		},
@@ -452,11 +496,6 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchTask",
 			Handler:       _LaunchService_WatchTask_Handler,
-			ServerStreams: true,
-		},
-		{
-			StreamName:    "DiffTask",
-			Handler:       _LaunchService_DiffTask_Handler,
 			ServerStreams: true,
 		},
 	},

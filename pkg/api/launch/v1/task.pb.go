@@ -25,7 +25,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Where a task stands. In the last three it is at rest, and takes more prompts.
+// Where a session stands.
+type SessionState int32
+
+const (
+	SessionState_SESSION_STATE_UNSPECIFIED SessionState = 0
+	SessionState_SESSION_STATE_STARTING    SessionState = 1
+	SessionState_SESSION_STATE_OPEN        SessionState = 2
+	SessionState_SESSION_STATE_FAILED      SessionState = 3
+)
+
+// Enum value maps for SessionState.
+var (
+	SessionState_name = map[int32]string{
+		0: "SESSION_STATE_UNSPECIFIED",
+		1: "SESSION_STATE_STARTING",
+		2: "SESSION_STATE_OPEN",
+		3: "SESSION_STATE_FAILED",
+	}
+	SessionState_value = map[string]int32{
+		"SESSION_STATE_UNSPECIFIED": 0,
+		"SESSION_STATE_STARTING":    1,
+		"SESSION_STATE_OPEN":        2,
+		"SESSION_STATE_FAILED":      3,
+	}
+)
+
+func (x SessionState) Enum() *SessionState {
+	p := new(SessionState)
+	*p = x
+	return p
+}
+
+func (x SessionState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SessionState) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_launch_v1_task_proto_enumTypes[0].Descriptor()
+}
+
+func (SessionState) Type() protoreflect.EnumType {
+	return &file_recoup_launch_v1_task_proto_enumTypes[0]
+}
+
+func (x SessionState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SessionState.Descriptor instead.
+func (SessionState) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{0}
+}
+
+// Where a task stands. In the last four it is at rest, and takes more prompts.
 type TaskState int32
 
 const (
@@ -42,21 +95,24 @@ const (
 	TaskState_TASK_STATE_COMPLETED             TaskState = 7
 	TaskState_TASK_STATE_FAILED                TaskState = 8
 	TaskState_TASK_STATE_CANCELLED             TaskState = 9
+	// It has never launched: its automatic launch did not start.
+	TaskState_TASK_STATE_CREATED TaskState = 10
 )
 
 // Enum value maps for TaskState.
 var (
 	TaskState_name = map[int32]string{
-		0: "TASK_STATE_UNSPECIFIED",
-		1: "TASK_STATE_LAUNCHING",
-		2: "TASK_STATE_RUNNING",
-		3: "TASK_STATE_AWAITING_ANSWER",
-		4: "TASK_STATE_CHECKING",
-		5: "TASK_STATE_RECOVERING",
-		6: "TASK_STATE_AWAITING_CONFIRMATION",
-		7: "TASK_STATE_COMPLETED",
-		8: "TASK_STATE_FAILED",
-		9: "TASK_STATE_CANCELLED",
+		0:  "TASK_STATE_UNSPECIFIED",
+		1:  "TASK_STATE_LAUNCHING",
+		2:  "TASK_STATE_RUNNING",
+		3:  "TASK_STATE_AWAITING_ANSWER",
+		4:  "TASK_STATE_CHECKING",
+		5:  "TASK_STATE_RECOVERING",
+		6:  "TASK_STATE_AWAITING_CONFIRMATION",
+		7:  "TASK_STATE_COMPLETED",
+		8:  "TASK_STATE_FAILED",
+		9:  "TASK_STATE_CANCELLED",
+		10: "TASK_STATE_CREATED",
 	}
 	TaskState_value = map[string]int32{
 		"TASK_STATE_UNSPECIFIED":           0,
@@ -69,6 +125,7 @@ var (
 		"TASK_STATE_COMPLETED":             7,
 		"TASK_STATE_FAILED":                8,
 		"TASK_STATE_CANCELLED":             9,
+		"TASK_STATE_CREATED":               10,
 	}
 )
 
@@ -83,11 +140,11 @@ func (x TaskState) String() string {
 }
 
 func (TaskState) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_launch_v1_task_proto_enumTypes[0].Descriptor()
+	return file_recoup_launch_v1_task_proto_enumTypes[1].Descriptor()
 }
 
 func (TaskState) Type() protoreflect.EnumType {
-	return &file_recoup_launch_v1_task_proto_enumTypes[0]
+	return &file_recoup_launch_v1_task_proto_enumTypes[1]
 }
 
 func (x TaskState) Number() protoreflect.EnumNumber {
@@ -96,7 +153,7 @@ func (x TaskState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TaskState.Descriptor instead.
 func (TaskState) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{0}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
 }
 
 // A conversation with an agent, the sources it works on, and the gate that
@@ -110,11 +167,11 @@ type Task struct {
 	// Where the agent works, on the task's host. Empty until it is made.
 	WorkspacePath string       `protobuf:"bytes,4,opt,name=workspace_path,json=workspacePath,proto3" json:"workspace_path,omitempty"`
 	Sources       []*v1.Source `protobuf:"bytes,5,rep,name=sources,proto3" json:"sources,omitempty"`
-	// Why the task has failed. Earlier failures stay among its events.
+	// The newest failure, until a launch gets past it. Earlier ones stay among the events.
 	ActiveError *TaskFailure `protobuf:"bytes,6,opt,name=active_error,json=activeError,proto3" json:"active_error,omitempty"`
 	Spec        *TaskSpec    `protobuf:"bytes,7,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The turn under way, then those that wait. A turn is known by the sequence
-	// of the event that holds its prompt.
+	// of the event that holds its prompt or its action.
 	PendingTurns []int64 `protobuf:"varint,8,rep,packed,name=pending_turns,json=pendingTurns,proto3" json:"pending_turns,omitempty"`
 	// The latest turn to have begun.
 	CurrentTurn int64 `protobuf:"varint,9,opt,name=current_turn,json=currentTurn,proto3" json:"current_turn,omitempty"`
@@ -135,7 +192,17 @@ type Task struct {
 	GateResult *v11.CommandResult `protobuf:"bytes,17,opt,name=gate_result,json=gateResult,proto3" json:"gate_result,omitempty"`
 	// Turns that failed before the agent took their prompts in. Those go to it
 	// with the next turn's.
-	UnsentTurns   []int64 `protobuf:"varint,18,rep,packed,name=unsent_turns,json=unsentTurns,proto3" json:"unsent_turns,omitempty"`
+	UnsentTurns []int64 `protobuf:"varint,18,rep,packed,name=unsent_turns,json=unsentTurns,proto3" json:"unsent_turns,omitempty"`
+	// The directory that Recoup owns, and that holds the sources.
+	RootPath string `protobuf:"bytes,19,opt,name=root_path,json=rootPath,proto3" json:"root_path,omitempty"`
+	// Where the gate runs: where the agent began. An attach does not move it.
+	GatePath string `protobuf:"bytes,20,opt,name=gate_path,json=gatePath,proto3" json:"gate_path,omitempty"`
+	// Absent until a launch has come as far as the agent.
+	Session *TaskSession `protobuf:"bytes,21,opt,name=session,proto3" json:"session,omitempty"`
+	// The caller's terminal step, once `MARK_REVIEW_DONE` has moved the task there.
+	Step string `protobuf:"bytes,22,opt,name=step,proto3" json:"step,omitempty"`
+	// How far the current turn has come.
+	Stage         Stage `protobuf:"varint,23,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +363,111 @@ func (x *Task) GetUnsentTurns() []int64 {
 	return nil
 }
 
+func (x *Task) GetRootPath() string {
+	if x != nil {
+		return x.RootPath
+	}
+	return ""
+}
+
+func (x *Task) GetGatePath() string {
+	if x != nil {
+		return x.GatePath
+	}
+	return ""
+}
+
+func (x *Task) GetSession() *TaskSession {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *Task) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Task) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+// A task's conversation with its agent.
+type TaskSession struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	State SessionState           `protobuf:"varint,2,opt,name=state,proto3,enum=recoup.launch.v1.SessionState" json:"state,omitempty"`
+	// The name and version that the agent gives, and its model.
+	AgentInfo     string `protobuf:"bytes,3,opt,name=agent_info,json=agentInfo,proto3" json:"agent_info,omitempty"`
+	Model         string `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskSession) Reset() {
+	*x = TaskSession{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskSession) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskSession) ProtoMessage() {}
+
+func (x *TaskSession) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskSession.ProtoReflect.Descriptor instead.
+func (*TaskSession) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TaskSession) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TaskSession) GetState() SessionState {
+	if x != nil {
+		return x.State
+	}
+	return SessionState_SESSION_STATE_UNSPECIFIED
+}
+
+func (x *TaskSession) GetAgentInfo() string {
+	if x != nil {
+		return x.AgentInfo
+	}
+	return ""
+}
+
+func (x *TaskSession) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 // What the caller chose for a task.
 type TaskSpec struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -306,14 +478,18 @@ type TaskSpec struct {
 	// For a red gate. With no fixer, it is the task's agent in a new session.
 	Recovery *v12.Policy `protobuf:"bytes,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	// Default `local`.
-	Host          string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	// A step in the caller's own workflow. Without one, `MARK_REVIEW_DONE` is never offered.
+	TerminalStep string `protobuf:"bytes,6,opt,name=terminal_step,json=terminalStep,proto3" json:"terminal_step,omitempty"`
+	// After a turn that ends green, commit, push and open a pull request.
+	Publish       bool `protobuf:"varint,7,opt,name=publish,proto3" json:"publish,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
 	*x = TaskSpec{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +501,7 @@ func (x *TaskSpec) String() string {
 func (*TaskSpec) ProtoMessage() {}
 
 func (x *TaskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +514,7 @@ func (x *TaskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSpec.ProtoReflect.Descriptor instead.
 func (*TaskSpec) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TaskSpec) GetAgent() *v11.Agent {
@@ -376,84 +552,18 @@ func (x *TaskSpec) GetHost() string {
 	return ""
 }
 
-// Why a launch or a turn failed.
-type TaskFailure struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Category v11.FailureCategory    `protobuf:"varint,1,opt,name=category,proto3,enum=recoup.common.v1.FailureCategory" json:"category,omitempty"`
-	// The cause and the next step. Redacted, and 512 bytes at most.
-	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	// The end of what the failing program printed. Redacted, and 8 KiB at most.
-	Details    []byte                 `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
-	OccurredAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
-	// Set when an npm agent did not install or start.
-	Runtime       *v11.RuntimeEvidence `protobuf:"bytes,5,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *TaskFailure) Reset() {
-	*x = TaskFailure{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TaskFailure) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TaskFailure) ProtoMessage() {}
-
-func (x *TaskFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+func (x *TaskSpec) GetTerminalStep() string {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TaskFailure.ProtoReflect.Descriptor instead.
-func (*TaskFailure) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *TaskFailure) GetCategory() v11.FailureCategory {
-	if x != nil {
-		return x.Category
-	}
-	return v11.FailureCategory(0)
-}
-
-func (x *TaskFailure) GetMessage() string {
-	if x != nil {
-		return x.Message
+		return x.TerminalStep
 	}
 	return ""
 }
 
-func (x *TaskFailure) GetDetails() []byte {
+func (x *TaskSpec) GetPublish() bool {
 	if x != nil {
-		return x.Details
+		return x.Publish
 	}
-	return nil
-}
-
-func (x *TaskFailure) GetOccurredAt() *timestamppb.Timestamp {
-	if x != nil {
-		return x.OccurredAt
-	}
-	return nil
-}
-
-func (x *TaskFailure) GetRuntime() *v11.RuntimeEvidence {
-	if x != nil {
-		return x.Runtime
-	}
-	return nil
+	return false
 }
 
 // One item of a task's history.
@@ -470,6 +580,8 @@ type TaskEvent struct {
 	//	*TaskEvent_GateResult
 	//	*TaskEvent_Recovery
 	//	*TaskEvent_Failure
+	//	*TaskEvent_Action
+	//	*TaskEvent_Sources
 	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -580,6 +692,24 @@ func (x *TaskEvent) GetFailure() *TaskFailure {
 	return nil
 }
 
+func (x *TaskEvent) GetAction() *ActionTaken {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Action); ok {
+			return x.Action
+		}
+	}
+	return nil
+}
+
+func (x *TaskEvent) GetSources() *SourcesChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Sources); ok {
+			return x.Sources
+		}
+	}
+	return nil
+}
+
 type isTaskEvent_Kind interface {
 	isTaskEvent_Kind()
 }
@@ -611,6 +741,15 @@ type TaskEvent_Failure struct {
 	Failure *TaskFailure `protobuf:"bytes,8,opt,name=failure,proto3,oneof"`
 }
 
+type TaskEvent_Action struct {
+	// An action was taken. Unless it completed the task, it begins a turn.
+	Action *ActionTaken `protobuf:"bytes,9,opt,name=action,proto3,oneof"`
+}
+
+type TaskEvent_Sources struct {
+	Sources *SourcesChanged `protobuf:"bytes,10,opt,name=sources,proto3,oneof"`
+}
+
 func (*TaskEvent_Prompt) isTaskEvent_Kind() {}
 
 func (*TaskEvent_State) isTaskEvent_Kind() {}
@@ -623,11 +762,148 @@ func (*TaskEvent_Recovery) isTaskEvent_Kind() {}
 
 func (*TaskEvent_Failure) isTaskEvent_Kind() {}
 
+func (*TaskEvent_Action) isTaskEvent_Kind() {}
+
+func (*TaskEvent_Sources) isTaskEvent_Kind() {}
+
+// What was done about a failure.
+type ActionTaken struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Action RecoveryAction         `protobuf:"varint,1,opt,name=action,proto3,enum=recoup.launch.v1.RecoveryAction" json:"action,omitempty"`
+	Stamp  string                 `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// The failure's.
+	Stage Stage `protobuf:"varint,3,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	// The base that the source was given, if it was.
+	Base          string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActionTaken) Reset() {
+	*x = ActionTaken{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActionTaken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActionTaken) ProtoMessage() {}
+
+func (x *ActionTaken) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActionTaken.ProtoReflect.Descriptor instead.
+func (*ActionTaken) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ActionTaken) GetAction() RecoveryAction {
+	if x != nil {
+		return x.Action
+	}
+	return RecoveryAction_RECOVERY_ACTION_UNSPECIFIED
+}
+
+func (x *ActionTaken) GetStamp() string {
+	if x != nil {
+		return x.Stamp
+	}
+	return ""
+}
+
+func (x *ActionTaken) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+func (x *ActionTaken) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+// An attach or a detach.
+type SourcesChanged struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attached []*v1.Source           `protobuf:"bytes,1,rep,name=attached,proto3" json:"attached,omitempty"`
+	Detached []*v1.Source           `protobuf:"bytes,2,rep,name=detached,proto3" json:"detached,omitempty"`
+	// Where the agent works from now on.
+	WorkspacePath string `protobuf:"bytes,3,opt,name=workspace_path,json=workspacePath,proto3" json:"workspace_path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourcesChanged) Reset() {
+	*x = SourcesChanged{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourcesChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourcesChanged) ProtoMessage() {}
+
+func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourcesChanged.ProtoReflect.Descriptor instead.
+func (*SourcesChanged) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SourcesChanged) GetAttached() []*v1.Source {
+	if x != nil {
+		return x.Attached
+	}
+	return nil
+}
+
+func (x *SourcesChanged) GetDetached() []*v1.Source {
+	if x != nil {
+		return x.Detached
+	}
+	return nil
+}
+
+func (x *SourcesChanged) GetWorkspacePath() string {
+	if x != nil {
+		return x.WorkspacePath
+	}
+	return ""
+}
+
 var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/runtime.proto\x1a)recoup/materializer/v1/materializer.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x88\x06\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xbe\a\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -649,20 +925,26 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\vtraceparent\x18\x10 \x01(\tR\vtraceparent\x12@\n" +
 	"\vgate_result\x18\x11 \x01(\v2\x1f.recoup.common.v1.CommandResultR\n" +
 	"gateResult\x12!\n" +
-	"\funsent_turns\x18\x12 \x03(\x03R\vunsentTurns\"\xf5\x01\n" +
+	"\funsent_turns\x18\x12 \x03(\x03R\vunsentTurns\x12\x1b\n" +
+	"\troot_path\x18\x13 \x01(\tR\brootPath\x12\x1b\n" +
+	"\tgate_path\x18\x14 \x01(\tR\bgatePath\x127\n" +
+	"\asession\x18\x15 \x01(\v2\x1d.recoup.launch.v1.TaskSessionR\asession\x12\x12\n" +
+	"\x04step\x18\x16 \x01(\tR\x04step\x12-\n" +
+	"\x05stage\x18\x17 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\"\x88\x01\n" +
+	"\vTaskSession\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
+	"\n" +
+	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\xb4\x02\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
 	"\x04gate\x18\x03 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x126\n" +
 	"\brecovery\x18\x04 \x01(\v2\x1a.recoup.recovery.v1.PolicyR\brecovery\x12\x12\n" +
-	"\x04host\x18\x05 \x01(\tR\x04host\"\xfa\x01\n" +
-	"\vTaskFailure\x12=\n" +
-	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\adetails\x18\x03 \x01(\fR\adetails\x12;\n" +
-	"\voccurred_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"occurredAt\x12;\n" +
-	"\aruntime\x18\x05 \x01(\v2!.recoup.common.v1.RuntimeEvidenceR\aruntime\"\xb3\x03\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\x12#\n" +
+	"\rterminal_step\x18\x06 \x01(\tR\fterminalStep\x12\x18\n" +
+	"\apublish\x18\a \x01(\bR\apublish\"\xaa\x04\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -673,8 +955,25 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\vgate_result\x18\x06 \x01(\v2\x1f.recoup.common.v1.CommandResultH\x00R\n" +
 	"gateResult\x12=\n" +
 	"\brecovery\x18\a \x01(\v2\x1f.recoup.recovery.v1.LedgerEntryH\x00R\brecovery\x129\n" +
-	"\afailure\x18\b \x01(\v2\x1d.recoup.launch.v1.TaskFailureH\x00R\afailureB\x06\n" +
-	"\x04kind*\x9e\x02\n" +
+	"\afailure\x18\b \x01(\v2\x1d.recoup.launch.v1.TaskFailureH\x00R\afailure\x127\n" +
+	"\x06action\x18\t \x01(\v2\x1d.recoup.launch.v1.ActionTakenH\x00R\x06action\x12<\n" +
+	"\asources\x18\n" +
+	" \x01(\v2 .recoup.launch.v1.SourcesChangedH\x00R\asourcesB\x06\n" +
+	"\x04kind\"\xa0\x01\n" +
+	"\vActionTaken\x128\n" +
+	"\x06action\x18\x01 \x01(\x0e2 .recoup.launch.v1.RecoveryActionR\x06action\x12\x14\n" +
+	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12-\n" +
+	"\x05stage\x18\x03 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x12\x12\n" +
+	"\x04base\x18\x04 \x01(\tR\x04base\"\xaf\x01\n" +
+	"\x0eSourcesChanged\x12:\n" +
+	"\battached\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\battached\x12:\n" +
+	"\bdetached\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\bdetached\x12%\n" +
+	"\x0eworkspace_path\x18\x03 \x01(\tR\rworkspacePath*{\n" +
+	"\fSessionState\x12\x1d\n" +
+	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16SESSION_STATE_STARTING\x10\x01\x12\x16\n" +
+	"\x12SESSION_STATE_OPEN\x10\x02\x12\x18\n" +
+	"\x14SESSION_STATE_FAILED\x10\x03*\xb6\x02\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TASK_STATE_LAUNCHING\x10\x01\x12\x16\n" +
@@ -685,7 +984,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	" TASK_STATE_AWAITING_CONFIRMATION\x10\x06\x12\x18\n" +
 	"\x14TASK_STATE_COMPLETED\x10\a\x12\x15\n" +
 	"\x11TASK_STATE_FAILED\x10\b\x12\x18\n" +
-	"\x14TASK_STATE_CANCELLED\x10\tB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
+	"\x14TASK_STATE_CANCELLED\x10\t\x12\x16\n" +
+	"\x12TASK_STATE_CREATED\x10\n" +
+	"B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
 	file_recoup_launch_v1_task_proto_rawDescOnce sync.Once
@@ -699,53 +1000,63 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_task_proto_rawDescData
 }
 
-var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
-	(TaskState)(0),                // 0: recoup.launch.v1.TaskState
-	(*Task)(nil),                  // 1: recoup.launch.v1.Task
-	(*TaskSpec)(nil),              // 2: recoup.launch.v1.TaskSpec
-	(*TaskFailure)(nil),           // 3: recoup.launch.v1.TaskFailure
-	(*TaskEvent)(nil),             // 4: recoup.launch.v1.TaskEvent
-	(*v1.Source)(nil),             // 5: recoup.materializer.v1.Source
-	(*v11.Question)(nil),          // 6: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 8: recoup.common.v1.CommandResult
-	(*v11.Agent)(nil),             // 9: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 10: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 11: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 12: recoup.recovery.v1.Policy
-	(v11.FailureCategory)(0),      // 13: recoup.common.v1.FailureCategory
-	(*v11.RuntimeEvidence)(nil),   // 14: recoup.common.v1.RuntimeEvidence
-	(*v11.Activity)(nil),          // 15: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 16: recoup.recovery.v1.LedgerEntry
+	(SessionState)(0),             // 0: recoup.launch.v1.SessionState
+	(TaskState)(0),                // 1: recoup.launch.v1.TaskState
+	(*Task)(nil),                  // 2: recoup.launch.v1.Task
+	(*TaskSession)(nil),           // 3: recoup.launch.v1.TaskSession
+	(*TaskSpec)(nil),              // 4: recoup.launch.v1.TaskSpec
+	(*TaskEvent)(nil),             // 5: recoup.launch.v1.TaskEvent
+	(*ActionTaken)(nil),           // 6: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 7: recoup.launch.v1.SourcesChanged
+	(*v1.Source)(nil),             // 8: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 9: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 10: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 12: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 13: recoup.launch.v1.Stage
+	(*v11.Agent)(nil),             // 14: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 15: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 16: recoup.common.v1.Command
+	(*v12.Policy)(nil),            // 17: recoup.recovery.v1.Policy
+	(*v11.Activity)(nil),          // 18: recoup.common.v1.Activity
+	(*v12.LedgerEntry)(nil),       // 19: recoup.recovery.v1.LedgerEntry
+	(RecoveryAction)(0),           // 20: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
-	0,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	5,  // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	3,  // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
-	2,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	6,  // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	7,  // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
-	9,  // 7: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	10, // 8: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	11, // 9: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	12, // 10: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	13, // 11: recoup.launch.v1.TaskFailure.category:type_name -> recoup.common.v1.FailureCategory
-	7,  // 12: recoup.launch.v1.TaskFailure.occurred_at:type_name -> google.protobuf.Timestamp
-	14, // 13: recoup.launch.v1.TaskFailure.runtime:type_name -> recoup.common.v1.RuntimeEvidence
-	7,  // 14: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	0,  // 15: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	15, // 16: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	8,  // 17: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	16, // 18: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	3,  // 19: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	1,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
+	8,  // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	9,  // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	4,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
+	10, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	11, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	12, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	3,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
+	13, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	0,  // 9: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	14, // 10: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	15, // 11: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	16, // 12: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	17, // 13: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	11, // 14: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	1,  // 15: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	18, // 16: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	12, // 17: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	19, // 18: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	9,  // 19: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	6,  // 20: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	7,  // 21: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	20, // 22: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	13, // 23: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	8,  // 24: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	8,  // 25: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -753,6 +1064,7 @@ func file_recoup_launch_v1_task_proto_init() {
 	if File_recoup_launch_v1_task_proto != nil {
 		return
 	}
+	file_recoup_launch_v1_failure_proto_init()
 	file_recoup_launch_v1_task_proto_msgTypes[3].OneofWrappers = []any{
 		(*TaskEvent_Prompt)(nil),
 		(*TaskEvent_State)(nil),
@@ -760,14 +1072,16 @@ func file_recoup_launch_v1_task_proto_init() {
 		(*TaskEvent_GateResult)(nil),
 		(*TaskEvent_Recovery)(nil),
 		(*TaskEvent_Failure)(nil),
+		(*TaskEvent_Action)(nil),
+		(*TaskEvent_Sources)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   4,
+			NumEnums:      2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

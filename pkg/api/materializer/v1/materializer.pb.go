@@ -22,35 +22,30 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A repository in a task's workspace.
-type Source struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unique within the task. Output only in launch's API.
-	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The absolute path of a git repository on the host.
-	Repository string `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
-	// The branch, tag or commit to start from. Default `HEAD`.
-	Base string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
-	// Output only: set once the source is on disk.
-	Checkout      *Checkout `protobuf:"bytes,4,opt,name=checkout,proto3" json:"checkout,omitempty"`
+// Names a task's root.
+type Owner struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// With the id, it gives the root and the branches their names.
+	Title         string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Source) Reset() {
-	*x = Source{}
+func (x *Owner) Reset() {
+	*x = Owner{}
 	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Source) String() string {
+func (x *Owner) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Source) ProtoMessage() {}
+func (*Owner) ProtoMessage() {}
 
-func (x *Source) ProtoReflect() protoreflect.Message {
+func (x *Owner) ProtoReflect() protoreflect.Message {
 	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -62,187 +57,37 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Source.ProtoReflect.Descriptor instead.
-func (*Source) Descriptor() ([]byte, []int) {
+// Deprecated: Use Owner.ProtoReflect.Descriptor instead.
+func (*Owner) Descriptor() ([]byte, []int) {
 	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Source) GetId() string {
+func (x *Owner) GetTaskId() string {
 	if x != nil {
-		return x.Id
+		return x.TaskId
 	}
 	return ""
 }
 
-func (x *Source) GetRepository() string {
+func (x *Owner) GetTitle() string {
 	if x != nil {
-		return x.Repository
+		return x.Title
 	}
 	return ""
-}
-
-func (x *Source) GetBase() string {
-	if x != nil {
-		return x.Base
-	}
-	return ""
-}
-
-func (x *Source) GetCheckout() *Checkout {
-	if x != nil {
-		return x.Checkout
-	}
-	return nil
-}
-
-// Where a source is, and what it started from.
-type Checkout struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// The branch that Recoup made for the task.
-	Branch string `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The full ref that the base resolved to. Empty for a bare commit.
-	BaseRef       string `protobuf:"bytes,3,opt,name=base_ref,json=baseRef,proto3" json:"base_ref,omitempty"`
-	BaseCommit    string `protobuf:"bytes,4,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Checkout) Reset() {
-	*x = Checkout{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Checkout) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Checkout) ProtoMessage() {}
-
-func (x *Checkout) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
-func (*Checkout) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *Checkout) GetPath() string {
-	if x != nil {
-		return x.Path
-	}
-	return ""
-}
-
-func (x *Checkout) GetBranch() string {
-	if x != nil {
-		return x.Branch
-	}
-	return ""
-}
-
-func (x *Checkout) GetBaseRef() string {
-	if x != nil {
-		return x.BaseRef
-	}
-	return ""
-}
-
-func (x *Checkout) GetBaseCommit() string {
-	if x != nil {
-		return x.BaseCommit
-	}
-	return ""
-}
-
-// A task's files on a host.
-type Workspace struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The directory that Recoup owns.
-	Root string `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
-	// Where the agent works: the only source, or else the root.
-	Directory     string    `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
-	Sources       []*Source `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Workspace) Reset() {
-	*x = Workspace{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Workspace) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Workspace) ProtoMessage() {}
-
-func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
-func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Workspace) GetRoot() string {
-	if x != nil {
-		return x.Root
-	}
-	return ""
-}
-
-func (x *Workspace) GetDirectory() string {
-	if x != nil {
-		return x.Directory
-	}
-	return ""
-}
-
-func (x *Workspace) GetSources() []*Source {
-	if x != nil {
-		return x.Sources
-	}
-	return nil
 }
 
 type MaterializeRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	// Names the root and the branches, the first time.
-	Title         string    `protobuf:"bytes,3,opt,name=title,proto3" json:"title,omitempty"`
-	Sources       []*Source `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Owner         *Owner                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Sources       []*Source              `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MaterializeRequest) Reset() {
 	*x = MaterializeRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +99,7 @@ func (x *MaterializeRequest) String() string {
 func (*MaterializeRequest) ProtoMessage() {}
 
 func (x *MaterializeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +112,7 @@ func (x *MaterializeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MaterializeRequest.ProtoReflect.Descriptor instead.
 func (*MaterializeRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{3}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *MaterializeRequest) GetOperation() *v1.Operation {
@@ -277,18 +122,11 @@ func (x *MaterializeRequest) GetOperation() *v1.Operation {
 	return nil
 }
 
-func (x *MaterializeRequest) GetTaskId() string {
+func (x *MaterializeRequest) GetOwner() *Owner {
 	if x != nil {
-		return x.TaskId
+		return x.Owner
 	}
-	return ""
-}
-
-func (x *MaterializeRequest) GetTitle() string {
-	if x != nil {
-		return x.Title
-	}
-	return ""
+	return nil
 }
 
 func (x *MaterializeRequest) GetSources() []*Source {
@@ -301,7 +139,7 @@ func (x *MaterializeRequest) GetSources() []*Source {
 type MaterializeResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
-	// Set on the last message.
+	// Set on the last message. A source's `base` has changed if it healed.
 	Result        *Workspace `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -309,7 +147,7 @@ type MaterializeResponse struct {
 
 func (x *MaterializeResponse) Reset() {
 	*x = MaterializeResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -321,7 +159,7 @@ func (x *MaterializeResponse) String() string {
 func (*MaterializeResponse) ProtoMessage() {}
 
 func (x *MaterializeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -334,7 +172,7 @@ func (x *MaterializeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MaterializeResponse.ProtoReflect.Descriptor instead.
 func (*MaterializeResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{4}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *MaterializeResponse) GetProgress() *v1.Progress {
@@ -351,38 +189,793 @@ func (x *MaterializeResponse) GetResult() *Workspace {
 	return nil
 }
 
+type StageSourcesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its owner names the stage.
+	Operation *v1.Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Owner     *Owner        `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Sources   []*Source     `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	// The task's present sources, which are reconciled first.
+	Existing      []*Source `protobuf:"bytes,4,rep,name=existing,proto3" json:"existing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StageSourcesRequest) Reset() {
+	*x = StageSourcesRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StageSourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StageSourcesRequest) ProtoMessage() {}
+
+func (x *StageSourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StageSourcesRequest.ProtoReflect.Descriptor instead.
+func (*StageSourcesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StageSourcesRequest) GetOperation() *v1.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *StageSourcesRequest) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *StageSourcesRequest) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *StageSourcesRequest) GetExisting() []*Source {
+	if x != nil {
+		return x.Existing
+	}
+	return nil
+}
+
+type StageSourcesResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message. It has only the new sources.
+	Result        *Workspace `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StageSourcesResponse) Reset() {
+	*x = StageSourcesResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StageSourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StageSourcesResponse) ProtoMessage() {}
+
+func (x *StageSourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StageSourcesResponse.ProtoReflect.Descriptor instead.
+func (*StageSourcesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StageSourcesResponse) GetProgress() *v1.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *StageSourcesResponse) GetResult() *Workspace {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type SettleStageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Owner *Owner                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Stage string                 `protobuf:"bytes,2,opt,name=stage,proto3" json:"stage,omitempty"`
+	// The stage is committed if it has one of these sources, and else rolled back.
+	PublishedSourceIds []string `protobuf:"bytes,3,rep,name=published_source_ids,json=publishedSourceIds,proto3" json:"published_source_ids,omitempty"`
+	EnvironmentId      string   `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *SettleStageRequest) Reset() {
+	*x = SettleStageRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleStageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleStageRequest) ProtoMessage() {}
+
+func (x *SettleStageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleStageRequest.ProtoReflect.Descriptor instead.
+func (*SettleStageRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SettleStageRequest) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *SettleStageRequest) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
+func (x *SettleStageRequest) GetPublishedSourceIds() []string {
+	if x != nil {
+		return x.PublishedSourceIds
+	}
+	return nil
+}
+
+func (x *SettleStageRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type SettleStageResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleStageResponse) Reset() {
+	*x = SettleStageResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleStageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleStageResponse) ProtoMessage() {}
+
+func (x *SettleStageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleStageResponse.ProtoReflect.Descriptor instead.
+func (*SettleStageResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{6}
+}
+
+type RemoveSourcesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Owner     *Owner                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Empty for all of them, and the root.
+	SourceIds []string `protobuf:"bytes,3,rep,name=source_ids,json=sourceIds,proto3" json:"source_ids,omitempty"`
+	// Drop uncommitted work and unknown files too.
+	Force bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
+	// Only refuse or accept.
+	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSourcesRequest) Reset() {
+	*x = RemoveSourcesRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSourcesRequest) ProtoMessage() {}
+
+func (x *RemoveSourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSourcesRequest.ProtoReflect.Descriptor instead.
+func (*RemoveSourcesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RemoveSourcesRequest) GetOperation() *v1.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *RemoveSourcesRequest) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *RemoveSourcesRequest) GetSourceIds() []string {
+	if x != nil {
+		return x.SourceIds
+	}
+	return nil
+}
+
+func (x *RemoveSourcesRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *RemoveSourcesRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type RemoveSourcesResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message.
+	Result        *Removal `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSourcesResponse) Reset() {
+	*x = RemoveSourcesResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSourcesResponse) ProtoMessage() {}
+
+func (x *RemoveSourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSourcesResponse.ProtoReflect.Descriptor instead.
+func (*RemoveSourcesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RemoveSourcesResponse) GetProgress() *v1.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *RemoveSourcesResponse) GetResult() *Removal {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// What a removal has left.
+type Removal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	KeptBranches  []string               `protobuf:"bytes,1,rep,name=kept_branches,json=keptBranches,proto3" json:"kept_branches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removal) Reset() {
+	*x = Removal{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removal) ProtoMessage() {}
+
+func (x *Removal) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removal.ProtoReflect.Descriptor instead.
+func (*Removal) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Removal) GetKeptBranches() []string {
+	if x != nil {
+		return x.KeptBranches
+	}
+	return nil
+}
+
+type PublishRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Sources       []*Source              `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	Publication   *Publication           `protobuf:"bytes,3,opt,name=publication,proto3" json:"publication,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublishRequest) Reset() {
+	*x = PublishRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublishRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublishRequest) ProtoMessage() {}
+
+func (x *PublishRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublishRequest.ProtoReflect.Descriptor instead.
+func (*PublishRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PublishRequest) GetOperation() *v1.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *PublishRequest) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *PublishRequest) GetPublication() *Publication {
+	if x != nil {
+		return x.Publication
+	}
+	return nil
+}
+
+type PublishResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message. A source's `pull_request` is set if it has one now.
+	Result        *Workspace `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublishResponse) Reset() {
+	*x = PublishResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublishResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublishResponse) ProtoMessage() {}
+
+func (x *PublishResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublishResponse.ProtoReflect.Descriptor instead.
+func (*PublishResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PublishResponse) GetProgress() *v1.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *PublishResponse) GetResult() *Workspace {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type ListBranchesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Source        *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBranchesRequest) Reset() {
+	*x = ListBranchesRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBranchesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBranchesRequest) ProtoMessage() {}
+
+func (x *ListBranchesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBranchesRequest.ProtoReflect.Descriptor instead.
+func (*ListBranchesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListBranchesRequest) GetSource() *Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *ListBranchesRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type ListBranchesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Local and remote, sorted. With the remote out of reach, those that are cached.
+	Branches []string `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
+	// Empty if there is none, or it cannot be told.
+	DefaultBranch string `protobuf:"bytes,2,opt,name=default_branch,json=defaultBranch,proto3" json:"default_branch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBranchesResponse) Reset() {
+	*x = ListBranchesResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBranchesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBranchesResponse) ProtoMessage() {}
+
+func (x *ListBranchesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBranchesResponse.ProtoReflect.Descriptor instead.
+func (*ListBranchesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListBranchesResponse) GetBranches() []string {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+func (x *ListBranchesResponse) GetDefaultBranch() string {
+	if x != nil {
+		return x.DefaultBranch
+	}
+	return ""
+}
+
+type FindPullRequestsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sources       []*Source              `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindPullRequestsRequest) Reset() {
+	*x = FindPullRequestsRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindPullRequestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindPullRequestsRequest) ProtoMessage() {}
+
+func (x *FindPullRequestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindPullRequestsRequest.ProtoReflect.Descriptor instead.
+func (*FindPullRequestsRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FindPullRequestsRequest) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *FindPullRequestsRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type FindPullRequestsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PullRequests  []*PullRequest         `protobuf:"bytes,1,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindPullRequestsResponse) Reset() {
+	*x = FindPullRequestsResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindPullRequestsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindPullRequestsResponse) ProtoMessage() {}
+
+func (x *FindPullRequestsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindPullRequestsResponse.ProtoReflect.Descriptor instead.
+func (*FindPullRequestsResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *FindPullRequestsResponse) GetPullRequests() []*PullRequest {
+	if x != nil {
+		return x.PullRequests
+	}
+	return nil
+}
+
 var File_recoup_materializer_v1_materializer_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\n" +
-	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\"\x8a\x01\n" +
-	"\x06Source\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
-	"\n" +
-	"repository\x18\x02 \x01(\tR\n" +
-	"repository\x12\x12\n" +
-	"\x04base\x18\x03 \x01(\tR\x04base\x12<\n" +
-	"\bcheckout\x18\x04 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\"r\n" +
-	"\bCheckout\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x19\n" +
-	"\bbase_ref\x18\x03 \x01(\tR\abaseRef\x12\x1f\n" +
-	"\vbase_commit\x18\x04 \x01(\tR\n" +
-	"baseCommit\"w\n" +
-	"\tWorkspace\x12\x12\n" +
-	"\x04root\x18\x01 \x01(\tR\x04root\x12\x1c\n" +
-	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x128\n" +
-	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\"\xb6\x01\n" +
+	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"6\n" +
+	"\x05Owner\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\"\xbc\x01\n" +
 	"\x12MaterializeRequest\x127\n" +
-	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x17\n" +
-	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x14\n" +
-	"\x05title\x18\x03 \x01(\tR\x05title\x128\n" +
-	"\asources\x18\x04 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\"\x86\x01\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
+	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x128\n" +
+	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\"\x86\x01\n" +
 	"\x13MaterializeResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
-	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result2\x84\x01\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"\xf9\x01\n" +
+	"\x13StageSourcesRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
+	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x128\n" +
+	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12:\n" +
+	"\bexisting\x18\x04 \x03(\v2\x1e.recoup.materializer.v1.SourceR\bexisting\"\x87\x01\n" +
+	"\x14StageSourcesResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"\xb8\x01\n" +
+	"\x12SettleStageRequest\x123\n" +
+	"\x05owner\x18\x01 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x12\x14\n" +
+	"\x05stage\x18\x02 \x01(\tR\x05stage\x120\n" +
+	"\x14published_source_ids\x18\x03 \x03(\tR\x12publishedSourceIds\x12%\n" +
+	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"\x15\n" +
+	"\x13SettleStageResponse\"\xde\x01\n" +
+	"\x14RemoveSourcesRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
+	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x12\x1d\n" +
+	"\n" +
+	"source_ids\x18\x03 \x03(\tR\tsourceIds\x12\x14\n" +
+	"\x05force\x18\x04 \x01(\bR\x05force\x12#\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\x86\x01\n" +
+	"\x15RemoveSourcesResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
+	"\x06result\x18\x02 \x01(\v2\x1f.recoup.materializer.v1.RemovalR\x06result\".\n" +
+	"\aRemoval\x12#\n" +
+	"\rkept_branches\x18\x01 \x03(\tR\fkeptBranches\"\xca\x01\n" +
+	"\x0ePublishRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x128\n" +
+	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12E\n" +
+	"\vpublication\x18\x03 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\"\x82\x01\n" +
+	"\x0fPublishResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"t\n" +
+	"\x13ListBranchesRequest\x126\n" +
+	"\x06source\x18\x01 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"Y\n" +
+	"\x14ListBranchesResponse\x12\x1a\n" +
+	"\bbranches\x18\x01 \x03(\tR\bbranches\x12%\n" +
+	"\x0edefault_branch\x18\x02 \x01(\tR\rdefaultBranch\"z\n" +
+	"\x17FindPullRequestsRequest\x128\n" +
+	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"d\n" +
+	"\x18FindPullRequestsResponse\x12H\n" +
+	"\rpull_requests\x18\x01 \x03(\v2#.recoup.materializer.v1.PullRequestR\fpullRequests2\xa7\x06\n" +
 	"\x13MaterializerService\x12m\n" +
-	"\vMaterialize\x12*.recoup.materializer.v1.MaterializeRequest\x1a+.recoup.materializer.v1.MaterializeResponse\"\x03\x90\x02\x020\x01BCZAgithub.com/recoup/recoup/pkg/api/materializer/v1;materializerv1b\x06proto3"
+	"\vMaterialize\x12*.recoup.materializer.v1.MaterializeRequest\x1a+.recoup.materializer.v1.MaterializeResponse\"\x03\x90\x02\x020\x01\x12p\n" +
+	"\fStageSources\x12+.recoup.materializer.v1.StageSourcesRequest\x1a,.recoup.materializer.v1.StageSourcesResponse\"\x03\x90\x02\x020\x01\x12k\n" +
+	"\vSettleStage\x12*.recoup.materializer.v1.SettleStageRequest\x1a+.recoup.materializer.v1.SettleStageResponse\"\x03\x90\x02\x02\x12s\n" +
+	"\rRemoveSources\x12,.recoup.materializer.v1.RemoveSourcesRequest\x1a-.recoup.materializer.v1.RemoveSourcesResponse\"\x03\x90\x02\x020\x01\x12a\n" +
+	"\aPublish\x12&.recoup.materializer.v1.PublishRequest\x1a'.recoup.materializer.v1.PublishResponse\"\x03\x90\x02\x020\x01\x12n\n" +
+	"\fListBranches\x12+.recoup.materializer.v1.ListBranchesRequest\x1a,.recoup.materializer.v1.ListBranchesResponse\"\x03\x90\x02\x01\x12z\n" +
+	"\x10FindPullRequests\x12/.recoup.materializer.v1.FindPullRequestsRequest\x1a0.recoup.materializer.v1.FindPullRequestsResponse\"\x03\x90\x02\x01BCZAgithub.com/recoup/recoup/pkg/api/materializer/v1;materializerv1b\x06proto3"
 
 var (
 	file_recoup_materializer_v1_materializer_proto_rawDescOnce sync.Once
@@ -396,30 +989,75 @@ func file_recoup_materializer_v1_materializer_proto_rawDescGZIP() []byte {
 	return file_recoup_materializer_v1_materializer_proto_rawDescData
 }
 
-var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_recoup_materializer_v1_materializer_proto_goTypes = []any{
-	(*Source)(nil),              // 0: recoup.materializer.v1.Source
-	(*Checkout)(nil),            // 1: recoup.materializer.v1.Checkout
-	(*Workspace)(nil),           // 2: recoup.materializer.v1.Workspace
-	(*MaterializeRequest)(nil),  // 3: recoup.materializer.v1.MaterializeRequest
-	(*MaterializeResponse)(nil), // 4: recoup.materializer.v1.MaterializeResponse
-	(*v1.Operation)(nil),        // 5: recoup.host.v1.Operation
-	(*v1.Progress)(nil),         // 6: recoup.host.v1.Progress
+	(*Owner)(nil),                    // 0: recoup.materializer.v1.Owner
+	(*MaterializeRequest)(nil),       // 1: recoup.materializer.v1.MaterializeRequest
+	(*MaterializeResponse)(nil),      // 2: recoup.materializer.v1.MaterializeResponse
+	(*StageSourcesRequest)(nil),      // 3: recoup.materializer.v1.StageSourcesRequest
+	(*StageSourcesResponse)(nil),     // 4: recoup.materializer.v1.StageSourcesResponse
+	(*SettleStageRequest)(nil),       // 5: recoup.materializer.v1.SettleStageRequest
+	(*SettleStageResponse)(nil),      // 6: recoup.materializer.v1.SettleStageResponse
+	(*RemoveSourcesRequest)(nil),     // 7: recoup.materializer.v1.RemoveSourcesRequest
+	(*RemoveSourcesResponse)(nil),    // 8: recoup.materializer.v1.RemoveSourcesResponse
+	(*Removal)(nil),                  // 9: recoup.materializer.v1.Removal
+	(*PublishRequest)(nil),           // 10: recoup.materializer.v1.PublishRequest
+	(*PublishResponse)(nil),          // 11: recoup.materializer.v1.PublishResponse
+	(*ListBranchesRequest)(nil),      // 12: recoup.materializer.v1.ListBranchesRequest
+	(*ListBranchesResponse)(nil),     // 13: recoup.materializer.v1.ListBranchesResponse
+	(*FindPullRequestsRequest)(nil),  // 14: recoup.materializer.v1.FindPullRequestsRequest
+	(*FindPullRequestsResponse)(nil), // 15: recoup.materializer.v1.FindPullRequestsResponse
+	(*v1.Operation)(nil),             // 16: recoup.host.v1.Operation
+	(*Source)(nil),                   // 17: recoup.materializer.v1.Source
+	(*v1.Progress)(nil),              // 18: recoup.host.v1.Progress
+	(*Workspace)(nil),                // 19: recoup.materializer.v1.Workspace
+	(*Publication)(nil),              // 20: recoup.materializer.v1.Publication
+	(*PullRequest)(nil),              // 21: recoup.materializer.v1.PullRequest
 }
 var file_recoup_materializer_v1_materializer_proto_depIdxs = []int32{
-	1, // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
-	0, // 1: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
-	5, // 2: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
-	0, // 3: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
-	6, // 4: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
-	2, // 5: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
-	3, // 6: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
-	4, // 7: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
-	7, // [7:8] is the sub-list for method output_type
-	6, // [6:7] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	16, // 0: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 1: recoup.materializer.v1.MaterializeRequest.owner:type_name -> recoup.materializer.v1.Owner
+	17, // 2: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
+	18, // 3: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
+	19, // 4: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
+	16, // 5: recoup.materializer.v1.StageSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 6: recoup.materializer.v1.StageSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
+	17, // 7: recoup.materializer.v1.StageSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	17, // 8: recoup.materializer.v1.StageSourcesRequest.existing:type_name -> recoup.materializer.v1.Source
+	18, // 9: recoup.materializer.v1.StageSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	19, // 10: recoup.materializer.v1.StageSourcesResponse.result:type_name -> recoup.materializer.v1.Workspace
+	0,  // 11: recoup.materializer.v1.SettleStageRequest.owner:type_name -> recoup.materializer.v1.Owner
+	16, // 12: recoup.materializer.v1.RemoveSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 13: recoup.materializer.v1.RemoveSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
+	18, // 14: recoup.materializer.v1.RemoveSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	9,  // 15: recoup.materializer.v1.RemoveSourcesResponse.result:type_name -> recoup.materializer.v1.Removal
+	16, // 16: recoup.materializer.v1.PublishRequest.operation:type_name -> recoup.host.v1.Operation
+	17, // 17: recoup.materializer.v1.PublishRequest.sources:type_name -> recoup.materializer.v1.Source
+	20, // 18: recoup.materializer.v1.PublishRequest.publication:type_name -> recoup.materializer.v1.Publication
+	18, // 19: recoup.materializer.v1.PublishResponse.progress:type_name -> recoup.host.v1.Progress
+	19, // 20: recoup.materializer.v1.PublishResponse.result:type_name -> recoup.materializer.v1.Workspace
+	17, // 21: recoup.materializer.v1.ListBranchesRequest.source:type_name -> recoup.materializer.v1.Source
+	17, // 22: recoup.materializer.v1.FindPullRequestsRequest.sources:type_name -> recoup.materializer.v1.Source
+	21, // 23: recoup.materializer.v1.FindPullRequestsResponse.pull_requests:type_name -> recoup.materializer.v1.PullRequest
+	1,  // 24: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
+	3,  // 25: recoup.materializer.v1.MaterializerService.StageSources:input_type -> recoup.materializer.v1.StageSourcesRequest
+	5,  // 26: recoup.materializer.v1.MaterializerService.SettleStage:input_type -> recoup.materializer.v1.SettleStageRequest
+	7,  // 27: recoup.materializer.v1.MaterializerService.RemoveSources:input_type -> recoup.materializer.v1.RemoveSourcesRequest
+	10, // 28: recoup.materializer.v1.MaterializerService.Publish:input_type -> recoup.materializer.v1.PublishRequest
+	12, // 29: recoup.materializer.v1.MaterializerService.ListBranches:input_type -> recoup.materializer.v1.ListBranchesRequest
+	14, // 30: recoup.materializer.v1.MaterializerService.FindPullRequests:input_type -> recoup.materializer.v1.FindPullRequestsRequest
+	2,  // 31: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
+	4,  // 32: recoup.materializer.v1.MaterializerService.StageSources:output_type -> recoup.materializer.v1.StageSourcesResponse
+	6,  // 33: recoup.materializer.v1.MaterializerService.SettleStage:output_type -> recoup.materializer.v1.SettleStageResponse
+	8,  // 34: recoup.materializer.v1.MaterializerService.RemoveSources:output_type -> recoup.materializer.v1.RemoveSourcesResponse
+	11, // 35: recoup.materializer.v1.MaterializerService.Publish:output_type -> recoup.materializer.v1.PublishResponse
+	13, // 36: recoup.materializer.v1.MaterializerService.ListBranches:output_type -> recoup.materializer.v1.ListBranchesResponse
+	15, // 37: recoup.materializer.v1.MaterializerService.FindPullRequests:output_type -> recoup.materializer.v1.FindPullRequestsResponse
+	31, // [31:38] is the sub-list for method output_type
+	24, // [24:31] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_materializer_proto_init() }
@@ -427,13 +1065,14 @@ func file_recoup_materializer_v1_materializer_proto_init() {
 	if File_recoup_materializer_v1_materializer_proto != nil {
 		return
 	}
+	file_recoup_materializer_v1_source_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_materializer_proto_rawDesc), len(file_recoup_materializer_v1_materializer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,18 +19,39 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	MaterializerService_Materialize_FullMethodName = "/recoup.materializer.v1.MaterializerService/Materialize"
+	MaterializerService_Materialize_FullMethodName      = "/recoup.materializer.v1.MaterializerService/Materialize"
+	MaterializerService_StageSources_FullMethodName     = "/recoup.materializer.v1.MaterializerService/StageSources"
+	MaterializerService_SettleStage_FullMethodName      = "/recoup.materializer.v1.MaterializerService/SettleStage"
+	MaterializerService_RemoveSources_FullMethodName    = "/recoup.materializer.v1.MaterializerService/RemoveSources"
+	MaterializerService_Publish_FullMethodName          = "/recoup.materializer.v1.MaterializerService/Publish"
+	MaterializerService_ListBranches_FullMethodName     = "/recoup.materializer.v1.MaterializerService/ListBranches"
+	MaterializerService_FindPullRequests_FullMethodName = "/recoup.materializer.v1.MaterializerService/FindPullRequests"
 )
 
 // MaterializerServiceClient is the client API for MaterializerService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Owns task roots: the directories that hold a task's sources on a host.
+// Owns task roots: the directories that hold a task's sources on a host. It also
+// speaks to remotes and to GitHub, since the host has the caller's credentials.
 type MaterializerServiceClient interface {
-	// Makes the task's root hold the sources. What is there already is checked
-	// and kept; on failure, what this call made is removed.
+	// Makes the task's root hold the sources. What is there already is checked,
+	// and healed where it can be; on failure, what this call made is removed.
 	Materialize(ctx context.Context, in *MaterializeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MaterializeResponse], error)
+	// Adds sources that stay staged, also across restarts, until `SettleStage`.
+	// One that the root has already is left out of the result.
+	StageSources(ctx context.Context, in *StageSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StageSourcesResponse], error)
+	// Commits or rolls back what an owner has staged.
+	SettleStage(ctx context.Context, in *SettleStageRequest, opts ...grpc.CallOption) (*SettleStageResponse, error)
+	// Removes sources, or the whole root. A link is never followed, and a branch
+	// with commits of its own is kept. `WOULD_LOSE_WORK` lists what is in the way.
+	RemoveSources(ctx context.Context, in *RemoveSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveSourcesResponse], error)
+	// Commits, pushes and opens pull requests for a task's worktrees.
+	Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishResponse], error)
+	// Asks a repository's remote, now, which branches could be a base.
+	ListBranches(ctx context.Context, in *ListBranchesRequest, opts ...grpc.CallOption) (*ListBranchesResponse, error)
+	// Returns the pull requests that the sources name, or whose head is their branch.
+	FindPullRequests(ctx context.Context, in *FindPullRequestsRequest, opts ...grpc.CallOption) (*FindPullRequestsResponse, error)
 }
 
 type materializerServiceClient struct {
@@ -60,15 +81,117 @@ func (c *materializerServiceClient) Materialize(ctx context.Context, in *Materia
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type MaterializerService_MaterializeClient = grpc.ServerStreamingClient[MaterializeResponse]
 
+func (c *materializerServiceClient) StageSources(ctx context.Context, in *StageSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StageSourcesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &MaterializerService_ServiceDesc.Streams[1], MaterializerService_StageSources_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StageSourcesRequest, StageSourcesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_StageSourcesClient = grpc.ServerStreamingClient[StageSourcesResponse]
+
+func (c *materializerServiceClient) SettleStage(ctx context.Context, in *SettleStageRequest, opts ...grpc.CallOption) (*SettleStageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SettleStageResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_SettleStage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *materializerServiceClient) RemoveSources(ctx context.Context, in *RemoveSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveSourcesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &MaterializerService_ServiceDesc.Streams[2], MaterializerService_RemoveSources_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RemoveSourcesRequest, RemoveSourcesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_RemoveSourcesClient = grpc.ServerStreamingClient[RemoveSourcesResponse]
+
+func (c *materializerServiceClient) Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &MaterializerService_ServiceDesc.Streams[3], MaterializerService_Publish_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PublishRequest, PublishResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_PublishClient = grpc.ServerStreamingClient[PublishResponse]
+
+func (c *materializerServiceClient) ListBranches(ctx context.Context, in *ListBranchesRequest, opts ...grpc.CallOption) (*ListBranchesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBranchesResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_ListBranches_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *materializerServiceClient) FindPullRequests(ctx context.Context, in *FindPullRequestsRequest, opts ...grpc.CallOption) (*FindPullRequestsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindPullRequestsResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_FindPullRequests_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MaterializerServiceServer is the server API for MaterializerService service.
 // All implementations must embed UnimplementedMaterializerServiceServer
 // for forward compatibility.
 //
-// Owns task roots: the directories that hold a task's sources on a host.
+// Owns task roots: the directories that hold a task's sources on a host. It also
+// speaks to remotes and to GitHub, since the host has the caller's credentials.
 type MaterializerServiceServer interface {
-	// Makes the task's root hold the sources. What is there already is checked
-	// and kept; on failure, what this call made is removed.
+	// Makes the task's root hold the sources. What is there already is checked,
+	// and healed where it can be; on failure, what this call made is removed.
 	Materialize(*MaterializeRequest, grpc.ServerStreamingServer[MaterializeResponse]) error
+	// Adds sources that stay staged, also across restarts, until `SettleStage`.
+	// One that the root has already is left out of the result.
+	StageSources(*StageSourcesRequest, grpc.ServerStreamingServer[StageSourcesResponse]) error
+	// Commits or rolls back what an owner has staged.
+	SettleStage(context.Context, *SettleStageRequest) (*SettleStageResponse, error)
+	// Removes sources, or the whole root. A link is never followed, and a branch
+	// with commits of its own is kept. `WOULD_LOSE_WORK` lists what is in the way.
+	RemoveSources(*RemoveSourcesRequest, grpc.ServerStreamingServer[RemoveSourcesResponse]) error
+	// Commits, pushes and opens pull requests for a task's worktrees.
+	Publish(*PublishRequest, grpc.ServerStreamingServer[PublishResponse]) error
+	// Asks a repository's remote, now, which branches could be a base.
+	ListBranches(context.Context, *ListBranchesRequest) (*ListBranchesResponse, error)
+	// Returns the pull requests that the sources name, or whose head is their branch.
+	FindPullRequests(context.Context, *FindPullRequestsRequest) (*FindPullRequestsResponse, error)
 	mustEmbedUnimplementedMaterializerServiceServer()
 }
 
@@ -81,6 +204,24 @@ type UnimplementedMaterializerServiceServer struct{}
 
 func (UnimplementedMaterializerServiceServer) Materialize(*MaterializeRequest, grpc.ServerStreamingServer[MaterializeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Materialize not implemented")
+}
+func (UnimplementedMaterializerServiceServer) StageSources(*StageSourcesRequest, grpc.ServerStreamingServer[StageSourcesResponse]) error {
+	return status.Error(codes.Unimplemented, "method StageSources not implemented")
+}
+func (UnimplementedMaterializerServiceServer) SettleStage(context.Context, *SettleStageRequest) (*SettleStageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SettleStage not implemented")
+}
+func (UnimplementedMaterializerServiceServer) RemoveSources(*RemoveSourcesRequest, grpc.ServerStreamingServer[RemoveSourcesResponse]) error {
+	return status.Error(codes.Unimplemented, "method RemoveSources not implemented")
+}
+func (UnimplementedMaterializerServiceServer) Publish(*PublishRequest, grpc.ServerStreamingServer[PublishResponse]) error {
+	return status.Error(codes.Unimplemented, "method Publish not implemented")
+}
+func (UnimplementedMaterializerServiceServer) ListBranches(context.Context, *ListBranchesRequest) (*ListBranchesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBranches not implemented")
+}
+func (UnimplementedMaterializerServiceServer) FindPullRequests(context.Context, *FindPullRequestsRequest) (*FindPullRequestsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindPullRequests not implemented")
 }
 func (UnimplementedMaterializerServiceServer) mustEmbedUnimplementedMaterializerServiceServer() {}
 func (UnimplementedMaterializerServiceServer) testEmbeddedByValue()                             {}
@@ -114,17 +255,132 @@ func _MaterializerService_Materialize_Handler(srv interface{}, stream grpc.Serve
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type MaterializerService_MaterializeServer = grpc.ServerStreamingServer[MaterializeResponse]
 
+func _MaterializerService_StageSources_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(StageSourcesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(MaterializerServiceServer).StageSources(m, &grpc.GenericServerStream[StageSourcesRequest, StageSourcesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_StageSourcesServer = grpc.ServerStreamingServer[StageSourcesResponse]
+
+func _MaterializerService_SettleStage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettleStageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).SettleStage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_SettleStage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).SettleStage(ctx, req.(*SettleStageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _MaterializerService_RemoveSources_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveSourcesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(MaterializerServiceServer).RemoveSources(m, &grpc.GenericServerStream[RemoveSourcesRequest, RemoveSourcesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_RemoveSourcesServer = grpc.ServerStreamingServer[RemoveSourcesResponse]
+
+func _MaterializerService_Publish_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PublishRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(MaterializerServiceServer).Publish(m, &grpc.GenericServerStream[PublishRequest, PublishResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MaterializerService_PublishServer = grpc.ServerStreamingServer[PublishResponse]
+
+func _MaterializerService_ListBranches_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBranchesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).ListBranches(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_ListBranches_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).ListBranches(ctx, req.(*ListBranchesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _MaterializerService_FindPullRequests_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindPullRequestsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).FindPullRequests(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_FindPullRequests_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).FindPullRequests(ctx, req.(*FindPullRequestsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MaterializerService_ServiceDesc is the grpc.ServiceDesc for MaterializerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var MaterializerService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "recoup.materializer.v1.MaterializerService",
 	HandlerType: (*MaterializerServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "SettleStage",
+			Handler:    _MaterializerService_SettleStage_Handler,
+		},
+		{
+			MethodName: "ListBranches",
+			Handler:    _MaterializerService_ListBranches_Handler,
+		},
+		{
+			MethodName: "FindPullRequests",
+			Handler:    _MaterializerService_FindPullRequests_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Materialize",
 			Handler:       _MaterializerService_Materialize_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "StageSources",
+			Handler:       _MaterializerService_StageSources_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RemoveSources",
+			Handler:       _MaterializerService_RemoveSources_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Publish",
+			Handler:       _MaterializerService_Publish_Handler,
 			ServerStreams: true,
 		},
 	},

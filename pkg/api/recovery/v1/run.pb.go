@@ -662,7 +662,10 @@ type Target struct {
 	// What the work was meant to do, for the fixer and the reviewer.
 	Prompt string `protobuf:"bytes,6,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// The commit that the work began from, for the diff that they are shown.
-	BaseCommit    string `protobuf:"bytes,7,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	BaseCommit string `protobuf:"bytes,7,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	// The tree to snapshot and copy, if that is more than the directory's own
+	// checkout: a task's root, say.
+	Root          string `protobuf:"bytes,8,opt,name=root,proto3" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,6 +745,13 @@ func (x *Target) GetPrompt() string {
 func (x *Target) GetBaseCommit() string {
 	if x != nil {
 		return x.BaseCommit
+	}
+	return ""
+}
+
+func (x *Target) GetRoot() string {
+	if x != nil {
+		return x.Root
 	}
 	return ""
 }
@@ -1404,7 +1414,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\vgate_result\x18\x04 \x01(\v2\x1f.recoup.common.v1.CommandResultR\n" +
 	"gateResult\x12-\n" +
 	"\x05fault\x18\x05 \x01(\v2\x17.recoup.common.v1.FaultR\x05fault\x12 \n" +
-	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\"\xdf\x01\n" +
+	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\"\xf3\x01\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x14\n" +
@@ -1413,7 +1423,8 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x0eenvironment_id\x18\x05 \x01(\tR\renvironmentId\x12\x16\n" +
 	"\x06prompt\x18\x06 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vbase_commit\x18\a \x01(\tR\n" +
-	"baseCommit\"\xb4\x03\n" +
+	"baseCommit\x12\x12\n" +
+	"\x04root\x18\b \x01(\tR\x04root\"\xb4\x03\n" +
 	"\x06Policy\x120\n" +
 	"\x05fixer\x18\x01 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12!\n" +
 	"\fmax_attempts\x18\x02 \x01(\x05R\vmaxAttempts\x12!\n" +

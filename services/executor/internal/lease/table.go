@@ -25,10 +25,12 @@ const formatVersion = 1
 
 // Lease is the sole right to change some paths and all that is below them.
 type Lease struct {
-	ID       string               `json:"id"`
-	Kind     executorv1.LeaseKind `json:"kind"`
-	Paths    []string             `json:"paths"`
-	Acquired time.Time            `json:"acquired"`
+	ID    string               `json:"id"`
+	Kind  executorv1.LeaseKind `json:"kind"`
+	Paths []string             `json:"paths"`
+	// Shared are paths that other leases may share, but not hold.
+	Shared   []string  `json:"shared,omitempty"`
+	Acquired time.Time `json:"acquired"`
 	// Expires is zero for a lease that lasts until it is released.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -39,7 +41,13 @@ func (l Lease) Covers(path string) bool {
 }
 
 func (l Lease) overlaps(other Lease) bool {
-	return slices.ContainsFunc(other.Paths, l.Covers) || slices.ContainsFunc(l.Paths, other.Covers)
+	return nested(l.Paths, other.Paths) || nested(l.Paths, other.Shared) || nested(l.Shared, other.Paths)
+}
+
+func nested(these, those []string) bool {
+	return slices.ContainsFunc(these, func(a string) bool {
+		return slices.ContainsFunc(those, func(b string) bool { return paths.Within(a, b) || paths.Within(b, a) })
+	})
 }
 
 // Table is the durable set of leases on one host.
@@ -63,9 +71,11 @@ func Open(path string) (*Table, error) {
 
 // Request asks for a lease.
 type Request struct {
-	ID    string
-	Kind  executorv1.LeaseKind
-	Paths []string
+	ID            string
+	Kind          executorv1.LeaseKind
+	Paths, Shared []string
+	// BesideTurn passes over a turn's lease.
+	BesideTurn bool
 	// TTL is zero for a lease that lasts until it is released.
 	TTL time.Duration
 	// WaitFor are the kinds of holder to wait for. Any other is a refusal.
@@ -77,7 +87,7 @@ func (r Request) lease() (Lease, error) {
 	if r.Kind == executorv1.LeaseKind_LEASE_KIND_UNSPECIFIED || len(r.Paths) == 0 {
 		return l, apierr.Invalid("a lease needs a kind and at least one path")
 	}
-	for _, path := range r.Paths {
+	for _, path := range slices.Concat(r.Paths, r.Shared) {
 		if !filepath.IsAbs(path) {
 			return l, apierr.Invalid("%q is not an absolute path", path)
 		}
@@ -87,6 +97,7 @@ func (r Request) lease() (Lease, error) {
 		}
 		l.Paths = append(l.Paths, canonical)
 	}
+	l.Paths, l.Shared = slices.Compact(l.Paths[:len(r.Paths)]), l.Paths[len(r.Paths):]
 	return l, ids.Check("lease_id", r.ID)
 }
 
@@ -98,7 +109,7 @@ func (t *Table) Acquire(ctx context.Context, r Request) (Lease, error) {
 	}
 	for {
 		changed := t.changed.Next()
-		holder, err := t.tryAcquire(ctx, wanted, r.TTL)
+		holder, err := t.tryAcquire(ctx, wanted, r)
 		if err != nil || holder.ID == wanted.ID {
 			return holder, err
 		}
@@ -120,7 +131,7 @@ func (t *Table) Acquire(ctx context.Context, r Request) (Lease, error) {
 }
 
 // tryAcquire returns whichever lease holds the paths afterwards.
-func (t *Table) tryAcquire(ctx context.Context, wanted Lease, ttl time.Duration) (Lease, error) {
+func (t *Table) tryAcquire(ctx context.Context, wanted Lease, r Request) (Lease, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	leases := t.inForce()
@@ -128,7 +139,7 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, ttl time.Duration)
 		return held, nil
 	}
 	for _, held := range leases {
-		if held.overlaps(wanted) {
+		if held.overlaps(wanted) && (!r.BesideTurn || held.Kind != executorv1.LeaseKind_LEASE_KIND_TURN) {
 			return held, nil
 		}
 	}
@@ -137,8 +148,8 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, ttl time.Duration)
 		return Lease{}, err
 	}
 	wanted.Acquired = time.Now()
-	if ttl > 0 {
-		wanted.Expires = wanted.Acquired.Add(ttl)
+	if r.TTL > 0 {
+		wanted.Expires = wanted.Acquired.Add(r.TTL)
 	}
 	leases[wanted.ID] = wanted
 	return wanted, t.commit(leases)

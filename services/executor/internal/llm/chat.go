@@ -7,17 +7,15 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/models"
+	"github.com/recoup/recoup/internal/webclient"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -81,11 +79,7 @@ func newProvider(model *commonv1.Model, env environ.Env) (*provider, error) {
 	if key == "" && model.GetKeyVariable() != "" {
 		return nil, apierr.Fault(apierr.AgentAuthRequired, nil, "the model needs an API key; set %s", model.GetKeyVariable())
 	}
-	// The caller's proxy applies, and not the daemon's.
-	either := func(name string) string { return cmp.Or(env.Get(name), env.Get(strings.ToLower(name))) }
-	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
-	transport := &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }, DisableKeepAlives: true}
-	return &provider{model: model, key: key, client: &http.Client{Transport: transport}}, nil
+	return &provider{model: model, key: key, client: webclient.New(env)}, nil
 }
 
 var reasoning = regexp.MustCompile(`(?s)^\s*<think>.*?(</think>|$)`)

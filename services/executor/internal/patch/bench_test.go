@@ -1,40 +1,14 @@
 package patch
 
 import (
-	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/recoup/recoup/internal/testenv"
 )
-
-// largeRepo has 20,000 files of about 1 KiB, of which 10 have changed.
-func largeRepo(b *testing.B) (dir string, changedBytes int) {
-	dir = plainDir(b, "")
-	write := func(i int, text string, at time.Time) int {
-		p := filepath.Join(dir, fmt.Sprintf("pkg%d/sub%d/file%d.go", i/1000, i/50, i))
-		data := []byte(strings.Repeat(fmt.Sprintf("// %s line of file %d\n", text, i), 40))
-		check(b, os.MkdirAll(filepath.Dir(p), 0o755))
-		check(b, os.WriteFile(p, data, 0o644))
-		check(b, os.Chtimes(p, at, at))
-		return len(data)
-	}
-	for i := range 20_000 {
-		// Git would read a file as new as its index, which would flatter the ratio.
-		write(i, "a", time.Now().Add(-time.Hour))
-	}
-	testenv.Sh(b, dir, "git init -q; git add -A; git -c gc.auto=0 commit -qm first")
-	for i := range 10 {
-		changedBytes += write(i*2000, "another", time.Now())
-	}
-	testenv.Sh(b, dir, "sync")
-	return dir, changedBytes
-}
 
 func timed(b *testing.B, dir string, argv ...string) time.Duration {
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -46,7 +20,7 @@ func timed(b *testing.B, dir string, argv ...string) time.Duration {
 
 // BenchmarkFirstSnapshot times the whole call, each time into an empty store.
 func BenchmarkFirstSnapshot(b *testing.B) {
-	dir, changedBytes := largeRepo(b)
+	dir, changedBytes := testenv.LargeRepo(b)
 	var baseline time.Duration
 	var storedBytes int64
 	for b.Loop() {
@@ -73,9 +47,7 @@ func BenchmarkFirstSnapshot(b *testing.B) {
 
 // BenchmarkScratchAndCapture times what one attempt at a fix costs.
 func BenchmarkScratchAndCapture(b *testing.B) {
-	dir, _ := largeRepo(b)
-	// Loose objects would double the files that cp has to copy.
-	testenv.Sh(b, dir, "git gc -q; sync")
+	dir, _ := testenv.LargeRepo(b)
 	var baseline time.Duration
 	for b.Loop() {
 		b.StopTimer()

@@ -33,14 +33,16 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *execu
 	if err != nil {
 		return nil, err
 	}
-	made, err := s.copies.Create(ctx, s.git(op), id, root)
+	made, err := s.copies.Create(ctx, s.git(op), id, root, req.GetCutLinks())
 	if err != nil {
 		return nil, err
 	}
 	if req.GetPatchId() != "" {
 		return &executorv1.Scratch{LiveRoot: root, Root: made.Root}, s.replay(id, req.GetPatchId())
 	}
-	if len(made.Unguarded) > 0 {
+	if len(made.Unguarded) > 0 && req.GetCutLinks() {
+		op.Notef("The scratch copy lacks %s, which could not be copied.", tree.List(made.Unguarded))
+	} else if len(made.Unguarded) > 0 {
 		op.Notef("In the scratch copy, %s still lead to the real files outside the tree, which could not be copied.", tree.List(made.Unguarded))
 	}
 	if len(made.TooLarge) > 0 {

@@ -2,12 +2,10 @@
 package permission
 
 import (
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/recoup/recoup/internal/paths"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
 // Decision is what to do with a request.
@@ -23,8 +21,8 @@ const (
 // Policy is the rules of one session.
 type Policy struct {
 	Level commonv1.PermissionLevel
-	// Workspace is canonical.
-	Workspace string
+	// Layout is asked each time, since a workspace can grow during a turn.
+	Layout func() layout.Layout
 	// Patterns are commands in which * stands for any text.
 	Patterns []string
 	// Gate is the line of a command that is always allowed.
@@ -57,28 +55,7 @@ func (p Policy) staysInside(call *commonv1.ToolCall) bool {
 	}
 	// A call that does not say what it touches could touch anything.
 	return len(call.GetPaths()) > 0 && !slices.ContainsFunc(call.GetPaths(), func(path []byte) bool {
-		_, inside := p.Locate(string(path), writes)
+		_, _, inside := p.Layout().Locate(string(path), writes)
 		return !inside
 	})
-}
-
-// Locate returns where a path really leads, relative to the workspace, and
-// whether an agent may use it. It may not write to git's own files: a hook or
-// a setting there would run commands.
-func (p Policy) Locate(path string, write bool) (rel string, ok bool) {
-	// After a link, ".." does not lead where the text says.
-	if slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") || strings.HasPrefix(path, "~") {
-		return "", false
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.Workspace, path)
-	}
-	path, err := paths.Canonical(path)
-	if err != nil {
-		return "", false
-	}
-	if rel, err = filepath.Rel(p.Workspace, path); err != nil || !filepath.IsLocal(rel) {
-		return "", false
-	}
-	return rel, !write || rel != "." && !slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(rel)), "/"), ".git")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/permission"
 )
 
@@ -37,7 +38,7 @@ func wantDecision(t *testing.T, p permission.Policy, call *commonv1.ToolCall, wa
 }
 
 func TestCommands(t *testing.T) {
-	p := permission.Policy{Workspace: testenv.Dir(t), Patterns: []string{"pnpm *", "git  status", "make test-*"}, Gate: "go vet ./... && go test ./..."}
+	p := permission.Policy{Layout: in(testenv.Dir(t)), Patterns: []string{"pnpm *", "git  status", "make test-*"}, Gate: "go vet ./... && go test ./..."}
 	for want, lines := range map[permission.Decision][]string{
 		allow: {
 			"pnpm", "pnpm add left-pad", " git   status ", "make test-unit", `"pnpm" 'install'`, "pnpm test # then; rm x",
@@ -83,7 +84,7 @@ func TestPaths(t *testing.T) {
 	dir := testenv.Dir(t)
 	testenv.Sh(t, dir, `mkdir -p work/src work/.git/hooks work-other outside; ln -s work alias; cd work
 		ln -s src inner; ln -s ../outside out; ln -s ../outside/new dangling; ln -s .git/hooks hooks; ln -s loop loop`)
-	p := permission.Policy{Workspace: filepath.Join(dir, "work")}
+	p := permission.Policy{Layout: in(filepath.Join(dir, "work"))}
 	for path, want := range map[string]struct{ read, edit permission.Decision }{
 		"src/a.go": {allow, allow}, "new/deep/file": {allow, allow}, "inner/a.go": {allow, allow}, ".gitignore": {allow, allow},
 		dir + "/work/a": {allow, allow}, dir + "/alias/a": {allow, allow},
@@ -123,7 +124,9 @@ func TestLevels(t *testing.T) {
 			commonv1.PermissionLevel_PERMISSION_LEVEL_NONE:        c.none,
 			commonv1.PermissionLevel_PERMISSION_LEVEL_ALL:         allow,
 		} {
-			wantDecision(t, permission.Policy{Level: level, Workspace: testenv.Dir(t), Patterns: []string{"pnpm *"}}, c.call, want)
+			wantDecision(t, permission.Policy{Level: level, Layout: in(testenv.Dir(t)), Patterns: []string{"pnpm *"}}, c.call, want)
 		}
 	}
 }
+
+func in(dir string) func() layout.Layout { return func() layout.Layout { return layout.Of(dir) } }

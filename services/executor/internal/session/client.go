@@ -36,7 +36,7 @@ func (c client) RequestPermission(ctx context.Context, req acp.RequestPermission
 	return acp.RequestPermissionResponse{Outcome: outcome(answer, req.Options)}, nil
 }
 
-// openScope returns the workspace and a path within it. os.Root holds even if
+// openScope returns a source and a path within it. os.Root holds even if
 // a link is swapped in after the check.
 func (c client) openScope(path string, write bool) (*os.Root, string, error) {
 	t := c.s.turn.Load()
@@ -47,11 +47,12 @@ func (c client) openScope(path string, write bool) (*os.Root, string, error) {
 	if write && t.policy.Level == commonv1.PermissionLevel_PERMISSION_LEVEL_NONE {
 		return nil, "", errors.New("this task may not write files")
 	}
-	rel, ok := t.policy.Locate(path, write)
+	scope := t.policy.Layout()
+	dir, rel, ok := scope.Locate(path, write)
 	if !ok {
-		return nil, "", fmt.Errorf("%s is not among the files of the workspace %s", path, t.policy.Workspace)
+		return nil, "", fmt.Errorf("%s is not among the files of the workspace %s", path, scope.Directory)
 	}
-	root, err := os.OpenRoot(t.policy.Workspace)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, "", err
 	}

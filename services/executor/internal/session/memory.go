@@ -7,6 +7,7 @@ import (
 
 	"github.com/recoup/recoup/internal/atomicfile"
 	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
 const (
@@ -22,6 +23,8 @@ type memory struct {
 	// with the first prompt: agents cannot load a conversation that has none.
 	AgentSession string `json:"agent_session,omitempty"`
 	Directory    string `json:"directory,omitempty"`
+	// Layout is the workspace as the agent last knew it.
+	Layout string `json:"layout,omitempty"`
 	// History is redacted, for an agent that cannot load the conversation.
 	History []remark `json:"history,omitempty"`
 	// Granted are digests of the requests that a person has allowed for good.
@@ -61,6 +64,19 @@ func (m *memory) add(from speaker, text string) {
 		size -= len(m.History[1].Text)
 		m.History = append(m.History[:1], m.History[2:]...)
 	}
+}
+
+// notice returns the text that goes before a prompt if the workspace has changed since the last.
+func (m *memory) notice(l layout.Layout) string {
+	now := "You work in " + l.Directory + ". The sources are:"
+	for _, source := range l.Sources {
+		now += "\n- " + source.Entry
+	}
+	known := m.Layout
+	if m.Layout = now; known == "" || known == now {
+		return ""
+	}
+	return "The workspace has changed. " + now + "\n\n"
 }
 
 // recap returns the text that goes before a prompt to an agent that has forgotten.

@@ -29,7 +29,9 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 	if s.needsRecap {
 		recap, s.needsRecap = s.memory.recap(), false
 	}
+	scope := s.server.scope(spec, s.dir)
 	before := s.memory
+	recap += s.memory.notice(scope())
 	before.History = slices.Clone(before.History)
 	s.memory.AgentSession, s.memory.Directory = s.conversation.ID(), s.dir
 	s.memory.add(fromUser, op.Redactor.String(text))
@@ -40,7 +42,7 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 		return nil, err
 	}
 
-	t := newTurn(ctx, op, spec, s.dir, s.memory.Granted)
+	t := newTurn(ctx, op, spec, scope, s.memory.Granted)
 	t.titleIsCommand = agents.Has(s.profile, agents.TitleIsCommand)
 	s.turn.Store(t)
 	stop, err := t.converse(ctx, s.conversation, recap+text, commands.Timeout(s.profile.GetStallTimeout()))

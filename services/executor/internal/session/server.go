@@ -3,6 +3,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -22,6 +23,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
 // Server implements SessionService.
@@ -31,25 +33,31 @@ type Server struct {
 	dir      string
 	host     *host.Host
 	runtimes *npmruntime.Runtimes
+	layouts  *layout.Table
 	log      *slog.Logger
 
 	mu       sync.Mutex
 	sessions map[string]*session
+	// preparations are by their operation's owner.
+	preparations map[string]*npmruntime.Preparation
 }
 
 // Open returns a server that keeps conversations in dir.
-func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, log *slog.Logger) (*Server, error) {
-	return &Server{dir: dir, host: h, runtimes: runtimes, log: log, sessions: map[string]*session{}}, os.MkdirAll(dir, 0o700)
+func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, log *slog.Logger) (*Server, error) {
+	return &Server{
+		dir: dir, host: h, runtimes: runtimes, layouts: layouts, log: log,
+		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
+	}, os.MkdirAll(dir, 0o700)
 }
 
 // Close stops every agent.
 func (s *Server) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	var stops sync.WaitGroup
+	s.mu.Lock()
 	for _, se := range s.sessions {
 		stops.Go(se.stopAgent)
 	}
+	s.mu.Unlock()
 	stops.Wait()
 }
 
@@ -75,6 +83,18 @@ func (s *Server) Environment(id string) (environ.Env, error) {
 	return nil, apierr.New(apierr.NotFound, "the host has not started that session's agent since its own start; send it a prompt first, or name no session")
 }
 
+// scope returns what says, at any moment, which files a session's agent may touch.
+func (s *Server) scope(spec *executorv1.Session, dir string) func() layout.Layout {
+	return func() layout.Layout {
+		if l, err := s.layouts.Find(spec.GetId()); err == nil {
+			return l
+		}
+		l := layout.Of(cmp.Or(spec.GetScratch().GetRoot(), dir))
+		l.Directory = dir
+		return l
+	}
+}
+
 // with gives work the sole use of a session whose agent is running.
 func (s *Server) with(ctx context.Context, op *operation.Op, spec *executorv1.Session, work func(*session) error) error {
 	se, err := s.session(spec.GetId())
@@ -98,6 +118,9 @@ func (s *Server) with(ctx context.Context, op *operation.Op, spec *executorv1.Se
 func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.ServerStreamingServer[executorv1.OpenSessionResponse]) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (opened *executorv1.OpenedSession, err error) {
+			if se, err := s.session(req.GetSession().GetId()); err != nil || req.GetOnlyIfRunning() && !se.running() {
+				return new(executorv1.OpenedSession), err
+			}
 			err = s.with(ctx, op, req.GetSession(), func(se *session) error {
 				opened = se.opened
 				return nil

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,7 @@ type session struct {
 	inUse        chan struct{}
 	profile      *commonv1.Agent
 	dir          string
+	dirInfo      fs.FileInfo
 	memory       memory
 	conversation *agent.Session
 	needsRecap   bool
@@ -36,6 +38,11 @@ type session struct {
 
 func newSession(server *Server, path string) *session {
 	return &session{server: server, path: path, inUse: make(chan struct{}, 1)}
+}
+
+func (s *session) running() bool {
+	a := s.agent.Load()
+	return a != nil && a.Alive()
 }
 
 func (s *session) stopAgent() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -26,20 +27,21 @@ import (
 // handshakeTimeout is apart from the install's. It covers a long replay.
 const handshakeTimeout = 2 * time.Minute
 
-// open makes sure that the agent runs and has the conversation.
+// open makes sure that the agent runs in the right directory, and has the conversation.
 func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.Session) (err error) {
-	if a := s.agent.Load(); a != nil && a.Alive() {
-		return nil
-	}
-	s.stopAgent()
-	if s.profile, err = agents.Resolve(spec.GetAgent()); err != nil {
-		return err
-	}
 	if !filepath.IsAbs(spec.GetDirectory()) {
 		return apierr.Invalid("the session's directory must be an absolute path")
 	}
 	move := repoint.Into(spec.GetScratch())
-	if s.dir, err = paths.Canonical(move.Text(spec.GetDirectory())); err != nil {
+	dir, err := paths.Canonical(move.Text(spec.GetDirectory()))
+	// A directory that was deleted and made again is another, under the old name.
+	info, statErr := os.Stat(dir)
+	if err = errors.Join(err, statErr); err != nil || s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) {
+		return err
+	}
+	s.stopAgent()
+	s.dir, s.dirInfo = dir, info
+	if s.profile, err = agents.Resolve(spec.GetAgent()); err != nil {
 		return err
 	}
 	if s.memory, err = loadMemory(s.path); err != nil {
@@ -77,7 +79,7 @@ func (s *session) launch(ctx context.Context, op *operation.Op, env environ.Env)
 	if err != nil {
 		return err
 	}
-	release, err := s.server.runtimes.Start(ctx, npmruntime.Request{Package: pkg, Env: env, Report: op, Run: func(p npmruntime.Program) error {
+	release, err := s.server.runtimes.Start(ctx, npmruntime.Request{Package: pkg, Env: env, Report: op, Prepared: s.server.takePreparation(op.Owner), Run: func(p npmruntime.Program) error {
 		return s.start(ctx, append([]string{p.Path}, s.profile.GetArgs()...), p.Env)
 	}})
 	if err == nil {
@@ -111,7 +113,7 @@ func (s *session) handshake(ctx context.Context, a *agent.Agent) (err error) {
 		return err
 	}
 	// A load in another directory may succeed and still work in the old one.
-	if s.memory.AgentSession != "" && s.memory.Directory == s.dir && a.CanLoad() {
+	if s.memory.AgentSession != "" && (s.memory.Directory == s.dir || agents.Has(s.profile, agents.MovesOnLoad)) && a.CanLoad() {
 		s.conversation, err = a.LoadSession(ctx, s.memory.AgentSession, s.dir)
 		if s.needsRecap = false; err == nil || !a.Alive() || agent.NeedsLogin(err) {
 			return err
@@ -131,7 +133,7 @@ func (s *session) configure(ctx context.Context, op *operation.Op, a *agent.Agen
 	if err := s.conversation.Mode().Choose(ctx, s.profile.GetMode()); err != nil {
 		return err
 	}
-	s.opened = &executorv1.OpenedSession{AgentInfo: op.Redactor.String(a.Info()), Model: op.Redactor.String(model.Current)}
+	s.opened = &executorv1.OpenedSession{Running: true, AgentInfo: op.Redactor.String(a.Info()), Model: op.Redactor.String(model.Current)}
 
 	note := "Started the agent"
 	if a.Info() != "" {

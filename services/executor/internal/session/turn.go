@@ -17,6 +17,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/permission"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
@@ -41,13 +42,13 @@ type turn struct {
 	rebuffed bool
 }
 
-func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, dir string, granted []string) *turn {
+func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, scope func() layout.Layout, granted []string) *turn {
 	t := &turn{
 		op: op, unattended: spec.GetUnattended(), granted: slices.Clone(granted),
 		reply: clip.NewBuffer(0, maxRemark), calls: map[acp.ToolCallId]*commonv1.ToolCall{},
 		policy: permission.Policy{
 			Level: spec.GetPermissions().GetLevel(), Patterns: spec.GetPermissions().GetAllowedCommands(),
-			Workspace: dir, Gate: repoint.Into(spec.GetScratch()).Text(commands.Line(spec.GetGate())),
+			Layout: scope, Gate: repoint.Into(spec.GetScratch()).Text(commands.Line(spec.GetGate())),
 		},
 	}
 	t.over, t.finish = context.WithCancel(ctx)

@@ -17,11 +17,22 @@ import (
 	"github.com/recoup/recoup/internal/redact"
 )
 
+// A form is a way to write changes.
+type form int
+
+const (
+	// exact is for `git apply`.
+	exact form = iota + 1
+	// readable leaves out the files that exist to hold secrets.
+	readable
+	// names is a status and a path for each file, each ending in NUL.
+	names
+)
+
 // writeChanges writes a checkout's diff against a commit. git leaves new files
 // out unless the index knows them, so they are added to a copy of the index,
-// with a store of objects to match: the repository is only read. Unless the
-// diff is raw, it leaves out the files that exist to hold secrets.
-func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, raw bool) error {
+// with a store of objects to match: the repository is only read.
+func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, as form) error {
 	found, err := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
 	if git.ExitCode(err) > 0 || errors.Is(err, fs.ErrNotExist) {
 		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
@@ -49,9 +60,12 @@ func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, ra
 		return err
 	}
 	args, paths := []string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"}, []string{"."}
-	if raw {
+	switch as {
+	case exact:
 		args = append(args, "--binary")
-	} else {
+	case names:
+		args = append(args, "--name-status", "--no-renames", "-z")
+	case readable:
 		for _, pattern := range redact.SecretFiles {
 			paths = append(paths, ":(exclude,glob,icase)**/"+pattern)
 		}

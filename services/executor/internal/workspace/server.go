@@ -1,4 +1,4 @@
-// Package workspace serves leases, and reads what has changed in a checkout.
+// Package workspace serves leases and layouts, and reads files and changes within them.
 package workspace
 
 import (
@@ -15,23 +15,28 @@ import (
 	"github.com/recoup/recoup/internal/redact"
 	"github.com/recoup/recoup/internal/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 )
 
 // Server implements WorkspaceService.
 type Server struct {
 	executorv1.UnimplementedWorkspaceServiceServer
-	host   *host.Host
-	leases *lease.Table
+	host    *host.Host
+	leases  *lease.Table
+	layouts *layout.Table
 }
 
-// NewServer returns a server for a host's table of leases.
-func NewServer(h *host.Host, leases *lease.Table) *Server { return &Server{host: h, leases: leases} }
+// NewServer returns a server for a host's tables.
+func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table) *Server {
+	return &Server{host: h, leases: leases, layouts: layouts}
+}
 
 // AcquireLease implements WorkspaceService.
 func (s *Server) AcquireLease(ctx context.Context, req *executorv1.AcquireLeaseRequest) (*executorv1.AcquireLeaseResponse, error) {
 	l, err := s.leases.Acquire(ctx, lease.Request{
 		ID: req.GetLeaseId(), Kind: req.GetKind(), Paths: req.GetPaths(), TTL: req.GetTtl().AsDuration(), WaitFor: req.GetWaitFor(),
+		Shared: req.GetSharedPaths(), BesideTurn: req.GetBesideTurn(),
 	})
 	return &executorv1.AcquireLeaseResponse{Lease: toProto(l)}, err
 }
@@ -51,7 +56,7 @@ func (s *Server) ListLeases(context.Context, *executorv1.ListLeasesRequest) (*ex
 }
 
 func toProto(l lease.Lease) *executorv1.Lease {
-	p := &executorv1.Lease{Id: l.ID, Kind: l.Kind, Paths: l.Paths, AcquiredAt: timestamppb.New(l.Acquired)}
+	p := &executorv1.Lease{Id: l.ID, Kind: l.Kind, Paths: l.Paths, SharedPaths: l.Shared, AcquiredAt: timestamppb.New(l.Acquired)}
 	if !l.Expires.IsZero() {
 		p.ExpiresAt = timestamppb.New(l.Expires)
 	}
@@ -63,19 +68,16 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	if !filepath.IsAbs(req.GetDirectory()) {
 		return apierr.Invalid("the directory must be an absolute path")
 	}
-	env, err := s.host.Environments.Find(req.GetEnvironmentId())
 	// Reading needs no credentials, but redacting needs the caller's own secrets.
-	if err != nil && req.GetRaw() {
-		env, err = s.host.Environments.Find("")
-	}
-	if err != nil {
+	if _, err := s.host.Environments.Find(req.GetEnvironmentId()); err != nil && !req.GetRaw() {
 		return err
 	}
+	env := s.host.Environments.FindOrOwn(req.GetEnvironmentId())
 	g := git.New(s.host.Processes, env, req.GetDirectory())
 	out := rpc.ChunkWriter(func(diff []byte) error { return stream.Send(&executorv1.ReadChangesResponse{Diff: diff}) })
 	if req.GetRaw() {
-		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, true)
+		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, exact)
 	}
 	redacted := redact.New(env).NewWriter(out)
-	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted, false), redacted.Flush())
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted, readable), redacted.Flush())
 }

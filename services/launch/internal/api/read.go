@@ -6,8 +6,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/records"
-	"github.com/recoup/recoup/internal/rpc"
-	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
@@ -39,29 +37,4 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 		func(events []*pb.TaskEvent, t *pb.Task) error {
 			return stream.Send(&pb.WatchTaskResponse{Events: events, Task: t})
 		})
-}
-
-// DiffTask implements LaunchService.
-func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingServer[pb.DiffTaskResponse]) error {
-	ctx, t, host, err := s.find(stream.Context(), req.GetTaskId())
-	if err != nil {
-		return err
-	}
-	for _, source := range t.GetSources() {
-		checkout := source.GetCheckout()
-		if checkout == nil {
-			continue
-		}
-		for piece, err := range rpc.Messages(host.Workspace.ReadChanges(ctx, &executorv1.ReadChangesRequest{
-			Directory: checkout.GetPath(), BaseCommit: checkout.GetBaseCommit(), EnvironmentId: t.GetEnvironmentId(), Raw: true,
-		})) {
-			if err == nil {
-				err = stream.Send(&pb.DiffTaskResponse{SourceId: source.GetId(), Diff: piece.GetDiff()})
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-// Package api serves LaunchService.
+// Package api serves LaunchService and TaskWorkspaceService.
 package api
 
 import (
@@ -11,23 +11,28 @@ import (
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/telemetry"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/launch/internal/change"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"github.com/recoup/recoup/services/launch/internal/turn"
 )
 
-// Server implements LaunchService.
+// Server implements both.
 type Server struct {
 	pb.UnimplementedLaunchServiceServer
+	pb.UnimplementedTaskWorkspaceServiceServer
 
 	Store            *store.Store
 	Turns            *turn.Turns
+	Changes          *change.Changes
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
 	AllowAutoConfirm bool
@@ -35,7 +40,7 @@ type Server struct {
 
 // StartTask implements LaunchService.
 func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.StartTaskResponse, error) {
-	t, err := task.New(ids.New(), req, time.Now())
+	t, secrets, err := task.New(ids.New(), req, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -46,17 +51,37 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err != nil {
 		return nil, err
 	}
-	if !hostclient.IsHostsOwn(req.GetEnvironment()) {
+	if env := hostclient.WithVariables(req.GetEnvironment(), secrets); !hostclient.IsHostsOwn(env) {
 		t.EnvironmentId = t.GetId()
-		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: req.GetEnvironment()}); err != nil {
+		// A host that is out of reach is the launch's to report, as the task's failure.
+		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: env}); err != nil && !rpc.Transient(err) {
 			return nil, err
 		}
 	}
+	first := func(c task.Change) error { return c.Prompt(req.GetPrompt()) }
+	if ended := s.endedReview(ctx, t, host, req.GetAutomatic()); ended != nil {
+		first = func(c task.Change) error {
+			c.Hold(req.GetPrompt())
+			c.Block(ended, time.Now())
+			return nil
+		}
+	}
 	t.Traceparent = telemetry.Traceparent(ctx)
-	if t, err = s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, req.GetPrompt()); err != nil {
+	if t, err = s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, first); err != nil {
 		return nil, err
 	}
 	return &pb.StartTaskResponse{Task: t}, s.Turns.Start(t)
+}
+
+// endedReview is the PR gate. It returns the pull requests that keep a launch from starting, or nil.
+func (s *Server) endedReview(ctx context.Context, t *pb.Task, host *hostclient.Host, automatic bool) []*materializerv1.PullRequest {
+	if !automatic {
+		return nil
+	}
+	if prs := host.PullRequests(ctx, t.GetSources(), t.GetEnvironmentId()); task.AllEnded(prs) {
+		return prs
+	}
+	return nil
 }
 
 // find returns a task and its host, and a context in the task's own trace.
@@ -75,19 +100,14 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 	if err != nil {
 		return nil, err
 	}
-	replace := !hostclient.IsHostsOwn(req.GetEnvironment())
-	if replace {
-		err = host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: req.GetEnvironment()})
-	}
-	if err == nil && req.GetEnvironment() != nil {
-		err = s.supply(ctx, t, host, req.GetEnvironment())
-	}
-	if err != nil {
+	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
 		return nil, err
 	}
+	ended := s.endedReview(ctx, t, host, req.GetAutomatic())
 	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), records.Request(req.GetRequestId()), func(c task.Change) error {
-		if replace {
-			c.Task.EnvironmentId = c.Task.GetId()
+		if c.Task.EnvironmentId = t.GetEnvironmentId(); ended != nil {
+			c.Block(ended, time.Now())
+			return nil
 		}
 		return c.Prompt(req.GetPrompt())
 	})

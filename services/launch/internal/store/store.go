@@ -46,10 +46,10 @@ func New(db *sql.DB) *Store {
 	})}
 }
 
-// Add stores a new task with its first prompt. If the request has been seen,
+// Add stores a new task as first leaves it. If the request has been seen,
 // it returns that request's task instead.
-func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, prompt string) (*pb.Task, error) {
-	err := s.Create(ctx, t.GetId(), requestID, t, func(tx *tx) error { return task.Change{Task: t, Append: tx.Append}.Prompt(prompt) })
+func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first func(task.Change) error) (*pb.Task, error) {
+	err := s.Create(ctx, t.GetId(), requestID, t, func(tx *tx) error { return first(task.Change{Task: t, Append: tx.Append}) })
 	if !errors.Is(err, records.ErrExists) {
 		return t, err
 	}
@@ -73,11 +73,11 @@ func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change
 	})
 }
 
-// Prompt returns the text that began a turn.
-func (s *Store) Prompt(ctx context.Context, id string, turn int64) (string, error) {
+// Opening returns the event that began a turn: a prompt, or an action.
+func (s *Store) Opening(ctx context.Context, id string, turn int64) (*pb.TaskEvent, error) {
 	events, err := s.Events(ctx, id, turn-1, turn)
 	if len(events) == 0 {
-		return "", errors.Join(err, fmt.Errorf("cannot read the prompt of turn %d", turn))
+		return nil, errors.Join(err, fmt.Errorf("cannot read the prompt of turn %d", turn))
 	}
-	return events[0].GetPrompt(), nil
+	return events[0], nil
 }

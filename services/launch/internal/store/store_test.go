@@ -21,7 +21,7 @@ func TestStore(t *testing.T) {
 	databases.Each(t, Migrations, func(t *testing.T, db *sql.DB) {
 		s := New(db)
 		for _, id := range []string{"aa01", "aa02", "ab03"} {
-			testenv.Must(s.Add(t.Context(), "request-"+id, &pb.Task{Id: id}, "a prompt with \x00 and 'quotes'"))(t)
+			testenv.Must(s.Add(t.Context(), "request-"+id, &pb.Task{Id: id}, prompt("a prompt with \x00 and 'quotes'")))(t)
 		}
 		for name, test := range map[string]func(*testing.T, *Store){
 			"a repeated request": repeatedRequest, "prefixes": prefixes, "pages": pages, "marks and watches": marksAndWatches,
@@ -32,10 +32,10 @@ func TestStore(t *testing.T) {
 }
 
 func repeatedRequest(t *testing.T, s *Store) {
-	if got := testenv.Must(s.Add(t.Context(), "request-aa01", &pb.Task{Id: "ff"}, "again"))(t); got.GetId() != "aa01" {
+	if got := testenv.Must(s.Add(t.Context(), "request-aa01", &pb.Task{Id: "ff"}, prompt("again")))(t); got.GetId() != "aa01" {
 		t.Errorf("got task %s, want the first", got.GetId())
 	}
-	if got := testenv.Must(s.Prompt(t.Context(), "aa01", 1))(t); got != "a prompt with \x00 and 'quotes'" {
+	if got := testenv.Must(s.Opening(t.Context(), "aa01", 1))(t).GetPrompt(); got != "a prompt with \x00 and 'quotes'" {
 		t.Errorf("the prompt is %q", got)
 	}
 }
@@ -81,7 +81,7 @@ func marksAndWatches(t *testing.T, s *Store) {
 					t.Error(err)
 				}
 			}
-			if _, err := s.Change(t.Context(), "aa02", records.Once("end"), func(c task.Change) { c.Finish(task.Completed, nil, time.Now()) }); err != nil {
+			if _, err := s.Change(t.Context(), "aa02", records.Once("end"), func(c task.Change) { c.Finish(1, task.Ending{State: task.Completed}, time.Now()) }); err != nil {
 				t.Error(err)
 			}
 		})
@@ -101,4 +101,8 @@ func marksAndWatches(t *testing.T, s *Store) {
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("the watch saw %d bytes (%v), want %d in order", len(got), err, len(want))
 	}
+}
+
+func prompt(text string) func(task.Change) error {
+	return func(c task.Change) error { return c.Prompt(text) }
 }

@@ -4,12 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/ids"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
-	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -24,6 +22,7 @@ const (
 	Completed            = pb.TaskState_TASK_STATE_COMPLETED
 	Failed               = pb.TaskState_TASK_STATE_FAILED
 	Cancelled            = pb.TaskState_TASK_STATE_CANCELLED
+	Created              = pb.TaskState_TASK_STATE_CREATED
 )
 
 const maxPendingTurns = 100
@@ -64,8 +63,33 @@ func (c Change) Prompt(text string) error {
 
 func (c Change) beginTurn() {
 	c.Task.CurrentTurn = c.Task.GetPendingTurns()[0]
-	c.Task.ActiveError, c.Task.GateResult, c.Task.RunId = nil, nil, ""
+	c.Task.Stage, c.Task.GateResult, c.Task.RunId, c.Task.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
 	c.Enter(Launching)
+}
+
+// Hold keeps a new task's prompt for a launch that a person asks for.
+func (c Change) Hold(prompt string) {
+	c.Task.UnsentTurns, c.Task.Stage = []int64{c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: prompt}})}, pb.Stage_STAGE_LAUNCH
+	c.Enter(Created)
+}
+
+// StartSession records that the launch has come as far as the agent.
+func (c Change) StartSession() {
+	c.Task.Session = &pb.TaskSession{Id: c.Task.GetId(), State: pb.SessionState_SESSION_STATE_STARTING}
+}
+
+// OpenSession records that the agent runs, and so that any failure is past.
+func (c Change) OpenSession(agentInfo, model string) {
+	c.Task.Session = &pb.TaskSession{Id: c.Task.GetId(), State: pb.SessionState_SESSION_STATE_OPEN, AgentInfo: agentInfo, Model: model}
+	c.Task.Stage, c.Task.ActiveError = pb.Stage_STAGE_TURN, nil
+	c.Enter(Running)
+}
+
+// EndConversation records that the agent's part of the turn is done.
+func (c Change) EndConversation() {
+	if c.Task.Stage, c.Task.ActiveError = pb.Stage_STAGE_GATE, nil; c.Task.GetSession() != nil {
+		c.Task.Session.State = pb.SessionState_SESSION_STATE_OPEN
+	}
 }
 
 // Stop drops the turns that wait, and asks the one under way to end.
@@ -73,11 +97,6 @@ func (c Change) Stop() {
 	if !AtRest(c.Task) {
 		c.Task.PendingTurns, c.Task.Stopping = c.Task.GetPendingTurns()[:1], true
 	}
-}
-
-// Materialize records where the task's files are.
-func (c Change) Materialize(w *materializerv1.Workspace) {
-	c.Task.WorkspacePath, c.Task.Sources = w.GetDirectory(), w.GetSources()
 }
 
 // Observe records activity on the host, and keeps track of its questions.
@@ -130,25 +149,39 @@ func (c Change) Mirror(events []*recoveryv1.RunEvent) {
 	}
 }
 
-// Finish ends the turn under way in one of the states of rest, and begins the
-// next if one waits. fault is for the state Failed.
-func (c Change) Finish(state pb.TaskState, fault *commonv1.Fault, now time.Time) {
+// Ending is how a turn ended.
+type Ending struct {
+	// State is one of rest, and Fault is for the state Failed.
+	State pb.TaskState
+	Fault *commonv1.Fault
+	// ReviewIsOver offers MarkReviewDone with the failure.
+	ReviewIsOver bool
+}
+
+// Finish ends a turn, and begins the next if one waits. A turn that is no longer
+// the one under way changes nothing.
+func (c Change) Finish(turn int64, end Ending, now time.Time) {
 	t := c.Task
+	if AtRest(t) || t.GetCurrentTurn() != turn {
+		return
+	}
 	// A fixer's prompt is not the task's.
-	if refused := t.GetState() == Running && fault.GetPromptUnsent(); t.GetState() != Launching && !refused {
+	if t.GetStage() == pb.Stage_STAGE_TURN && end.Fault.GetPromptUnsent() {
+		t.Stage = pb.Stage_STAGE_LAUNCH
+	}
+	if t.GetStage() != pb.Stage_STAGE_LAUNCH {
 		t.UnsentTurns = nil
-	} else if state == Failed && len(t.GetUnsentTurns()) < maxPendingTurns {
-		t.UnsentTurns = append(t.UnsentTurns, t.GetCurrentTurn())
+	} else if end.State == Failed && len(t.GetUnsentTurns()) < maxPendingTurns {
+		t.UnsentTurns = append(t.UnsentTurns, turn)
 	}
 	t.Questions, t.Stopping, t.WaitingForEnvironment, t.PendingTurns = nil, false, false, t.GetPendingTurns()[1:]
-	if state == Failed {
-		t.ActiveError = &pb.TaskFailure{
-			Category: fault.GetCategory(), Message: fault.GetMessage(), Details: fault.GetDetails(), OccurredAt: timestamppb.New(now),
-			Runtime: fault.GetRuntime(),
+	if end.State == Failed {
+		if t.GetSession() != nil {
+			t.Session.State = pb.SessionState_SESSION_STATE_FAILED
 		}
-		c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Failure{Failure: t.GetActiveError()}})
+		c.fail(end.Fault, ids.New(), end.ReviewIsOver, now)
 	}
-	c.Enter(state)
+	c.Enter(end.State)
 	if !AtRest(t) {
 		c.beginTurn()
 	}

@@ -33,8 +33,10 @@ func prompted(t *testing.T, prompts ...string) (Change, *[]pb.TaskState) {
 func TestAWaitingPromptBeginsAfterAFailure(t *testing.T) {
 	c, states := prompted(t, "first", "second")
 	second := c.Task.GetPendingTurns()[1]
-	c.Finish(Failed, &commonv1.Fault{Category: apierr.TurnFailed}, time.Now())
-	if c.Task.GetCurrentTurn() != second || c.Task.GetActiveError() != nil {
+	c.Finish(1, Ending{State: Failed, Fault: &commonv1.Fault{Category: apierr.TurnFailed}}, time.Now())
+	// The first turn is over, so its late error must change nothing.
+	c.Finish(1, Ending{State: Failed, Fault: &commonv1.Fault{Category: apierr.DiskFull}}, time.Now())
+	if c.Task.GetCurrentTurn() != second || c.Task.GetActiveError().GetCategory() != apierr.TurnFailed {
 		t.Errorf("the second turn did not begin afresh: %v", c.Task)
 	}
 	if want := []pb.TaskState{Launching, Failed, Launching}; !slices.Equal(*states, want) {
@@ -48,7 +50,7 @@ func TestAStopDropsWaitingPromptsButNotALaterOne(t *testing.T) {
 	if err := c.Prompt("later"); err != nil {
 		t.Fatal(err)
 	}
-	c.Finish(Cancelled, nil, time.Now())
+	c.Finish(1, Ending{State: Cancelled}, time.Now())
 	if len(c.Task.GetPendingTurns()) != 1 || c.Task.GetStopping() || c.Task.GetState() != Launching {
 		t.Errorf("the later prompt did not begin alone: %v", c.Task)
 	}

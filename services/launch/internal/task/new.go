@@ -3,9 +3,6 @@ package task
 
 import (
 	"cmp"
-	"fmt"
-	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,37 +17,27 @@ import (
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/redact"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
-	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 const (
 	maxPrompt  = 1 << 20
-	maxSources = 32
 	maxAllowed = 256
 	maxTitle   = 72
 )
 
-// New returns the task that a request asks for, with its defaults filled in.
-func New(id string, req *pb.StartTaskRequest, now time.Time) (*pb.Task, error) {
+// New returns the task that a request asks for, with its defaults filled in, and
+// the variables that hold the credentials from its sources' URLs.
+func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secrets []string, err error) {
 	if err := checkPrompt(req.GetPrompt()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	t := &pb.Task{Id: id, Title: title(req), CreatedAt: timestamppb.New(now)}
-	var err error
+	t = &pb.Task{Id: id, Title: title(req), CreatedAt: timestamppb.New(now)}
 	if t.Spec, err = completeSpec(req.GetSpec()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if n := len(req.GetSources()); n == 0 || n > maxSources {
-		return nil, apierr.Invalid("a task needs 1 to %d sources", maxSources)
-	}
-	for i, source := range req.GetSources() {
-		if repo := source.GetRepository(); !path.IsAbs(repo) && !filepath.IsAbs(repo) {
-			return nil, apierr.Invalid("the repository %q is not an absolute path on the host", repo)
-		}
-		t.Sources = append(t.Sources, &materializerv1.Source{Id: fmt.Sprintf("%s-%d", id, i+1), Repository: source.GetRepository(), Base: source.GetBase()})
-	}
-	return t, nil
+	t.Sources, secrets, err = NewSources(req.GetSources())
+	return t, secrets, err
 }
 
 func checkPrompt(prompt string) error {
@@ -78,6 +65,9 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	}
 	if len(spec.GetPermissions().GetAllowedCommands()) > maxAllowed {
 		return nil, apierr.Invalid("a task allows at most %d commands; use * to cover more with one", maxAllowed)
+	}
+	if len(spec.GetTerminalStep()) > 128 {
+		return nil, apierr.Invalid("the terminal step's name is over 128 bytes")
 	}
 	if spec.GetGate() == nil {
 		spec.Recovery = nil

@@ -40,21 +40,16 @@ func (e *execution) startRecovery() outcome {
 
 func (s *step) runRequest(ctx context.Context) (*recoveryv1.StartRunRequest, error) {
 	// The first prompt sets the task, and a later one may only say "go on".
-	prompt, err := s.store.Prompt(ctx, s.TaskID, 1)
-	if err == nil && s.Turn != 1 {
-		var latest string
-		latest, err = s.store.Prompt(ctx, s.TaskID, s.Turn)
-		prompt = clip.Head(redact.New(nil).String(prompt), 32<<10) + "\n\nAnd most recently:\n\n" + latest
+	first, firstErr := s.store.Opening(ctx, s.TaskID, 1)
+	latest, err := s.store.Opening(ctx, s.TaskID, s.Turn)
+	prompt := first.GetPrompt()
+	if s.Turn != 1 && latest.GetPrompt() != "" {
+		prompt = clip.Head(redact.New(nil).String(prompt), 32<<10) + "\n\nAnd most recently:\n\n" + latest.GetPrompt()
 	}
-	spec := s.task.GetSpec()
 	return &recoveryv1.StartRunRequest{
-		RequestId: s.id(), TaskId: s.TaskID, Policy: spec.GetRecovery(),
+		RequestId: s.id(), TaskId: s.TaskID, Policy: s.task.GetSpec().GetRecovery(), Target: task.Target(s.task, prompt),
 		Failure: &recoveryv1.Failure{FailedStep: "gate", GateResult: s.task.GetGateResult()},
-		Target: &recoveryv1.Target{
-			Host: spec.GetHost(), Directory: s.task.GetWorkspacePath(), Gate: spec.GetGate(), EnvironmentId: s.task.GetEnvironmentId(),
-			Prompt: prompt, BaseCommit: s.task.GetSources()[0].GetCheckout().GetBaseCommit(),
-		},
-	}, err
+	}, errors.Join(firstErr, err)
 }
 
 // followRecovery watches the run to its end, which may wait for a person.

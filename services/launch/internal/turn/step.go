@@ -66,7 +66,7 @@ func (s *step) note(ctx context.Context, text string) error {
 // operation names the step's work on the host, from where its record has come to.
 func (s *step) operation(ctx context.Context) (*hostv1.Operation, error) {
 	cursor, err := s.store.Position(ctx, s.TaskID, s.key("progress"))
-	return &hostv1.Operation{Owner: s.id(), Name: s.name, Cursor: cursor, EnvironmentId: s.task.GetEnvironmentId(), TaskId: s.TaskID}, err
+	return &hostv1.Operation{Owner: s.owner(), Name: s.name, Cursor: cursor, EnvironmentId: s.task.GetEnvironmentId(), TaskId: s.TaskID}, err
 }
 
 // record stores activity and its cursor together, so there is no gap and no repeat.

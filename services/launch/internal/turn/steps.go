@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/durable"
@@ -18,22 +20,32 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
+// materialize makes or reconciles the workspace, while the agent installs.
 func materialize(ctx context.Context, s *step) (pb.TaskState, error) {
 	op, err := s.operation(ctx)
 	if err != nil {
 		return 0, err
 	}
+	ahead := proto.CloneOf(op)
+	ahead.Name = "prepare_agent"
+	if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: ahead, Agent: s.task.GetSpec().GetAgent()}); err != nil {
+		return 0, err
+	}
 	workspace, err := hostclient.Follow(ctx, s.host.Materializer.Materialize,
-		&materializerv1.MaterializeRequest{Operation: op, TaskId: s.TaskID, Title: s.task.GetTitle(), Sources: s.task.GetSources()}, s.record)
+		&materializerv1.MaterializeRequest{Operation: op, Owner: task.Owner(s.task), Sources: s.task.GetSources()}, s.record)
 	if err != nil {
 		return 0, err
 	}
 	return task.Launching, s.once(ctx, "done", func(c task.Change) { c.Materialize(workspace) })
 }
 
-// lease is where a prompt queues while its workspace is frozen.
+// lease is where a prompt queues while its workspace is frozen or being changed.
+// A first turn has nothing to lease until its workspace is made.
 func lease(ctx context.Context, s *step) (pb.TaskState, error) {
-	req := &executorv1.AcquireLeaseRequest{LeaseId: s.id(), Kind: executorv1.LeaseKind_LEASE_KIND_TURN, Paths: []string{s.task.GetWorkspacePath()}}
+	if s.task.GetRootPath() == "" {
+		return task.Launching, nil
+	}
+	req := task.Lease(s.task, s.owner(), executorv1.LeaseKind_LEASE_KIND_TURN)
 	_, err := s.host.Workspace.AcquireLease(ctx, req)
 	if !apierr.Is(err, apierr.WorkspaceBusy) {
 		return task.Launching, err
@@ -41,7 +53,7 @@ func lease(ctx context.Context, s *step) (pb.TaskState, error) {
 	if err := s.note(ctx, "The prompt waits: "+apierr.From(err).Message+"."); err != nil {
 		return 0, err
 	}
-	req.WaitFor = []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_FREEZE}
+	req.WaitFor = []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_FREEZE, executorv1.LeaseKind_LEASE_KIND_CHANGE}
 	return 0, s.pause(func(ctx context.Context) { _, _ = s.host.Workspace.AcquireLease(ctx, req) })
 }
 
@@ -56,22 +68,27 @@ func (s *step) pause(wait func(context.Context)) error {
 	})
 }
 
-func (s *step) session() *executorv1.Session {
-	spec := s.task.GetSpec()
-	return &executorv1.Session{
-		Id: s.TaskID, Agent: spec.GetAgent(), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: s.task.GetWorkspacePath(),
-	}
-}
-
+// openSession has the executor adopt the workspace, and brings the agent up unless
+// the turn is a retry that begins at the gate.
 func openSession(ctx context.Context, s *step) (pb.TaskState, error) {
+	if _, err := s.host.Workspace.AdoptLayout(ctx, task.Adoption(s.task)); err != nil {
+		return 0, err
+	}
+	if prompt, err := s.prompt(ctx); err != nil || prompt == "" {
+		return task.Checking, err
+	}
+	if err := s.once(ctx, "start", task.Change.StartSession); err != nil {
+		return 0, err
+	}
 	op, err := s.operation(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if _, err := hostclient.Follow(ctx, s.host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: s.session()}, s.record); err != nil {
+	opened, err := hostclient.Follow(ctx, s.host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(s.task)}, s.record)
+	if err != nil {
 		return 0, err
 	}
-	return task.Running, s.once(ctx, "done", func(c task.Change) { c.Enter(task.Running) })
+	return task.Running, s.once(ctx, "done", func(c task.Change) { c.OpenSession(opened.GetAgentInfo(), opened.GetModel()) })
 }
 
 var errQuestionsChanged = errors.New("a question was asked or settled")
@@ -84,9 +101,6 @@ func converse(ctx context.Context, s *step) (pb.TaskState, error) {
 		return 0, s.pause(func(ctx context.Context) {
 			_ = s.followTurn(ctx, func() bool { return len(s.task.GetQuestions()) == 0 })
 		})
-	}
-	if s.task.GetSpec().GetGate() == nil {
-		return task.Completed, err
 	}
 	return task.Checking, err
 }
@@ -101,7 +115,7 @@ func (s *step) followTurn(ctx context.Context, enough func() bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: s.session(), Prompt: prompt},
+	_, err = hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt},
 		func(ctx context.Context, p *hostv1.Progress) error {
 			if err := s.record(ctx, p); err != nil || !enough() {
 				return err
@@ -111,29 +125,42 @@ func (s *step) followTurn(ctx context.Context, enough func() bool) error {
 	return err
 }
 
-// prompt returns the turn's prompt, after any that the agent never got.
+// goOn is for a turn that was cut off. Its own prompt is never sent twice.
+const goOn = "Your last turn was cut off. Go on from where you were."
+
+// prompt returns the turn's prompt, after any that the agent never got. It is
+// empty for a retry of the gate.
 func (s *step) prompt(ctx context.Context) (string, error) {
 	var texts []string
 	for _, turn := range append(slices.Clone(s.task.GetUnsentTurns()), s.Turn) {
-		text, err := s.store.Prompt(ctx, s.TaskID, turn)
+		opening, err := s.store.Opening(ctx, s.TaskID, turn)
 		if err != nil {
 			return "", err
 		}
-		texts = append(texts, text)
+		if opening.GetAction() == nil {
+			texts = append(texts, opening.GetPrompt())
+		} else if opening.GetAction().GetStage() == pb.Stage_STAGE_TURN {
+			texts = append(texts, goOn)
+		}
 	}
 	return strings.Join(slices.Compact(texts), "\n\n"), nil
 }
 
 func check(ctx context.Context, s *step) (pb.TaskState, error) {
-	if err := s.once(ctx, "start", func(c task.Change) { c.Enter(task.Checking) }); err != nil {
-		return 0, err
+	hasGate := s.task.GetSpec().GetGate() != nil
+	if err := s.once(ctx, "start", func(c task.Change) {
+		if c.EndConversation(); hasGate {
+			c.Enter(task.Checking)
+		}
+	}); err != nil || !hasGate {
+		return task.Completed, err
 	}
 	op, err := s.operation(ctx)
 	if err != nil {
 		return 0, err
 	}
 	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand,
-		&executorv1.RunCommandRequest{Operation: op, Command: s.task.GetSpec().GetGate(), Directory: s.task.GetWorkspacePath()}, s.record)
+		&executorv1.RunCommandRequest{Operation: op, Command: s.task.GetSpec().GetGate(), Directory: s.task.GetGatePath()}, s.record)
 	if err != nil {
 		return 0, err
 	}
@@ -144,10 +171,30 @@ func check(ctx context.Context, s *step) (pb.TaskState, error) {
 	return next, s.once(ctx, "done", func(c task.Change) { c.Check(result) })
 }
 
+// publish lands the work of a turn that has ended green.
+func publish(ctx context.Context, s *step) (pb.TaskState, error) {
+	if _, err := lease(ctx, s); err != nil {
+		return 0, err
+	}
+	op, err := s.operation(ctx)
+	if err != nil {
+		return 0, err
+	}
+	title := s.task.GetTitle()
+	published, err := hostclient.Follow(ctx, s.host.Materializer.Publish, &materializerv1.PublishRequest{
+		Operation: op, Sources: s.task.GetSources(),
+		Publication: &materializerv1.Publication{CommitMessage: title, Push: true, PullRequestTitle: title, PullRequestOptional: true},
+	}, s.record)
+	if err != nil {
+		return 0, err
+	}
+	return task.Completed, s.once(ctx, "done", func(c task.Change) { c.UpdateSources(published.GetSources()) })
+}
+
 // release ends the turn's hold on the host. Its work goes first: nothing may
 // still be writing when the lease is gone.
 func release(ctx context.Context, s *step) error {
-	if err := s.host.EndOperations(ctx, s.id()); err != nil {
+	if err := s.host.EndOperations(ctx, s.owner()); err != nil {
 		return err
 	}
 	if s.task.GetStopping() && s.task.GetCurrentTurn() == s.Turn {
@@ -155,13 +202,18 @@ func release(ctx context.Context, s *step) error {
 			return err
 		}
 	}
-	_, err := s.host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: s.id()})
+	_, err := s.host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: s.owner()})
 	return err
 }
 
 // finish records how the turn ended, and begins the next.
 func (o outcome) finish(ctx context.Context, s *step) error {
-	if err := s.once(ctx, "done", func(c task.Change) { c.Finish(o.Next, o.Fault, time.Now()) }); err != nil {
+	end := task.Ending{State: o.Next, Fault: o.Fault}
+	// GitHub is asked only where its answer could offer the action.
+	if o.Next == task.Failed && s.task.GetStage() == pb.Stage_STAGE_LAUNCH && s.task.GetSpec().GetTerminalStep() != "" && o.Fault.GetCategory() != apierr.HostUnreachable {
+		end.ReviewIsOver = task.ReviewIsOver(s.task, s.host.PullRequests(ctx, s.task.GetSources(), s.task.GetEnvironmentId()))
+	}
+	if err := s.once(ctx, "done", func(c task.Change) { c.Finish(s.Turn, end, time.Now()) }); err != nil {
 		return err
 	}
 	return s.Start(s.task)

@@ -27,11 +27,12 @@ type Turns struct {
 }
 
 type input struct {
-	TaskID string `json:"task_id"`
-	Turn   int64  `json:"turn"`
+	TaskID  string `json:"task_id"`
+	Turn    int64  `json:"turn"`
+	Publish bool   `json:"publish,omitempty"`
 }
 
-// id names the turn's workflow, its lease and its operations.
+// id names the turn's workflow.
 func (in input) id() string { return fmt.Sprintf("%s-turn-%d", in.TaskID, in.Turn) }
 
 // New registers the workflow with an engine.
@@ -48,7 +49,7 @@ func (t *Turns) Start(stored *pb.Task) error {
 	if task.AtRest(stored) {
 		return nil
 	}
-	in := input{TaskID: stored.GetId(), Turn: stored.GetCurrentTurn()}
+	in := input{TaskID: stored.GetId(), Turn: stored.GetCurrentTurn(), Publish: stored.GetSpec().GetPublish()}
 	return t.workflow.Start(in.id(), stored.GetTraceparent(), in)
 }
 
@@ -64,12 +65,20 @@ type execution struct {
 	*Turns
 	input
 	flow *durable.Flow
+	// part tells the two holds that a turn can have on its host apart.
+	part string
 }
 
+// owner names the lease and the operations of the hold.
+func (e *execution) owner() string { return e.id() + e.part }
+
 func (e *execution) run() {
-	o := e.step("materialize", materialize)
+	o := e.step("lease", lease)
 	if o.Next == task.Launching {
-		o = e.step("lease", lease)
+		o = e.step("materialize", materialize)
+	}
+	if o.Next == task.Launching {
+		o = e.step("lease_new", lease)
 	}
 	if o.Next == task.Launching {
 		o = e.step("open_session", openSession)
@@ -93,6 +102,11 @@ func (e *execution) run() {
 	if o.Next == task.Recovering {
 		o = e.followRecovery()
 	}
+	if o.Next == task.Completed && e.Publish {
+		e.part = "-publish"
+		o = e.step("publish", publish)
+		e.always("release_published", release)
+	}
 	e.always("finish", o.finish)
 }
 
@@ -107,7 +121,7 @@ func (e *execution) step(name string, work func(context.Context, *step) (pb.Task
 		}
 		live, cancel := s.untilStopped(ctx)
 		defer cancel()
-		err = hostclient.Persist(live, func() (err error) {
+		err = s.host.Persist(live, func() (err error) {
 			o.Next, err = work(live, s)
 			return err
 		})

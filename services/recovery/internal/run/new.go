@@ -83,7 +83,7 @@ func completeTarget(t *pb.Target) error {
 	if len(t.GetPaths()) > maxPaths {
 		return apierr.Invalid("a run freezes at most %d paths; name a directory that holds them", maxPaths)
 	}
-	for _, p := range append([]string{t.GetDirectory()}, t.GetPaths()...) {
+	for _, p := range append([]string{t.GetDirectory(), cmp.Or(t.GetRoot(), t.GetDirectory())}, t.GetPaths()...) {
 		if !path.IsAbs(p) && !filepath.IsAbs(p) {
 			return apierr.Invalid("the target's directory and paths must be absolute, and %q is not", p)
 		}

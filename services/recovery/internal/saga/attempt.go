@@ -1,6 +1,7 @@
 package saga
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/hostclient"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/review"
 	"github.com/recoup/recoup/services/recovery/internal/run"
@@ -22,8 +24,17 @@ func (s *step) scratch(ctx context.Context) (*executorv1.Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return hostclient.Follow(ctx, s.host.Patches.CreateScratch,
-		&executorv1.CreateScratchRequest{Operation: op, ScratchId: s.id(), Directory: s.run.GetTarget().GetDirectory()}, record)
+	return hostclient.Follow(ctx, s.host.Patches.CreateScratch, s.scratchRequest(op, ""), record)
+}
+
+func (s *step) scratchRequest(op *hostv1.Operation, patchID string) *executorv1.CreateScratchRequest {
+	// In a task's root, a link leads to the user's own files.
+	return &executorv1.CreateScratchRequest{Operation: op, ScratchId: s.id(), Directory: s.tree(), PatchId: patchID, CutLinks: s.run.GetTarget().GetRoot() != ""}
+}
+
+// tree names what is snapshotted and copied.
+func (s *step) tree() string {
+	return cmp.Or(s.run.GetTarget().GetRoot(), s.run.GetTarget().GetDirectory())
 }
 
 func propose(ctx context.Context, s *step) error {
@@ -70,9 +81,7 @@ func rehearse(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	scratch, err := hostclient.Follow(ctx, s.host.Patches.CreateScratch, &executorv1.CreateScratchRequest{
-		Operation: op, ScratchId: s.id(), Directory: s.run.GetTarget().GetDirectory(), PatchId: run.Current(s.run).GetProposal().GetId(),
-	}, record)
+	scratch, err := hostclient.Follow(ctx, s.host.Patches.CreateScratch, s.scratchRequest(op, run.Current(s.run).GetProposal().GetId()), record)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/recoup/recoup/internal/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
-	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 )
@@ -33,7 +32,7 @@ func classify(ctx context.Context, s *step) (err error) {
 func freeze(ctx context.Context, s *step) error {
 	resp, err := s.host.Workspace.AcquireLease(ctx, &executorv1.AcquireLeaseRequest{
 		LeaseId: s.id(), Kind: executorv1.LeaseKind_LEASE_KIND_FREEZE, Paths: s.run.GetTarget().GetPaths(),
-		Ttl: durationpb.New(run.Lifetime(s.run)), WaitFor: []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN},
+		Ttl: durationpb.New(run.Lifetime(s.run)), WaitFor: []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_CHANGE},
 	})
 	if err != nil {
 		return err
@@ -48,7 +47,7 @@ func snapshot(ctx context.Context, s *step) error {
 		return err
 	}
 	taken, err := hostclient.Follow(ctx, s.host.Patches.TakeSnapshot,
-		&executorv1.TakeSnapshotRequest{Operation: op, SnapshotId: s.id(), Directory: s.run.GetTarget().GetDirectory()}, record)
+		&executorv1.TakeSnapshotRequest{Operation: op, SnapshotId: s.id(), Directory: s.tree()}, record)
 	if err != nil {
 		return err
 	}
@@ -152,7 +151,7 @@ func (s *step) runGate(ctx context.Context, scratch *executorv1.Scratch, shown b
 		return nil, err
 	}
 	if !shown {
-		record = func(context.Context, *hostv1.Progress) error { return nil }
+		record = hostclient.Ignore
 	}
 	target := s.run.GetTarget()
 	return hostclient.Follow(ctx, s.host.Commands.RunCommand,

@@ -121,7 +121,7 @@ func (e *execution) step(name string, do work) verdict {
 		}
 		live, cancel := e.store.Until(ctx, e.id, func(r *pb.Run) bool { return r.GetEnding() != nil }, errEnding)
 		defer cancel()
-		err = hostclient.Persist(live, func() error { return do(live, s) })
+		err = s.host.Persist(live, func() error { return do(live, s) })
 
 		if _, paused := errors.AsType[durable.Pause](err); paused || ctx.Err() != nil {
 			return stop, errors.Join(err, ctx.Err())

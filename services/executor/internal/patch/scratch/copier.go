@@ -29,11 +29,12 @@ const batchSize = 256
 // copier makes one copy. One goroutine walks and makes the directories, and
 // workers fill them.
 type copier struct {
-	git     git.Git
-	survey  *survey.Survey
-	leftOut tree.Set
-	workers *errgroup.Group
-	dirs    []madeDir
+	git      git.Git
+	survey   *survey.Survey
+	leftOut  tree.Set
+	cutLinks bool
+	workers  *errgroup.Group
+	dirs     []madeDir
 
 	mu                    sync.Mutex
 	base                  *baseline

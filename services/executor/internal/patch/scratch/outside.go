@@ -45,7 +45,9 @@ func (c *copier) makeStandIn(ctx context.Context, p, target string) (string, err
 		return "", err
 	}
 	if c.standInBytes+size > maxStandInBytes || paths.Within(resolved, dir) || paths.Within(resolved, c.base.Move.From) || copyWhole(resolved, made.Path, info) != nil {
-		c.unguarded = append(c.unguarded, p)
+		if c.unguarded = append(c.unguarded, p); c.cutLinks {
+			target = made.Path
+		}
 		return target, nil
 	}
 	c.standInBytes += size

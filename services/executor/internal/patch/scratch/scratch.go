@@ -97,12 +97,13 @@ type Copy struct {
 	// TooLarge are the ignored paths that did not fit, and Unreadable the paths
 	// that may not be read. Both were left out.
 	TooLarge, Unreadable []string
-	// Unguarded are the links that still lead to real files outside the tree.
+	// Unguarded are the links out of the tree whose targets could not be copied.
 	Unguarded []string
 }
 
-// Create copies the tree at liveRoot, in place of any copy that has the id.
-func (s *Store) Create(ctx context.Context, g git.Git, id, liveRoot string) (Copy, error) {
+// Create copies the tree at liveRoot, in place of any copy that has the id. With
+// cutLinks, a link whose target cannot be copied leads nowhere.
+func (s *Store) Create(ctx context.Context, g git.Git, id, liveRoot string, cutLinks bool) (Copy, error) {
 	sv, err := s.surveyor.Tree(ctx, g, liveRoot)
 	if err != nil {
 		return Copy{}, err
@@ -110,14 +111,14 @@ func (s *Store) Create(ctx context.Context, g git.Git, id, liveRoot string) (Cop
 	if err := errors.Join(s.Remove(id), s.fence()); err != nil {
 		return Copy{}, err
 	}
-	made, err := s.create(ctx, g, id, sv)
+	made, err := s.create(ctx, g, id, sv, cutLinks)
 	if err != nil {
 		return Copy{}, errors.Join(err, s.Remove(id))
 	}
 	return made, nil
 }
 
-func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Survey) (Copy, error) {
+func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Survey, cutLinks bool) (Copy, error) {
 	home := filepath.Join(s.dir, id)
 	if err := os.Mkdir(home, 0o700); err != nil {
 		return Copy{}, err
@@ -127,6 +128,7 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Sur
 		return Copy{}, err
 	}
 	c := newCopier(g, sv, filepath.Join(home, filepath.Base(sv.Root)), tooLarge)
+	c.cutLinks = cutLinks
 	if err := c.run(ctx); err != nil {
 		return Copy{}, fmt.Errorf("copying %s: %w", sv.Root, err)
 	}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/config"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/rpc"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+)
+
+// applyChange shows a change's activity, and returns its last message.
+func applyChange[Req any, Resp interface{ GetUpdate() *launchv1.Update }, Stream rpc.Stream[Resp]](
+	ctx context.Context, a *app, call func(context.Context, Req, ...grpc.CallOption) (Stream, error), req Req,
+) (last Resp, _ error) {
+	defer a.progress.EndLine()
+	for resp, err := range rpc.Messages(call(ctx, req)) {
+		if err != nil {
+			a.progress.Output(apierr.From(err).Fault.GetDetails())
+			return last, err
+		}
+		for _, activity := range resp.GetUpdate().GetActivities() {
+			a.progress.Activity(activity)
+		}
+		last = resp
+	}
+	return last, nil
+}
+
+func (a *app) attachCommand() *cobra.Command {
+	var o sourceOptions
+	req := new(launchv1.AttachSourcesRequest)
+	cmd := &cobra.Command{
+		Use: "attach ID [--repo PATH|URL[#BASE]]... [--folder PATH]...", Short: "Add repositories and folders to a task, all or none", Args: takes(1, 1),
+		Example: "  recoup task attach 3f2a --repo ../api#main --folder ~/notes",
+	}
+	o.define(cmd.Flags())
+	cmd.Flags().BoolVar(&req.Wait, "wait", false, "wait for a turn or a recovery to end, and do not refuse")
+	cmd.Flags().BoolVar(&req.Live, "live", false, "add siblings even during a turn, leave the agent where it is, and print their paths")
+	return a.client(cmd, func(ctx context.Context, args []string) error {
+		file, err := config.Load()
+		if err != nil {
+			return usage("%v", err)
+		}
+		if req.Sources, err = o.sources(ctx, file, false); err != nil {
+			return err
+		} else if len(req.GetSources()) == 0 {
+			return usage("name what to attach, with --repo or --folder")
+		}
+		if err := a.connect(ctx); err != nil {
+			return err
+		}
+		req.TaskId, req.Environment = args[0], a.env
+		resp, err := applyChange(ctx, a, a.workspaces.AttachSources, req)
+		// A daemon that died has rolled the attach back, and the same again does no harm.
+		for tries := 0; rpc.Transient(err) && tries < 3; tries++ {
+			a.progress.Notef("The server went away, so the attach starts again.")
+			time.Sleep(time.Second)
+			resp, err = applyChange(ctx, a, a.workspaces.AttachSources, req)
+		}
+		if apierr.Is(err, apierr.WorkspaceBusy) {
+			return hint{apierr.From(err), "--wait waits for that, and --live adds a sibling during a turn."}
+		} else if err != nil {
+			return err
+		}
+		if req.GetLive() && !a.json {
+			for _, source := range resp.GetAttached() {
+				a.out.Printf("%s", source.GetCheckout().GetPath())
+			}
+			return nil
+		}
+		return a.showTask(resp.GetUpdate().GetTask())
+	})
+}
+
+func (a *app) detachCommand() *cobra.Command {
+	req := new(launchv1.DetachSourceRequest)
+	cmd := &cobra.Command{Use: "detach ID SOURCE", Short: "Take a source, by its name or path, out of a task", Args: takes(2, 2)}
+	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
+	return a.connected(cmd, func(ctx context.Context, args []string) error {
+		req.TaskId, req.Source, req.Environment = args[0], args[1], a.env
+		resp, err := applyChange(ctx, a, a.workspaces.DetachSource, req)
+		if _, statErr := os.Stat(args[1]); apierr.Is(err, apierr.NotFound) && statErr == nil {
+			if req.Source, err = absolute(args[1]); err == nil {
+				resp, err = applyChange(ctx, a, a.workspaces.DetachSource, req)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return a.showTask(resp.GetUpdate().GetTask())
+	})
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	req := new(launchv1.RemoveTaskRequest)
+	cmd := &cobra.Command{Use: "rm ID", Short: "Remove a task and its worktrees; a branch with commits stays", Args: takes(1, 1)}
+	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
+	return a.connected(cmd, func(ctx context.Context, args []string) error {
+		req.TaskId, req.Environment = args[0], a.env
+		resp, err := applyChange(ctx, a, a.workspaces.RemoveTask, req)
+		if err != nil {
+			return err
+		}
+		t := resp.GetUpdate().GetTask()
+		return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Checkf(true, "Task %s is removed.", ids.Short(t.GetId())) })
+	})
+}
+
+func (a *app) commitCommand() *cobra.Command {
+	var message string
+	cmd := &cobra.Command{Use: "commit ID", Short: "Commit each worktree's changes as you, hooks included"}
+	cmd.Flags().StringVarP(&message, "message", "m", "", "the commit's `TEXT` (default the task's title)")
+	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
+		return a.publish(ctx, t, &materializerv1.Publication{CommitMessage: cmp.Or(message, t.GetTitle())})
+	})
+}
+
+func (a *app) pushCommand() *cobra.Command {
+	var open bool
+	var title string
+	cmd := &cobra.Command{Use: "push ID", Short: "Push the task's branches, never by force"}
+	cmd.Flags().BoolVar(&open, "open-pr", false, "also open a GitHub pull request against the base, unless there is one")
+	cmd.Flags().StringVar(&title, "title", "", "the pull request's `TEXT` (default the task's title)")
+	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
+		publication := &materializerv1.Publication{Push: true}
+		if open || title != "" {
+			publication.PullRequestTitle = cmp.Or(title, t.GetTitle())
+		}
+		return a.publish(ctx, t, publication)
+	})
+}
+
+func (a *app) publish(ctx context.Context, t *launchv1.Task, publication *materializerv1.Publication) error {
+	resp, err := applyChange(ctx, a, a.workspaces.PublishTask, &launchv1.PublishTaskRequest{TaskId: t.GetId(), Publication: publication, Environment: a.env})
+	if err != nil {
+		return err
+	}
+	t = resp.GetUpdate().GetTask()
+	return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Published(t, publication.GetPush()) })
+}
+
+// showWithChanges is `task show`.
+func (a *app) showWithChanges(ctx context.Context, t *launchv1.Task) error {
+	resp, err := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: t.GetId()})
+	if err != nil && !apierr.Is(err, apierr.NotFound) {
+		a.progress.Notef("Its changes cannot be read now: %s", a.explain(err))
+	}
+	return a.result(&launchv1.TaskReport{Task: t, Trackers: resp.GetTrackers()}, func() { a.out.Task(t, resp.GetTrackers()...) })
+}

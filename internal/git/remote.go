@@ -1,0 +1,55 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ErrNoAnswer means that a remote, or a credential helper, did not answer in time.
+var ErrNoAnswer = errors.New("git got no answer in time")
+
+// Patience is how long a call to a remote may take.
+type Patience time.Duration
+
+const (
+	// Ask is for a question. The variable RECOUP_GIT_TIMEOUT changes it.
+	Ask = Patience(20 * time.Second)
+	// Transfer is for a fetch or a push, which should follow a question that was answered.
+	Transfer = Patience(30 * time.Minute)
+)
+
+// Remote runs a command that speaks to a remote. Having no terminal is not
+// enough: an askpass program or a credential helper can still wait for ever.
+func (g Git) Remote(ctx context.Context, patience Patience, args ...string) (string, error) {
+	limit := time.Duration(patience)
+	if given, err := time.ParseDuration(g.env.Get("RECOUP_GIT_TIMEOUT")); err == nil && given > 0 && patience == Ask {
+		limit = given
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, entry := range []string{"SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never", "GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=300"} {
+		if name, _, _ := strings.Cut(entry, "="); g.env.Get(name) == "" {
+			g = g.With(entry)
+		}
+	}
+	out, err := g.Text(limited, args...)
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		err = ErrNoAnswer
+	}
+	return out, err
+}
+
+// WithCredentials has git use, in place of url, the one in a variable, if that
+// is set. It is given as a setting in git's own variables, so no file gets it.
+func (g Git) WithCredentials(url, variable string) Git {
+	secret := g.env.Get(variable)
+	if secret == "" {
+		return g
+	}
+	n, _ := strconv.Atoi(g.env.Get("GIT_CONFIG_COUNT"))
+	return g.With(fmt.Sprint("GIT_CONFIG_COUNT=", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=url.%s.insteadOf", n, secret), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, url))
+}

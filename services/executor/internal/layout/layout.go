@@ -1,0 +1,117 @@
+// Package layout keeps each workspace's directory and sources, which bound what
+// an agent, or a caller of the API, may touch.
+package layout
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/paths"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+)
+
+const formatVersion = 1
+
+// Layout is one workspace. Its paths are canonical.
+type Layout struct {
+	Directory string   `json:"directory"`
+	Sources   []Source `json:"sources"`
+}
+
+// Source is a repository or a folder.
+type Source struct {
+	ID string `json:"id"`
+	// Entry is its place in the task's root, and Root where that leads.
+	Entry string `json:"entry"`
+	Root  string `json:"root"`
+	// BaseCommit is empty for a folder.
+	BaseCommit string `json:"base_commit,omitempty"`
+}
+
+// Of returns the layout of a workspace that is one directory.
+func Of(dir string) Layout { return Layout{Directory: dir, Sources: []Source{{Entry: dir, Root: dir}}} }
+
+// Locate returns the source that a path really leads into, and the path within
+// that. Nothing may be written to git's own files: a hook or a setting there
+// would run commands.
+func (l Layout) Locate(path string, write bool) (root, rel string, ok bool) {
+	if strings.HasPrefix(path, "~") {
+		return "", "", false
+	}
+	// After a link, ".." does not lead where the text says, so only leading ones are taken.
+	dir, parts := l.Directory, strings.Split(filepath.ToSlash(path), "/")
+	for ; len(parts) > 0 && parts[0] == ".."; parts = parts[1:] {
+		dir = filepath.Dir(dir)
+	}
+	if slices.Contains(parts, "..") {
+		return "", "", false
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, filepath.Join(parts...))
+	}
+	path, err := paths.Canonical(path)
+	if err != nil {
+		return "", "", false
+	}
+	for _, s := range l.Sources {
+		if rel, err := filepath.Rel(s.Root, path); err == nil && filepath.IsLocal(rel) {
+			return s.Root, rel, !write || rel != "." && !slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(rel)), "/"), ".git")
+		}
+	}
+	return path, ".", path == l.Directory && !write
+}
+
+// Table holds the layouts of one host.
+type Table struct {
+	dir string
+}
+
+// Open returns the table in dir.
+func Open(dir string) (*Table, error) { return &Table{dir}, os.MkdirAll(dir, 0o700) }
+
+func (t *Table) path(id string) string { return filepath.Join(t.dir, id+".json") }
+
+// Find returns a workspace's layout.
+func (t *Table) Find(id string) (Layout, error) {
+	if err := ids.Check("workspace_id", id); err != nil {
+		return Layout{}, err
+	}
+	l, err := atomicfile.Load[Layout](t.path(id), formatVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = apierr.New(apierr.NotFound, "the task has no workspace yet; let it launch first")
+	}
+	return l, err
+}
+
+// Adopt replaces a workspace's layout, or with nil forgets it.
+func (t *Table) Adopt(id string, given *executorv1.Layout) error {
+	if err := ids.Check("workspace_id", id); err != nil {
+		return err
+	} else if given == nil {
+		return os.RemoveAll(t.path(id))
+	}
+	var failure error
+	canonical := func(path string) string {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err != nil || !filepath.IsAbs(path) {
+			failure = apierr.Fault(apierr.SourceMissing, nil, "%s is not there to be adopted; put it back", path)
+		}
+		return resolved
+	}
+	l := Layout{Directory: canonical(given.GetDirectory())}
+	for _, s := range given.GetSources() {
+		l.Sources = append(l.Sources, Source{ID: s.GetSourceId(), Entry: s.GetEntry(), Root: canonical(s.GetPath()), BaseCommit: s.GetBaseCommit()})
+	}
+	if old, _ := t.Find(id); failure != nil || reflect.DeepEqual(old, l) {
+		return failure
+	}
+	return atomicfile.Save(t.path(id), formatVersion, l)
+}

@@ -1,0 +1,47 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+)
+
+const maxTracked = 1000
+
+var changeKinds = map[string]commonv1.ChangeKind{"A": commonv1.ChangeKind_CHANGE_KIND_ADDED, "D": commonv1.ChangeKind_CHANGE_KIND_DELETED}
+
+// ListTrackers implements WorkspaceService. Git is asked each time, so nothing can be stale.
+func (s *Server) ListTrackers(ctx context.Context, req *executorv1.ListTrackersRequest) (*executorv1.ListTrackersResponse, error) {
+	l, err := s.layouts.Find(req.GetWorkspaceId())
+	if err != nil {
+		return nil, err
+	}
+	resp := new(executorv1.ListTrackersResponse)
+	for _, source := range l.Sources {
+		if source.BaseCommit == "" {
+			continue
+		}
+		g := git.New(s.host.Processes, s.host.Environments.FindOrOwn(req.GetEnvironmentId()), source.Root)
+		t := &executorv1.Tracker{SourceId: source.ID}
+		resp.Trackers = append(resp.Trackers, t)
+		var listing strings.Builder
+		if err := writeChanges(ctx, g, source.BaseCommit, &listing, names); err != nil {
+			t.Problem = apierr.Safe(err, nil).Message
+			continue
+		}
+		branch, _ := g.Text(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // Detached, it has none.
+		t.Branch = strings.ToValidUTF8(branch, "\uFFFD")
+		for pair := range slices.Chunk(strings.FieldsFunc(listing.String(), func(r rune) bool { return r == 0 }), 2) {
+			if t.ChangedFiles++; len(t.GetChanges()) < maxTracked {
+				t.Changes = append(t.Changes, &commonv1.Change{Path: []byte(pair[1]), Kind: cmp.Or(changeKinds[pair[0]], commonv1.ChangeKind_CHANGE_KIND_MODIFIED)})
+			}
+		}
+	}
+	return resp, nil
+}

@@ -1,0 +1,131 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// RecoverTask implements LaunchService.
+func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*pb.RecoverTaskResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	mark := records.Request(req.GetRequestId())
+	repeated, err := s.Store.Position(ctx, t.GetId(), mark.Name)
+	if isDone := req.GetAction() == task.MarkReviewDone && t.GetStep() != ""; err != nil || repeated > 0 || isDone {
+		return &pb.RecoverTaskResponse{Task: t}, err
+	}
+	if err := task.CheckAction(t, req); err != nil {
+		return nil, err
+	}
+	// A host that is out of reach is the relaunch's to report, as a new failure.
+	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
+		return nil, err
+	}
+	act, err := s.prepare(ctx, t, host, req)
+	if err != nil {
+		return nil, err
+	}
+	// The host was asked outside the transaction, so the failure is checked again inside it.
+	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), mark, func(c task.Change) error {
+		err := task.CheckAction(c.Task, req)
+		if err == nil {
+			c.Task.EnvironmentId = t.GetEnvironmentId()
+			act(c)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.RecoverTaskResponse{Task: t}, s.Turns.Start(t)
+}
+
+// prepare asks the host what an action needs to know, and returns the action.
+func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host, req *pb.RecoverTaskRequest) (func(task.Change), error) {
+	action := req.GetAction()
+	switch action {
+	case task.MarkReviewDone:
+		if !task.ReviewIsOver(t, host.PullRequests(ctx, t.GetSources(), t.GetEnvironmentId())) {
+			return nil, apierr.New(apierr.WrongState, "a pull request is open again, or cannot be looked up, so the task was left as it is; check GITHUB_TOKEN, or retry")
+		}
+		return task.Change.MarkReviewDone, nil
+	case task.Retry, task.RetryRuntime:
+		return func(c task.Change) { c.Relaunch(action, "") }, nil
+	}
+
+	row := task.Row(t, t.GetActiveError().GetTaskRepositoryId())
+	found, err := host.Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	base := req.GetBase()
+	if !slices.Contains(found.GetBranches(), base) {
+		base = cmp.Or(sources.ShortBranch(base), found.GetDefaultBranch())
+	}
+	switch {
+	case apierr.Is(err, apierr.Faulted):
+		return func(c task.Change) { c.FailAgain(apierr.FaultOf(err), time.Now()) }, nil
+	case err != nil:
+		return nil, err
+	case base == "":
+		return func(c task.Change) {
+			fault := apierr.FaultOf(apierr.Fault(apierr.DefaultUnresolved, nil, "%s does not say which is its default branch now; choose a base", row.GetRepository()))
+			fault.HasBranches = len(found.GetBranches()) > 0
+			c.FailAgain(fault, time.Now())
+		}, nil
+	case !slices.Contains(found.GetBranches(), base):
+		return nil, apierr.Invalid("%s has no branch %.200q; the nearest names are %s", row.GetRepository(), base, strings.Join(sources.Nearest(clip.Head(base, 200), found.GetBranches()), ", "))
+	}
+	return func(c task.Change) { c.Relaunch(action, base) }, nil
+}
+
+// ListBaseBranches implements LaunchService.
+func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesRequest) (*pb.ListBaseBranchesResponse, error) {
+	const maxPageSize = 1000
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	row := task.Row(t, cmp.Or(req.GetTaskRepositoryId(), t.GetActiveError().GetTaskRepositoryId()))
+	if row == nil {
+		return nil, apierr.New(apierr.NotFound, "the task has no such source; give the id of one of its repositories")
+	}
+	found, err := host.Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	resp := &pb.ListBaseBranchesResponse{
+		DefaultBranch: found.GetDefaultBranch(),
+		Branches:      slices.DeleteFunc(found.GetBranches(), func(name string) bool { return name <= req.GetPageToken() }),
+	}
+	if size := min(cmp.Or(max(int(req.GetPageSize()), 0), maxPageSize), maxPageSize); len(resp.GetBranches()) > size {
+		resp.Branches, resp.NextPageToken = resp.GetBranches()[:size], resp.GetBranches()[size-1]
+	}
+	return resp, err
+}
+
+// renew replaces a task's variables with a caller's, or fills in those that the
+// host has lost. It sets the id in t, for the caller to store.
+func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
+	if !hostclient.IsHostsOwn(env) {
+		t.EnvironmentId = t.GetId()
+		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: env}); err != nil {
+			return err
+		}
+	}
+	if env == nil {
+		return nil
+	}
+	return s.supply(ctx, t, host, env)
+}

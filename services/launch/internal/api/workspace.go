@@ -1,0 +1,127 @@
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/change"
+)
+
+// changeRequest is what the requests for a change have in common.
+type changeRequest interface {
+	GetTaskId() string
+	GetEnvironment() *commonv1.Environment
+}
+
+// change streams a change's activity, and then the task.
+func (s *Server) change(ctx context.Context, req changeRequest, send func(*pb.Update) error, do func(context.Context, change.Call) (*pb.Task, error)) error {
+	ctx, t, _, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return err
+	}
+	t, err = do(ctx, change.Call{Task: t, Environment: req.GetEnvironment(), Report: func(activities []*commonv1.Activity) error {
+		return send(&pb.Update{Activities: activities})
+	}})
+	if err != nil {
+		return err
+	}
+	return send(&pb.Update{Task: t})
+}
+
+// AttachSources implements TaskWorkspaceService.
+func (s *Server) AttachSources(req *pb.AttachSourcesRequest, stream grpc.ServerStreamingServer[pb.AttachSourcesResponse]) error {
+	var added []*materializerv1.Source
+	return s.change(stream.Context(), req,
+		func(u *pb.Update) error { return stream.Send(&pb.AttachSourcesResponse{Update: u, Attached: added}) },
+		func(ctx context.Context, call change.Call) (t *pb.Task, err error) {
+			t, added, err = s.Changes.Attach(ctx, call, req)
+			return t, err
+		})
+}
+
+// DetachSource implements TaskWorkspaceService.
+func (s *Server) DetachSource(req *pb.DetachSourceRequest, stream grpc.ServerStreamingServer[pb.DetachSourceResponse]) error {
+	return s.change(stream.Context(), req,
+		func(u *pb.Update) error { return stream.Send(&pb.DetachSourceResponse{Update: u}) },
+		func(ctx context.Context, call change.Call) (*pb.Task, error) { return s.Changes.Detach(ctx, call, req) })
+}
+
+// RemoveTask implements TaskWorkspaceService.
+func (s *Server) RemoveTask(req *pb.RemoveTaskRequest, stream grpc.ServerStreamingServer[pb.RemoveTaskResponse]) error {
+	return s.change(stream.Context(), req,
+		func(u *pb.Update) error { return stream.Send(&pb.RemoveTaskResponse{Update: u}) },
+		func(ctx context.Context, call change.Call) (*pb.Task, error) {
+			return s.Changes.Remove(ctx, call, req.GetForce())
+		})
+}
+
+// PublishTask implements TaskWorkspaceService.
+func (s *Server) PublishTask(req *pb.PublishTaskRequest, stream grpc.ServerStreamingServer[pb.PublishTaskResponse]) error {
+	return s.change(stream.Context(), req,
+		func(u *pb.Update) error { return stream.Send(&pb.PublishTaskResponse{Update: u}) },
+		func(ctx context.Context, call change.Call) (*pb.Task, error) {
+			return s.Changes.Publish(ctx, call, req.GetPublication())
+		})
+}
+
+// ListTaskChanges implements TaskWorkspaceService.
+func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesRequest) (*pb.ListTaskChangesResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil || t.GetWorkspacePath() == "" {
+		return &pb.ListTaskChangesResponse{}, err
+	}
+	resp, err := host.Workspace.ListTrackers(ctx, &executorv1.ListTrackersRequest{WorkspaceId: t.GetId(), EnvironmentId: t.GetEnvironmentId()})
+	return &pb.ListTaskChangesResponse{Trackers: resp.GetTrackers()}, err
+}
+
+// DiffTask implements TaskWorkspaceService.
+func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingServer[pb.DiffTaskResponse]) error {
+	ctx, t, host, err := s.find(stream.Context(), req.GetTaskId())
+	if err != nil {
+		return err
+	}
+	for _, source := range t.GetSources() {
+		base := source.GetCheckout().GetBaseCommit()
+		if base == "" {
+			continue
+		}
+		for piece, err := range rpc.Messages(host.Workspace.ReadChanges(ctx, &executorv1.ReadChangesRequest{
+			Directory: sources.RealPath(source), BaseCommit: base, EnvironmentId: t.GetEnvironmentId(), Raw: !req.GetRedacted(),
+		})) {
+			if err == nil {
+				err = stream.Send(&pb.DiffTaskResponse{SourceId: source.GetId(), Diff: piece.GetDiff()})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ListTaskFiles implements TaskWorkspaceService.
+func (s *Server) ListTaskFiles(ctx context.Context, req *pb.ListTaskFilesRequest) (*pb.ListTaskFilesResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	resp, err := host.Workspace.ListFiles(ctx, &executorv1.ListFilesRequest{WorkspaceId: t.GetId(), Path: req.GetPath(), PageToken: req.GetPageToken()})
+	return &pb.ListTaskFilesResponse{Entries: resp.GetEntries(), NextPageToken: resp.GetNextPageToken()}, err
+}
+
+// ReadTaskFile implements TaskWorkspaceService.
+func (s *Server) ReadTaskFile(ctx context.Context, req *pb.ReadTaskFileRequest) (*pb.ReadTaskFileResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	resp, err := host.Workspace.ReadFile(ctx, &executorv1.ReadFileRequest{WorkspaceId: t.GetId(), Path: req.GetPath(), Offset: req.GetOffset()})
+	return &pb.ReadTaskFileResponse{Content: resp.GetContent(), Size: resp.GetSize()}, err
+}

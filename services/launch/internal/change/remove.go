@@ -1,0 +1,64 @@
+package change
+
+import (
+	"context"
+
+	"github.com/recoup/recoup/internal/hostclient"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// Detach removes one source. If it is cut short the row stays, and the next launch
+// makes the source again.
+func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceRequest) (*pb.Task, error) {
+	return all.run(ctx, call, func(c *change) error {
+		if err := c.lease(ctx, false, false); err != nil {
+			return err
+		}
+		source, err := task.FindSource(c.Task, req.GetSource())
+		if err != nil {
+			return err
+		}
+		ctx, err := c.remove(ctx, req.GetForce(), source.GetId())
+		if err != nil {
+			return err
+		}
+		return c.publish(ctx, func(change task.Change) { change.Detach(source) })
+	})
+}
+
+// Remove removes a task and its root.
+func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task, error) {
+	return all.run(ctx, call, func(c *change) error {
+		if err := c.lease(ctx, false, false); err != nil {
+			return err
+		}
+		ctx, err := c.remove(ctx, force)
+		if err != nil {
+			return err
+		}
+		return c.store.Delete(ctx, c.TaskID)
+	})
+}
+
+// remove returns a context that the caller's leaving no longer ends.
+func (c *change) remove(ctx context.Context, force bool, sourceIDs ...string) (context.Context, error) {
+	req := &materializerv1.RemoveSourcesRequest{Operation: c.operation("check"), Owner: task.Owner(c.Task), SourceIds: sourceIDs, Force: force, ValidateOnly: true}
+	if _, err := hostclient.Follow(ctx, c.host.Materializer.RemoveSources, req, c.report); err != nil {
+		return nil, err
+	}
+	// What the agent has left running could still write, so the check is made again without it.
+	ctx = context.WithoutCancel(ctx)
+	if _, err := c.host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: c.TaskID}); err != nil {
+		return nil, err
+	}
+	req.Operation, req.ValidateOnly = c.operation("remove"), false
+	_, err := hostclient.Follow(ctx, c.host.Materializer.RemoveSources, req, func(ctx context.Context, p *hostv1.Progress) error {
+		_ = c.report(ctx, p) // The caller may have gone.
+		return nil
+	})
+	return ctx, err
+}

@@ -1,0 +1,166 @@
+package task
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/sources"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// NewSources returns sources as they may be stored, each with an id, and the
+// variables that hold what their URLs had of credentials.
+func NewSources(given []*materializerv1.Source) (rows []*materializerv1.Source, secrets []string, err error) {
+	if len(given) == 0 || len(given) > sources.Max {
+		return nil, nil, apierr.Invalid("give 1 to %d sources", sources.Max)
+	}
+	for _, source := range given {
+		row, secret, err := sources.Clean(source)
+		if err != nil {
+			return nil, nil, err
+		}
+		if secret != "" {
+			secrets = append(secrets, secret)
+		}
+		if !slices.ContainsFunc(rows, func(other *materializerv1.Source) bool { return proto.Equal(other, row) }) {
+			rows = append(rows, row)
+		}
+	}
+	for _, row := range rows {
+		row.Id = ids.New()
+	}
+	return rows, secrets, nil
+}
+
+// Owner names the task's root.
+func Owner(t *pb.Task) *materializerv1.Owner {
+	return &materializerv1.Owner{TaskId: t.GetId(), Title: t.GetTitle()}
+}
+
+// home is where an agent works: in the only source, or else in the root.
+func home(t *pb.Task) string {
+	if len(t.GetSources()) == 1 {
+		return sources.RealPath(t.GetSources()[0])
+	}
+	return t.GetRootPath()
+}
+
+// Materialize records where the task's files are, and any base that has healed.
+func (c Change) Materialize(w *materializerv1.Workspace) {
+	c.UpdateSources(w.GetSources())
+	if c.Task.RootPath = w.GetRoot(); c.Task.GetWorkspacePath() == "" {
+		c.Task.WorkspacePath, c.Task.GatePath = home(c.Task), home(c.Task)
+	}
+}
+
+// UpdateSources replaces rows one by one, since another may have been attached meanwhile.
+func (c Change) UpdateSources(updated []*materializerv1.Source) {
+	for _, source := range updated {
+		if i := slices.IndexFunc(c.Task.GetSources(), func(row *materializerv1.Source) bool { return row.GetId() == source.GetId() }); i >= 0 {
+			c.Task.Sources[i] = source
+		}
+	}
+}
+
+// Attach adds sources that are on disk. With stay, the agent keeps its directory.
+func (c Change) Attach(added []*materializerv1.Source, stay bool) {
+	if c.Task.Sources = append(c.Task.Sources, added...); !stay {
+		c.Task.WorkspacePath = home(c.Task)
+	}
+	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Attached: added, WorkspacePath: c.Task.GetWorkspacePath()}}})
+}
+
+// FindSource returns the source that a person means, if the task can do without it.
+func FindSource(t *pb.Task, name string) (*materializerv1.Source, error) {
+	found := slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool {
+		return name == "" || !slices.Contains([]string{s.GetId(), sources.Name(s), sources.Place(s), s.GetCheckout().GetPath(), s.GetCheckout().GetTarget()}, name)
+	})
+	switch {
+	case len(found) == 0:
+		return nil, apierr.New(apierr.NotFound, "the task has no source %q; `recoup task show` lists them", name)
+	case len(found) > 1:
+		return nil, apierr.New(apierr.AmbiguousID, "the task has %s more than once; give its name in the root, or its id", name)
+	case len(t.GetSources()) == 1:
+		return nil, apierr.New(apierr.WrongState, "that is the task's only source; remove the task instead")
+	}
+	return found[0], nil
+}
+
+// Detach drops a source.
+func (c Change) Detach(gone *materializerv1.Source) {
+	t := c.Task
+	t.Sources = slices.DeleteFunc(t.GetSources(), func(s *materializerv1.Source) bool { return s.GetId() == gone.GetId() })
+	if t.GetWorkspacePath() != "" && (len(t.GetSources()) == 1 || t.GetWorkspacePath() == sources.RealPath(gone)) {
+		t.WorkspacePath = home(t)
+	}
+	if t.GetGatePath() != "" && t.GetGatePath() == sources.RealPath(gone) {
+		t.GatePath = t.GetWorkspacePath()
+	}
+	if failure := t.GetActiveError(); failure.GetTaskRepositoryId() == gone.GetId() {
+		failure.TaskRepositoryId, failure.RecoveryActions = "", []pb.RecoveryAction{Retry}
+	}
+	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Detached: []*materializerv1.Source{gone}, WorkspacePath: t.GetWorkspacePath()}}})
+}
+
+// Adoption tells the executor what the task's workspace is.
+func Adoption(t *pb.Task) *executorv1.AdoptLayoutRequest {
+	req := &executorv1.AdoptLayoutRequest{WorkspaceId: t.GetId()}
+	if t.GetWorkspacePath() == "" {
+		return req
+	}
+	req.Layout = &executorv1.Layout{Directory: t.GetWorkspacePath()}
+	for _, s := range t.GetSources() {
+		req.Layout.Sources = append(req.Layout.Sources, &executorv1.SourceRoot{
+			SourceId: s.GetId(), Path: sources.RealPath(s), Entry: s.GetCheckout().GetPath(), BaseCommit: s.GetCheckout().GetBaseCommit(),
+		})
+	}
+	return req
+}
+
+// Lease asks for the task's root. Links are only shared, so that tasks can have a
+// folder in common, but for the one that an agent is to work in.
+func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.AcquireLeaseRequest {
+	req := &executorv1.AcquireLeaseRequest{LeaseId: id, Kind: kind, Paths: []string{t.GetRootPath()}}
+	for _, s := range t.GetSources() {
+		switch target := s.GetCheckout().GetTarget(); {
+		case target == "":
+		case target == t.GetWorkspacePath() && kind == executorv1.LeaseKind_LEASE_KIND_TURN:
+			req.Paths = append(req.Paths, target)
+		default:
+			req.SharedPaths = append(req.SharedPaths, target)
+		}
+	}
+	return req
+}
+
+// Session says how to bring the task's agent up.
+func Session(t *pb.Task) *executorv1.Session {
+	spec := t.GetSpec()
+	return &executorv1.Session{Id: t.GetId(), Agent: spec.GetAgent(), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath()}
+}
+
+// Target says what a run is to heal.
+func Target(t *pb.Task, prompt string) *recoveryv1.Target {
+	target := &recoveryv1.Target{
+		Host: t.GetSpec().GetHost(), Directory: t.GetGatePath(), Gate: t.GetSpec().GetGate(), EnvironmentId: t.GetEnvironmentId(), Prompt: prompt,
+	}
+	// A gate in a linked checkout is healed there. Otherwise it may need its siblings.
+	if len(t.GetSources()) > 1 {
+		target.Root = t.GetRootPath()
+	}
+	for _, s := range t.GetSources() {
+		target.Paths = append(target.Paths, sources.RealPath(s))
+		if sources.RealPath(s) == t.GetGatePath() {
+			if target.BaseCommit = s.GetCheckout().GetBaseCommit(); sources.IsLink(s) {
+				target.Root = ""
+			}
+		}
+	}
+	return target
+}

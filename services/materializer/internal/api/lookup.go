@@ -1,0 +1,87 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/sources"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/github"
+)
+
+// ListBranches implements MaterializerService.
+func (s *Server) ListBranches(ctx context.Context, req *pb.ListBranchesRequest) (*pb.ListBranchesResponse, error) {
+	env := s.Host.Environments.FindOrOwn(req.GetEnvironmentId())
+	resp, err := s.listBranches(ctx, env, req.GetSource())
+	if err != nil {
+		return nil, apierr.Safe(err, redact.New(env))
+	}
+	return resp, nil
+}
+
+func (s *Server) listBranches(ctx context.Context, env environ.Env, source *pb.Source) (*pb.ListBranchesResponse, error) {
+	if err := check(source); err != nil || source.GetFolder() != "" {
+		return nil, cmp.Or(err, apierr.Invalid("a folder has no branches"))
+	}
+	repo, err := s.Repos.Open(ctx, git.New(s.Host.Processes, env, ""), source.GetRepository())
+	if err != nil {
+		return nil, err
+	}
+	resolver, err := repo.Resolver(ctx, func(string, ...any) {})
+	if err != nil {
+		return nil, err
+	}
+	resp := new(pb.ListBranchesResponse)
+	resp.Branches, resp.DefaultBranch, err = resolver.Branches(ctx)
+	return resp, err
+}
+
+// FindPullRequests implements MaterializerService.
+func (s *Server) FindPullRequests(ctx context.Context, req *pb.FindPullRequestsRequest) (*pb.FindPullRequestsResponse, error) {
+	env := s.Host.Environments.FindOrOwn(req.GetEnvironmentId())
+	resp := new(pb.FindPullRequestsResponse)
+	for _, source := range req.GetSources() {
+		if check(source) == nil && source.GetFolder() == "" {
+			resp.PullRequests = append(resp.PullRequests, s.relevant(ctx, env, source)...)
+		}
+	}
+	return resp, nil
+}
+
+// relevant gives a look-up that failed as a pull request in no known state.
+func (s *Server) relevant(ctx context.Context, env environ.Env, source *pb.Source) (found []*pb.PullRequest) {
+	hub := github.New(env)
+	if named, err := sources.ParsePullRequest(source.GetPullRequest()); err == nil {
+		pr, _ := hub.Get(ctx, named)
+		return []*pb.PullRequest{{Url: named.URL(), State: pr.State()}}
+	}
+	branch := sources.ShortBranch(cmp.Or(source.GetBranch(), source.GetBase()))
+	if !sources.IsBranchName(branch) {
+		return nil
+	}
+	repo, err := s.Repos.Open(ctx, git.New(s.Host.Processes, env, ""), source.GetRepository())
+	if err != nil {
+		return []*pb.PullRequest{{}}
+	}
+	remote, _ := repo.Remote(ctx) // With none, it has no project.
+	project, ok := sources.ProjectOf(repo.URL(ctx, remote))
+	if !ok {
+		return nil
+	}
+	all, err := hub.WithHead(ctx, project, branch)
+	if err != nil && !errors.Is(err, github.ErrNotGitHub) {
+		return []*pb.PullRequest{{Url: project.URL()}}
+	}
+	for _, pr := range all {
+		// A default branch lives on after it has been merged into another.
+		if branch != pr.Base.Project.DefaultBranch {
+			found = append(found, &pb.PullRequest{Url: pr.URL, State: pr.State()})
+		}
+	}
+	return found
+}

@@ -1,0 +1,93 @@
+// Package api serves MaterializerService.
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/sources"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/publish"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+	"github.com/recoup/recoup/services/materializer/internal/taskroot"
+)
+
+// Server implements MaterializerService.
+type Server struct {
+	pb.UnimplementedMaterializerServiceServer
+
+	Host  *host.Host
+	Roots *taskroot.Roots
+	Repos repository.Store
+}
+
+// check refuses what launch would have refused, since these values go to git.
+func check(all ...*pb.Source) error {
+	for _, source := range all {
+		if _, _, err := sources.Clean(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Materialize implements MaterializerService.
+func (s *Server) Materialize(req *pb.MaterializeRequest, stream grpc.ServerStreamingServer[pb.MaterializeResponse]) error {
+	if err := check(req.GetSources()...); err != nil {
+		return err
+	}
+	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) {
+			return s.Roots.Materialize(ctx, op, req.GetOwner(), req.GetSources())
+		},
+		func(p *hostv1.Progress, result *pb.Workspace) error {
+			return stream.Send(&pb.MaterializeResponse{Progress: p, Result: result})
+		})
+}
+
+// StageSources implements MaterializerService.
+func (s *Server) StageSources(req *pb.StageSourcesRequest, stream grpc.ServerStreamingServer[pb.StageSourcesResponse]) error {
+	if err := check(append(req.GetSources(), req.GetExisting()...)...); err != nil {
+		return err
+	}
+	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) { return s.Roots.Stage(ctx, op, req) },
+		func(p *hostv1.Progress, result *pb.Workspace) error {
+			return stream.Send(&pb.StageSourcesResponse{Progress: p, Result: result})
+		})
+}
+
+// SettleStage implements MaterializerService. It needs no credentials, and must
+// not wait for a caller who may be gone.
+func (s *Server) SettleStage(ctx context.Context, req *pb.SettleStageRequest) (*pb.SettleStageResponse, error) {
+	op := &operation.Op{Env: s.Host.Environments.FindOrOwn(req.GetEnvironmentId())}
+	return &pb.SettleStageResponse{}, s.Roots.Settle(context.WithoutCancel(ctx), op, req)
+}
+
+// RemoveSources implements MaterializerService.
+func (s *Server) RemoveSources(req *pb.RemoveSourcesRequest, stream grpc.ServerStreamingServer[pb.RemoveSourcesResponse]) error {
+	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (*pb.Removal, error) { return s.Roots.Remove(ctx, op, req) },
+		func(p *hostv1.Progress, result *pb.Removal) error {
+			return stream.Send(&pb.RemoveSourcesResponse{Progress: p, Result: result})
+		})
+}
+
+// Publish implements MaterializerService.
+func (s *Server) Publish(req *pb.PublishRequest, stream grpc.ServerStreamingServer[pb.PublishResponse]) error {
+	if err := check(req.GetSources()...); err != nil {
+		return err
+	}
+	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
+		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) {
+			return publish.Publisher{Op: op, Git: git.New(s.Host.Processes, op.Env, ""), Repos: s.Repos}.Publish(ctx, req.GetSources(), req.GetPublication())
+		},
+		func(p *hostv1.Progress, result *pb.Workspace) error {
+			return stream.Send(&pb.PublishResponse{Progress: p, Result: result})
+		})
+}

@@ -1,0 +1,232 @@
+package taskroot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+	"github.com/recoup/recoup/services/materializer/internal/worktree"
+)
+
+// origin is where a source really is.
+type origin struct {
+	name string
+	// repo is nil for a folder.
+	repo *repository.Repository
+}
+
+// locate checks that a source can be used, and changes nothing in the root.
+func (c *change) locate(ctx context.Context, source *pb.Source) (o origin, err error) {
+	if source.GetFolder() != "" {
+		o.name, err = readableFolder(source.GetFolder())
+	} else if o.repo, err = c.repos.Open(ctx, c.git, source.GetRepository()); err == nil {
+		o.name = o.repo.Name
+	}
+	switch {
+	case err != nil || !sources.IsLink(source):
+		return o, err
+	case o.repo != nil && o.repo.Checkout == "":
+		return o, apierr.Fault(apierr.RepositoryUnusable, nil, "%s has no checkout to link; use the mode worktree", o.name)
+	case paths.Within(o.name, c.dir) || paths.Within(c.dir, o.name):
+		return o, apierr.Fault(apierr.WorkspaceConflict, nil, "%s holds the task's root %s, or lies in it; name another directory", o.name, c.dir)
+	}
+	return o, nil
+}
+
+func readableFolder(path string) (string, error) {
+	canonical, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		var dir *os.File
+		if dir, err = os.Open(canonical + string(filepath.Separator)); err == nil {
+			_, err = dir.Readdirnames(1)
+			dir.Close()
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", apierr.Fault(apierr.SourceMissing, nil, "there is no directory %s; check the path, or put it back", path)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return "", apierr.Fault(apierr.SourceMissing, nil, "%s is not a directory that can be read (%v)", path, err)
+	}
+	return canonical, nil
+}
+
+// add stages a new source. With once, one that the root has already gives nil.
+func (c *change) add(ctx context.Context, source *pb.Source, once bool) (*entry, error) {
+	o, err := c.locate(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{SourceID: source.GetId(), Origin: o.name, Checkout: new(pb.Checkout)}
+	if e.Checkout.Path, err = c.freePath(o.name); err != nil {
+		return nil, err
+	}
+	if sources.IsLink(source) {
+		err = c.planLink(ctx, e, o)
+	} else {
+		err = c.planWorktree(ctx, e, o.repo, source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if has, err := c.has(e, source); once && (has || err != nil) {
+		return nil, err
+	}
+	if e.Worktree == nil {
+		if err := c.journal(e, undoAdd); err != nil {
+			return nil, err
+		}
+		c.op.Notef("Linked %s. Changes there are made to your own files.", o.name)
+		return e, makeLink(e.Checkout.GetTarget(), e.Checkout.GetPath())
+	}
+	return e, c.create(ctx, e, o.repo, source)
+}
+
+// has reports whether the root has this very source, and refuses one that contradicts another.
+func (c *change) has(e *entry, source *pb.Source) (bool, error) {
+	for _, other := range c.Entries {
+		mine, theirs := e.Checkout, other.Checkout
+		sameBase := mine.GetBaseBranch() == theirs.GetBaseBranch() && (mine.GetBaseBranch() != "" || mine.GetBaseCommit() == theirs.GetBaseCommit())
+		named := source.GetBranch() != "" || source.GetPullRequest() != ""
+		switch {
+		case other.Origin != e.Origin:
+		case (e.Worktree == nil) != (other.Worktree == nil) || e.Worktree == nil && (mine.GetBaseCommit() == "") != (theirs.GetBaseCommit() == ""):
+			return false, apierr.New(apierr.Conflict, "the task has %s already, in another mode, as %s; detach that first", e.Origin, other.name())
+		case e.Worktree == nil, !named && sameBase, named && mine.GetRemoteBranch() == theirs.GetRemoteBranch() && sameBase:
+			c.op.Notef("The task has %s already, as %s.", e.Origin, other.name())
+			return true, nil
+		case mine.GetRemoteBranch() == theirs.GetRemoteBranch():
+			return false, apierr.New(apierr.Conflict, "the task has the branch %s of %s already, from another base; detach %s first", mine.GetRemoteBranch(), e.Origin, other.name())
+		}
+	}
+	return false, nil
+}
+
+func (c *change) planLink(ctx context.Context, e *entry, o origin) error {
+	e.Checkout.Target = o.name
+	if o.repo == nil {
+		return nil
+	}
+	resolver, err := o.repo.Resolver(ctx, c.op.Notef)
+	if err != nil {
+		return err
+	}
+	head, err := resolver.Resolve(ctx, sources.Head, true)
+	e.Checkout.Branch, e.Checkout.BaseRef, e.Checkout.BaseCommit = head.Branch, head.Ref, head.Commit
+	return err
+}
+
+// wish is a source's base and branch, once its pull request has had its say.
+type wish struct {
+	base, branch string
+	pullRequest  int
+}
+
+func (c *change) wishOf(ctx context.Context, source *pb.Source) wish {
+	w := wish{base: source.GetBase(), branch: source.GetBranch()}
+	named, err := sources.ParsePullRequest(source.GetPullRequest())
+	if err != nil {
+		return w
+	}
+	w.pullRequest = named.Number
+	pr, err := github.New(c.op.Env).Get(ctx, named)
+	if err != nil {
+		c.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
+		return w
+	}
+	// GitHub's word is checked like the user's.
+	if sources.IsBranchName(pr.Base.Branch) {
+		w.base = cmp.Or(w.base, pr.Base.Branch)
+	}
+	if sources.IsBranchName(pr.Head.Branch) && !pr.IsFork() {
+		w.branch = cmp.Or(w.branch, pr.Head.Branch)
+	}
+	return w
+}
+
+func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	resolver, err := repo.Resolver(ctx, c.op.Notef)
+	if err != nil {
+		return err
+	}
+	want := c.wishOf(ctx, source)
+	base, err := resolver.Resolve(ctx, want.base, source.GetStrictBase())
+	if err != nil {
+		return err
+	}
+	if base.Replaces != "" {
+		c.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, repo.Name, base.Branch)
+		e.Base = base.Branch
+	} else if want.pullRequest != 0 {
+		e.Base = want.base
+	}
+	start := base
+	if want.branch != "" || want.pullRequest != 0 {
+		if tip, found, err := resolver.Continue(ctx, want.branch, want.pullRequest); err != nil {
+			return err
+		} else if found {
+			start = tip
+		} else if want.pullRequest != 0 {
+			return apierr.Fault(apierr.SourceMissing, nil, "%s does not have the pull request %s; check the URL and the repository", repo.Name, source.GetPullRequest())
+		}
+	}
+
+	branch := want.branch
+	// The user may well have a pull request's branch, and then the task's gets another name here.
+	if taken := resolver.CheckBranch(branch); branch == "" || taken != nil && (source.GetBranch() == "" || resolver.IsShared()) {
+		branch = resolver.FreeBranch(filepath.Base(c.dir))
+	}
+	k := e.Checkout
+	k.Branch, k.BaseRef, k.BaseCommit, k.BaseBranch = branch, start.Ref, start.Commit, base.Branch
+	k.Remote, k.RemoteBranch = base.Remote, cmp.Or(want.branch, branch)
+	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: branch, BaseCommit: start.Commit}
+	return nil
+}
+
+func (c *change) create(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	if source.GetBranch() != "" {
+		resolver, err := repo.Resolver(ctx, c.op.Notef)
+		if err != nil {
+			return err
+		}
+		if err := resolver.CheckBranch(e.Worktree.Branch); err != nil {
+			return err
+		}
+	}
+	dirty := make(chan bool, 1)
+	go func() { dirty <- source.GetBase() == sources.Head && repo.Checkout != "" && repo.Dirty(ctx) }()
+	if err := c.journal(e, undoAdd); err != nil {
+		return err
+	}
+	if err := c.checkOut(ctx, e, repo, source, true); err != nil {
+		return err
+	}
+	if <-dirty {
+		c.op.Notef("%s has uncommitted changes. They stay there: the task starts from its last commit.", repo.Checkout)
+	}
+	if given, err := paths.Canonical(source.GetRepository()); err == nil && given != repo.Checkout && paths.Within(repo.Checkout, given) {
+		c.op.Notef("The agent and the gate work at the top of the repository, not in %s.", filepath.Base(given))
+	}
+	c.op.Notef("Made %s on the branch %s, from %s.", e.Worktree.Path, e.Worktree.Branch, repository.Base{Ref: e.Checkout.GetBaseRef(), Commit: e.Checkout.GetBaseCommit()})
+	return nil
+}
+
+func (c *change) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, isNew bool) error {
+	if err := e.Worktree.Create(ctx, repo.Git(), isNew); err != nil {
+		return err
+	}
+	if err := e.Worktree.Furnish(ctx, c.op, c.procs, repo, source.GetSetup()); err != nil || len(e.Worktree.Furnishings) == 0 {
+		return err
+	}
+	return c.save()
+}

@@ -1,0 +1,198 @@
+package taskroot
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/host/operation"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+)
+
+// launchStage is the stage of Materialize, which settles it itself.
+const launchStage = "launch"
+
+// change is one stage at work.
+type change struct {
+	*root
+	stage string
+	// heals are announced only if the whole change holds.
+	heals []func()
+}
+
+func (c *change) healed(kind commonv1.HealKind, format string, args ...any) {
+	c.heals = append(c.heals, func() { c.op.Healf(kind, format, args...) })
+}
+
+// staged runs work as a stage, and rolls that back if it fails.
+func (r *Roots) staged(ctx context.Context, op *operation.Op, owner *pb.Owner, stage string, work func(*change) error) error {
+	return r.with(ctx, op, owner, func(rt *root) error {
+		// An earlier try may have died half-way.
+		if err := rt.rollBack(ctx, stage); err != nil {
+			return err
+		}
+		c := &change{root: rt, stage: stage}
+		if err := work(c); err != nil {
+			if err := rt.rollBack(context.WithoutCancel(ctx), stage); err != nil {
+				op.Notef("Could not clear away all that was made in %s: %v", rt.dir, err)
+			}
+			return err
+		}
+		for _, announce := range c.heals {
+			announce()
+		}
+		return nil
+	})
+}
+
+// Materialize makes a task's root hold all its sources, or leaves it as it was.
+func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Owner, all []*pb.Source) (*pb.Workspace, error) {
+	if len(all) == 0 {
+		return nil, apierr.Invalid("a workspace needs at least one source")
+	}
+	workspace := new(pb.Workspace)
+	return workspace, r.staged(ctx, op, owner, launchStage, func(c *change) error {
+		workspace.Root = c.dir
+		for _, source := range all {
+			e, err := c.provide(ctx, source)
+			if err != nil {
+				return blame(err, source)
+			}
+			workspace.Sources = append(workspace.Sources, e.describe(source))
+		}
+		return c.commit(launchStage)
+	})
+}
+
+// Stage adds sources until Settle, and returns those that are new.
+func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSourcesRequest) (*pb.Workspace, error) {
+	workspace := new(pb.Workspace)
+	return workspace, r.staged(ctx, op, req.GetOwner(), req.GetOperation().GetOwner(), func(c *change) error {
+		workspace.Root = c.dir
+		// What can be refused is, before anything changes.
+		for _, source := range req.GetSources() {
+			if _, err := c.locate(ctx, source); err != nil {
+				return err
+			}
+		}
+		for _, source := range req.GetExisting() {
+			if _, err := c.provide(ctx, source); err != nil {
+				return err
+			}
+		}
+		for _, source := range req.GetSources() {
+			if e, err := c.add(ctx, source, true); err != nil {
+				return err
+			} else if e != nil {
+				workspace.Sources = append(workspace.Sources, e.describe(source))
+			}
+		}
+		return nil
+	})
+}
+
+// Settle commits a stage if one of its sources has been published, and else rolls it back.
+func (r *Roots) Settle(ctx context.Context, op *operation.Op, req *pb.SettleStageRequest) error {
+	return r.with(ctx, op, req.GetOwner(), func(rt *root) error {
+		added := slices.DeleteFunc(slices.Clone(rt.Entries), func(e *entry) bool { return e.Stage != req.GetStage() || e.Undo != undoAdd })
+		if slices.ContainsFunc(added, func(e *entry) bool { return slices.Contains(req.GetPublishedSourceIds(), e.SourceID) }) {
+			return rt.commit(req.GetStage())
+		}
+		return rt.rollBack(ctx, req.GetStage())
+	})
+}
+
+func (c *change) provide(ctx context.Context, source *pb.Source) (*entry, error) {
+	if c.find(source.GetId()) == nil && source.GetCheckout() == nil {
+		return c.add(ctx, source, false)
+	}
+	return c.reconcile(ctx, source)
+}
+
+func (e *entry) describe(given *pb.Source) *pb.Source {
+	source := proto.CloneOf(given)
+	if source.Checkout = e.Checkout; e.Base != "" {
+		source.Base = e.Base
+	}
+	return source
+}
+
+func blame(err error, source *pb.Source) error {
+	if !apierr.Is(err, apierr.Faulted) {
+		return err
+	}
+	return apierr.Amend(err, func(f *commonv1.Fault) { f.SourceId = source.GetId() })
+}
+
+// journal records, before the work, how to undo it.
+func (c *change) journal(e *entry, how undo) error {
+	if !slices.Contains(c.Entries, e) {
+		c.Entries = append(c.Entries, e)
+	}
+	e.Stage, e.Undo = c.stage, how
+	return c.save()
+}
+
+func (rt *root) commit(stage string) error {
+	changed := false
+	for _, e := range rt.Entries {
+		if e.Stage == stage {
+			e.Stage, e.Undo, e.OldTarget, changed = "", "", "", true
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return rt.save()
+}
+
+func (rt *root) rollBack(ctx context.Context, stage string) error {
+	for i, e := range slices.Backward(rt.Entries) {
+		if e.Stage != stage {
+			continue
+		}
+		if err := rt.undo(ctx, e); err != nil {
+			return err
+		}
+		if e.Undo == undoAdd {
+			rt.Entries = slices.Delete(rt.Entries, i, i+1)
+		}
+		e.Stage, e.Undo, e.OldTarget = "", "", ""
+		if err := rt.save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (rt *root) undo(ctx context.Context, e *entry) error {
+	if e.Worktree == nil {
+		err := unlink(e.Checkout.GetPath())
+		if err == nil && e.Undo == undoRepoint {
+			err = makeLink(e.OldTarget, e.Checkout.GetPath())
+		}
+		return err
+	}
+	err := e.Worktree.Remove(ctx, rt.git)
+	if err == nil && e.Undo == undoAdd {
+		_, err = e.Worktree.DropBranch(ctx, rt.git)
+	}
+	return err
+}
+
+// unlink removes a link, and nothing else that may have taken its place.
+func unlink(path string) error {
+	if _, err := os.Readlink(path); err != nil {
+		return nil
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
