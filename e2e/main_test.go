@@ -35,7 +35,7 @@ func raceEnabled() bool {
 
 var build = sync.OnceValue(func() error {
 	// go test caches a result by the files that the test touched.
-	for _, dir := range []string{"../cmd", "../internal", "../services", "../pkg", "../go.mod", "testagent"} {
+	for _, dir := range []string{"../cmd", "../internal", "../services", "../pkg", "../go.mod", "testagent", "testregistry"} {
 		if err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 			_, err := os.Stat(path)
 			return err
@@ -47,7 +47,7 @@ var build = sync.OnceValue(func() error {
 	if raceEnabled() {
 		args = append(args, "-race")
 	}
-	if out, err := exec.Command("go", append(args, "../cmd/...", "../services/...", "./testagent")...).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", append(args, "../cmd/...", "../services/...", "./testagent", "./testregistry")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil

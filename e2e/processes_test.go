@@ -150,13 +150,14 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.SessionService": {
 			"RunTurn", `{` + operation("s") + `, "prompt": "say hi", "session": {"id": "s", "directory": "` + u.repo + `", "agent": {"name": "cmd:testagent"}}}`, `"reply": "hi\n"`,
 		},
-		"recoup.executor.v1.CommandService":     {"RunCommand", `{` + operation("c") + `, "directory": "/", "command": {"line": "exit 5"}}`, `Code": 5`},
-		"recoup.executor.v1.WorkspaceService":   {"AcquireLease", `{"lease_id": "l", "kind": "LEASE_KIND_TURN", "paths": ["` + u.repo + `"]}`, "LEASE_KIND_TURN"},
-		"recoup.executor.v1.PatchService":       {"TakeSnapshot", `{` + operation("p") + `, "snapshot_id": "s1", "directory": "` + u.repo + `"}`, `"id": "s1"`},
-		"recoup.executor.v1.CacheService":       {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
-		"recoup.launch.v1.TaskWorkspaceService": {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
-		"recoup.host.v1.HostService":            {"EndOperations", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
-		"grpc.health.v1.Health":                 {"Check", `{"service": "recoup.launch.v1.LaunchService"}`, "SERVING"},
+		"recoup.executor.v1.CommandService":      {"RunCommand", `{` + operation("c") + `, "directory": "/", "command": {"line": "exit 5"}}`, `Code": 5`},
+		"recoup.executor.v1.WorkspaceService":    {"AcquireLease", `{"lease_id": "l", "kind": "LEASE_KIND_TURN", "paths": ["` + u.repo + `"]}`, "LEASE_KIND_TURN"},
+		"recoup.executor.v1.PatchService":        {"TakeSnapshot", `{` + operation("p") + `, "snapshot_id": "s1", "directory": "` + u.repo + `"}`, `"id": "s1"`},
+		"recoup.executor.v1.CacheService":        {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
+		"recoup.launch.v1.TaskWorkspaceService":  {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
+		"recoup.materializer.v1.TransferService": {"ListTips", `{"destination": {"repository": "` + u.repo + `"}}`, "commits"},
+		"recoup.host.v1.HostService":             {"EndOperations", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
+		"grpc.health.v1.Health":                  {"Check", `{"service": "recoup.launch.v1.LaunchService"}`, "SERVING"},
 	}
 	listed := slices.DeleteFunc(strings.Fields(u.command("grpcurl", "-plaintext", "-H", "authorization: Bearer read-token", address, "list").start().exits(0).stdout.String()),
 		func(service string) bool { return strings.HasPrefix(service, "grpc.reflection.") })

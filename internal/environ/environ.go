@@ -19,6 +19,9 @@ func Own() Env { return Env(os.Environ()).ForChild() }
 // ForChild drops Recoup's own credentials.
 func (e Env) ForChild() Env { return e.Without("RECOUP_TOKEN", "RECOUP_READ_TOKEN", "RECOUP_DB") }
 
+// OptionalPrefix begins the id of an environment that work does not wait for.
+const OptionalPrefix = "optional-"
+
 // URLSecretPrefix begins the variables that hold a source's URL with its credentials.
 const URLSecretPrefix = "RECOUP_URL_SECRET_"
 

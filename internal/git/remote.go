@@ -50,6 +50,11 @@ func (g Git) WithCredentials(url, variable string) Git {
 	if secret == "" {
 		return g
 	}
+	return g.WithSetting("url."+secret+".insteadOf", url)
+}
+
+// WithSetting returns a Git that has one more setting, over those in any file.
+func (g Git) WithSetting(key, value string) Git {
 	n, _ := strconv.Atoi(g.env.Get("GIT_CONFIG_COUNT"))
-	return g.With(fmt.Sprint("GIT_CONFIG_COUNT=", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=url.%s.insteadOf", n, secret), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, url))
+	return g.With(fmt.Sprint("GIT_CONFIG_COUNT=", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
 }

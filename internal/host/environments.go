@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"cmp"
+	"strings"
 	"sync"
 	"time"
 
@@ -76,13 +77,12 @@ func (e *Environments) FindOrOwn(id string) environ.Env {
 
 // Find returns the variables kept under id. The empty id is the host's own.
 func (e *Environments) Find(id string) (environ.Env, error) {
-	if id == "" {
-		return environ.Own().Without(git.RepositoryVariables...), nil
-	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	env := e.byID[id]
-	if env == nil {
+	if id == "" || env == nil && strings.HasPrefix(id, environ.OptionalPrefix) {
+		return environ.Own().Without(git.RepositoryVariables...), nil
+	} else if env == nil {
 		return nil, apierr.New(apierr.EnvironmentMissing, "the host no longer has the caller's variables; supply them again")
 	}
 	env.used = time.Now()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/transport"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 
@@ -52,6 +53,33 @@ func Follow[Req, Result any, Resp response[Result], Stream rpc.Stream[Resp]](
 // Ignore is the record function for progress that nobody needs.
 func Ignore(context.Context, *hostv1.Progress) error { return nil }
 
+func (h *Host) dialFailure() error {
+	if !h.IsRemote() {
+		return nil
+	}
+	return *h.link.failure.Load()
+}
+
+// Explain turns gRPC's word that the host is out of reach into a fault that says why.
+func (h *Host) Explain(err error) error {
+	switch cause := h.dialFailure(); {
+	case !rpc.Transient(err):
+		return err
+	case apierr.Is(cause, apierr.Faulted):
+		return apierr.From(cause)
+	}
+	return apierr.Fault(apierr.HostUnreachable, []byte(err.Error()), "the host does not answer; check that its services are running")
+}
+
+// Impatient returns the host for work that has nothing there to wait for.
+func (h *Host) Impatient() *Host {
+	brief := *h
+	if h.IsRemote() {
+		brief.patience = min(h.patience, 3*time.Second)
+	}
+	return &brief
+}
+
 // Persist calls work again while the host is out of reach or slow, as it is
 // during a restart. One that stays out of reach is a host_unreachable fault.
 func (h *Host) Persist(ctx context.Context, work func() error) error {
@@ -63,11 +91,14 @@ func (h *Host) Persist(ctx context.Context, work func() error) error {
 		if !rpc.Transient(err) || ctx.Err() != nil {
 			return err
 		}
+		if _, lasting := errors.AsType[transport.LastingError](h.dialFailure()); lasting {
+			return h.Explain(err)
+		}
 		// A call that lasted had reached the host, so this is a new outage.
 		if took := time.Since(began); took > max(patience, time.Minute) || status.Code(err) == codes.DeadlineExceeded {
 			outage = 0
 		} else if outage += min(took, 3*time.Second) + delay; outage > patience {
-			return apierr.Fault(apierr.HostUnreachable, []byte(err.Error()), "the host has not answered for %v; check that its services are running", patience)
+			return h.Explain(err)
 		}
 		select {
 		case <-time.After(delay):

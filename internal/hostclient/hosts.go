@@ -2,14 +2,18 @@
 package hostclient
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/apierr"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/transport"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -22,64 +26,60 @@ const Local = "local"
 type Host struct {
 	// Materializer is nil for a caller that has no business with it.
 	Materializer materializerv1.MaterializerServiceClient
+	Transfer     materializerv1.TransferServiceClient
 	Sessions     executorv1.SessionServiceClient
+	Cache        executorv1.CacheServiceClient
 	Commands     executorv1.CommandServiceClient
 	Workspace    executorv1.WorkspaceServiceClient
 	Patches      executorv1.PatchServiceClient
 
+	// Home is the host that has the caller's own repositories: this one, unless it is remote.
+	Home *Host
+
 	// patience is how long it may stay out of reach before work on it fails.
 	patience  time.Duration
 	processes []hostv1.HostServiceClient
+	// link is nil unless the host is remote.
+	link *link
+	// namedOnly keeps a caller's variables from the server's own ssh and docker.
+	namedOnly bool
 }
 
-// Hosts finds a host by the address that a task or run has stored.
-type Hosts struct {
-	local *Host
-}
-
-// New returns the hosts of a service. materializer may be nil.
-func New(executor, materializer *grpc.ClientConn, patience time.Duration) *Hosts {
+func newHost(executor, materializer *grpc.ClientConn, patience time.Duration) *Host {
 	h := &Host{
-		patience:  patience,
 		Sessions:  executorv1.NewSessionServiceClient(executor),
+		Cache:     executorv1.NewCacheServiceClient(executor),
 		Commands:  executorv1.NewCommandServiceClient(executor),
 		Workspace: executorv1.NewWorkspaceServiceClient(executor),
 		Patches:   executorv1.NewPatchServiceClient(executor),
+		patience:  patience,
 		processes: []hostv1.HostServiceClient{hostv1.NewHostServiceClient(executor)},
 	}
-	if materializer != nil {
-		h.Materializer = materializerv1.NewMaterializerServiceClient(materializer)
+	if h.Home = h; materializer != nil {
+		h.Materializer, h.Transfer = materializerv1.NewMaterializerServiceClient(materializer), materializerv1.NewTransferServiceClient(materializer)
 		if materializer != executor {
 			h.processes = append(h.processes, hostv1.NewHostServiceClient(materializer))
 		}
 	}
-	return &Hosts{local: h}
+	return h
 }
 
-// Dial returns the host at an address. The empty address is Local.
-func (h *Hosts) Dial(address string) (*Host, error) {
-	if !slices.Contains([]string{"", Local}, address) {
-		return nil, apierr.Invalid("there is no host %q; leave the host out to use the local one", address)
-	}
-	return h.local, nil
-}
+// IsRemote reports whether the host has none of the caller's files.
+func (h *Host) IsRemote() bool { return h.link != nil }
 
-// IsHostsOwn reports whether an environment is just the host's, which needs no
-// keeping and cannot be lost.
-func IsHostsOwn(env *commonv1.Environment) bool {
-	return env == nil || env.GetExtendsHost() && len(env.GetVariables()) == 0
-}
-
-// WithVariables returns an environment, which may be nil, with more NAME=value entries.
-func WithVariables(env *commonv1.Environment, entries []string) *commonv1.Environment {
-	if len(entries) == 0 {
-		return env
+// EndOperations stops all that an owner has running for the host, and waits for it.
+func (h *Host) EndOperations(ctx context.Context, owner string) error {
+	if h.IsRemote() {
+		if err := h.Home.EndOperations(ctx, owner); err != nil {
+			return err
+		}
 	}
-	more := &commonv1.Environment{ExtendsHost: env == nil || env.GetExtendsHost(), Variables: slices.Clone(env.GetVariables())}
-	for _, entry := range entries {
-		more.Variables = append(more.Variables, []byte(entry))
+	for _, p := range h.processes {
+		if _, err := p.EndOperations(ctx, &hostv1.EndOperationsRequest{Owner: owner}); err != nil {
+			return err
+		}
 	}
-	return more
+	return nil
 }
 
 // PullRequests returns those that are relevant to some sources. A look-up that
@@ -87,26 +87,72 @@ func WithVariables(env *commonv1.Environment, entries []string) *commonv1.Enviro
 func (h *Host) PullRequests(ctx context.Context, sources []*materializerv1.Source, environmentID string) []*materializerv1.PullRequest {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	resp, _ := h.Materializer.FindPullRequests(ctx, &materializerv1.FindPullRequestsRequest{Sources: sources, EnvironmentId: environmentID})
+	resp, _ := h.Home.Materializer.FindPullRequests(ctx, &materializerv1.FindPullRequestsRequest{Sources: sources, EnvironmentId: environmentID})
 	return resp.GetPullRequests()
 }
 
-// PutEnvironment gives a caller's variables to each of the host's processes.
-func (h *Host) PutEnvironment(ctx context.Context, req *hostv1.PutEnvironmentRequest) error {
-	for _, p := range h.processes {
-		if _, err := p.PutEnvironment(ctx, req); err != nil {
-			return err
-		}
-	}
-	return nil
+// Settings say which hosts a process may reach.
+type Settings struct {
+	// Named are the operator's addresses, by name.
+	Named map[string]string
+	// NamedOnly is set on a shared server, where an address would let any caller use its keys.
+	NamedOnly bool
+	// Patience is how long a host may stay out of reach.
+	Patience time.Duration
 }
 
-// EndOperations stops all that an owner has running on the host, and waits for it.
-func (h *Host) EndOperations(ctx context.Context, owner string) error {
-	for _, p := range h.processes {
-		if _, err := p.EndOperations(ctx, &hostv1.EndOperationsRequest{Owner: owner}); err != nil {
-			return err
-		}
+// Hosts finds a host by the address that a task or run has stored.
+type Hosts struct {
+	local    *Host
+	links    *Links
+	settings Settings
+}
+
+// New returns the hosts of a service. materializer may be nil.
+func New(executor, materializer *grpc.ClientConn, links *Links, settings Settings) *Hosts {
+	return &Hosts{local: newHost(executor, materializer, settings.Patience), links: links, settings: settings}
+}
+
+// Place returns the address to store for a new task on a host.
+func (h *Hosts) Place(name, taskID string) (string, error) {
+	if name = cmp.Or(name, Local); name == Local {
+		return name, nil
 	}
-	return nil
+	address, err := h.parse(name, taskID)
+	if address.IsImage() {
+		name += "#" + taskID
+	}
+	return name, err
+}
+
+func (h *Hosts) parse(name, instance string) (transport.Address, error) {
+	if address, ok := h.settings.Named[name]; ok {
+		return transport.Parse(address, instance)
+	} else if h.settings.NamedOnly || !transport.IsAddress(name) {
+		names := append([]string{Local}, slices.Sorted(maps.Keys(h.settings.Named))...)
+		return transport.Address{}, apierr.Invalid("this server has no such host; its hosts are %s", strings.Join(names, ", "))
+	}
+	return transport.Parse(name, instance)
+}
+
+// Dial returns the host at a stored address. It connects on first use.
+func (h *Hosts) Dial(stored string) (*Host, error) {
+	if stored == "" || stored == Local {
+		return h.local, nil
+	}
+	name, instance, _ := strings.Cut(stored, "#")
+	address, err := h.parse(name, instance)
+	if err != nil {
+		return nil, err
+	}
+	if address.IsImage() && ids.Check("", instance) != nil {
+		return nil, apierr.Invalid("that host makes a container for each task; name the task")
+	}
+	l, err := h.links.get(stored, address)
+	if err != nil {
+		return nil, err
+	}
+	host := newHost(l.conn, l.conn, h.settings.Patience)
+	host.link, host.Home, host.namedOnly = l, h.local, h.settings.NamedOnly
+	return host, nil
 }

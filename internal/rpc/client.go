@@ -56,12 +56,12 @@ func Dial(a Address, c Credentials) (*grpc.ClientConn, error) {
 }
 
 // DialLocal returns a client over connections that need no credentials.
-func DialLocal(dial func(context.Context) (net.Conn, error)) (*grpc.ClientConn, error) {
-	return newClient("localhost", dial, grpc.WithTransportCredentials(insecure.NewCredentials()))
+func DialLocal(dial func(context.Context) (net.Conn, error), options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return newClient("localhost", dial, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 }
 
 func newClient(authority string, dial func(context.Context) (net.Conn, error), options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+authority, append(options,
+	return grpc.NewClient("passthrough:///"+authority, append([]grpc.DialOption{
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
@@ -72,7 +72,7 @@ func newClient(authority string, dial func(context.Context) (net.Conn, error), o
 		grpc.WithStatsHandler(otelgrpc.NewClientHandler(otelgrpc.WithFilter(traced))),
 		// The deadline is outermost, so that it bounds all the tries together.
 		grpc.WithChainUnaryInterceptor(withDeadline, retryIdempotent()),
-	)...)
+	}, options...)...)
 }
 
 func withDeadline(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {

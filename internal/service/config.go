@@ -28,7 +28,9 @@ type Config struct {
 	AllowAutoConfirm bool
 	// HostTimeout is zero for the default.
 	HostTimeout time.Duration
-	LogLevel    slog.Level
+	// Hosts are the addresses of remote hosts, by name.
+	Hosts    map[string]string
+	LogLevel slog.Level
 }
 
 // Flags defines the settings as flags. The function that it returns reads them
@@ -47,6 +49,7 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	own.StringVar(&c.CAFile, "tls-ca", "", "trust the authorities in `FILE` when calling other services")
 	own.BoolVar(&c.AllowAutoConfirm, "allow-auto-confirm", false, "let callers over TCP have fixes applied without a person")
 	own.DurationVar(&c.HostTimeout, "host-timeout", defaultHostTimeout, "fail work on a host that has been out of reach for this long")
+	own.StringToStringVar(&c.Hosts, "hosts", nil, "offer callers the remote hosts `NAME=ADDRESS,...`")
 	own.TextVar(&c.LogLevel, "log-level", slog.LevelInfo, "`LEVEL` is debug, info, warn or error")
 	flags.AddFlagSet(own)
 

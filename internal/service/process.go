@@ -34,6 +34,7 @@ func Open(ctx context.Context, home string, config Config, log *slog.Logger, def
 	listen, _ := rpc.ParseAddress(config.Listen) // With no address, it is not TCP either.
 	p.runtime = &Runtime{
 		Home: home, Log: log, config: config, Routes: http.NewServeMux(),
+		Shared:           listen.HostPort != "",
 		AllowAutoConfirm: config.AllowAutoConfirm || listen.HostPort == "",
 		onClose:          func(f func() error) { p.closers = append(p.closers, f) },
 	}
@@ -49,6 +50,7 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 		return err
 	}
 	r.onClose(r.self.Close)
+	r.onClose(r.links.Close)
 	if err := p.listenHTTP(ctx); err != nil {
 		return err
 	}

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/rpc"
 )
 
@@ -42,17 +42,25 @@ type Definition struct {
 	Open func(context.Context, *Runtime) (Service, error)
 }
 
+// Only returns the named definitions in their order, or with no name all of them.
+func Only(all []Definition, names ...Name) []Definition {
+	return slices.DeleteFunc(slices.Clone(all), func(d Definition) bool { return len(names) > 0 && !slices.Contains(names, d.Name) })
+}
+
 // Runtime is what a process offers the services in it.
 type Runtime struct {
 	// Home is the state directory.
 	Home string
 	Log  *slog.Logger
+	// Shared is set for a server on TCP, whose callers are not its own user.
+	Shared bool
 	// AllowAutoConfirm is false on a shared server, unless its operator says so.
 	AllowAutoConfirm bool
 	// Routes takes endpoints for plain HTTP. They may only read, since either token opens them.
 	Routes *http.ServeMux
 
 	config  Config
+	links   hostclient.Links
 	names   []Name
 	self    *grpc.ClientConn
 	host    *host.Host
@@ -62,9 +70,11 @@ type Runtime struct {
 // Dir returns the directory that holds a service's state.
 func (r *Runtime) Dir(name Name) string { return filepath.Join(r.Home, string(name)) }
 
-// HostTimeout returns how long a host may stay out of reach.
-func (r *Runtime) HostTimeout() time.Duration {
-	return cmp.Or(r.config.HostTimeout, defaultHostTimeout)
+// Hosts returns the hosts that a service can reach, given those of its own. materializer may be nil.
+func (r *Runtime) Hosts(executor, materializer *grpc.ClientConn) *hostclient.Hosts {
+	return hostclient.New(executor, materializer, &r.links, hostclient.Settings{
+		Named: r.config.Hosts, NamedOnly: r.Shared, Patience: cmp.Or(r.config.HostTimeout, defaultHostTimeout),
+	})
 }
 
 // Host returns what the executor and the materializer share.

@@ -45,6 +45,16 @@ func cleanURL(given string) (clean, secret string, err error) {
 	return u.String(), SecretVariable(u.String()) + "=" + given, nil
 }
 
+// Portable returns a remote's URL as another host may have it: without credentials,
+// and empty if it means something only here.
+func Portable(remote string) string {
+	clean, _, err := cleanURL(remote)
+	if err != nil || !IsURL(remote) || strings.HasPrefix(remote, "file:") {
+		return ""
+	}
+	return clean
+}
+
 // SecretVariable names the variable that holds a URL with its credentials.
 func SecretVariable(cleanURL string) string {
 	return fmt.Sprintf("%s%.8X", environ.URLSecretPrefix, sha256.Sum256([]byte(cleanURL)))

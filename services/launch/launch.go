@@ -9,7 +9,6 @@ import (
 
 	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/durable"
-	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/service"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -43,7 +42,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	if s.engine, err = durable.Open(string(service.Launch), s.db.DB, r.Log); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
-	tasks, hosts, recovery := store.New(s.db.DB), hostclient.New(executor, materializer, r.HostTimeout()), recoveryv1.NewRecoveryServiceClient(recoveryConn)
+	tasks, hosts, recovery := store.New(s.db.DB), r.Hosts(executor, materializer), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	s.server = &api.Server{
 		Store: tasks, Changes: change.New(s.engine, tasks, hosts), Hosts: hosts, Recovery: recovery, Turns: turn.New(s.engine, tasks, hosts, recovery), AllowAutoConfirm: r.AllowAutoConfirm,
 	}

@@ -28,6 +28,7 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 
 func (m materializer) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterMaterializerServiceServer(r, m.server)
+	pb.RegisterTransferServiceServer(r, m.server)
 }
 
 func (m materializer) Busy(context.Context) bool { return m.server.Host.Busy() }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/durable"
-	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/service"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -39,7 +38,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	if s.engine, err = durable.Open(string(service.Recovery), s.db.DB, r.Log); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
-	runs, hosts := store.New(s.db.DB), hostclient.New(executor, nil, r.HostTimeout())
+	runs, hosts := store.New(s.db.DB), r.Hosts(executor, nil)
 	s.server = &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(s.engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}
 	s.server.Route(r.Routes)
 	if err := s.resume(ctx); err != nil {

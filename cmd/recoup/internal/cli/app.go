@@ -56,7 +56,7 @@ func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []st
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
-	flags.StringArrayVar(&a.extraEnv, "env", nil, "pass the variable `NAME`, or NAME=VALUE, to a server over TCP")
+	flags.StringArrayVar(&a.extraEnv, "env", nil, "pass the variable `NAME`, or NAME=VALUE, to a remote host or a server over TCP")
 	flags.StringVar(&a.server, "server", "", "call the server at `ADDR`, in place of your daemon")
 	flags.StringVar(&a.recoveryServer, "recovery-server", "", "`ADDR` of the recovery service, if it is not at --server")
 	flags.StringVar(&a.caFile, "tls-ca", "", "trust the authorities in `FILE`")
@@ -132,6 +132,10 @@ func (a *app) environment() (*commonv1.Environment, error) {
 		vars = environ.Own()
 	}
 	vars, err := a.variables(vars)
+	for _, entry := range a.extraEnv {
+		name, _, _ := strings.Cut(entry, "=")
+		env.Named = append(env.Named, name)
+	}
 	for _, entry := range vars {
 		env.Variables = append(env.Variables, []byte(entry))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/npmruntime"
@@ -15,7 +16,7 @@ import (
 )
 
 func (a *app) cacheCommand() *cobra.Command {
-	var task string
+	var task, host string
 	repair := &cobra.Command{
 		Use:   "repair PKG@VERSION",
 		Short: "Remove one package's tree from the npx cache, so that it is installed afresh",
@@ -27,16 +28,17 @@ Starting an agent does this by itself when it must.`,
 		Args:    takes(1, 1),
 	}
 	repair.Flags().StringVar(&task, "task", "", "use the cache that the agent of the task `ID` has")
+	repair.Flags().StringVar(&host, "host", "", hostUsage)
 	return group("cache", "Look after the npx cache", a.client(repair, func(ctx context.Context, args []string) error {
 		pkg, err := agents.ParsePackage(args[0])
 		if err != nil {
 			return err
 		}
 		resp := new(executorv1.RepairRuntimeCacheResponse)
-		if a.server == "" && task == "" {
+		if a.server == "" && task == "" && host == "" {
 			resp.Removed, err = a.repairHere(ctx, pkg)
 		} else {
-			resp, err = a.repairOnHost(ctx, pkg, task)
+			resp.Removed, err = a.repairOnHost(ctx, pkg, host, task)
 		}
 		if err != nil {
 			return err
@@ -63,13 +65,14 @@ func (a *app) repairHere(ctx context.Context, pkg agents.Package) (bool, error) 
 	return npmruntime.New(home, proc.Standalone()).Repair(ctx, env, pkg)
 }
 
-func (a *app) repairOnHost(ctx context.Context, pkg agents.Package, task string) (*executorv1.RepairRuntimeCacheResponse, error) {
+func (a *app) repairOnHost(ctx context.Context, pkg agents.Package, host, task string) (bool, error) {
+	file, err := config.Load()
+	if err != nil {
+		return false, usage("%v", err)
+	}
 	if err := a.connect(ctx); err != nil {
-		return nil, err
+		return false, err
 	}
-	// Only launch can complete a prefix, and it may not be at this address.
-	if found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: task}); task != "" && err == nil {
-		task = found.GetTask().GetId()
-	}
-	return executorv1.NewCacheServiceClient(a.conns[0]).RepairRuntimeCache(ctx, &executorv1.RepairRuntimeCacheRequest{PackageSpec: pkg.String(), SessionId: task})
+	resp, err := a.launch.RepairHostCache(ctx, &launchv1.RepairHostCacheRequest{PackageSpec: pkg.String(), Host: file.HostAddress(host), TaskId: task, Environment: a.env})
+	return resp.GetRemoved(), err
 }

@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.drillCommand(), a.runCommand(), a.fixCommand(), a.taskCommand(), a.recoveryCommand(), a.acpCommand(), a.cacheCommand(), a.doctorCommand(), a.serveCommand(), a.daemonCommand(), &cobra.Command{
+	root.AddCommand(a.drillCommand(), a.runCommand(), a.fixCommand(), a.taskCommand(), a.recoveryCommand(), a.acpCommand(), a.cacheCommand(), a.doctorCommand(), a.serveCommand(), a.daemonCommand(), a.hostCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { a.out.Printf("recoup %s", buildinfo.Version()) },
 	})
@@ -88,7 +88,7 @@ func (a *app) root() *cobra.Command {
 // fromVariables reads RECOUP_* for the flags that are settings. The others,
 // such as --yes, are decisions, and must be typed.
 func fromVariables(cmd *cobra.Command) error {
-	for _, name := range []string{"server", "recovery-server", "tls-ca", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "setup", "stall-timeout", "llm-url", "idle-timeout"} {
+	for _, name := range []string{"server", "recovery-server", "tls-ca", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "host", "setup", "stall-timeout", "llm-url", "idle-timeout"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
 			if err := service.FromVariable(flag); err != nil {
 				return err

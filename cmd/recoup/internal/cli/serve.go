@@ -82,18 +82,23 @@ func (a *app) daemonCommand() *cobra.Command {
 		return err
 	})
 
+	return group("daemon", "Control the process that serves you", start, status, stop, a.daemonRunCommand())
+}
+
+// daemonRunCommand is the process itself, with the named services or else all.
+func (a *app) daemonRunCommand(names ...service.Name) *cobra.Command {
 	var idle time.Duration
-	run := onDaemon("run", "Be the daemon", func(cmd *cobra.Command, d daemon.Daemon) error {
+	cmd := &cobra.Command{Use: "run", Short: "Be the daemon", Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		d, findErr := daemon.Find()
 		config, err := service.Flags(pflag.NewFlagSet("", pflag.ContinueOnError))()
-		if err != nil {
+		if err := errors.Join(findErr, err); err != nil {
 			return err
 		}
 		// Of the caller's RECOUP_* settings, those for a server do not apply.
-		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout}, max(idle, time.Second), a.services)
-	})
-	run.Hidden = true
-	run.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
-	return group("daemon", "Control the process that serves you", start, status, stop, run)
+		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout}, max(idle, time.Second), service.Only(a.services, names...))
+	}}
+	cmd.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
+	return cmd
 }
 
 func (a *app) daemonStatus(cmd *cobra.Command, d daemon.Daemon) error {

@@ -37,7 +37,7 @@ func (a *app) taskCommand() *cobra.Command {
 		a.recoverCommand(),
 		a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask),
 		a.onTask(&cobra.Command{Use: "diff ID", Short: "Print the task's changes, new files included"}, a.diffTask),
-		a.commitCommand(), a.pushCommand(), a.attachCommand(), a.detachCommand(), a.removeCommand(),
+		a.commitCommand(), a.pushCommand(), a.pullCommand(), a.attachCommand(), a.detachCommand(), a.removeCommand(),
 	)
 }
 

@@ -3,7 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/sources"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
@@ -88,7 +90,7 @@ func (a *app) detachCommand() *cobra.Command {
 	return a.connected(cmd, func(ctx context.Context, args []string) error {
 		req.TaskId, req.Source, req.Environment = args[0], args[1], a.env
 		resp, err := applyChange(ctx, a, a.workspaces.DetachSource, req)
-		if _, statErr := os.Stat(args[1]); apierr.Is(err, apierr.NotFound) && statErr == nil {
+		if apierr.Is(err, apierr.NotFound) && strings.ContainsAny(args[1], `./\`) && !sources.IsURL(args[1]) {
 			if req.Source, err = absolute(args[1]); err == nil {
 				resp, err = applyChange(ctx, a, a.workspaces.DetachSource, req)
 			}
@@ -136,6 +138,38 @@ func (a *app) pushCommand() *cobra.Command {
 			publication.PullRequestTitle = cmp.Or(title, t.GetTitle())
 		}
 		return a.publish(ctx, t, publication)
+	})
+}
+
+func (a *app) pullCommand() *cobra.Command {
+	var into string
+	cmd := &cobra.Command{Use: "pull ID", Short: "Put the task's work, committed or not, on a branch of your repository"}
+	cmd.Flags().StringVar(&into, "into", "", "the repository at `PATH` takes the work of a source that is a URL (default this one, if it is a clone of that)")
+	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) (err error) {
+		for _, source := range t.GetSources() {
+			if project, ok := sources.ProjectOf(source.GetRepository()); ok && into == "" && checkoutOf(ctx, project) == "." {
+				into = "."
+			}
+		}
+		req := &launchv1.PullTaskRequest{TaskId: t.GetId(), Environment: a.env}
+		if into != "" {
+			if req.Into, err = absolute(into); err != nil {
+				return err
+			}
+		}
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		resp, err := a.workspaces.PullTask(ctx, req)
+		if err != nil {
+			return err
+		}
+		if err := a.result(resp, func() { a.out.Pulled(resp.GetBranches()) }); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(resp.GetBranches(), func(b *launchv1.PulledBranch) bool { return b.GetBranch() == "" }) {
+			return usage("a source is a URL, with no repository here; name a clone of it with --into")
+		}
+		return nil
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -32,6 +33,8 @@ type File struct {
 	Agents map[string]Profile `yaml:"agents"`
 	// LLMs are OpenAI-compatible APIs, by name.
 	LLMs map[string]LLM `yaml:"llms"`
+	// Hosts are remote hosts, by name.
+	Hosts map[string]Host `yaml:"hosts"`
 	// Repositories are defaults for the work in a directory and below it.
 	Repositories map[string]Defaults `yaml:"repositories"`
 }
@@ -41,6 +44,7 @@ type Defaults struct {
 	Agent       string   `yaml:"agent"`
 	Model       string   `yaml:"model"`
 	Gate        string   `yaml:"gate"`
+	Host        string   `yaml:"host"`
 	Setup       string   `yaml:"setup"`
 	Permissions string   `yaml:"permissions"`
 	Allow       []string `yaml:"allow"`
@@ -58,6 +62,15 @@ type Profile struct {
 	UnsetEnv  []string `yaml:"unset_env"`
 	// MovesOnLoad says that a session/load in another directory really moves the agent.
 	MovesOnLoad bool `yaml:"moves_on_load"`
+}
+
+// Host is a remote host: an address, or an image to make a container of for each task.
+type Host struct {
+	Address string   `yaml:"address"`
+	Image   string   `yaml:"image"`
+	RunArgs []string `yaml:"run_args"`
+	// Binary is a recoup for the host's platform.
+	Binary string `yaml:"binary"`
 }
 
 // LLM is a model's API, or changes to the preset of the same name.
@@ -113,6 +126,11 @@ func parse(data []byte) (*File, error) {
 			return nil, fmt.Errorf("the agent %q has a command, so it takes neither npm nor args; remove one or the other", name)
 		}
 	}
+	for name, h := range file.Hosts {
+		if (h.Address == "") == (h.Image == "") || h.Image == "" && len(h.RunArgs) > 0 {
+			return nil, fmt.Errorf("the host %q takes either an address, or an image and its run_args", name)
+		}
+	}
 	return file, nil
 }
 
@@ -138,7 +156,7 @@ func (f *File) For(place string) Defaults {
 			d.Agent, d.Model = entry.Agent, "" // A model belongs to its agent.
 		}
 		d.Model, d.Gate, d.Permissions = cmp.Or(entry.Model, d.Model), cmp.Or(entry.Gate, d.Gate), cmp.Or(entry.Permissions, d.Permissions)
-		d.Setup = cmp.Or(entry.Setup, d.Setup)
+		d.Setup, d.Host = cmp.Or(entry.Setup, d.Setup), cmp.Or(entry.Host, d.Host)
 		d.Allow = slices.Concat(d.Allow, entry.Allow)
 	}
 	return d
@@ -172,6 +190,23 @@ func (f *File) LLM(name string) *commonv1.Model {
 		}
 	}
 	return nil
+}
+
+// HostAddress returns the address that a name stands for. Any other is left for the server.
+func (f *File) HostAddress(name string) string {
+	for key, h := range f.Hosts {
+		if !strings.EqualFold(key, name) {
+			continue
+		}
+		query := url.Values{"arg": h.RunArgs}
+		for option, value := range map[string]string{"image": h.Image, "binary": expandHome(h.Binary)} {
+			if value != "" {
+				query.Set(option, value)
+			}
+		}
+		return strings.TrimSuffix(cmp.Or(h.Address, "docker://")+"?"+query.Encode(), "?")
+	}
+	return name
 }
 
 func expandHome(path string) string {

@@ -39,6 +39,8 @@ var ErrNotRunning = errors.New("the daemon is not running")
 // Daemon is the daemon of one state directory, whether it runs or not.
 type Daemon struct {
 	Home, Socket string
+	// Command is the subcommand whose `run` is the daemon.
+	Command string
 }
 
 // Find returns the user's daemon.
@@ -48,7 +50,7 @@ func Find() (Daemon, error) {
 		return Daemon{}, err
 	}
 	socket, err := SocketPath(home)
-	return Daemon{Home: home, Socket: socket}, err
+	return Daemon{Home: home, Socket: socket, Command: "daemon"}, err
 }
 
 // Log returns the path of the daemon's log.
@@ -138,11 +140,16 @@ func (d Daemon) Connect(ctx context.Context, notef func(format string, args ...a
 		if conn, err := d.dial(ctx); err == nil {
 			return conn, nil
 		}
-		if err := d.ensure(ctx, func(string, ...any) {}); err != nil {
-			return nil, err
-		}
-		return d.dial(ctx)
+		return d.Open(ctx)
 	})
+}
+
+// Open returns a plain connection to the daemon, which it starts if need be.
+func (d Daemon) Open(ctx context.Context) (net.Conn, error) {
+	if err := d.ensure(ctx, func(string, ...any) {}); err != nil {
+		return nil, err
+	}
+	return d.dial(ctx)
 }
 
 // ensure leaves a daemon running: this build's, unless another's has work in hand.
@@ -189,7 +196,7 @@ func (d Daemon) spawn(ctx context.Context) error {
 	defer log.Close()
 
 	withholdDescriptors()
-	cmd := exec.Command(self, "daemon", "run")
+	cmd := exec.Command(self, d.Command, "run")
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.Home, log, log, proc.Detached()
 	// With the tag of a gate that ran this command, the daemon would be ended with that gate.
 	cmd.Env = environ.Own().Without(proc.TagVariable, "RECOUP_TASK_ID").Without(git.RepositoryVariables...).With("RECOUP_HOME=" + d.Home)

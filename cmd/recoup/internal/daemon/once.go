@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/gofrs/flock"
@@ -38,9 +37,7 @@ func Once(ctx context.Context, definitions []service.Definition) (conn *grpc.Cli
 	if err != nil {
 		return nil, nil, errors.Join(err, release())
 	}
-	process, err := service.Open(ctx, dir, service.Config{}, log, slices.DeleteFunc(slices.Clone(definitions), func(d service.Definition) bool {
-		return d.Name != service.Recovery && d.Name != service.Executor
-	})...)
+	process, err := service.Open(ctx, dir, service.Config{}, log, service.Only(definitions, service.Recovery, service.Executor)...)
 	if err != nil {
 		return nil, nil, errors.Join(err, release())
 	}

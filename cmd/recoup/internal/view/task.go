@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/sources"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
@@ -32,6 +34,9 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
 	}
 	var facts [][]string
+	if isRemote(t) {
+		facts = append(facts, []string{"Host", t.GetSpec().GetHost()})
+	}
 	if len(t.GetSources()) > 1 && t.GetWorkspacePath() != "" {
 		facts = append(facts, []string{"Agent", "in " + t.GetWorkspacePath()})
 	}
@@ -60,7 +65,7 @@ func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker) [][]stri
 	c := s.GetCheckout()
 	switch {
 	case c == nil:
-		return nil
+		return [][]string{{"Source", strings.TrimSuffix(sources.Place(s)+"#"+s.GetBase(), "#")}}
 	case s.GetFolder() != "":
 		return [][]string{{"Folder", c.GetTarget() + ", linked as " + sources.Name(s)}}
 	}
@@ -117,10 +122,27 @@ func taskCommands(t *launchv1.Task) [][]string {
 	if failure != nil && run != "" {
 		return append(rows, []string{"recoup recovery show " + run, "see what was tried"})
 	}
+	if isRemote(t) {
+		rows = append(rows, []string{"recoup task pull " + id, "bring the work into a branch here"})
+	}
 	if failure == nil && !t.GetSpec().GetPublish() && slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
 		rows = append(rows, []string{"recoup task commit " + id, "commit the work"})
 	}
 	return rows
+}
+
+func isRemote(t *launchv1.Task) bool { return t.GetSpec().GetHost() != hostclient.Local }
+
+// Pulled says where a task's work has been put.
+func (v *View) Pulled(branches []*launchv1.PulledBranch) {
+	var rows [][]string
+	for _, b := range branches {
+		if b.GetBranch() != "" {
+			v.Checkf(true, "The work is on the branch %s, in %s.", b.GetBranch(), b.GetRepository())
+			rows = append(rows, []string{commands.Join("git", "-C", b.GetRepository(), "merge", b.GetBranch()), "take it"})
+		}
+	}
+	v.next(rows)
 }
 
 // Published says what to type after a commit or a push.
@@ -131,9 +153,12 @@ func (v *View) Published(t *launchv1.Task, pushed bool) {
 		hasRemote = hasRemote || s.GetCheckout().GetRemote() != ""
 		if pushed && s.GetPullRequest() != "" {
 			v.Printf("%s", s.GetPullRequest())
-		} else if !pushed && !sources.IsLink(s) && !sources.IsURL(s.GetRepository()) {
+		} else if !pushed && !isRemote(t) && !sources.IsLink(s) && !sources.IsURL(s.GetRepository()) {
 			rows = append(rows, []string{commands.Join("git", "-C", s.GetRepository(), "merge", s.GetCheckout().GetBranch()), "take the work"})
 		}
+	}
+	if isRemote(t) && !pushed {
+		rows = append(rows, []string{"recoup task pull " + ids.Short(t.GetId()), "bring it into a branch here"})
 	}
 	if hasRemote && !pushed {
 		rows = append(rows, []string{"recoup task push " + ids.Short(t.GetId()) + " --open-pr", "push it, and open a pull request"})

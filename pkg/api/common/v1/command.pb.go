@@ -222,7 +222,10 @@ type Environment struct {
 	// `NAME=value`.
 	Variables [][]byte `protobuf:"bytes,1,rep,name=variables,proto3" json:"variables,omitempty"`
 	// Add the variables to the host's own, where they would else replace them.
-	ExtendsHost   bool `protobuf:"varint,2,opt,name=extends_host,json=extendsHost,proto3" json:"extends_host,omitempty"`
+	ExtendsHost bool `protobuf:"varint,2,opt,name=extends_host,json=extendsHost,proto3" json:"extends_host,omitempty"`
+	// Of variables that would replace the host's, the names of those that a
+	// remote host gets too. The rest are for `ssh`, `docker` and the local git.
+	Named         []string `protobuf:"bytes,3,rep,name=named,proto3" json:"named,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +274,13 @@ func (x *Environment) GetExtendsHost() bool {
 	return false
 }
 
+func (x *Environment) GetNamed() []string {
+	if x != nil {
+		return x.Named
+	}
+	return nil
+}
+
 var File_recoup_common_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_command_proto_rawDesc = "" +
@@ -284,10 +294,11 @@ const file_recoup_common_v1_command_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.recoup.common.v1.CommandStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06output\x18\x03 \x01(\fR\x06output\x125\n" +
-	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"N\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"d\n" +
 	"\vEnvironment\x12\x1c\n" +
 	"\tvariables\x18\x01 \x03(\fR\tvariables\x12!\n" +
-	"\fextends_host\x18\x02 \x01(\bR\vextendsHost*\x9e\x01\n" +
+	"\fextends_host\x18\x02 \x01(\bR\vextendsHost\x12\x14\n" +
+	"\x05named\x18\x03 \x03(\tR\x05named*\x9e\x01\n" +
 	"\rCommandStatus\x12\x1e\n" +
 	"\x1aCOMMAND_STATUS_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15COMMAND_STATUS_PASSED\x10\x01\x12\x19\n" +

@@ -33,7 +33,8 @@ type Operation struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Send the activity after this `Progress.cursor`.
 	Cursor int64 `protobuf:"varint,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// From `PutEnvironment`. Empty means the host's own variables.
+	// From `PutEnvironment`. Empty means the host's own variables, and so does an
+	// id that begins with `optional-` and that the host does not know.
 	EnvironmentId string `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	// Given to child processes as `RECOUP_TASK_ID`.
 	TaskId        string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`

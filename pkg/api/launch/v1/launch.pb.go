@@ -1057,6 +1057,122 @@ func (x *ListBaseBranchesResponse) GetNextPageToken() string {
 	return ""
 }
 
+type RepairHostCacheRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	PackageSpec string                 `protobuf:"bytes,1,opt,name=package_spec,json=packageSpec,proto3" json:"package_spec,omitempty"`
+	// As in `TaskSpec`.
+	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// In place of `host`: this task's, with its agent's variables.
+	TaskId string `protobuf:"bytes,3,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// For reaching the host.
+	Environment   *v11.Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepairHostCacheRequest) Reset() {
+	*x = RepairHostCacheRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepairHostCacheRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepairHostCacheRequest) ProtoMessage() {}
+
+func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
+func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RepairHostCacheRequest) GetPackageSpec() string {
+	if x != nil {
+		return x.PackageSpec
+	}
+	return ""
+}
+
+func (x *RepairHostCacheRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *RepairHostCacheRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *RepairHostCacheRequest) GetEnvironment() *v11.Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+type RepairHostCacheResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if there was no tree.
+	Removed       bool `protobuf:"varint,1,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepairHostCacheResponse) Reset() {
+	*x = RepairHostCacheResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepairHostCacheResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepairHostCacheResponse) ProtoMessage() {}
+
+func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
+func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RepairHostCacheResponse) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
 type SupplyEnvironmentRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -1067,7 +1183,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1195,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1208,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -1117,7 +1233,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1245,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1258,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
 }
 
 var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
@@ -1221,11 +1337,18 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x18ListBaseBranchesResponse\x12\x1a\n" +
 	"\bbranches\x18\x01 \x03(\tR\bbranches\x12%\n" +
 	"\x0edefault_branch\x18\x02 \x01(\tR\rdefaultBranch\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"t\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xa9\x01\n" +
+	"\x16RepairHostCacheRequest\x12!\n" +
+	"\fpackage_spec\x18\x01 \x01(\tR\vpackageSpec\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x17\n" +
+	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12?\n" +
+	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"3\n" +
+	"\x17RepairHostCacheResponse\x12\x18\n" +
+	"\aremoved\x18\x01 \x01(\bR\aremoved\"t\n" +
 	"\x18SupplyEnvironmentRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xcf\a\n" +
+	"\x19SupplyEnvironmentResponse2\xbc\b\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
@@ -1237,7 +1360,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
 	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12n\n" +
-	"\x10ListBaseBranches\x12).recoup.launch.v1.ListBaseBranchesRequest\x1a*.recoup.launch.v1.ListBaseBranchesResponse\"\x03\x90\x02\x01\x12q\n" +
+	"\x10ListBaseBranches\x12).recoup.launch.v1.ListBaseBranchesRequest\x1a*.recoup.launch.v1.ListBaseBranchesResponse\"\x03\x90\x02\x01\x12k\n" +
+	"\x0fRepairHostCache\x12(.recoup.launch.v1.RepairHostCacheRequest\x1a).recoup.launch.v1.RepairHostCacheResponse\"\x03\x90\x02\x02\x12q\n" +
 	"\x11SupplyEnvironment\x12*.recoup.launch.v1.SupplyEnvironmentRequest\x1a+.recoup.launch.v1.SupplyEnvironmentResponse\"\x03\x90\x02\x02B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
@@ -1252,7 +1376,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -1272,59 +1396,64 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*RecoverTaskResponse)(nil),       // 15: recoup.launch.v1.RecoverTaskResponse
 	(*ListBaseBranchesRequest)(nil),   // 16: recoup.launch.v1.ListBaseBranchesRequest
 	(*ListBaseBranchesResponse)(nil),  // 17: recoup.launch.v1.ListBaseBranchesResponse
-	(*SupplyEnvironmentRequest)(nil),  // 18: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 19: recoup.launch.v1.SupplyEnvironmentResponse
-	(*v1.Source)(nil),                 // 20: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 21: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 22: recoup.common.v1.Environment
-	(*Task)(nil),                      // 23: recoup.launch.v1.Task
-	(*TaskEvent)(nil),                 // 24: recoup.launch.v1.TaskEvent
-	(v11.Answer)(0),                   // 25: recoup.common.v1.Answer
-	(RecoveryAction)(0),               // 26: recoup.launch.v1.RecoveryAction
+	(*RepairHostCacheRequest)(nil),    // 18: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 19: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 20: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 21: recoup.launch.v1.SupplyEnvironmentResponse
+	(*v1.Source)(nil),                 // 22: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 23: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 24: recoup.common.v1.Environment
+	(*Task)(nil),                      // 25: recoup.launch.v1.Task
+	(*TaskEvent)(nil),                 // 26: recoup.launch.v1.TaskEvent
+	(v11.Answer)(0),                   // 27: recoup.common.v1.Answer
+	(RecoveryAction)(0),               // 28: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	20, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	21, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	22, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	23, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	23, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	23, // 5: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	24, // 6: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	23, // 7: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
-	22, // 8: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	23, // 9: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	25, // 10: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	23, // 11: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	23, // 12: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	26, // 13: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	22, // 14: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	23, // 15: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	22, // 16: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 17: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 18: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 19: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 20: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 21: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	10, // 22: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	12, // 23: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	14, // 24: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	16, // 25: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	18, // 26: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 27: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 28: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 29: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 30: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 31: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	11, // 32: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	13, // 33: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	15, // 34: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	17, // 35: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	19, // 36: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	22, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	23, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	24, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	25, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	25, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	25, // 5: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	26, // 6: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	25, // 7: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	24, // 8: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	25, // 9: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	27, // 10: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	25, // 11: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	25, // 12: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	28, // 13: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	24, // 14: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	25, // 15: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	24, // 16: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	24, // 17: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 18: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 19: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 20: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 21: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 22: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	10, // 23: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	12, // 24: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	14, // 25: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	16, // 26: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	18, // 27: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	20, // 28: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 29: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 30: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 31: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 32: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 33: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	11, // 34: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	13, // 35: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	15, // 36: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	17, // 37: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	19, // 38: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	21, // 39: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -1340,7 +1469,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
 	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
 	LaunchService_ListBaseBranches_FullMethodName  = "/recoup.launch.v1.LaunchService/ListBaseBranches"
+	LaunchService_RepairHostCache_FullMethodName   = "/recoup.launch.v1.LaunchService/RepairHostCache"
 	LaunchService_SupplyEnvironment_FullMethodName = "/recoup.launch.v1.LaunchService/SupplyEnvironment"
 )
 
@@ -61,6 +62,8 @@ type LaunchServiceClient interface {
 	RecoverTask(ctx context.Context, in *RecoverTaskRequest, opts ...grpc.CallOption) (*RecoverTaskResponse, error)
 	// Lists the branches that `PICK_BASE_BRANCH` takes.
 	ListBaseBranches(ctx context.Context, in *ListBaseBranchesRequest, opts ...grpc.CallOption) (*ListBaseBranchesResponse, error)
+	// Calls `CacheService.RepairRuntimeCache` on a host.
+	RepairHostCache(ctx context.Context, in *RepairHostCacheRequest, opts ...grpc.CallOption) (*RepairHostCacheResponse, error)
 	// Gives the task's host its variables again, if a restart lost them.
 	SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error)
 }
@@ -172,6 +175,16 @@ func (c *launchServiceClient) ListBaseBranches(ctx context.Context, in *ListBase
 	return out, nil
 }
 
+func (c *launchServiceClient) RepairHostCache(ctx context.Context, in *RepairHostCacheRequest, opts ...grpc.CallOption) (*RepairHostCacheResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RepairHostCacheResponse)
+	err := c.cc.Invoke(ctx, LaunchService_RepairHostCache_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *launchServiceClient) SupplyEnvironment(ctx context.Context, in *SupplyEnvironmentRequest, opts ...grpc.CallOption) (*SupplyEnvironmentResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SupplyEnvironmentResponse)
@@ -212,6 +225,8 @@ type LaunchServiceServer interface {
 	RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error)
 	// Lists the branches that `PICK_BASE_BRANCH` takes.
 	ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error)
+	// Calls `CacheService.RepairRuntimeCache` on a host.
+	RepairHostCache(context.Context, *RepairHostCacheRequest) (*RepairHostCacheResponse, error)
 	// Gives the task's host its variables again, if a restart lost them.
 	SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error)
 	mustEmbedUnimplementedLaunchServiceServer()
@@ -250,6 +265,9 @@ func (UnimplementedLaunchServiceServer) RecoverTask(context.Context, *RecoverTas
 }
 func (UnimplementedLaunchServiceServer) ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBaseBranches not implemented")
+}
+func (UnimplementedLaunchServiceServer) RepairHostCache(context.Context, *RepairHostCacheRequest) (*RepairHostCacheResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RepairHostCache not implemented")
 }
 func (UnimplementedLaunchServiceServer) SupplyEnvironment(context.Context, *SupplyEnvironmentRequest) (*SupplyEnvironmentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SupplyEnvironment not implemented")
@@ -430,6 +448,24 @@ func _LaunchService_ListBaseBranches_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LaunchService_RepairHostCache_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RepairHostCacheRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).RepairHostCache(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_RepairHostCache_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).RepairHostCache(ctx, req.(*RepairHostCacheRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LaunchService_SupplyEnvironment_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SupplyEnvironmentRequest)
 	if err := dec(in); err != nil {
@@ -486,6 +522,10 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListBaseBranches",
 			Handler:    _LaunchService_ListBaseBranches_Handler,
+		},
+		{
+			MethodName: "RepairHostCache",
+			Handler:    _LaunchService_RepairHostCache_Handler,
 		},
 		{
 			MethodName: "SupplyEnvironment",

@@ -477,7 +477,9 @@ type TaskSpec struct {
 	Gate *v11.Command `protobuf:"bytes,3,opt,name=gate,proto3" json:"gate,omitempty"`
 	// For a red gate. With no fixer, it is the task's agent in a new session.
 	Recovery *v12.Policy `protobuf:"bytes,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
-	// Default `local`.
+	// `local`, which is the default; `ssh://[USER@]HOST[:PORT]`;
+	// `docker://CONTAINER`; `docker://?image=IMAGE`; or a name that the server has.
+	// A shared server takes only `local` and its names.
 	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
 	// A step in the caller's own workflow. Without one, `MARK_REVIEW_DONE` is never offered.
 	TerminalStep string `protobuf:"bytes,6,opt,name=terminal_step,json=terminalStep,proto3" json:"terminal_step,omitempty"`

@@ -534,6 +534,173 @@ func (x *PublishTaskResponse) GetUpdate() *Update {
 	return nil
 }
 
+type PullTaskRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// The local repository for a source that is a URL.
+	Into          string          `protobuf:"bytes,2,opt,name=into,proto3" json:"into,omitempty"`
+	Environment   *v1.Environment `protobuf:"bytes,3,opt,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullTaskRequest) Reset() {
+	*x = PullTaskRequest{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullTaskRequest) ProtoMessage() {}
+
+func (x *PullTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullTaskRequest.ProtoReflect.Descriptor instead.
+func (*PullTaskRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PullTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *PullTaskRequest) GetInto() string {
+	if x != nil {
+		return x.Into
+	}
+	return ""
+}
+
+func (x *PullTaskRequest) GetEnvironment() *v1.Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+type PullTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Branches      []*PulledBranch        `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullTaskResponse) Reset() {
+	*x = PullTaskResponse{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullTaskResponse) ProtoMessage() {}
+
+func (x *PullTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullTaskResponse.ProtoReflect.Descriptor instead.
+func (*PullTaskResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PullTaskResponse) GetBranches() []*PulledBranch {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+// Where one source's work now is.
+type PulledBranch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	// Both are empty for a URL, if the request names no repository for it.
+	Repository    string `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
+	Branch        string `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PulledBranch) Reset() {
+	*x = PulledBranch{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PulledBranch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PulledBranch) ProtoMessage() {}
+
+func (x *PulledBranch) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PulledBranch.ProtoReflect.Descriptor instead.
+func (*PulledBranch) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PulledBranch) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *PulledBranch) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *PulledBranch) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
 type ListTaskChangesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -543,7 +710,7 @@ type ListTaskChangesRequest struct {
 
 func (x *ListTaskChangesRequest) Reset() {
 	*x = ListTaskChangesRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +722,7 @@ func (x *ListTaskChangesRequest) String() string {
 func (*ListTaskChangesRequest) ProtoMessage() {}
 
 func (x *ListTaskChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +735,7 @@ func (x *ListTaskChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskChangesRequest.ProtoReflect.Descriptor instead.
 func (*ListTaskChangesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{9}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListTaskChangesRequest) GetTaskId() string {
@@ -587,7 +754,7 @@ type ListTaskChangesResponse struct {
 
 func (x *ListTaskChangesResponse) Reset() {
 	*x = ListTaskChangesResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +766,7 @@ func (x *ListTaskChangesResponse) String() string {
 func (*ListTaskChangesResponse) ProtoMessage() {}
 
 func (x *ListTaskChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +779,7 @@ func (x *ListTaskChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskChangesResponse.ProtoReflect.Descriptor instead.
 func (*ListTaskChangesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{10}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListTaskChangesResponse) GetTrackers() []*v12.Tracker {
@@ -633,7 +800,7 @@ type DiffTaskRequest struct {
 
 func (x *DiffTaskRequest) Reset() {
 	*x = DiffTaskRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +812,7 @@ func (x *DiffTaskRequest) String() string {
 func (*DiffTaskRequest) ProtoMessage() {}
 
 func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +825,7 @@ func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTaskRequest.ProtoReflect.Descriptor instead.
 func (*DiffTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{11}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DiffTaskRequest) GetTaskId() string {
@@ -686,7 +853,7 @@ type DiffTaskResponse struct {
 
 func (x *DiffTaskResponse) Reset() {
 	*x = DiffTaskResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +865,7 @@ func (x *DiffTaskResponse) String() string {
 func (*DiffTaskResponse) ProtoMessage() {}
 
 func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +878,7 @@ func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTaskResponse.ProtoReflect.Descriptor instead.
 func (*DiffTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{12}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DiffTaskResponse) GetSourceId() string {
@@ -740,7 +907,7 @@ type ListTaskFilesRequest struct {
 
 func (x *ListTaskFilesRequest) Reset() {
 	*x = ListTaskFilesRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +919,7 @@ func (x *ListTaskFilesRequest) String() string {
 func (*ListTaskFilesRequest) ProtoMessage() {}
 
 func (x *ListTaskFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +932,7 @@ func (x *ListTaskFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListTaskFilesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{13}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListTaskFilesRequest) GetTaskId() string {
@@ -799,7 +966,7 @@ type ListTaskFilesResponse struct {
 
 func (x *ListTaskFilesResponse) Reset() {
 	*x = ListTaskFilesResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +978,7 @@ func (x *ListTaskFilesResponse) String() string {
 func (*ListTaskFilesResponse) ProtoMessage() {}
 
 func (x *ListTaskFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +991,7 @@ func (x *ListTaskFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListTaskFilesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{14}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListTaskFilesResponse) GetEntries() []*v12.FileEntry {
@@ -853,7 +1020,7 @@ type ReadTaskFileRequest struct {
 
 func (x *ReadTaskFileRequest) Reset() {
 	*x = ReadTaskFileRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +1032,7 @@ func (x *ReadTaskFileRequest) String() string {
 func (*ReadTaskFileRequest) ProtoMessage() {}
 
 func (x *ReadTaskFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +1045,7 @@ func (x *ReadTaskFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTaskFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadTaskFileRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{15}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadTaskFileRequest) GetTaskId() string {
@@ -913,7 +1080,7 @@ type ReadTaskFileResponse struct {
 
 func (x *ReadTaskFileResponse) Reset() {
 	*x = ReadTaskFileResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1092,7 @@ func (x *ReadTaskFileResponse) String() string {
 func (*ReadTaskFileResponse) ProtoMessage() {}
 
 func (x *ReadTaskFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1105,7 @@ func (x *ReadTaskFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTaskFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadTaskFileResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{16}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadTaskFileResponse) GetContent() []byte {
@@ -966,7 +1133,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1145,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1158,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{17}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TaskReport) GetTask() *Task {
@@ -1045,7 +1212,19 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\vpublication\x18\x02 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\x12?\n" +
 	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"G\n" +
 	"\x13PublishTaskResponse\x120\n" +
-	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"1\n" +
+	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\x7f\n" +
+	"\x0fPullTaskRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
+	"\x04into\x18\x02 \x01(\tR\x04into\x12?\n" +
+	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"N\n" +
+	"\x10PullTaskResponse\x12:\n" +
+	"\bbranches\x18\x01 \x03(\v2\x1e.recoup.launch.v1.PulledBranchR\bbranches\"c\n" +
+	"\fPulledBranch\x12\x1b\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x02 \x01(\tR\n" +
+	"repository\x12\x16\n" +
+	"\x06branch\x18\x03 \x01(\tR\x06branch\"1\n" +
 	"\x16ListTaskChangesRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\"R\n" +
 	"\x17ListTaskChangesResponse\x127\n" +
@@ -1074,13 +1253,14 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\n" +
 	"TaskReport\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\x127\n" +
-	"\btrackers\x18\x02 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers2\xba\x06\n" +
+	"\btrackers\x18\x02 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers2\x92\a\n" +
 	"\x14TaskWorkspaceService\x12g\n" +
 	"\rAttachSources\x12&.recoup.launch.v1.AttachSourcesRequest\x1a'.recoup.launch.v1.AttachSourcesResponse\"\x03\x90\x02\x020\x01\x12d\n" +
 	"\fDetachSource\x12%.recoup.launch.v1.DetachSourceRequest\x1a&.recoup.launch.v1.DetachSourceResponse\"\x03\x90\x02\x020\x01\x12^\n" +
 	"\n" +
 	"RemoveTask\x12#.recoup.launch.v1.RemoveTaskRequest\x1a$.recoup.launch.v1.RemoveTaskResponse\"\x03\x90\x02\x020\x01\x12a\n" +
-	"\vPublishTask\x12$.recoup.launch.v1.PublishTaskRequest\x1a%.recoup.launch.v1.PublishTaskResponse\"\x03\x90\x02\x020\x01\x12k\n" +
+	"\vPublishTask\x12$.recoup.launch.v1.PublishTaskRequest\x1a%.recoup.launch.v1.PublishTaskResponse\"\x03\x90\x02\x020\x01\x12V\n" +
+	"\bPullTask\x12!.recoup.launch.v1.PullTaskRequest\x1a\".recoup.launch.v1.PullTaskResponse\"\x03\x90\x02\x02\x12k\n" +
 	"\x0fListTaskChanges\x12(.recoup.launch.v1.ListTaskChangesRequest\x1a).recoup.launch.v1.ListTaskChangesResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\bDiffTask\x12!.recoup.launch.v1.DiffTaskRequest\x1a\".recoup.launch.v1.DiffTaskResponse\"\x03\x90\x02\x010\x01\x12e\n" +
 	"\rListTaskFiles\x12&.recoup.launch.v1.ListTaskFilesRequest\x1a'.recoup.launch.v1.ListTaskFilesResponse\"\x03\x90\x02\x01\x12b\n" +
@@ -1098,7 +1278,7 @@ func file_recoup_launch_v1_workspace_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_workspace_proto_rawDescData
 }
 
-var file_recoup_launch_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_recoup_launch_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_recoup_launch_v1_workspace_proto_goTypes = []any{
 	(*Update)(nil),                  // 0: recoup.launch.v1.Update
 	(*AttachSourcesRequest)(nil),    // 1: recoup.launch.v1.AttachSourcesRequest
@@ -1109,62 +1289,69 @@ var file_recoup_launch_v1_workspace_proto_goTypes = []any{
 	(*RemoveTaskResponse)(nil),      // 6: recoup.launch.v1.RemoveTaskResponse
 	(*PublishTaskRequest)(nil),      // 7: recoup.launch.v1.PublishTaskRequest
 	(*PublishTaskResponse)(nil),     // 8: recoup.launch.v1.PublishTaskResponse
-	(*ListTaskChangesRequest)(nil),  // 9: recoup.launch.v1.ListTaskChangesRequest
-	(*ListTaskChangesResponse)(nil), // 10: recoup.launch.v1.ListTaskChangesResponse
-	(*DiffTaskRequest)(nil),         // 11: recoup.launch.v1.DiffTaskRequest
-	(*DiffTaskResponse)(nil),        // 12: recoup.launch.v1.DiffTaskResponse
-	(*ListTaskFilesRequest)(nil),    // 13: recoup.launch.v1.ListTaskFilesRequest
-	(*ListTaskFilesResponse)(nil),   // 14: recoup.launch.v1.ListTaskFilesResponse
-	(*ReadTaskFileRequest)(nil),     // 15: recoup.launch.v1.ReadTaskFileRequest
-	(*ReadTaskFileResponse)(nil),    // 16: recoup.launch.v1.ReadTaskFileResponse
-	(*TaskReport)(nil),              // 17: recoup.launch.v1.TaskReport
-	(*v1.Activity)(nil),             // 18: recoup.common.v1.Activity
-	(*Task)(nil),                    // 19: recoup.launch.v1.Task
-	(*v11.Source)(nil),              // 20: recoup.materializer.v1.Source
-	(*v1.Environment)(nil),          // 21: recoup.common.v1.Environment
-	(*v11.Publication)(nil),         // 22: recoup.materializer.v1.Publication
-	(*v12.Tracker)(nil),             // 23: recoup.executor.v1.Tracker
-	(*v12.FileEntry)(nil),           // 24: recoup.executor.v1.FileEntry
+	(*PullTaskRequest)(nil),         // 9: recoup.launch.v1.PullTaskRequest
+	(*PullTaskResponse)(nil),        // 10: recoup.launch.v1.PullTaskResponse
+	(*PulledBranch)(nil),            // 11: recoup.launch.v1.PulledBranch
+	(*ListTaskChangesRequest)(nil),  // 12: recoup.launch.v1.ListTaskChangesRequest
+	(*ListTaskChangesResponse)(nil), // 13: recoup.launch.v1.ListTaskChangesResponse
+	(*DiffTaskRequest)(nil),         // 14: recoup.launch.v1.DiffTaskRequest
+	(*DiffTaskResponse)(nil),        // 15: recoup.launch.v1.DiffTaskResponse
+	(*ListTaskFilesRequest)(nil),    // 16: recoup.launch.v1.ListTaskFilesRequest
+	(*ListTaskFilesResponse)(nil),   // 17: recoup.launch.v1.ListTaskFilesResponse
+	(*ReadTaskFileRequest)(nil),     // 18: recoup.launch.v1.ReadTaskFileRequest
+	(*ReadTaskFileResponse)(nil),    // 19: recoup.launch.v1.ReadTaskFileResponse
+	(*TaskReport)(nil),              // 20: recoup.launch.v1.TaskReport
+	(*v1.Activity)(nil),             // 21: recoup.common.v1.Activity
+	(*Task)(nil),                    // 22: recoup.launch.v1.Task
+	(*v11.Source)(nil),              // 23: recoup.materializer.v1.Source
+	(*v1.Environment)(nil),          // 24: recoup.common.v1.Environment
+	(*v11.Publication)(nil),         // 25: recoup.materializer.v1.Publication
+	(*v12.Tracker)(nil),             // 26: recoup.executor.v1.Tracker
+	(*v12.FileEntry)(nil),           // 27: recoup.executor.v1.FileEntry
 }
 var file_recoup_launch_v1_workspace_proto_depIdxs = []int32{
-	18, // 0: recoup.launch.v1.Update.activities:type_name -> recoup.common.v1.Activity
-	19, // 1: recoup.launch.v1.Update.task:type_name -> recoup.launch.v1.Task
-	20, // 2: recoup.launch.v1.AttachSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	21, // 3: recoup.launch.v1.AttachSourcesRequest.environment:type_name -> recoup.common.v1.Environment
+	21, // 0: recoup.launch.v1.Update.activities:type_name -> recoup.common.v1.Activity
+	22, // 1: recoup.launch.v1.Update.task:type_name -> recoup.launch.v1.Task
+	23, // 2: recoup.launch.v1.AttachSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	24, // 3: recoup.launch.v1.AttachSourcesRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 4: recoup.launch.v1.AttachSourcesResponse.update:type_name -> recoup.launch.v1.Update
-	20, // 5: recoup.launch.v1.AttachSourcesResponse.attached:type_name -> recoup.materializer.v1.Source
-	21, // 6: recoup.launch.v1.DetachSourceRequest.environment:type_name -> recoup.common.v1.Environment
+	23, // 5: recoup.launch.v1.AttachSourcesResponse.attached:type_name -> recoup.materializer.v1.Source
+	24, // 6: recoup.launch.v1.DetachSourceRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 7: recoup.launch.v1.DetachSourceResponse.update:type_name -> recoup.launch.v1.Update
-	21, // 8: recoup.launch.v1.RemoveTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	24, // 8: recoup.launch.v1.RemoveTaskRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 9: recoup.launch.v1.RemoveTaskResponse.update:type_name -> recoup.launch.v1.Update
-	22, // 10: recoup.launch.v1.PublishTaskRequest.publication:type_name -> recoup.materializer.v1.Publication
-	21, // 11: recoup.launch.v1.PublishTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	25, // 10: recoup.launch.v1.PublishTaskRequest.publication:type_name -> recoup.materializer.v1.Publication
+	24, // 11: recoup.launch.v1.PublishTaskRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 12: recoup.launch.v1.PublishTaskResponse.update:type_name -> recoup.launch.v1.Update
-	23, // 13: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
-	24, // 14: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
-	19, // 15: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
-	23, // 16: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
-	1,  // 17: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
-	3,  // 18: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
-	5,  // 19: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
-	7,  // 20: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
-	9,  // 21: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
-	11, // 22: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
-	13, // 23: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
-	15, // 24: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
-	2,  // 25: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
-	4,  // 26: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
-	6,  // 27: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
-	8,  // 28: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
-	10, // 29: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
-	12, // 30: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
-	14, // 31: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
-	16, // 32: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	24, // 13: recoup.launch.v1.PullTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	11, // 14: recoup.launch.v1.PullTaskResponse.branches:type_name -> recoup.launch.v1.PulledBranch
+	26, // 15: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
+	27, // 16: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
+	22, // 17: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
+	26, // 18: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
+	1,  // 19: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
+	3,  // 20: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
+	5,  // 21: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
+	7,  // 22: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
+	9,  // 23: recoup.launch.v1.TaskWorkspaceService.PullTask:input_type -> recoup.launch.v1.PullTaskRequest
+	12, // 24: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
+	14, // 25: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
+	16, // 26: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
+	18, // 27: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
+	2,  // 28: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
+	4,  // 29: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
+	6,  // 30: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
+	8,  // 31: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
+	10, // 32: recoup.launch.v1.TaskWorkspaceService.PullTask:output_type -> recoup.launch.v1.PullTaskResponse
+	13, // 33: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
+	15, // 34: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
+	17, // 35: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
+	19, // 36: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
+	28, // [28:37] is the sub-list for method output_type
+	19, // [19:28] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_workspace_proto_init() }
@@ -1179,7 +1366,7 @@ func file_recoup_launch_v1_workspace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_workspace_proto_rawDesc), len(file_recoup_launch_v1_workspace_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	TaskWorkspaceService_DetachSource_FullMethodName    = "/recoup.launch.v1.TaskWorkspaceService/DetachSource"
 	TaskWorkspaceService_RemoveTask_FullMethodName      = "/recoup.launch.v1.TaskWorkspaceService/RemoveTask"
 	TaskWorkspaceService_PublishTask_FullMethodName     = "/recoup.launch.v1.TaskWorkspaceService/PublishTask"
+	TaskWorkspaceService_PullTask_FullMethodName        = "/recoup.launch.v1.TaskWorkspaceService/PullTask"
 	TaskWorkspaceService_ListTaskChanges_FullMethodName = "/recoup.launch.v1.TaskWorkspaceService/ListTaskChanges"
 	TaskWorkspaceService_DiffTask_FullMethodName        = "/recoup.launch.v1.TaskWorkspaceService/DiffTask"
 	TaskWorkspaceService_ListTaskFiles_FullMethodName   = "/recoup.launch.v1.TaskWorkspaceService/ListTaskFiles"
@@ -46,6 +47,8 @@ type TaskWorkspaceServiceClient interface {
 	RemoveTask(ctx context.Context, in *RemoveTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveTaskResponse], error)
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(ctx context.Context, in *PublishTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishTaskResponse], error)
+	// Puts the task's work, committed or not, on branches of the caller's repositories.
+	PullTask(ctx context.Context, in *PullTaskRequest, opts ...grpc.CallOption) (*PullTaskResponse, error)
 	// Returns each repository's branch and changed files.
 	ListTaskChanges(ctx context.Context, in *ListTaskChangesRequest, opts ...grpc.CallOption) (*ListTaskChangesResponse, error)
 	// Streams the task's changes since its base, new files included.
@@ -140,6 +143,16 @@ func (c *taskWorkspaceServiceClient) PublishTask(ctx context.Context, in *Publis
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TaskWorkspaceService_PublishTaskClient = grpc.ServerStreamingClient[PublishTaskResponse]
 
+func (c *taskWorkspaceServiceClient) PullTask(ctx context.Context, in *PullTaskRequest, opts ...grpc.CallOption) (*PullTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PullTaskResponse)
+	err := c.cc.Invoke(ctx, TaskWorkspaceService_PullTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taskWorkspaceServiceClient) ListTaskChanges(ctx context.Context, in *ListTaskChangesRequest, opts ...grpc.CallOption) (*ListTaskChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListTaskChangesResponse)
@@ -206,6 +219,8 @@ type TaskWorkspaceServiceServer interface {
 	RemoveTask(*RemoveTaskRequest, grpc.ServerStreamingServer[RemoveTaskResponse]) error
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error
+	// Puts the task's work, committed or not, on branches of the caller's repositories.
+	PullTask(context.Context, *PullTaskRequest) (*PullTaskResponse, error)
 	// Returns each repository's branch and changed files.
 	ListTaskChanges(context.Context, *ListTaskChangesRequest) (*ListTaskChangesResponse, error)
 	// Streams the task's changes since its base, new files included.
@@ -235,6 +250,9 @@ func (UnimplementedTaskWorkspaceServiceServer) RemoveTask(*RemoveTaskRequest, gr
 }
 func (UnimplementedTaskWorkspaceServiceServer) PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error {
 	return status.Error(codes.Unimplemented, "method PublishTask not implemented")
+}
+func (UnimplementedTaskWorkspaceServiceServer) PullTask(context.Context, *PullTaskRequest) (*PullTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PullTask not implemented")
 }
 func (UnimplementedTaskWorkspaceServiceServer) ListTaskChanges(context.Context, *ListTaskChangesRequest) (*ListTaskChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTaskChanges not implemented")
@@ -313,6 +331,24 @@ func _TaskWorkspaceService_PublishTask_Handler(srv interface{}, stream grpc.Serv
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TaskWorkspaceService_PublishTaskServer = grpc.ServerStreamingServer[PublishTaskResponse]
 
+func _TaskWorkspaceService_PullTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PullTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskWorkspaceServiceServer).PullTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskWorkspaceService_PullTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskWorkspaceServiceServer).PullTask(ctx, req.(*PullTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TaskWorkspaceService_ListTaskChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListTaskChangesRequest)
 	if err := dec(in); err != nil {
@@ -385,6 +421,10 @@ var TaskWorkspaceService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "recoup.launch.v1.TaskWorkspaceService",
 	HandlerType: (*TaskWorkspaceServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "PullTask",
+			Handler:    _TaskWorkspaceService_PullTask_Handler,
+		},
 		{
 			MethodName: "ListTaskChanges",
 			Handler:    _TaskWorkspaceService_ListTaskChanges_Handler,

@@ -153,7 +153,9 @@ type Source struct {
 	// Fail if the base is gone, where it would else heal to the default branch.
 	StrictBase bool `protobuf:"varint,9,opt,name=strict_base,json=strictBase,proto3" json:"strict_base,omitempty"`
 	// Runs in a fresh worktree.
-	Setup         *v1.Command `protobuf:"bytes,10,opt,name=setup,proto3" json:"setup,omitempty"`
+	Setup *v1.Command `protobuf:"bytes,10,opt,name=setup,proto3" json:"setup,omitempty"`
+	// Output only in launch's API: set if the repository is on another host than the task.
+	Carried       *Carried `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +260,68 @@ func (x *Source) GetSetup() *v1.Command {
 	return nil
 }
 
+func (x *Source) GetCarried() *Carried {
+	if x != nil {
+		return x.Carried
+	}
+	return nil
+}
+
+// What a host is told of a repository that it knows only from bundles.
+type Carried struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it was settled where the repository is. It has no path and no branch.
+	Checkout *Checkout `protobuf:"bytes,1,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	// Where the host may push to, without credentials. Empty for nowhere.
+	RemoteUrl     string `protobuf:"bytes,2,opt,name=remote_url,json=remoteUrl,proto3" json:"remote_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Carried) Reset() {
+	*x = Carried{}
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Carried) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Carried) ProtoMessage() {}
+
+func (x *Carried) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Carried.ProtoReflect.Descriptor instead.
+func (*Carried) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Carried) GetCheckout() *Checkout {
+	if x != nil {
+		return x.Checkout
+	}
+	return nil
+}
+
+func (x *Carried) GetRemoteUrl() string {
+	if x != nil {
+		return x.RemoteUrl
+	}
+	return ""
+}
+
 // Where a source is, and what it started from. A folder has only the first two.
 type Checkout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -281,7 +345,7 @@ type Checkout struct {
 
 func (x *Checkout) Reset() {
 	*x = Checkout{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +357,7 @@ func (x *Checkout) String() string {
 func (*Checkout) ProtoMessage() {}
 
 func (x *Checkout) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +370,7 @@ func (x *Checkout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
 func (*Checkout) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{1}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Checkout) GetPath() string {
@@ -377,7 +441,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +453,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +466,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{2}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Workspace) GetRoot() string {
@@ -430,7 +494,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +506,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +519,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PullRequest) GetUrl() string {
@@ -488,7 +552,7 @@ type Publication struct {
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +564,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +577,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Publication) GetCommitMessage() string {
@@ -548,7 +612,7 @@ var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\"\xe7\x02\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\"\xa2\x03\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
 	"\n" +
@@ -563,7 +627,12 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\vstrict_base\x18\t \x01(\bR\n" +
 	"strictBase\x12/\n" +
 	"\x05setup\x18\n" +
-	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\"\xe8\x01\n" +
+	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\x129\n" +
+	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\"f\n" +
+	"\aCarried\x12<\n" +
+	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12\x1d\n" +
+	"\n" +
+	"remote_url\x18\x02 \x01(\tR\tremoteUrl\"\xe8\x01\n" +
 	"\bCheckout\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
@@ -610,28 +679,31 @@ func file_recoup_materializer_v1_source_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_materializer_v1_source_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_recoup_materializer_v1_source_proto_goTypes = []any{
 	(SourceMode)(0),       // 0: recoup.materializer.v1.SourceMode
 	(PullRequestState)(0), // 1: recoup.materializer.v1.PullRequestState
 	(*Source)(nil),        // 2: recoup.materializer.v1.Source
-	(*Checkout)(nil),      // 3: recoup.materializer.v1.Checkout
-	(*Workspace)(nil),     // 4: recoup.materializer.v1.Workspace
-	(*PullRequest)(nil),   // 5: recoup.materializer.v1.PullRequest
-	(*Publication)(nil),   // 6: recoup.materializer.v1.Publication
-	(*v1.Command)(nil),    // 7: recoup.common.v1.Command
+	(*Carried)(nil),       // 3: recoup.materializer.v1.Carried
+	(*Checkout)(nil),      // 4: recoup.materializer.v1.Checkout
+	(*Workspace)(nil),     // 5: recoup.materializer.v1.Workspace
+	(*PullRequest)(nil),   // 6: recoup.materializer.v1.PullRequest
+	(*Publication)(nil),   // 7: recoup.materializer.v1.Publication
+	(*v1.Command)(nil),    // 8: recoup.common.v1.Command
 }
 var file_recoup_materializer_v1_source_proto_depIdxs = []int32{
-	3, // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
+	4, // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
 	0, // 1: recoup.materializer.v1.Source.mode:type_name -> recoup.materializer.v1.SourceMode
-	7, // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
-	2, // 3: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
-	1, // 4: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	8, // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
+	3, // 3: recoup.materializer.v1.Source.carried:type_name -> recoup.materializer.v1.Carried
+	4, // 4: recoup.materializer.v1.Carried.checkout:type_name -> recoup.materializer.v1.Checkout
+	2, // 5: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
+	1, // 6: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_source_proto_init() }
@@ -645,7 +717,7 @@ func file_recoup_materializer_v1_source_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_source_proto_rawDesc), len(file_recoup_materializer_v1_source_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

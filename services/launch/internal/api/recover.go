@@ -71,7 +71,7 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	}
 
 	row := task.Row(t, t.GetActiveError().GetTaskRepositoryId())
-	found, err := host.Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
 	base := req.GetBase()
 	if !slices.Contains(found.GetBranches(), base) {
 		base = cmp.Or(sources.ShortBranch(base), found.GetDefaultBranch())
@@ -93,6 +93,14 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	return func(c task.Change) { c.Relaunch(action, base) }, nil
 }
 
+// holderOf returns the host that has a source's repository, or its mirror.
+func holderOf(host *hostclient.Host, source *materializerv1.Source) *hostclient.Host {
+	if sources.IsURL(source.GetRepository()) {
+		return host
+	}
+	return host.Home
+}
+
 // ListBaseBranches implements LaunchService.
 func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesRequest) (*pb.ListBaseBranchesResponse, error) {
 	const maxPageSize = 1000
@@ -104,7 +112,7 @@ func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesR
 	if row == nil {
 		return nil, apierr.New(apierr.NotFound, "the task has no such source; give the id of one of its repositories")
 	}
-	found, err := host.Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
 	resp := &pb.ListBaseBranchesResponse{
 		DefaultBranch: found.GetDefaultBranch(),
 		Branches:      slices.DeleteFunc(found.GetBranches(), func(name string) bool { return name <= req.GetPageToken() }),
@@ -118,14 +126,15 @@ func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesR
 // renew replaces a task's variables with a caller's, or fills in those that the
 // host has lost. It sets the id in t, for the caller to store.
 func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
-	if !hostclient.IsHostsOwn(env) {
-		t.EnvironmentId = t.GetId()
-		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: env}); err != nil {
-			return err
-		}
+	id := host.EnvironmentID(t.GetId(), env)
+	// Variables that were named once stay in force.
+	if id != "" && (id == t.GetId() || t.GetEnvironmentId() != t.GetId()) {
+		t.EnvironmentId = id
+	} else {
+		id = ""
 	}
-	if env == nil {
-		return nil
+	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env}); err != nil || env == nil {
+		return err
 	}
 	return s.supply(ctx, t, host, env)
 }

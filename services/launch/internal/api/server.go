@@ -19,6 +19,7 @@ import (
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/change"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
@@ -47,16 +48,21 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err := fixpolicy.CheckAutoConfirm(t.GetSpec().GetRecovery(), s.AllowAutoConfirm); err != nil {
 		return nil, err
 	}
+	if t.Spec.Host, err = s.Hosts.Place(t.GetSpec().GetHost(), t.GetId()); err != nil {
+		return nil, err
+	}
 	host, err := s.Hosts.Dial(t.GetSpec().GetHost())
 	if err != nil {
 		return nil, err
 	}
-	if env := hostclient.WithVariables(req.GetEnvironment(), secrets); !hostclient.IsHostsOwn(env) {
-		t.EnvironmentId = t.GetId()
-		// A host that is out of reach is the launch's to report, as the task's failure.
-		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetId(), Environment: env}); err != nil && !rpc.Transient(err) {
-			return nil, err
-		}
+	if err := carry.Check(host, t.GetSources()); err != nil {
+		return nil, err
+	}
+	env := hostclient.WithVariables(req.GetEnvironment(), secrets)
+	t.EnvironmentId = host.EnvironmentID(t.GetId(), env)
+	// A host that is out of reach is the launch's to report, as the task's failure.
+	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetEnvironmentId(), Environment: env}); err != nil && !rpc.Transient(err) {
+		return nil, err
 	}
 	first := func(c task.Change) error { return c.Prompt(req.GetPrompt()) }
 	if ended := s.endedReview(ctx, t, host, req.GetAutomatic()); ended != nil {
@@ -147,6 +153,21 @@ func (s *Server) StopTask(ctx context.Context, req *pb.StopTaskRequest) (*pb.Sto
 		_, err = host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
 	}
 	return &pb.StopTaskResponse{Task: t}, err
+}
+
+// RepairHostCache implements LaunchService.
+func (s *Server) RepairHostCache(ctx context.Context, req *pb.RepairHostCacheRequest) (*pb.RepairHostCacheResponse, error) {
+	var t *pb.Task
+	host, err := s.Hosts.Dial(req.GetHost())
+	if req.GetTaskId() != "" {
+		ctx, t, host, err = s.find(ctx, req.GetTaskId())
+	}
+	if err != nil {
+		return nil, err
+	}
+	host.Greet(req.GetEnvironment())
+	resp, err := host.Cache.RepairRuntimeCache(ctx, &executorv1.RepairRuntimeCacheRequest{PackageSpec: req.GetPackageSpec(), SessionId: t.GetId()})
+	return &pb.RepairHostCacheResponse{Removed: resp.GetRemoved()}, host.Explain(err)
 }
 
 // SupplyEnvironment implements LaunchService.

@@ -2,15 +2,18 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/change"
 )
 
@@ -22,7 +25,7 @@ type changeRequest interface {
 
 // change streams a change's activity, and then the task.
 func (s *Server) change(ctx context.Context, req changeRequest, send func(*pb.Update) error, do func(context.Context, change.Call) (*pb.Task, error)) error {
-	ctx, t, _, err := s.find(ctx, req.GetTaskId())
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
 	if err != nil {
 		return err
 	}
@@ -30,7 +33,7 @@ func (s *Server) change(ctx context.Context, req changeRequest, send func(*pb.Up
 		return send(&pb.Update{Activities: activities})
 	}})
 	if err != nil {
-		return err
+		return host.Explain(err)
 	}
 	return send(&pb.Update{Task: t})
 }
@@ -71,6 +74,35 @@ func (s *Server) PublishTask(req *pb.PublishTaskRequest, stream grpc.ServerStrea
 		})
 }
 
+// PullTask implements TaskWorkspaceService.
+func (s *Server) PullTask(ctx context.Context, req *pb.PullTaskRequest) (*pb.PullTaskResponse, error) {
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.supply(ctx, t, host, req.GetEnvironment()); err != nil {
+		return nil, host.Explain(err)
+	}
+	worktrees := slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool { return sources.IsLink(s) || s.GetCheckout() == nil })
+	if len(worktrees) == 0 {
+		return nil, apierr.New(apierr.WrongState, "the task has no worktree, and so nothing to pull")
+	}
+	resp := new(pb.PullTaskResponse)
+	for _, source := range worktrees {
+		pulled := &pb.PulledBranch{SourceId: source.GetId(), Repository: source.GetRepository()}
+		if resp.Branches = append(resp.Branches, pulled); sources.IsURL(source.GetRepository()) {
+			pulled.Repository = req.GetInto()
+		}
+		if pulled.GetRepository() == "" {
+			continue
+		}
+		if pulled.Branch, err = carry.Back(ctx, host, source, pulled.GetRepository(), t.GetEnvironmentId()); err != nil {
+			return nil, host.Explain(err)
+		}
+	}
+	return resp, nil
+}
+
 // ListTaskChanges implements TaskWorkspaceService.
 func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesRequest) (*pb.ListTaskChangesResponse, error) {
 	ctx, t, host, err := s.find(ctx, req.GetTaskId())
@@ -78,7 +110,7 @@ func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesReq
 		return &pb.ListTaskChangesResponse{}, err
 	}
 	resp, err := host.Workspace.ListTrackers(ctx, &executorv1.ListTrackersRequest{WorkspaceId: t.GetId(), EnvironmentId: t.GetEnvironmentId()})
-	return &pb.ListTaskChangesResponse{Trackers: resp.GetTrackers()}, err
+	return &pb.ListTaskChangesResponse{Trackers: resp.GetTrackers()}, host.Explain(err)
 }
 
 // DiffTask implements TaskWorkspaceService.
@@ -99,7 +131,7 @@ func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingSe
 				err = stream.Send(&pb.DiffTaskResponse{SourceId: source.GetId(), Diff: piece.GetDiff()})
 			}
 			if err != nil {
-				return err
+				return host.Explain(err)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
@@ -25,6 +26,9 @@ func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSources
 	}
 	call.Environment = hostclient.WithVariables(call.Environment, secrets)
 	t, err = all.run(ctx, call, func(c *change) error {
+		if err := carry.Check(c.host, rows); err != nil {
+			return err
+		}
 		if err := c.lease(ctx, req.GetWait(), req.GetLive()); err != nil {
 			return err
 		}
@@ -32,16 +36,23 @@ func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSources
 			return apierr.New(apierr.WrongState, "the task has no workspace to attach to; get it launched first")
 		}
 		var heals []*commonv1.Activity
-		staged, err := hostclient.Follow(ctx, c.host.Materializer.StageSources, &materializerv1.StageSourcesRequest{
-			Operation: c.operation("stage"), Owner: task.Owner(c.Task), Sources: rows, Existing: c.Task.GetSources(),
-		}, func(ctx context.Context, p *hostv1.Progress) error {
+		record := func(ctx context.Context, p *hostv1.Progress) error {
 			for _, a := range p.GetActivities() {
 				if a.GetHeal() != nil {
 					heals = append(heals, a)
 				}
 			}
 			return c.report(ctx, p)
+		}
+		rows, err := carry.Out(ctx, c.host, rows, func(name string) (*hostv1.Operation, func(context.Context, *hostv1.Progress) error, error) {
+			return c.operation(name), record, nil
 		})
+		if err != nil {
+			return err
+		}
+		staged, err := hostclient.Follow(ctx, c.host.Materializer.StageSources, &materializerv1.StageSourcesRequest{
+			Operation: c.operation("stage"), Owner: task.Owner(c.Task), Sources: rows, Existing: c.Task.GetSources(),
+		}, record)
 		if added = staged.GetSources(); len(added) == 0 {
 			return err
 		} else if len(added)+len(c.Task.GetSources()) > sources.Max {
@@ -49,7 +60,7 @@ func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSources
 		}
 		attach := func(change task.Change) {
 			change.Observe(heals)
-			change.Attach(added, req.GetLive())
+			change.Attach(added, req.GetLive() || c.host.IsRemote())
 		}
 		if err := c.adopt(ctx, attach); err != nil {
 			return err

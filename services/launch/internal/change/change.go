@@ -8,7 +8,9 @@
 package change
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -110,11 +112,11 @@ func (all *Changes) run(ctx context.Context, call Call, work func(*change) error
 	if c.host, err = all.hosts.Dial(c.Host); err != nil {
 		return nil, err
 	}
-	if !hostclient.IsHostsOwn(call.Environment) {
-		c.EnvironmentID = c.ID
-		if err := c.host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: c.ID, Environment: call.Environment, Sibling: t.GetEnvironmentId()}); err != nil {
-			return nil, err
-		}
+	id := c.host.EnvironmentID(c.ID, call.Environment)
+	c.EnvironmentID = cmp.Or(id, c.EnvironmentID)
+	// A host that is out of reach is for the work to meet.
+	if err := c.host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: call.Environment, Sibling: t.GetEnvironmentId()}); err != nil && !rpc.Transient(err) {
+		return nil, err
 	}
 	all.mu.Lock()
 	all.present[c.ID] = c
@@ -138,7 +140,7 @@ func (all *Changes) run(ctx context.Context, call Call, work func(*change) error
 		err = work(c)
 	}()
 	// A host that is out of reach is settled when it is back.
-	if !rpc.Transient(err) {
+	if err == nil || !isUnreachable(err) {
 		select {
 		case <-c.settled:
 		case <-ctx.Done():
@@ -147,12 +149,28 @@ func (all *Changes) run(ctx context.Context, call Call, work func(*change) error
 	return c.Task, err
 }
 
+func isUnreachable(err error) bool {
+	return rpc.Transient(err) || apierr.FaultOf(err).GetCategory() == apierr.HostUnreachable
+}
+
 // settle makes the host agree with the task's row, and lets go. c is nil after a restart.
 func (all *Changes) settle(ctx context.Context, in input, c *change) error {
 	host, err := all.hosts.Dial(in.Host)
 	if err != nil {
 		return err
 	}
+	err = all.agree(ctx, host, in, c)
+	// The host of a task that has been removed is not waited for.
+	if _, findErr := all.store.Get(ctx, in.TaskID); !apierr.Is(findErr, apierr.NotFound) || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	}
+	if err := host.Dismiss(ctx); err != nil {
+		slog.WarnContext(ctx, "a task's container was left behind", "task_id", in.TaskID, "error", err)
+	}
+	return nil
+}
+
+func (all *Changes) agree(ctx context.Context, host *hostclient.Host, in input, c *change) error {
 	if err := host.EndOperations(ctx, in.ID); err != nil {
 		return err
 	}
@@ -214,7 +232,7 @@ func (c *change) lease(ctx context.Context, wait, live bool) (err error) {
 	} else {
 		req.WaitFor = []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_CHANGE}
 	}
-	if err := c.host.Persist(ctx, func() error {
+	if err := c.host.Impatient().Persist(ctx, func() error {
 		_, err := c.host.Workspace.AcquireLease(ctx, req)
 		return err
 	}); err != nil {

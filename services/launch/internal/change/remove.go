@@ -3,11 +3,14 @@ package change
 import (
 	"context"
 
+	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/sources"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
@@ -33,7 +36,13 @@ func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceR
 // Remove removes a task and its root.
 func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task, error) {
 	return all.run(ctx, call, func(c *change) error {
-		if err := c.lease(ctx, false, false); err != nil {
+		// A task must not be kept for ever by a host that it never reached, or that is gone.
+		if err := c.lease(ctx, false, false); err != nil && isUnreachable(err) && (force || c.Task.GetRootPath() == "") {
+			return c.store.Delete(ctx, c.TaskID)
+		} else if err != nil {
+			return err
+		}
+		if err := c.checkPulled(ctx, force); err != nil {
 			return err
 		}
 		ctx, err := c.remove(ctx, force)
@@ -42,6 +51,21 @@ func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task
 		}
 		return c.store.Delete(ctx, c.TaskID)
 	})
+}
+
+// checkPulled refuses to remove a container with commits in it that are nowhere else.
+func (c *change) checkPulled(ctx context.Context, force bool) error {
+	if force || !c.host.IsDisposable() || c.Task.GetRootPath() == "" {
+		return nil
+	}
+	for _, source := range c.Task.GetSources() {
+		if saved, err := carry.IsSaved(ctx, c.host, source, c.EnvironmentID); err != nil {
+			return err
+		} else if !saved {
+			return apierr.New(apierr.WouldLoseWork, "nothing was removed, because the work in %s would go with the container; pull or push it, or give --force", sources.Name(source))
+		}
+	}
+	return nil
 }
 
 // remove returns a context that the caller's leaving no longer ends.

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"cmp"
+	"path"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -79,7 +81,7 @@ func (c Change) Attach(added []*materializerv1.Source, stay bool) {
 // FindSource returns the source that a person means, if the task can do without it.
 func FindSource(t *pb.Task, name string) (*materializerv1.Source, error) {
 	found := slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool {
-		return name == "" || !slices.Contains([]string{s.GetId(), sources.Name(s), sources.Place(s), s.GetCheckout().GetPath(), s.GetCheckout().GetTarget()}, name)
+		return name == "" || !slices.Contains([]string{s.GetId(), cmp.Or(sources.Name(s), path.Base(sources.Place(s))), sources.Place(s), s.GetCheckout().GetPath(), s.GetCheckout().GetTarget()}, name)
 	})
 	switch {
 	case len(found) == 0:

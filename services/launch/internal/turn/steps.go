@@ -13,10 +13,12 @@ import (
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
@@ -31,8 +33,17 @@ func materialize(ctx context.Context, s *step) (pb.TaskState, error) {
 	if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: ahead, Agent: s.task.GetSpec().GetAgent()}); err != nil {
 		return 0, err
 	}
+	rows, err := carry.Out(ctx, s.host, s.task.GetSources(), func(name string) (*hostv1.Operation, func(context.Context, *hostv1.Progress) error, error) {
+		part := *s
+		part.name = name
+		op, err := part.operation(ctx)
+		return op, part.record, err
+	})
+	if err != nil {
+		return 0, err
+	}
 	workspace, err := hostclient.Follow(ctx, s.host.Materializer.Materialize,
-		&materializerv1.MaterializeRequest{Operation: op, Owner: task.Owner(s.task), Sources: s.task.GetSources()}, s.record)
+		&materializerv1.MaterializeRequest{Operation: op, Owner: task.Owner(s.task), Sources: rows}, s.record)
 	if err != nil {
 		return 0, err
 	}
@@ -194,7 +205,10 @@ func publish(ctx context.Context, s *step) (pb.TaskState, error) {
 // release ends the turn's hold on the host. Its work goes first: nothing may
 // still be writing when the lease is gone.
 func release(ctx context.Context, s *step) error {
-	if err := s.host.EndOperations(ctx, s.owner()); err != nil {
+	// With no workspace there is no lease either, so a host that was never reached is not waited for.
+	if err := s.host.EndOperations(ctx, s.owner()); rpc.Transient(err) && s.task.GetRootPath() == "" {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if s.task.GetStopping() && s.task.GetCurrentTurn() == s.Turn {

@@ -121,6 +121,9 @@ func (e *execution) step(name string, work func(context.Context, *step) (pb.Task
 		}
 		live, cancel := s.untilStopped(ctx)
 		defer cancel()
+		if s.task.GetRootPath() == "" {
+			s.host = s.host.Impatient()
+		}
 		err = s.host.Persist(live, func() (err error) {
 			o.Next, err = work(live, s)
 			return err
@@ -142,7 +145,9 @@ func (e *execution) step(name string, work func(context.Context, *step) (pb.Task
 func (e *execution) always(name string, work func(context.Context, *step) error) {
 	durable.Do(e.flow, name, func(ctx context.Context) error {
 		s, err := e.begin(ctx, name)
-		if err != nil {
+		if apierr.Is(err, apierr.NotFound) {
+			return nil // The task was removed while its host was gone.
+		} else if err != nil {
 			return err
 		}
 		return work(ctx, s)

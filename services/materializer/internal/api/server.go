@@ -1,4 +1,4 @@
-// Package api serves MaterializerService.
+// Package api serves MaterializerService and TransferService.
 package api
 
 import (
@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/operation"
@@ -17,9 +18,10 @@ import (
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
 
-// Server implements MaterializerService.
+// Server implements both.
 type Server struct {
 	pb.UnimplementedMaterializerServiceServer
+	pb.UnimplementedTransferServiceServer
 
 	Host  *host.Host
 	Roots *taskroot.Roots
@@ -31,6 +33,9 @@ func check(all ...*pb.Source) error {
 	for _, source := range all {
 		if _, _, err := sources.Clean(source); err != nil {
 			return err
+		}
+		if carried := source.GetCarried(); carried != nil && (carried.GetRemoteUrl() != sources.Portable(carried.GetRemoteUrl()) || checkCommits(carried.GetCheckout().GetBaseCommit()) != nil) {
+			return apierr.Invalid("a carried source must be as PlanSource gave it")
 		}
 	}
 	return nil

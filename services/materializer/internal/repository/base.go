@@ -79,14 +79,14 @@ var (
 // Resolve settles a base. One that is known to have existed and is gone heals to
 // the default branch, unless strict.
 func (r *Resolver) Resolve(ctx context.Context, name string, strict bool) (Base, error) {
-	if name == sources.Head && !r.isMirror() {
+	if name == sources.Head && !r.isMirror {
 		return r.head(ctx)
 	} else if name == "" || name == sources.Head {
 		return r.defaultBase(ctx)
 	}
 	branch, remoteOnly := r.split(name)
 	tag := "refs/tags/" + strings.TrimPrefix(name, "refs/tags/")
-	if r.local["refs/heads/"+branch] == "" && r.local[r.tracking(branch)] == "" && !r.isMirror() {
+	if r.local["refs/heads/"+branch] == "" && r.local[r.tracking(branch)] == "" && !r.isMirror {
 		if r.local[tag] != "" {
 			return r.at(ctx, tag, "")
 		} else if commit, err := r.Commit(ctx, name); revision.MatchString(name) && commit != "" || err != nil {
@@ -174,7 +174,7 @@ func (r *Resolver) branch(ctx context.Context, name string, remoteOnly bool) (Ba
 func (r *Resolver) newer(ctx context.Context, name string, compare bool) (Base, error) {
 	mine, theirs := "refs/heads/"+name, r.tracking(name)
 	// A mirror's own branches are other tasks'.
-	if compare && !r.isMirror() {
+	if compare && !r.isMirror {
 		if r.git.Run(ctx, "merge-base", "--is-ancestor", theirs, mine) == nil {
 			return r.at(ctx, mine, name)
 		} else if r.git.Run(ctx, "merge-base", "--is-ancestor", mine, theirs) != nil {
@@ -186,7 +186,7 @@ func (r *Resolver) newer(ctx context.Context, name string, compare bool) (Base, 
 
 // cached is for a remote that could not say, which never means that a branch is missing.
 func (r *Resolver) cached(ctx context.Context, name string, remoteOnly bool, cause error) (base Base, err error) {
-	hasLocal := r.local["refs/heads/"+name] != "" && !remoteOnly && !r.isMirror()
+	hasLocal := r.local["refs/heads/"+name] != "" && !remoteOnly && !r.isMirror
 	switch category := apierr.FaultOf(cause).GetCategory(); {
 	case category != apierr.RemoteUnreachable && category != apierr.RemoteAuthFailed:
 		return base, cause
@@ -245,7 +245,7 @@ func (r *Resolver) defaultBranch() string {
 // branches returns the names that Resolve would take as they are.
 func (r *Resolver) branches() []string {
 	names := r.live.refs.under("refs/heads/")
-	if !r.isMirror() {
+	if !r.isMirror {
 		names = append(names, r.local.under("refs/heads/")...)
 	}
 	if r.liveErr != nil && apierr.FaultOf(r.liveErr).GetCategory() == apierr.RemoteUnreachable {

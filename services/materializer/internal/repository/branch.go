@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/sources"
 )
 
 // obstacle returns a branch that keeps one of this name from being made: the same
@@ -45,9 +46,24 @@ func (r *Resolver) CheckBranch(name string) error {
 	return nil
 }
 
+// UseRemoteOf chooses the remote that is a project's. It refuses a repository whose
+// remote is plainly another project's, where a branch of the same name means nothing.
+func (r *Resolver) UseRemoteOf(ctx context.Context, project sources.Project) error {
+	for _, remote := range r.remotes {
+		if found, _ := sources.ProjectOf(r.URL(ctx, remote)); strings.EqualFold(found.Owner+"/"+found.Name, project.Owner+"/"+project.Name) {
+			r.remote = remote
+			return nil
+		}
+	}
+	if _, isProject := sources.ProjectOf(r.URL(ctx, r.remote)); isProject {
+		return apierr.Fault(apierr.SourceMissing, nil, "%s has no remote for %s, where the pull request is; add one", r.Name, project.URL())
+	}
+	return nil
+}
+
 // IsShared reports whether the repository's own branches are no concern of the
 // user's, so that a task's may have any name here.
-func (r *Resolver) IsShared() bool { return r.isMirror() }
+func (r *Resolver) IsShared() bool { return r.isMirror }
 
 // Continue returns the tip of a branch on the remote, if it has one, or else of a
 // pull request with this number, which is there even for a fork's.

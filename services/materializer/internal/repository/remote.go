@@ -62,6 +62,14 @@ func (r *Repository) ask(ctx context.Context, remote string, others ...string) (
 	return ad, nil
 }
 
+// InPlaceOf returns a branch, unless the remote is known to lack it, and then its default.
+func (r *Repository) InPlaceOf(ctx context.Context, remote, branch string) string {
+	if ad, _ := r.ask(ctx, remote); ad.refs["refs/heads/"+branch] == "" && ad.head != "" {
+		return ad.head
+	}
+	return branch
+}
+
 // fetch makes a ref of the repository's point to what the remote has. Launches
 // that wait for the lock find that done, and so share one fetch.
 func (r *Repository) fetch(ctx context.Context, remote, from, to, want string) error {
@@ -90,7 +98,7 @@ var refused = regexp.MustCompile(`could not read (Username|Password)|Authenticat
 // RemoteFault gives a category to a failure of git.Remote.
 func (r *Repository) RemoteFault(err error, remote string) error {
 	which := "the remote " + remote + " of " + r.Name
-	if r.isMirror() {
+	if r.isMirror {
 		which = r.Name
 	}
 	if errors.Is(err, git.ErrNoAnswer) {

@@ -35,8 +35,9 @@ type Repository struct {
 	Checkout  string
 	CommonDir string
 
-	store Store
-	git   git.Git
+	isMirror bool
+	store    Store
+	git      git.Git
 }
 
 // Open finds the repository that holds a path, or the mirror of a URL.
@@ -75,23 +76,34 @@ func hash(parts ...string) string {
 
 // mirror begins empty. A launch fetches only the branch that it needs.
 func (s Store) mirror(ctx context.Context, g git.Git, url string) (*Repository, error) {
-	r := At(g.WithCredentials(url, sources.SecretVariable(url)), filepath.Join(s.Dir, "mirrors", hash(url)+".git"))
-	r.Name, r.store = url, s
-	if err := os.MkdirAll(r.CommonDir, 0o700); err != nil {
+	r, err := s.Carried(ctx, g.WithCredentials(url, sources.SecretVariable(url)), url)
+	if err != nil {
 		return nil, err
 	}
-	if r.config(ctx, "remote.origin.url") == url {
-		return r, nil
+	return r, r.SetOrigin(ctx, url)
+}
+
+// Carried returns the mirror of a repository that is elsewhere.
+func (s Store) Carried(ctx context.Context, g git.Git, name string) (*Repository, error) {
+	r := At(g, filepath.Join(s.Dir, "mirrors", hash(name)+".git"))
+	r.Name, r.store, r.isMirror = name, s, true
+	if err := os.MkdirAll(r.CommonDir, 0o700); err != nil || r.config(ctx, "core.bare") == "true" {
+		return r, err
 	}
-	return r, r.Locked(ctx, func(g git.Git) error {
+	return r, r.Locked(ctx, func(g git.Git) error { return g.Run(ctx, "init", "--quiet", "--bare") })
+}
+
+// SetOrigin gives a mirror its remote, if there is one.
+func (r *Repository) SetOrigin(ctx context.Context, url string) error {
+	if url == "" || r.config(ctx, "remote.origin.url") == url {
+		return nil
+	}
+	return r.Locked(ctx, func(g git.Git) error {
 		return errors.Join(
-			g.Run(ctx, "init", "--quiet", "--bare"),
 			g.Run(ctx, "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"),
 			g.Run(ctx, "config", "remote.origin.url", url))
 	})
 }
-
-func (r *Repository) isMirror() bool { return sources.IsURL(r.Name) }
 
 // Git runs commands in the repository.
 func (r *Repository) Git() git.Git { return r.git }
@@ -117,7 +129,7 @@ func (r *Repository) config(ctx context.Context, key string) string {
 
 // Dirty reports whether the checkout is known to have uncommitted changes.
 func (r *Repository) Dirty(ctx context.Context) bool {
-	status, err := r.git.Text(ctx, "status", "--porcelain")
+	status, err := r.git.Text(ctx, "status", "--porcelain", "--untracked-files=normal")
 	return err == nil && status != ""
 }
 

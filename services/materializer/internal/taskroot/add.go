@@ -1,7 +1,6 @@
 package taskroot
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,11 +11,8 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/sources"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
-	"github.com/recoup/recoup/services/materializer/internal/github"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
-	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
 
 // origin is where a source really is.
@@ -30,6 +26,9 @@ type origin struct {
 func (c *change) locate(ctx context.Context, source *pb.Source) (o origin, err error) {
 	if source.GetFolder() != "" {
 		o.name, err = readableFolder(source.GetFolder())
+	} else if source.GetCarried() != nil {
+		o.name = source.GetRepository()
+		o.repo, err = c.repos.Carried(ctx, c.git, o.name)
 	} else if o.repo, err = c.repos.Open(ctx, c.git, source.GetRepository()); err == nil {
 		o.name = o.repo.Name
 	}
@@ -126,72 +125,7 @@ func (c *change) planLink(ctx context.Context, e *entry, o origin) error {
 	return err
 }
 
-// wish is a source's base and branch, once its pull request has had its say.
-type wish struct {
-	base, branch string
-	pullRequest  int
-}
-
-func (c *change) wishOf(ctx context.Context, source *pb.Source) wish {
-	w := wish{base: source.GetBase(), branch: source.GetBranch()}
-	named, err := sources.ParsePullRequest(source.GetPullRequest())
-	if err != nil {
-		return w
-	}
-	w.pullRequest = named.Number
-	pr, err := github.New(c.op.Env).Get(ctx, named)
-	if err != nil {
-		c.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
-		return w
-	}
-	// GitHub's word is checked like the user's.
-	if sources.IsBranchName(pr.Base.Branch) {
-		w.base = cmp.Or(w.base, pr.Base.Branch)
-	}
-	if sources.IsBranchName(pr.Head.Branch) && !pr.IsFork() {
-		w.branch = cmp.Or(w.branch, pr.Head.Branch)
-	}
-	return w
-}
-
-func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
-	resolver, err := repo.Resolver(ctx, c.op.Notef)
-	if err != nil {
-		return err
-	}
-	want := c.wishOf(ctx, source)
-	base, err := resolver.Resolve(ctx, want.base, source.GetStrictBase())
-	if err != nil {
-		return err
-	}
-	if base.Replaces != "" {
-		c.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, repo.Name, base.Branch)
-		e.Base = base.Branch
-	} else if want.pullRequest != 0 {
-		e.Base = want.base
-	}
-	start := base
-	if want.branch != "" || want.pullRequest != 0 {
-		if tip, found, err := resolver.Continue(ctx, want.branch, want.pullRequest); err != nil {
-			return err
-		} else if found {
-			start = tip
-		} else if want.pullRequest != 0 {
-			return apierr.Fault(apierr.SourceMissing, nil, "%s does not have the pull request %s; check the URL and the repository", repo.Name, source.GetPullRequest())
-		}
-	}
-
-	branch := want.branch
-	// The user may well have a pull request's branch, and then the task's gets another name here.
-	if taken := resolver.CheckBranch(branch); branch == "" || taken != nil && (source.GetBranch() == "" || resolver.IsShared()) {
-		branch = resolver.FreeBranch(filepath.Base(c.dir))
-	}
-	k := e.Checkout
-	k.Branch, k.BaseRef, k.BaseCommit, k.BaseBranch = branch, start.Ref, start.Commit, base.Branch
-	k.Remote, k.RemoteBranch = base.Remote, cmp.Or(want.branch, branch)
-	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: branch, BaseCommit: start.Commit}
-	return nil
-}
+const staysBehind = "%s has uncommitted changes. They stay there: the task starts from its last commit."
 
 func (c *change) create(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
 	if source.GetBranch() != "" {
@@ -212,7 +146,7 @@ func (c *change) create(ctx context.Context, e *entry, repo *repository.Reposito
 		return err
 	}
 	if <-dirty {
-		c.op.Notef("%s has uncommitted changes. They stay there: the task starts from its last commit.", repo.Checkout)
+		c.op.Notef(staysBehind, repo.Checkout)
 	}
 	if given, err := paths.Canonical(source.GetRepository()); err == nil && given != repo.Checkout && paths.Within(repo.Checkout, given) {
 		c.op.Notef("The agent and the gate work at the top of the repository, not in %s.", filepath.Base(given))

@@ -26,7 +26,10 @@ func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, erro
 	if e.Worktree == nil {
 		return e, c.reconcileLink(e)
 	}
-	if exists, err := e.Worktree.Exists(ctx, c.git); exists || err != nil {
+	known := e.Worktree.CommonDir
+	if exists, err := e.Worktree.Exists(ctx, c.git); exists && e.Worktree.CommonDir != known {
+		return e, c.save()
+	} else if exists || err != nil {
 		return e, err
 	}
 	o, err := c.locate(ctx, source)
@@ -36,7 +39,7 @@ func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, erro
 	if err != nil {
 		return nil, err
 	}
-	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again from the branch %s. What was not committed is gone.", e.name(), e.Worktree.Branch)
+	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again on the branch %s. What that branch does not have is gone.", e.name(), e.Worktree.Branch)
 	return e, c.checkOut(ctx, e, o.repo, source, false)
 }
 

@@ -83,6 +83,9 @@ func (rt *root) checkLosses(ctx context.Context, going []*entry, unknown []strin
 
 func (rt *root) lossesOf(ctx context.Context, e *entry) ([]string, error) {
 	if _, err := os.Lstat(e.Checkout.GetPath()); errors.Is(err, fs.ErrNotExist) {
+		if e.Worktree != nil && e.Worktree.HasModules() {
+			return nil, errors.New("it has been deleted, and its submodules may hold commits; a prompt makes it again")
+		}
 		return nil, nil
 	}
 	if e.Worktree == nil {
@@ -108,7 +111,7 @@ func (rt *root) remove(ctx context.Context, e *entry) (keptBranch bool, err erro
 		err = rmtree.Remove(ctx, aside)
 	}
 	if err == nil && e.Worktree != nil {
-		if err = e.Worktree.Remove(ctx, rt.git); err == nil {
+		if err = e.Worktree.Remove(ctx, rt.git, true); err == nil {
 			keptBranch, err = e.Worktree.DropBranch(ctx, rt.git)
 		}
 	}

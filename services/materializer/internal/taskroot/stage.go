@@ -179,7 +179,7 @@ func (rt *root) undo(ctx context.Context, e *entry) error {
 		}
 		return err
 	}
-	err := e.Worktree.Remove(ctx, rt.git)
+	err := e.Worktree.Remove(ctx, rt.git, e.Undo == undoAdd)
 	if err == nil && e.Undo == undoAdd {
 		_, err = e.Worktree.DropBranch(ctx, rt.git)
 	}

@@ -3,6 +3,7 @@ package worktree
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -40,30 +42,48 @@ func (w *Worktree) Furnish(ctx context.Context, op *operation.Op, procs *proc.Su
 		op.Notef("Warning: %s uses Git LFS, which git is not set up for, so its large files are only pointers. `git lfs install` sets it up.", filepath.Base(w.Path))
 	}
 	included, err := w.include(ctx, op, repo)
-	if err == nil && setup != nil {
-		err = w.runSetup(ctx, op, procs, setup)
-	}
 	if err != nil || !included && setup == nil {
 		return err
 	}
+	copied, err := ignoredPaths(ctx, g)
+	if err == nil && setup != nil {
+		err = w.runSetup(ctx, op, procs, setup)
+	}
+	if err != nil {
+		return err
+	}
 	w.Furnishings = map[string]string{}
-	ignored, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	for name := range strings.FieldsFuncSeq(ignored, isNUL) {
-		w.Furnishings[name] = stamp(filepath.Join(w.Path, name))
+	ignored, err := ignoredPaths(ctx, g)
+	for _, name := range ignored {
+		if w.Furnishings[name] = setupsOwn; slices.Contains(copied, name) || !strings.HasSuffix(name, "/") {
+			w.Furnishings[name] = stamp(filepath.Join(w.Path, name))
+		}
 	}
 	return err
 }
 
+// ignoredPaths has an ignored directory, with a slash, in place of what it holds.
+func ignoredPaths(ctx context.Context, g git.Git) ([]string, error) {
+	listing, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return strings.FieldsFunc(listing, isNUL), err
+}
+
 func isNUL(r rune) bool { return r == 0 }
 
-// stamp changes when a file is edited. A directory that set-up has made, such as
-// node_modules, stays set-up's whatever goes into it.
-func stamp(path string) string {
-	info, err := os.Lstat(path)
-	if err != nil || info.IsDir() {
-		return "directory"
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+// setupsOwn is the stamp of a directory that set-up has made, such as node_modules.
+// It stays set-up's whatever goes into it.
+const setupsOwn = "made by set-up"
+
+// stamp changes when a file at or below a path is added or edited.
+func stamp(top string) string {
+	sum := sha256.New()
+	_ = filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
 func (w *Worktree) initSubmodules(ctx context.Context, g git.Git, repo *repository.Repository) error {

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,12 +20,24 @@ func (w Worktree) Losses(ctx context.Context, g git.Git) (losses []string, err e
 	for line := range strings.FieldsFuncSeq(status, isNUL) {
 		losses = append(losses, line[3:]+" (not committed)")
 	}
-	ignored, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	tagged, err := g.Text(ctx, "ls-files", "-z", "-v")
 	if err != nil {
 		return nil, err
 	}
-	for name := range strings.FieldsFuncSeq(ignored, isNUL) {
-		if w.Furnishings[name] != stamp(filepath.Join(w.Path, name)) {
+	for line := range strings.FieldsFuncSeq(tagged, isNUL) {
+		if line[0] == 'H' {
+			continue
+		}
+		if _, err := os.Lstat(filepath.Join(w.Path, line[2:])); err == nil {
+			losses = append(losses, line[2:]+" (git is told not to look at it)")
+		}
+	}
+	ignored, err := ignoredPaths(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range ignored {
+		if was := w.Furnishings[name]; was != setupsOwn && (was == "" || was != stamp(filepath.Join(w.Path, name))) {
 			losses = append(losses, name+" (ignored by git)")
 		}
 	}

@@ -2,6 +2,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -52,7 +52,12 @@ func (w Worktree) Create(ctx context.Context, g git.Git, isNew bool) error {
 		if tip, err := repo.Commit(ctx, w.ref()); err != nil {
 			return err
 		} else if isNew || tip == "" {
-			if err := g.Run(ctx, "update-ref", "--create-reflog", "-m", w.reflogMark(), w.ref(), w.BaseCommit, ""); err != nil {
+			// A branch that has been deleted lives on where it was pushed.
+			var pushed string
+			if !isNew {
+				pushed, _ = g.Text(ctx, "for-each-ref", "--count=1", "--format=%(objectname)", "refs/remotes/*/"+w.Branch)
+			}
+			if err := g.Run(ctx, "update-ref", "--create-reflog", "-m", w.reflogMark(), w.ref(), cmp.Or(pushed, w.BaseCommit), ""); err != nil {
 				return git.Fault(err, apierr.BranchConflict, "git could not make the branch %q; its output says why", w.Branch)
 			}
 		}
@@ -60,7 +65,10 @@ func (w Worktree) Create(ctx context.Context, g git.Git, isNew bool) error {
 			return err
 		}
 		err := g.Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--", w.Path, w.Branch)
-		if holder := w.holder(ctx, g); err != nil && holder != "" {
+		if err == nil {
+			return w.restoreModules()
+		}
+		if holder := w.holder(ctx, g); holder != "" {
 			return apierr.Fault(apierr.BranchConflict, nil, "the task's branch %s is checked out in %s; switch that to another branch", w.Branch, holder)
 		}
 		return err
@@ -106,36 +114,18 @@ func (w Worktree) hasRoom(ctx context.Context, g git.Git) bool {
 	return err == nil || apierr.FaultOf(err).GetCategory() != apierr.DiskFull
 }
 
-func registrations(ctx context.Context, g git.Git) ([]string, error) {
-	list, err := g.Text(ctx, "worktree", "list", "--porcelain")
-	return strings.Split(list, "\n\n"), err
-}
-
-// holder returns the checkout that has the branch, or "".
-func (w Worktree) holder(ctx context.Context, g git.Git) string {
-	all, _ := registrations(ctx, g)
-	for _, block := range all {
-		if lines := strings.Split(block, "\n"); slices.Contains(lines, "branch "+w.ref()) {
-			return strings.TrimPrefix(lines[0], "worktree ")
-		}
-	}
-	return ""
-}
-
-// unregister is for a worktree whose directory is gone. A prune would also drop
-// the registrations of disks that are not mounted.
-func (w Worktree) unregister(ctx context.Context, g git.Git) error {
-	all, err := registrations(ctx, g)
-	if slices.ContainsFunc(all, func(block string) bool { return strings.HasPrefix(block, "worktree "+filepath.ToSlash(w.Path)+"\n") }) {
-		return g.Run(ctx, "worktree", "remove", "--force", "--force", "--", w.Path)
-	}
-	return err
-}
-
 // Exists makes sure that what is at the worktree's path is the worktree. In an
 // empty directory git would search upwards, and the agent would work in whatever it found.
-func (w Worktree) Exists(ctx context.Context, g git.Git) (bool, error) {
+// It follows a repository that has moved, once `git worktree repair` has told the worktree.
+func (w *Worktree) Exists(ctx context.Context, g git.Git) (bool, error) {
 	if _, err := os.Stat(w.CommonDir); errors.Is(err, fs.ErrNotExist) {
+		moved := *w
+		if dir, err := w.in(g).Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir"); err == nil {
+			if moved.CommonDir = filepath.Clean(dir); moved.adminDir() != "" {
+				*w = moved
+				return true, nil
+			}
+		}
 		return false, apierr.Fault(apierr.SourceMissing, nil, "the repository %s is gone; put it back, or run `git worktree repair` where it is now", w.CommonDir)
 	}
 	info, err := os.Lstat(w.Path)
@@ -156,15 +146,21 @@ func (w Worktree) Exists(ctx context.Context, g git.Git) (bool, error) {
 	return false, apierr.Fault(apierr.WorkspaceConflict, nil, "%s is no longer a worktree of %s, and was left as it is; move it away", w.Path, w.CommonDir)
 }
 
-// Remove takes the worktree away with all that is in it, and keeps its branch.
-func (w Worktree) Remove(ctx context.Context, g git.Git) error {
+// Remove takes the worktree away with all that is in it, and keeps its branch. Its
+// submodules' repositories stay too, unless it goes for good.
+func (w Worktree) Remove(ctx context.Context, g git.Git, forGood bool) error {
 	if err := rmtree.Remove(ctx, w.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if _, err := os.Stat(w.CommonDir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return repository.At(g, w.CommonDir).Locked(ctx, func(g git.Git) error { return w.unregister(ctx, g) })
+	return repository.At(g, w.CommonDir).Locked(ctx, func(g git.Git) error {
+		if err := w.unregister(ctx, g); err != nil || !forGood {
+			return err
+		}
+		return rmtree.Remove(ctx, w.keptModules())
+	})
 }
 
 // DropBranch deletes the branch if Recoup made it and nobody has added to it, and

@@ -44,9 +44,9 @@ func (s *Server) StartRun(ctx context.Context, req *pb.StartRunRequest) (*pb.Sta
 	if err != nil {
 		return nil, err
 	}
-	if !hostclient.IsHostsOwn(req.GetEnvironment()) {
-		r.Target.EnvironmentId = r.GetAttemptId()
-		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: r.GetAttemptId(), Environment: req.GetEnvironment()}); err != nil {
+	if id := host.EnvironmentID(r.GetAttemptId(), req.GetEnvironment()); id != "" {
+		r.Target.EnvironmentId = id
+		if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: req.GetEnvironment()}); err != nil {
 			return nil, err
 		}
 	}

@@ -1,0 +1,212 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bufio"
+	"crypto/sha512"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/testenv"
+)
+
+// TestHosts is the one suite that every kind of host passes.
+func TestHosts(t *testing.T) {
+	t.Parallel()
+	suite := func(t *testing.T, open func(*testing.T) *target) {
+		for name, test := range map[string]func(*target){
+			"stale metadata, by a wrapper": (*target).healsByWrapper,
+			"stale metadata, by real npm":  (*target).healsWithRealNPM,
+			"work goes out and comes back": (*target).roundTrip,
+			"a cut connection":             (*target).survivesACut,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(open(t))
+			})
+		}
+	}
+	t.Run("local", func(t *testing.T) { suite(t, localTarget) })
+	t.Run("ssh", func(t *testing.T) {
+		suite(t, sshTarget)
+		t.Run("an unknown key", func(t *testing.T) {
+			failed := sshTarget(t).recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", "ssh://stranger", "--json").task()
+			wantFailure(t, failed, apierr.HostUnreachable, "not trusted", "Host key verification failed")
+			wantActions(t, failed, "retry")
+		})
+	})
+	t.Run("docker", func(t *testing.T) {
+		userEnv(t, t.TempDir()) // The image needs the programs built.
+		engine := dockerEngine(t)
+		suite(t, dockerTarget(engine))
+		t.Run("an image", func(t *testing.T) { testImageHost(t, engine) })
+		t.Run("a host that is gone", func(t *testing.T) { testGoneHost(dockerTarget(engine)(t)) })
+	})
+}
+
+func (h *target) run(status int, args ...string) *process {
+	h.t.Helper()
+	return h.recoup(status, append([]string{"run", "--host", h.host, "--json"}, args...)...)
+}
+
+func (h *target) tree(spec string) string {
+	return filepath.Join(h.home, ".npm/_npx", fmt.Sprintf("%.8x", sha512.Sum512([]byte(spec))))
+}
+
+// heals launches agent@1.0.1 on a host whose metadata is stale.
+func (h *target) heals() {
+	tree, other := h.tree("agent@1.0.1"), h.tree("agent@1.0.0")
+	h.sh(fmt.Sprintf("mkdir -p %s %s; touch %[1]s/stale %[2]s/keep", tree, other))
+	run := h.run(0, "say It works", "--agent", "npm:agent@1.0.1").printed("Healed (stale_metadata)", "\nIt works\n")
+	if task := run.task(); task.GetActiveError() != nil {
+		h.t.Errorf("the task shows %v", task.GetActiveError())
+	}
+	wantFile(h.t, tree+"/node_modules/.bin/agent\n", h.home, "ran")
+	wantFile(h.t, "", other, "keep")
+	if _, err := os.Stat(tree + "/stale"); err == nil {
+		h.t.Error("the stale tree is still there")
+	}
+	if _, err := os.Stat(h.user.home + "/.npm"); err == nil && h.host != "local" {
+		h.t.Error("the control plane's own npm cache was touched")
+	}
+
+	h.recoup(0, "task", "stop", run.task().GetId())
+	if out := h.recoup(0, "cache", "repair", "agent@1.0.0", "--host", h.host).stdout.String(); !strings.Contains(out, "Removed") {
+		h.t.Errorf("a repair on the host said %q", out)
+	}
+}
+
+func (h *target) healsByWrapper() {
+	h.sh(fmt.Sprintf("mkdir %s/first; install %s %[1]s/first/npx", h.home, testenv.Must(filepath.Abs("testdata/npx.js"))(h.t)))
+	h.heals()
+	rest := " --workspaces=false --global=false --dry-run=false --bin-links=true --cache=" + h.home + "/.npm --package=agent@1.0.1 -c exit 0\n"
+	wantFile(h.t, "--yes --prefer-offline"+rest+
+		"npm error code ETARGET\nnpm error notarget No matching version found for agent@1.0.1.\n"+
+		"--yes --prefer-online --prefer-offline=false --include=optional"+rest, h.home, "npx.log")
+	wantFile(h.t, "", h.tree("agent@1.0.1"), "fresh")
+}
+
+func (h *target) healsWithRealNPM() {
+	registry := h.command(h.shell[0], append(h.shell[1:], "testregistry")...)
+	registry.Stdout = nil
+	in, out := testenv.Must(registry.StdinPipe())(h.t), testenv.Must(registry.StdoutPipe())(h.t)
+	defer in.Close()
+	registry.start()
+	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "ready\n" {
+		h.t.Fatalf("the registry did not start: %s", &registry.stderr)
+	}
+	h.heals()
+}
+
+func (h *target) roundTrip() {
+	h.sh("echo 41 >answer; git add -A; git commit -qm 'not pushed anywhere'; git clone -q --depth 1 file://$PWD ../shallow; mkdir ../notes")
+	h.env = h.env.With("PRIVATE=home", "NAMED=sent")
+	run := h.run(0, "sh echo $PRIVATE/$NAMED ;; write new 1", "--agent", "cmd:testagent", "--env", "NAMED",
+		"--gate", `read -r n <answer; test $n = 42`, "--with", "echo 42 >answer", "--yes")
+	task := run.printed("failure_classified", "thaw").task()
+	id := task.GetId()
+	wantHealed(h.t, task)
+	wantFile(h.t, "42\n", task.GetWorkspacePath(), "answer")
+	if diff := h.recoup(0, "task", "diff", id).stdout.String(); !strings.Contains(diff, "+42") || !strings.Contains(diff, "b/new") {
+		h.t.Errorf("the diff is %s", diff)
+	}
+
+	attach := h.recoup(0, "task", "attach", id, "--repo", "../shallow#HEAD", "--json")
+	if h.host != "local" {
+		run.printed("\n/sent\n")
+		if !strings.HasPrefix(task.GetWorkspacePath(), h.home) || attach.task().GetWorkspacePath() != task.GetWorkspacePath() || strings.Contains(attach.stderr.String(), "Started the agent") {
+			h.t.Errorf("the attach gave %v\n%s", attach.task(), &attach.stderr)
+		}
+		h.recoup(2, "task", "attach", id, "--folder", "../notes").printed("cannot be linked")
+		h.recoup(0, "task", "prompt", id, "read ../shallow/answer").printed("\n41\n")
+	}
+
+	// A second pull moves the branch of the first, until the user has made it theirs.
+	pull := func() string {
+		out := h.recoup(0, "task", "pull", id).stdout.String()
+		return strings.TrimSuffix(strings.Fields(out)[7], ",")
+	}
+	branch := pull()
+	h.sh("echo 2 >" + task.GetWorkspacePath() + "/new")
+	if again := pull(); again != branch || h.sh("git show "+branch+":answer "+branch+":new; git status --porcelain") != "42\n2" {
+		h.t.Errorf("the pulls made %s and %s", branch, again)
+	}
+	mine := h.sh("git switch -q " + branch + "; git commit -q --allow-empty -m mine; git switch -q main; git rev-parse " + branch)
+	if again := pull(); again == branch || h.sh("git rev-parse "+branch) != mine {
+		h.t.Errorf("a pull moved the user's commit on %s", branch)
+	}
+}
+
+func (h *target) survivesACut() {
+	const wait = `node -e 'const t = setInterval(() => fs.existsSync(process.env.HOME + "/go") && clearInterval(t), 20)'`
+	run := h.command("recoup", "run", "burst 100 ;; say waiting ;; sh "+wait+" ;; burst 3000", "--agent", "cmd:testagent", "--host", h.host).start()
+	run.prints("\nwaiting\n")
+	pids, _ := os.ReadFile(h.user.home + "/connections") // The local host has none.
+	for pid := range strings.FieldsSeq(string(pids)) {
+		// Those that have ended are no longer the user's docker or ssh.
+		if env, _ := os.ReadFile("/proc/" + pid + "/environ"); strings.Contains(string(env), "HOME="+h.user.home+"\x00") {
+			testenv.Must(0, syscall.Kill(testenv.Must(strconv.Atoi(pid))(h.t), syscall.SIGKILL))(h.t)
+		}
+	}
+	h.sh("touch " + h.home + "/go")
+
+	var want strings.Builder
+	for _, n := range []int{100, 3000} {
+		for i := range n {
+			fmt.Fprintln(&want, "line", i+1)
+		}
+		if n == 100 {
+			want.WriteString("waiting\n")
+		}
+	}
+	if said := run.exits(0).stderr.String(); !strings.Contains(said, want.String()) || strings.Count(said, "line 1\n") != 2 {
+		h.t.Errorf("the turn has a gap or a repeat:\n%.2000s", said)
+	}
+	if now, _ := os.ReadFile(h.user.home + "/connections"); h.host != "local" && len(now) == len(pids) {
+		h.t.Error("no connection was cut")
+	}
+}
+
+func testImageHost(t *testing.T, engine string) {
+	u := newUser(t, "")
+	u.wrap("docker", "-H "+engine)
+	u.sh(`cd ` + u.home + `; mkdir -p .config/recoup; echo junk >other-platform
+		echo 'hosts: {box: {image: host, run_args: [--network=none]}, odd: {image: host, run_args: [--network=none], binary: ~/other-platform}}' >.config/recoup/config.yaml`)
+	containers := func() string {
+		return u.command("docker", "ps", "-aq", "--filter", "label=dev.recoup.task").start().exits(0).stdout.String()
+	}
+	id := u.recoup(0, "run", "write f 1", "--agent", "cmd:testagent", "--host", "box", "--json").task().GetId()
+	u.recoup(0, "task", "commit", id, "--env", "GIT_AUTHOR_NAME", "--env", "GIT_COMMITTER_NAME", "--env", "EMAIL=a@example.com")
+	u.recoup(1, "task", "rm", id).printed("would go with the container")
+	u.recoup(0, "task", "pull", id)
+	if containers() == "" {
+		t.Error("there is no container")
+	}
+	u.recoup(0, "task", "rm", id)
+
+	failed := u.recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", "odd", "--json").task()
+	wantFailure(t, failed, apierr.HostUnreachable, "`binary`")
+	u.recoup(0, "task", "rm", failed.GetId())
+	if left := containers(); left != "" {
+		t.Errorf("these containers are left: %s", left)
+	}
+}
+
+func testGoneHost(h *target) {
+	name := strings.TrimPrefix(h.host, "docker://")
+	h.env = h.env.With("RECOUP_HOST_TIMEOUT=1s")
+	id := h.run(0, "write kept 1", "--agent", "cmd:testagent").task().GetId()
+	h.command("docker", "kill", name).start().exits(0)
+	wantFailure(h.t, h.recoup(1, "task", "prompt", id, "read kept", "--json").task(), apierr.HostUnreachable)
+	h.command("docker", "start", name).start().exits(0)
+	h.env = h.env.Without("RECOUP_HOST_TIMEOUT")
+	h.recoup(0, "daemon", "stop")
+	h.recoup(0, "task", "recover", id, "retry").printed("\n1\n")
+}

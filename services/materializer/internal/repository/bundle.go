@@ -1,0 +1,178 @@
+package repository
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/sources"
+)
+
+const bundleRef = "refs/heads/carried"
+
+// IsCommit reports whether text is the full name of an object.
+func IsCommit(text string) bool { return fullCommit.MatchString(text) }
+
+// Tips returns the newest commits that the repository's refs point to: all of them, or its remotes'.
+func (r *Repository) Tips(ctx context.Context, remoteOnly bool) ([]string, error) {
+	prefix := "refs/"
+	if remoteOnly {
+		prefix += "remotes/"
+	}
+	out, err := r.git.Text(ctx, "for-each-ref", "--sort=-committerdate", "--count=1000", "--format=%(objectname)", prefix)
+	return strings.Fields(out), r.unusable(err)
+}
+
+// Parcel is a commit that is ready to be bundled.
+type Parcel struct {
+	Commit  string
+	Shallow []string
+
+	dir string
+	git git.Git
+}
+
+// Pack prepares a commit, or with none, all the work in the checkout. A bundle
+// needs a ref, so that is made in a repository that only borrows this one's objects.
+func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err error) {
+	p := &Parcel{Commit: commit}
+	if p.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	p.git = r.git.In(p.dir).With("GIT_DIR=" + p.dir)
+	shallow, _ := os.ReadFile(filepath.Join(r.CommonDir, "shallow")) // Most have no such file.
+	p.Shallow = strings.Fields(string(shallow))
+	if err := errors.Join(
+		p.git.Run(ctx, "init", "--quiet", "--bare", "--template="),
+		os.WriteFile(filepath.Join(p.dir, "objects", "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600),
+		appendShallow(p.dir, p.Shallow),
+	); err != nil {
+		return nil, err
+	}
+	if commit == "" {
+		if p.Commit, err = r.commitWork(ctx, p.dir); err != nil {
+			return nil, git.Fault(err, apierr.RepositoryUnusable, "git cannot read the work in %s; its output says why", r.Name)
+		}
+	}
+	return p, p.git.Run(ctx, "update-ref", bundleRef, p.Commit)
+}
+
+// commitWork makes a commit on top of HEAD, with an index and objects of its own.
+func (r *Repository) commitWork(ctx context.Context, dir string) (string, error) {
+	head, err := r.git.Text(ctx, "log", "-1", "--no-show-signature", "--format=%H %T %ct")
+	if err != nil {
+		return "", err
+	}
+	of := strings.Fields(head)
+	// With the parent's time, the same work gives the same commit.
+	g := r.git.With("GIT_INDEX_FILE="+filepath.Join(dir, "index"), "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"),
+		"GIT_AUTHOR_NAME=Recoup", "GIT_AUTHOR_EMAIL=recoup@localhost", "GIT_AUTHOR_DATE=@"+of[2]+" +0000",
+		"GIT_COMMITTER_NAME=Recoup", "GIT_COMMITTER_EMAIL=recoup@localhost", "GIT_COMMITTER_DATE=@"+of[2]+" +0000")
+	if err := errors.Join(g.Run(ctx, "read-tree", "HEAD"), g.Run(ctx, "add", "--all")); err != nil {
+		return "", err
+	}
+	tree, err := g.Text(ctx, "write-tree")
+	if err != nil || tree == of[1] {
+		return of[0], err
+	}
+	return g.Text(ctx, "commit-tree", "--no-gpg-sign", "-p", of[0], "-m", "Work that was not committed", tree)
+}
+
+// Write writes the bundle, less what the known commits reach. That may be all of it.
+func (p *Parcel) Write(ctx context.Context, known []string, out io.Writer) error {
+	var present strings.Builder
+	if err := p.git.Pipe(ctx, strings.NewReader(strings.Join(known, "\n")), &present, "cat-file", "--batch-check=%(objecttype) ^%(objectname)"); err != nil {
+		return err
+	}
+	args := []string{bundleRef}
+	for line := range strings.Lines(present.String()) {
+		if exclusion, ok := strings.CutPrefix(strings.TrimSpace(line), "commit "); ok {
+			args = append(args, exclusion)
+		}
+	}
+	if first, err := p.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...); first == "" {
+		return err
+	}
+	return p.git.Pipe(ctx, nil, out, append([]string{"bundle", "create", "--quiet", "-"}, args...)...)
+}
+
+// Close removes what Pack made.
+func (p *Parcel) Close() { os.RemoveAll(p.dir) }
+
+func appendShallow(gitDir string, commits []string) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	old, _ := os.ReadFile(filepath.Join(gitDir, "shallow"))
+	all := slices.Compact(slices.Sorted(slices.Values(append(strings.Fields(string(old)), commits...))))
+	return os.WriteFile(filepath.Join(gitDir, "shallow"), []byte(strings.Join(all, "\n")+"\n"), 0o644)
+}
+
+// Unpack takes in a bundle, which may be empty, and makes sure that the commit is then whole.
+func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string, bundle *os.File) error {
+	err := r.Locked(ctx, func(g git.Git) error {
+		// A user's own repository is never made shallow.
+		if r.isMirror {
+			if err := appendShallow(r.CommonDir, shallow); err != nil {
+				return err
+			}
+		}
+		if info, err := bundle.Stat(); err != nil {
+			return err
+		} else if info.Size() > 0 {
+			if err := g.Run(ctx, "bundle", "unbundle", bundle.Name()); err != nil {
+				return err
+			}
+		}
+		if err := g.Run(ctx, "rev-list", "--objects", "--quiet", commit, "--not", "--all"); err != nil || !r.isMirror {
+			return err
+		}
+		return g.Run(ctx, "update-ref", "refs/recoup/carried/"+commit, commit)
+	})
+	return git.Fault(err, apierr.RepositoryUnusable, "%s cannot take the commits in; git's output says why", r.Name)
+}
+
+// pullMark is how a branch is known to be as the last pull left it.
+const pullMark = "recoup: pulled"
+
+// PutOnBranch makes a branch for a commit, or moves the one that an earlier pull
+// made, and returns its name.
+func (r *Repository) PutOnBranch(ctx context.Context, commit, name string) (branch string, err error) {
+	if !sources.IsBranchName(name) {
+		return "", apierr.Invalid("%q is not a name that git takes for a branch", name)
+	}
+	err = r.Locked(ctx, func(g git.Git) error {
+		resolver, err := r.Resolver(ctx, nil)
+		if err != nil {
+			return err
+		}
+		checkouts, err := g.Text(ctx, "worktree", "list", "--porcelain")
+		for n := 1; err == nil; n++ {
+			if branch = name; n > 1 {
+				branch = fmt.Sprintf("%s-%d", strings.ReplaceAll(name, "/", "-"), n)
+			}
+			ref := "refs/heads/" + branch
+			last, _ := g.Text(ctx, "reflog", "show", "-1", "--format=%gs", ref, "--") // One that is not there has no log.
+			switch tip := resolver.local[ref]; {
+			case tip == commit:
+				return nil
+			case resolver.obstacle(branch) == "", last == pullMark && !slices.Contains(strings.Split(checkouts, "\n"), "branch "+ref):
+				return g.Run(ctx, "update-ref", "--create-reflog", "-m", pullMark, ref, commit, tip)
+			}
+		}
+		return err
+	})
+	return branch, err
+}

@@ -1,0 +1,135 @@
+package taskroot
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+	"github.com/recoup/recoup/services/materializer/internal/worktree"
+)
+
+// wish is a source's base and branch, once its pull request has had its say.
+type wish struct {
+	base, branch string
+	pullRequest  int
+}
+
+func (c *change) wishOf(ctx context.Context, source *pb.Source) wish {
+	w := wish{base: source.GetBase(), branch: source.GetBranch()}
+	named, err := sources.ParsePullRequest(source.GetPullRequest())
+	if err != nil {
+		return w
+	}
+	w.pullRequest = named.Number
+	pr, err := github.New(c.op.Env).Get(ctx, named)
+	if err != nil {
+		c.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
+		return w
+	}
+	// GitHub's word is checked like the user's.
+	if sources.IsBranchName(pr.Base.Branch) {
+		w.base = cmp.Or(w.base, pr.Base.Branch)
+	}
+	if sources.IsBranchName(pr.Head.Branch) && !pr.IsFork() {
+		w.branch = cmp.Or(w.branch, pr.Head.Branch)
+	}
+	return w
+}
+
+func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	resolver, err := repo.Resolver(ctx, c.op.Notef)
+	if err != nil {
+		return err
+	}
+	if carried := source.GetCarried(); carried != nil {
+		proto.Merge(e.Checkout, carried.GetCheckout())
+		err = repo.SetOrigin(ctx, carried.GetRemoteUrl())
+	} else {
+		err = c.settleStart(ctx, e, resolver, source)
+	}
+	if err != nil {
+		return err
+	}
+	k := e.Checkout
+	k.Branch = k.GetRemoteBranch()
+	// The user may well have a pull request's branch, and then the task's gets another name here.
+	if taken := resolver.CheckBranch(k.GetBranch()); k.GetBranch() == "" || taken != nil && (source.GetBranch() == "" || resolver.IsShared()) {
+		k.Branch = resolver.FreeBranch(filepath.Base(c.dir))
+	}
+	k.RemoteBranch = cmp.Or(k.GetRemoteBranch(), k.GetBranch())
+	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: k.GetBranch(), BaseCommit: k.GetBaseCommit()}
+	return nil
+}
+
+// settleStart fills in what a worktree starts from, and the branch that was asked for, if any.
+func (c *change) settleStart(ctx context.Context, e *entry, resolver *repository.Resolver, source *pb.Source) error {
+	if pr, err := sources.ParsePullRequest(source.GetPullRequest()); err == nil {
+		if err := resolver.UseRemoteOf(ctx, pr.Project); err != nil {
+			return err
+		}
+	}
+	want := c.wishOf(ctx, source)
+	base, err := resolver.Resolve(ctx, want.base, source.GetStrictBase())
+	if err != nil {
+		return err
+	}
+	if base.Replaces != "" {
+		c.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, resolver.Name, base.Branch)
+		e.Base = base.Branch
+	} else if want.pullRequest != 0 {
+		e.Base = want.base
+	}
+	start := base
+	if want.branch != "" || want.pullRequest != 0 {
+		if tip, found, err := resolver.Continue(ctx, want.branch, want.pullRequest); err != nil {
+			return err
+		} else if found {
+			start = tip
+		} else if want.pullRequest != 0 {
+			return apierr.Fault(apierr.SourceMissing, nil, "%s does not have the pull request %s; check the URL and the repository", resolver.Name, source.GetPullRequest())
+		}
+	}
+
+	k := e.Checkout
+	k.BaseRef, k.BaseCommit, k.BaseBranch, k.Remote, k.RemoteBranch = start.Ref, start.Commit, base.Branch, base.Remote, want.branch
+	return nil
+}
+
+// Plan settles where a source starts, for a worktree on another host.
+func (r *Roots) Plan(ctx context.Context, op *operation.Op, source *pb.Source) (*pb.Source, error) {
+	c := &change{root: &root{Roots: r, op: op, git: git.New(r.procs, op.Env, "")}}
+	o, err := c.locate(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	resolver, err := o.repo.Resolver(ctx, op.Notef)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{Checkout: new(pb.Checkout)}
+	if err := c.settleStart(ctx, e, resolver, source); err != nil {
+		return nil, err
+	}
+	if source.GetBase() == sources.Head && o.repo.Checkout != "" && o.repo.Dirty(ctx) {
+		op.Notef(staysBehind, o.repo.Checkout)
+	}
+	for _, announce := range c.heals {
+		announce()
+	}
+	planned := e.describe(source)
+	planned.Checkout, planned.Carried = nil, &pb.Carried{Checkout: e.Checkout, RemoteUrl: sources.Portable(o.repo.URL(ctx, e.Checkout.GetRemote()))}
+	if e.Checkout.Remote = ""; planned.GetCarried().GetRemoteUrl() != "" {
+		e.Checkout.Remote = "origin"
+	}
+	return planned, nil
+}
