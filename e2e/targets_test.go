@@ -96,7 +96,7 @@ func sshTarget(t *testing.T) *target {
 	u.wrap("ssh", "-F "+dir+"/ssh.conf")
 	home := dir + "/home"
 	t.Cleanup(func() {
-		u.recoup(0, "daemon", "stop")
+		tearDown(u.env, t.Error)
 		tearDown(u.env.With("RECOUP_HOME="+home+"/.local/state/recoup-host"), t.Error)
 	})
 	return &target{user: u, host: "ssh://box", home: home, shell: []string{"env", "-i", "HOME=" + home, "PATH=" + dir + "/tools/node:" + dir + "/tools/base", "sh", "-c"}}

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"context"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -15,6 +18,8 @@ import (
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
+
+var patience = flag.Duration("patience", 5*time.Minute, "kill a command that runs for longer")
 
 // user is someone with a home and a repository of their own.
 type user struct {
@@ -64,7 +69,10 @@ func (u *user) command(program string, args ...string) *process {
 	if err != nil {
 		u.t.Fatal(err)
 	}
-	p := &process{t: u.t, Cmd: exec.CommandContext(u.t.Context(), path, args...)}
+	// A command that hangs fails its own test, with its output.
+	ctx, cancel := context.WithTimeout(u.t.Context(), *patience)
+	u.t.Cleanup(cancel)
+	p := &process{t: u.t, Cmd: exec.CommandContext(ctx, path, args...)}
 	p.Dir, p.Env, p.Stdout, p.Stderr = u.repo, u.env, &p.stdout, &p.stderr
 	return p
 }

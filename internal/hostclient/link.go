@@ -2,6 +2,7 @@ package hostclient
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -47,8 +48,11 @@ func (ls *Links) get(stored string, address transport.Address) (l *link, err err
 	l.failure.Store(new(error))
 	l.conn, err = rpc.DialLocal(func(ctx context.Context) (net.Conn, error) {
 		conn, err := l.dialer.Dial(ctx, *l.env.Load())
-		l.failure.Store(&err)
-		return conn, err
+		if l.failure.Store(&err); err != nil {
+			// gRPC would pass a typed error's code on, where callers look for Unavailable.
+			return nil, errors.New(err.Error())
+		}
+		return conn, nil
 	},
 		// Each try is a process and a login, and the first may upload a program.
 		grpc.WithConnectParams(grpc.ConnectParams{
