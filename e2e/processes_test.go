@@ -86,7 +86,7 @@ func TestFourProcessesMakeOneTrace(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "echo 0 >answer")
 	spans := collect(t, u)
-	u.env = u.env.With("RECOUP_TOKEN=a-token-for-the-test")
+	u.env = u.env.With("RECOUP_TOKEN=a-token-for-the-test", "RECOUP_ROOTS="+u.repo)
 	executor, materializer := u.serve("recoup-executor"), u.serve("recoup-materializer")
 	recovery := u.serve("recoup-recovery", "--executor", executor.address)
 	launch := u.serve("recoup-launch", "--executor", executor.address, "--materializer", materializer.address, "--recovery", recovery.address)
@@ -132,7 +132,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "grpcurl")
 	u := newUser(t, "")
-	u.env = u.env.With("RECOUP_TOKEN=write-token", "RECOUP_READ_TOKEN=read-token")
+	u.env = u.env.With("RECOUP_TOKEN=write-token", "RECOUP_READ_TOKEN=read-token", "RECOUP_ROOTS="+u.repo)
 	address := u.serve("recoup", "serve").address
 	grpcurl := func(token, data string, args ...string) string {
 		p := u.command("grpcurl", append([]string{"-plaintext", "-H", "authorization: Bearer " + token, "-d", data, address}, args...)...)
@@ -150,7 +150,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.SessionService": {
 			"RunTurn", `{` + operation("s") + `, "prompt": "say hi", "session": {"id": "s", "directory": "` + u.repo + `", "agent": {"name": "cmd:testagent"}}}`, `"reply": "hi\n"`,
 		},
-		"recoup.executor.v1.CommandService":      {"RunCommand", `{` + operation("c") + `, "directory": "/", "command": {"line": "exit 5"}}`, `Code": 5`},
+		"recoup.executor.v1.CommandService":      {"RunCommand", `{` + operation("c") + `, "directory": "` + u.repo + `", "command": {"line": "exit 5"}}`, `Code": 5`},
 		"recoup.executor.v1.WorkspaceService":    {"AcquireLease", `{"lease_id": "l", "kind": "LEASE_KIND_TURN", "paths": ["` + u.repo + `"]}`, "LEASE_KIND_TURN"},
 		"recoup.executor.v1.PatchService":        {"TakeSnapshot", `{` + operation("p") + `, "snapshot_id": "s1", "directory": "` + u.repo + `"}`, `"id": "s1"`},
 		"recoup.executor.v1.CacheService":        {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},

@@ -38,6 +38,10 @@ const (
 	TreeInUse          = commonv1.ErrorReason_ERROR_REASON_TREE_IN_USE
 	UnsafeCache        = commonv1.ErrorReason_ERROR_REASON_UNSAFE_CACHE
 	WouldLoseWork      = commonv1.ErrorReason_ERROR_REASON_WOULD_LOSE_WORK
+	DatabaseDown       = commonv1.ErrorReason_ERROR_REASON_DATABASE_UNAVAILABLE
+	Fenced             = commonv1.ErrorReason_ERROR_REASON_FENCED
+	RateLimited        = commonv1.ErrorReason_ERROR_REASON_RATE_LIMITED
+	HostFull           = commonv1.ErrorReason_ERROR_REASON_HOST_FULL
 )
 
 var codeOf = map[commonv1.ErrorReason]codes.Code{
@@ -60,6 +64,10 @@ var codeOf = map[commonv1.ErrorReason]codes.Code{
 	TreeInUse:          codes.FailedPrecondition,
 	WouldLoseWork:      codes.FailedPrecondition,
 	UnsafeCache:        codes.FailedPrecondition,
+	DatabaseDown:       codes.Unavailable,
+	Fenced:             codes.Aborted,
+	RateLimited:        codes.ResourceExhausted,
+	HostFull:           codes.ResourceExhausted,
 }
 
 // Error is a refusal with a reason. gRPC sends it as a status with ErrorInfo.
@@ -123,6 +131,10 @@ func From(err error) *Error {
 func Is(err error, reason commonv1.ErrorReason) bool {
 	return err != nil && From(err).Reason == reason
 }
+
+// IsReplicas reports whether an error is the replica's own trouble. It says
+// nothing of the work, which must not fail for it.
+func IsReplicas(err error) bool { return Is(err, DatabaseDown) || Is(err, Fenced) }
 
 // Safe returns err as it may leave the process: redacted, and within the
 // bounds that the contract gives a fault.

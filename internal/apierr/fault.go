@@ -39,6 +39,7 @@ const (
 	BranchConflict     = commonv1.FailureCategory_FAILURE_CATEGORY_BRANCH_CONFLICT
 	SetupFailed        = commonv1.FailureCategory_FAILURE_CATEGORY_SETUP_FAILED
 	PublishFailed      = commonv1.FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED
+	DeadlineExceeded   = commonv1.FailureCategory_FAILURE_CATEGORY_DEADLINE_EXCEEDED
 )
 
 const (

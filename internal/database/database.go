@@ -1,4 +1,5 @@
-// Package database opens a service's own database and migrates it.
+// Package database opens a service's own database and migrates it: a SQLite file
+// for one process, or a schema on a PostgreSQL server for any number of replicas.
 package database
 
 import (
@@ -7,54 +8,43 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"path/filepath"
-	"strings"
+	"log/slog"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver.
-
-	"github.com/recoup/recoup/internal/statedir"
 )
 
-// DB is a migrated database that this process alone has open.
+// Config says where a service's database is.
+type Config struct {
+	Service string
+	// URL is that of a PostgreSQL server. Without one, the database is a file in Dir.
+	URL, Dir   string
+	Migrations fs.FS
+	Log        *slog.Logger
+}
+
+// DB is a migrated database.
 type DB struct {
 	*sql.DB
-	lock *flock.Flock
+	// Server is nil for SQLite.
+	Server  *Server
+	release func() error
 }
 
-// OpenSQLite opens the database in dir, and brings it up to date.
-func OpenSQLite(ctx context.Context, dir string, migrations fs.FS) (*DB, error) {
-	// A second process on the same file would take over this one's live workflows.
-	lock, err := statedir.Lock(dir)
-	if err != nil {
-		return nil, err
+// Open opens a database and brings it up to date.
+func Open(ctx context.Context, c Config) (*DB, error) {
+	if c.URL == "" {
+		return openSQLite(ctx, c)
 	}
-	path := filepath.Join(dir, "state.db")
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
-		// A transaction that began as a reader cannot wait for the write lock.
-		"_txlock": {"immediate"},
-	}.Encode()}
-	handle, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	// SQLite has one writer. Queueing for one connection is fair and quick, where
-	// its own busy handler sleeps.
-	handle.SetMaxOpenConns(1)
-	db := &DB{DB: handle, lock: lock}
-	if err := Migrate(ctx, handle, goose.DialectSQLite3, migrations); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return db, nil
+	return openPostgres(ctx, c)
 }
 
-// Migrate applies the migrations that a database lacks. It refuses a schema
-// that a later Recoup made.
-func Migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, migrations fs.FS) error {
-	provider, err := goose.NewProvider(dialect, db, migrations, goose.WithDisableGlobalRegistry(true))
+// Close closes the database and gives up any claim on it.
+func (db *DB) Close() error { return errors.Join(db.DB.Close(), db.release()) }
+
+// migrate applies the migrations that a database lacks. It refuses a schema that
+// a later Recoup made.
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, versions string, migrations fs.FS) error {
+	provider, err := goose.NewProvider(dialect, db, migrations, goose.WithDisableGlobalRegistry(true), goose.WithTableName(versions))
 	if err != nil {
 		return err
 	}
@@ -68,6 +58,3 @@ func Migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, migrations 
 	_, err = provider.Up(ctx)
 	return err
 }
-
-// Close closes the database and gives up the claim on it.
-func (db *DB) Close() error { return errors.Join(db.DB.Close(), db.lock.Close()) }

@@ -7,17 +7,30 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"google.golang.org/grpc/metadata"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/fence"
+	"github.com/recoup/recoup/internal/testenv/databases"
+
 	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/testenv"
 )
 
 func TestAShutdownNeitherCompensatesNorRepeatsWhatIsDone(t *testing.T) {
 	t.Setenv("DBOS__APPVERSION", "the user's own")
-	dir, steps := t.TempDir(), make(chan string, 100)
+	databases.Each(t, noTables, restart)
+}
+
+var noTables = fstest.MapFS{"00001_none.sql": {Data: []byte("-- +goose Up\n")}}
+
+var noHooks = Hooks{Resume: func(context.Context) error { return nil }, Ready: func(bool) {}}
+
+func restart(t *testing.T, config database.Config) {
+	steps := make(chan string, 100)
 	tries := 0
 	start := func(slow func(context.Context) error) func() {
-		db := testenv.Must(database.OpenSQLite(t.Context(), dir, fstest.MapFS{"00001_none.sql": {Data: []byte("-- +goose Up\n")}}))(t)
-		engine := testenv.Must(Open("test", db.DB, slog.New(slog.DiscardHandler)))(t)
+		engine := testenv.Must(Open(t.Context(), config))(t)
 		w := Register(engine, "flow", func(f *Flow, input string) {
 			Do(f, "flaky", func(context.Context) error {
 				steps <- "flaky " + input
@@ -38,11 +51,11 @@ func TestAShutdownNeitherCompensatesNorRepeatsWhatIsDone(t *testing.T) {
 				return nil
 			})
 		})
-		if err := errors.Join(engine.Launch(), w.Start("one", "", "x"), w.Start("one", "", "y")); err != nil {
+		if err := errors.Join(engine.Launch(t.Context(), noHooks), w.Start("one", "", "x"), w.Start("one", "", "y")); err != nil {
 			t.Fatal(err)
 		}
 		return func() {
-			if err := errors.Join(engine.Close(), db.Close()); err != nil {
+			if err := engine.Close(); err != nil {
 				t.Error(err)
 			}
 		}
@@ -66,4 +79,40 @@ func TestAShutdownNeitherCompensatesNorRepeatsWhatIsDone(t *testing.T) {
 		})
 	}), "flaky x", "flaky x", "slow")
 	expect(start(func(context.Context) error { return nil }), "slow", "finish")
+}
+
+func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
+	config := database.Config{Service: "test", URL: databases.StartPostgres(t).URL, Migrations: noTables, Log: slog.New(slog.DiscardHandler)}
+	tokens := make(chan fence.Token, 10)
+	engine := testenv.Must(Open(t.Context(), config))(t)
+	defer engine.Close()
+	w := Register(engine, "flow", func(f *Flow, _ string) {
+		Do(f, "work", func(ctx context.Context) error {
+			tokens <- fence.From(ctx)
+			<-ctx.Done()
+			return nil
+		})
+	})
+	if err := errors.Join(engine.Launch(t.Context(), noHooks), w.Start("one", "", "")); err != nil {
+		t.Fatal(err)
+	}
+	old := <-tokens
+	if err := engine.DB.Server.Leave(t.Context(), old.Replica); err != nil {
+		t.Fatal(err)
+	}
+	current := <-tokens
+	var host fence.Table
+	for _, c := range []struct {
+		token  fence.Token
+		fenced bool
+	}{{current, false}, {old, true}, {current, false}} {
+		ctx := c.token.On(t.Context())
+		tx := testenv.Must(engine.DB.BeginTx(ctx, nil))(t)
+		inDatabase := errors.Join(engine.DB.Announce(ctx, tx, "record"), tx.Rollback())
+		sent, _ := metadata.FromOutgoingContext(ctx)
+		onHost := host.Admit(metadata.NewIncomingContext(ctx, sent))
+		if apierr.Is(inDatabase, apierr.Fenced) != c.fenced || apierr.Is(onHost, apierr.Fenced) != c.fenced {
+			t.Errorf("%+v: the database says %v, and the host %v", c, inDatabase, onHost)
+		}
+	}
 }

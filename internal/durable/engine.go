@@ -3,14 +3,19 @@ package durable
 
 import (
 	"context"
-	"database/sql"
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
-	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // DBOS's driver.
+	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // Its dialect.
+
+	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/ids"
 )
 
 // version is the version of the stored workflows. DBOS's default is a hash of
@@ -18,16 +23,38 @@ import (
 // the order of a workflow's steps changes, use dbos.Patch and keep this.
 const version = "1"
 
-const shutdownGrace = 5 * time.Second
+const (
+	shutdownGrace = 5 * time.Second
+	// keepFinished is far longer than any call could take that still means to start a workflow.
+	keepFinished = 24 * time.Hour
+)
 
-// Engine runs one service's workflows.
+// Engine runs one service's workflows, on the service's own database.
 type Engine struct {
-	dbos dbos.Context
-	log  *slog.Logger
+	DB *database.DB
+
+	service   string
+	log       *slog.Logger
+	workflows []func(*life)
+	life      atomic.Pointer[life]
+	// unbegun is set when some stored work may have no workflow.
+	unbegun atomic.Bool
+
+	open   context.Context
+	stop   context.CancelFunc
+	chores sync.WaitGroup
 }
 
-// Open prepares an engine on the service's own database.
-func Open(service string, db *sql.DB, log *slog.Logger) (*Engine, error) {
+// life is one stretch as a replica. One that has been taken for dead begins
+// another, under a new name, so that nothing of the old one can pass for it.
+type life struct {
+	dbos dbos.Context
+	// replica is empty on SQLite.
+	replica string
+}
+
+// Open opens a service's database, and prepares an engine on it.
+func Open(ctx context.Context, config database.Config) (_ *Engine, err error) {
 	// These override the version, and can point DBOS at its vendor. A user who
 	// has them set means them for an application of their own.
 	for _, entry := range os.Environ() {
@@ -37,60 +64,130 @@ func Open(service string, db *sql.DB, log *slog.Logger) (*Engine, error) {
 			}
 		}
 	}
-	// The context must not be cancellable: that would mark workflows cancelled
-	// for good, where Shutdown leaves them to resume.
-	ctx, err := dbos.NewContext(context.Background(), dbos.Config{
-		AppName:            "recoup-" + service,
-		ApplicationVersion: version,
-		SQLiteSystemDB:     db,
-		Logger:             log.With("component", "dbos"),
-	})
-	return &Engine{dbos: ctx, log: log}, err
+	e := &Engine{service: config.Service, log: config.Log}
+	if e.DB, err = database.Open(ctx, config); err != nil {
+		return nil, err
+	}
+	e.open, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	return e, nil
+}
+
+// Hooks are what an engine needs of its service.
+type Hooks struct {
+	// Resume starts the work that a crash may have left stored but not yet begun.
+	Resume func(context.Context) error
+	// Ready is told whether the database answers.
+	Ready func(bool)
 }
 
 // Launch resumes the workflows that are pending. Register them all first.
-func (e *Engine) Launch() error { return dbos.Launch(e.dbos) }
-
-// Close interrupts the running workflows and leaves them pending.
-func (e *Engine) Close() error { return dbos.Shutdown(e.dbos, shutdownGrace) }
-
-// Workflow starts runs of one function. Its input is stored, so it should hold
-// ids, never secrets or large values.
-type Workflow[I any] struct {
-	engine *Engine
-	name   instance
-	run    dbos.Workflow[envelope[I], struct{}]
-}
-
-type envelope[I any] struct {
-	Traceparent string `json:"traceparent"`
-	Input       I      `json:"input"`
-}
-
-// instance tells workflows apart. DBOS goes by the function's name, which is
-// the same closure for all of them here.
-type instance string
-
-func (i instance) ConfigName() string { return string(i) }
-
-// Register makes a function a workflow under a name that must never change.
-// Given the same step results, the function must take the same steps.
-func Register[I any](e *Engine, name string, body func(*Flow, I)) *Workflow[I] {
-	w := &Workflow[I]{engine: e, name: instance(name)}
-	w.run = func(ctx dbos.Context, in envelope[I]) (struct{}, error) {
-		f := &Flow{ctx: ctx, traceparent: in.Traceparent, log: e.log}
-		body(f, in.Input)
-		return struct{}{}, f.interrupted
+func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
+	if server := e.DB.Server; server == nil {
+		if err := e.beginLife(ctx); err != nil {
+			return err
+		}
+	} else {
+		// DBOS has migrations of its own, and takes no lock for them.
+		if err := server.Exclusively(ctx, func() error { return e.beginLife(ctx) }); err != nil {
+			return err
+		}
+		r := &replica{Engine: e, hooks: hooks}
+		e.Every(beatEvery, "heartbeat", r.beat)
+		e.Every(beatEvery, "takeover", r.takeOver)
 	}
-	// Every start of the process counts as a recovery attempt, so there is no cap.
-	dbos.RegisterWorkflow(e.dbos, w.run, dbos.WithWorkflowName(name), dbos.WithInstance(w.name), dbos.WithMaxRecoveryAttempts(-1))
-	return w
+	e.Every(time.Hour, "forgetting finished workflows", e.forgetFinished)
+	return hooks.Resume(ctx)
 }
 
-// Start begins the workflow that has this id, unless it has begun. It takes no
-// context, because the end of a request must not cancel the work.
-func (w *Workflow[I]) Start(id, traceparent string, input I) error {
-	_, err := dbos.RunWorkflow(w.engine.dbos, w.run, envelope[I]{traceparent, input},
-		dbos.WithWorkflowID(string(w.name)+"/"+id), dbos.WithRunInstance(w.name))
+func (e *Engine) beginLife(ctx context.Context) (err error) {
+	l := &life{}
+	config := dbos.Config{AppName: "recoup-" + e.service, ApplicationVersion: version, Logger: e.log.With("component", "dbos")}
+	if server := e.DB.Server; server == nil {
+		config.SQLiteSystemDB = e.DB.DB
+	} else {
+		machine, _ := os.Hostname()
+		l.replica = machine + "-" + ids.New()
+		config.DatabaseURL, config.DatabaseSchema, config.ExecutorID = server.URL, server.Schema, l.replica
+		config.SystemDBIdleTransactionTimeout, config.SkipMigrations = database.IdleTransactionLimit, e.life.Load() != nil
+	}
+	// The context must not be cancellable: that would mark workflows cancelled
+	// for good, where Shutdown leaves them to resume.
+	if l.dbos, err = dbos.NewContext(context.Background(), config); err != nil {
+		return err
+	}
+	for _, register := range e.workflows {
+		register(l)
+	}
+	if l.replica != "" {
+		if err := e.DB.Server.Join(ctx, l.replica); err != nil {
+			return errors.Join(err, dbos.Shutdown(l.dbos, shutdownGrace))
+		}
+	}
+	// A resumed workflow may start another before Launch has returned.
+	old := e.life.Swap(l)
+	if err = dbos.Launch(l.dbos); err != nil && old != nil {
+		e.life.Store(old)
+		return errors.Join(err, dbos.Shutdown(l.dbos, shutdownGrace))
+	}
 	return err
+}
+
+// Every runs a chore now, and again after each pause, until the engine closes.
+func (e *Engine) Every(pause time.Duration, name string, chore func(context.Context) error) {
+	e.chores.Go(func() {
+		for failing := false; e.open.Err() == nil; {
+			err := chore(e.open)
+			if err != nil && !failing && e.open.Err() == nil {
+				e.log.Warn("a chore failed and will be tried again", "chore", name, "error", err)
+			}
+			failing = err != nil
+			select {
+			case <-time.After(pause):
+			case <-e.open.Done():
+			}
+		}
+	})
+}
+
+// client returns DBOS for calls that ctx can end. It retries each for as long as the database is gone.
+func (e *Engine) client(ctx context.Context) (dbos.Context, context.CancelFunc) {
+	client, cancel := dbos.WithTimeout(e.life.Load().dbos, time.Minute)
+	stop := context.AfterFunc(ctx, cancel)
+	return client, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (e *Engine) forgetFinished(ctx context.Context) error {
+	client, cancel := e.client(ctx)
+	defer cancel()
+	for {
+		old, err := dbos.ListWorkflows(client, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterCompletedBefore(time.Now().Add(-keepFinished)),
+			dbos.WithFilterLimit(500), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+		if len(old) == 0 {
+			return err
+		}
+		var names []string
+		for _, w := range old {
+			names = append(names, w.ID)
+		}
+		if err := dbos.DeleteWorkflows(client, names); err != nil {
+			return err
+		}
+	}
+}
+
+// Close interrupts the running workflows, and leaves them to the next start or to another replica.
+func (e *Engine) Close() (err error) {
+	e.stop()
+	e.chores.Wait()
+	if l := e.life.Load(); l != nil {
+		if err = dbos.Shutdown(l.dbos, shutdownGrace); l.replica != "" {
+			ctx, cancel := context.WithTimeout(context.Background(), beatLimit)
+			defer cancel()
+			_ = e.DB.Server.Leave(ctx, l.replica) // Else its silence says the same, a little later.
+		}
+	}
+	return errors.Join(err, e.DB.Close())
 }

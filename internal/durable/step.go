@@ -3,12 +3,12 @@ package durable
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	"go.opentelemetry.io/otel/codes"
 
+	"github.com/recoup/recoup/internal/fence"
 	"github.com/recoup/recoup/internal/telemetry"
 )
 
@@ -16,7 +16,9 @@ import (
 type Flow struct {
 	ctx         dbos.Context
 	traceparent string
-	log         *slog.Logger
+	engine      *Engine
+	// token is drawn by the first step that is not replayed.
+	token fence.Token
 	// interrupted is why this execution may take no more steps: the process is
 	// stopping, or another one has taken the workflow over.
 	interrupted error
@@ -53,7 +55,11 @@ func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, erro
 	done, err := dbos.RunAsStep(f.ctx, func(ctx context.Context) (R, error) {
 		ctx = telemetry.Under(ctx, f.traceparent)
 		for delay := 50 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
-			result, err := work(ctx)
+			var result R
+			ctx, err := f.hold(ctx)
+			if err == nil {
+				result, err = work(ctx)
+			}
 			if pause, ok := errors.AsType[Pause](err); ok {
 				if err = pause(telemetry.Untraced(ctx)); err == nil {
 					continue
@@ -62,7 +68,7 @@ func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, erro
 			if err == nil || ctx.Err() != nil {
 				return result, ctx.Err()
 			}
-			f.log.WarnContext(ctx, "a step failed and will be tried again", "step", name, "error", err)
+			f.engine.log.WarnContext(ctx, "a step failed and will be tried again", "step", name, "error", err)
 			select {
 			case <-time.After(delay):
 			case <-ctx.Done():
@@ -73,6 +79,21 @@ func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, erro
 		return result
 	}
 	return done
+}
+
+// hold returns a context whose calls and changes are refused once the workflow has been taken over.
+func (f *Flow) hold(ctx context.Context) (_ context.Context, err error) {
+	if f.engine.DB.Server != nil && f.token.Epoch == 0 {
+		f.token.Replica = dbos.GetExecutorID(f.ctx)
+		if f.token.Workflow, err = dbos.GetWorkflowID(f.ctx); err != nil {
+			return ctx, err
+		}
+		if f.token.Epoch, err = f.engine.DB.Epoch(ctx, f.token.Replica); err != nil {
+			return ctx, err
+		}
+		f.engine.log.InfoContext(ctx, "running a workflow", "workflow", f.token.Workflow, "epoch", f.token.Epoch)
+	}
+	return f.token.On(ctx), nil
 }
 
 // Do is Step for work that has no result.

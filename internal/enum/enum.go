@@ -32,3 +32,15 @@ func Parse[E interface {
 	}
 	return 0, false
 }
+
+// Names returns what Parse takes.
+func Names[E interface {
+	~int32
+	protoreflect.Enum
+}]() (names []string) {
+	values := E(0).Descriptor().Values()
+	for i := 1; i < values.Len(); i++ {
+		names = append(names, Name(E(values.Get(i).Number())))
+	}
+	return names
+}

@@ -19,16 +19,31 @@ const environmentLife = 72 * time.Hour
 
 // Environments holds callers' variables, in memory only: they are full of secrets.
 type Environments struct {
+	// secrets is a directory, or empty.
+	secrets string
+
 	mu   sync.Mutex
 	byID map[string]*environment
 }
 
 type environment struct {
 	vars environ.Env
-	used time.Time
+	// extendsHost means that vars come on top of the host's own.
+	extendsHost bool
+	used        time.Time
 }
 
-func newEnvironments() *Environments { return &Environments{byID: map[string]*environment{}} }
+func newEnvironments(secrets string) (*Environments, error) {
+	e := &Environments{secrets: secrets, byID: map[string]*environment{}}
+	_, err := e.own()
+	return e, err
+}
+
+// own reads the secrets at each use, so that a changed one needs no restart.
+func (e *Environments) own() (environ.Env, error) {
+	env, err := withSecrets(environ.Own(), e.secrets)
+	return env.ForChild().Without(git.RepositoryVariables...), err
+}
 
 func (e *Environments) put(req *hostv1.PutEnvironmentRequest) error {
 	id, given := req.GetEnvironmentId(), req.GetEnvironment()
@@ -43,9 +58,6 @@ func (e *Environments) put(req *hostv1.PutEnvironmentRequest) error {
 		entries = append(entries, string(entry))
 	}
 	vars := environ.Env(entries)
-	if given == nil || given.GetExtendsHost() {
-		vars = environ.Own().With(entries...)
-	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -61,7 +73,7 @@ func (e *Environments) put(req *hostv1.PutEnvironmentRequest) error {
 		vars, other.vars = theirs.With(vars...), other.vars.With(mine...)
 	}
 	if e.byID[id] == nil || !req.GetKeepExisting() {
-		e.byID[id] = &environment{vars: vars.ForChild().Without(git.RepositoryVariables...), used: time.Now()}
+		e.byID[id] = &environment{vars: vars.ForChild().Without(git.RepositoryVariables...), extendsHost: given == nil || given.GetExtendsHost(), used: time.Now()}
 	}
 	return nil
 }
@@ -81,10 +93,13 @@ func (e *Environments) Find(id string) (environ.Env, error) {
 	defer e.mu.Unlock()
 	env := e.byID[id]
 	if id == "" || env == nil && strings.HasPrefix(id, environ.OptionalPrefix) {
-		return environ.Own().Without(git.RepositoryVariables...), nil
+		return e.own()
 	} else if env == nil {
 		return nil, apierr.New(apierr.EnvironmentMissing, "the host no longer has the caller's variables; supply them again")
 	}
-	env.used = time.Now()
-	return env.vars, nil
+	if env.used = time.Now(); !env.extendsHost {
+		return env.vars, nil
+	}
+	own, err := e.own()
+	return own.With(env.vars...), err
 }

@@ -27,12 +27,16 @@ type Host struct {
 }
 
 // Open takes over a state directory, and ends what its last owner left running.
-func Open(dir string) (*Host, error) {
+// secrets is the directory of its credentials, or empty.
+func Open(dir, secrets string) (*Host, error) {
+	envs, err := newEnvironments(secrets)
+	if err != nil {
+		return nil, err
+	}
 	lock, err := statedir.Lock(dir)
 	if err != nil {
 		return nil, err
 	}
-	envs := newEnvironments()
 	return &Host{
 		Environments: envs,
 		Operations:   operation.NewTable(filepath.Join(dir, "operations"), envs.Find),

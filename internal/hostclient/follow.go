@@ -60,10 +60,13 @@ func (h *Host) dialFailure() error {
 	return *h.link.failure.Load()
 }
 
+// IsOutOfReach reports whether work on a host failed for want of the host's answer.
+func IsOutOfReach(err error) bool { return rpc.Transient(err) && !apierr.IsReplicas(err) }
+
 // Explain turns gRPC's word that the host is out of reach into a fault that says why.
 func (h *Host) Explain(err error) error {
 	switch cause := h.dialFailure(); {
-	case !rpc.Transient(err):
+	case !IsOutOfReach(err):
 		return err
 	case apierr.Is(cause, apierr.Faulted):
 		return apierr.From(cause)
@@ -88,7 +91,7 @@ func (h *Host) Persist(ctx context.Context, work func() error) error {
 	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		began := time.Now()
 		err := work()
-		if !rpc.Transient(err) || ctx.Err() != nil {
+		if !IsOutOfReach(err) || ctx.Err() != nil {
 			return err
 		}
 		if _, lasting := errors.AsType[transport.LastingError](h.dialFailure()); lasting {

@@ -97,6 +97,8 @@ type Settings struct {
 	Named map[string]string
 	// NamedOnly is set on a shared server, where an address would let any caller use its keys.
 	NamedOnly bool
+	// Pool, if set, takes the place of every other host.
+	Pool *Pool
 	// Patience is how long a host may stay out of reach.
 	Patience time.Duration
 }
@@ -108,12 +110,15 @@ type Hosts struct {
 	settings Settings
 }
 
-// New returns the hosts of a service. materializer may be nil.
+// New returns the hosts of a service. materializer may be nil, and with a pool both are.
 func New(executor, materializer *grpc.ClientConn, links *Links, settings Settings) *Hosts {
 	return &Hosts{local: newHost(executor, materializer, settings.Patience), links: links, settings: settings}
 }
 
-// Place returns the address to store for a new task on a host.
+// Pool returns the pool, or nil.
+func (h *Hosts) Pool() *Pool { return h.settings.Pool }
+
+// Place returns the address to store for a new task on a host that is in no pool.
 func (h *Hosts) Place(name, taskID string) (string, error) {
 	if name = cmp.Or(name, Local); name == Local {
 		return name, nil
@@ -137,6 +142,13 @@ func (h *Hosts) parse(name, instance string) (transport.Address, error) {
 
 // Dial returns the host at a stored address. It connects on first use.
 func (h *Hosts) Dial(stored string) (*Host, error) {
+	if pool := h.settings.Pool; pool != nil {
+		conn, err := pool.conn(stored)
+		if err != nil {
+			return nil, err
+		}
+		return newHost(conn, conn, h.settings.Patience), nil
+	}
 	if stored == "" || stored == Local {
 		return h.local, nil
 	}

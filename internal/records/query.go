@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/database"
 )
 
 const (
@@ -37,7 +38,9 @@ func (s *Store[R, E]) Find(ctx context.Context, prefix string) (R, error) {
 		return none, apierr.Invalid("name a %s by its id", s.schema.Noun)
 	}
 	// Ids are hex, so "g" sorts after every way in which one can go on.
-	prefix = strings.ToLower(prefix)
+	if prefix = strings.ToLower(prefix); strings.Trim(prefix, "0123456789abcdef") != "" {
+		return none, s.notFound(prefix)
+	}
 	found, _, err := s.List(ctx, Where("id >= $1 AND id < $2 AND substr(id, 1, length($1)) = $1", prefix, prefix+"g"), Page{Size: 2})
 	switch {
 	case err != nil:
@@ -50,15 +53,6 @@ func (s *Store[R, E]) Find(ctx context.Context, prefix string) (R, error) {
 	return found[0], nil
 }
 
-// Filter is a condition on a record's columns.
-type Filter struct {
-	condition string
-	args      []any
-}
-
-// Where returns a filter. The condition is SQL, with $1 for the first argument.
-func Where(condition string, args ...any) Filter { return Filter{condition, args} }
-
 // Page is a caller's page_size and page_token.
 type Page struct {
 	Size  int32
@@ -67,6 +61,7 @@ type Page struct {
 
 // List returns a page of records, newest first, and the next page's token.
 func (s *Store[R, E]) List(ctx context.Context, f Filter, page Page) (found []R, next string, err error) {
+	defer database.Explain(&err)
 	if page.Size < 0 {
 		return nil, "", apierr.Invalid("page_size must not be negative")
 	}
@@ -117,8 +112,9 @@ func (s *Store[R, E]) All(ctx context.Context, f Filter) ([]R, error) {
 }
 
 // CountBy counts the records that pass a filter, for each value of a text column.
-func (s *Store[R, E]) CountBy(ctx context.Context, column string, f Filter) (map[string]int32, error) {
-	rows, err := s.db.QueryContext(ctx, s.sql("SELECT "+column+", count(*) FROM NOUNs WHERE "+f.condition+" GROUP BY 1"), f.args...)
+func (s *Store[R, E]) CountBy(ctx context.Context, column string, f Filter) (_ map[string]int32, err error) {
+	defer database.Explain(&err)
+	rows, err := s.db.QueryContext(ctx, s.sql("SELECT "+column+", count(*) FROM NOUNs WHERE "+cmp.Or(f.condition, "TRUE")+" GROUP BY 1"), f.args...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +132,8 @@ func (s *Store[R, E]) CountBy(ctx context.Context, column string, f Filter) (map
 }
 
 // Events returns a page of a record's events, from after+1 to at most last.
-func (s *Store[R, E]) Events(ctx context.Context, id string, after, last int64) ([]E, error) {
+func (s *Store[R, E]) Events(ctx context.Context, id string, after, last int64) (_ []E, err error) {
+	defer database.Explain(&err)
 	rows, err := s.db.QueryContext(ctx,
 		s.sql("SELECT event FROM NOUN_events WHERE NOUN_id = $1 AND sequence > $2 AND sequence <= $3 ORDER BY sequence LIMIT $4"),
 		id, after, last, maxPageSize)
@@ -160,9 +157,9 @@ func (s *Store[R, E]) Events(ctx context.Context, id string, after, last int64) 
 }
 
 // Position returns how far the changes under a mark's name have come.
-func (s *Store[R, E]) Position(ctx context.Context, id, name string) (int64, error) {
-	var position int64
-	err := s.db.QueryRowContext(ctx, s.sql("SELECT reached FROM NOUN_marks WHERE NOUN_id = $1 AND name = $2"), id, name).Scan(&position)
+func (s *Store[R, E]) Position(ctx context.Context, id, name string) (position int64, err error) {
+	defer database.Explain(&err)
+	err = s.db.QueryRowContext(ctx, s.sql("SELECT reached FROM NOUN_marks WHERE NOUN_id = $1 AND name = $2"), id, name).Scan(&position)
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, nil
 	}

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/notify"
 )
 
@@ -31,6 +32,11 @@ type Schema[R, E proto.Message] struct {
 	Columns func(R) []Column
 	// Stamp gives an event its place in the log.
 	Stamp func(event E, sequence int64, at *timestamppb.Timestamp)
+	// Tags, if set, are stored in NOUN_tags when a record is made, for Tagged.
+	Tags func(R) []string
+	// HasFeed numbers the events of all records in one order, for Feed. It takes
+	// the table NOUN_feed, and a column position among the events.
+	HasFeed bool
 }
 
 // Column is a name and a value for database/sql.
@@ -41,15 +47,18 @@ type Column struct {
 
 // Store holds records of type R with events of type E.
 type Store[R, E proto.Message] struct {
-	db     *sql.DB
+	db     *database.DB
 	schema Schema[R, E]
 	// Records share signals, so there is nothing to clean up; a needless wake-up is cheap.
-	signals [256]notify.Signal
+	signals   [256]notify.Signal
+	anyRecord notify.Signal
 }
 
 // New returns a store on a migrated database.
-func New[R, E proto.Message](db *sql.DB, schema Schema[R, E]) *Store[R, E] {
-	return &Store[R, E]{db: db, schema: schema}
+func New[R, E proto.Message](db *database.DB, schema Schema[R, E]) *Store[R, E] {
+	s := &Store[R, E]{db: db, schema: schema}
+	db.Listen(s.changed)
+	return s
 }
 
 // Tx is a record that is being changed.
@@ -105,6 +114,9 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 		if !inserted {
 			return ErrExists
 		}
+		if err := s.tag(ctx, db, id, record); err != nil {
+			return err
+		}
 		return s.appendEvents(ctx, db, id, tx)
 	})
 }
@@ -154,17 +166,38 @@ func (s *Store[R, E]) Delete(ctx context.Context, id string) error {
 	})
 }
 
-func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*sql.Tx) error) error {
+func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*sql.Tx) error) (err error) {
+	defer database.Explain(&err)
 	db, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer db.Rollback() //nolint:errcheck // It fails after a commit, and else the first error matters.
+	if err := s.db.Announce(ctx, db, id); err != nil {
+		return err
+	}
 	if err := do(db); err != nil {
 		return err
 	}
-	defer s.signal(id).Notify()
+	defer s.changed(id)
 	return db.Commit()
+}
+
+func (s *Store[R, E]) changed(id string) {
+	s.signal(id).Notify()
+	s.anyRecord.Notify()
+}
+
+func (s *Store[R, E]) tag(ctx context.Context, db *sql.Tx, id string, record R) error {
+	if s.schema.Tags == nil {
+		return nil
+	}
+	for _, tag := range s.schema.Tags(record) {
+		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_tags (NOUN_id, tag) VALUES ($1, $2)"), id, tag); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Store[R, E]) row(tx *Tx[R, E]) (names []string, values []any, err error) {
@@ -177,6 +210,10 @@ func (s *Store[R, E]) row(tx *Tx[R, E]) (names []string, values []any, err error
 }
 
 func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, tx *Tx[R, E]) error {
+	position, err := s.reserve(ctx, db, len(tx.events))
+	if err != nil {
+		return err
+	}
 	for i, event := range tx.events {
 		sequence := tx.last + int64(i) + 1
 		s.schema.Stamp(event, sequence, timestamppb.Now())
@@ -184,7 +221,11 @@ func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, t
 		if err != nil {
 			return err
 		}
-		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_events (NOUN_id, sequence, event) VALUES ($1, $2, $3)"), id, sequence, text); err != nil {
+		columns, values := "NOUN_id, sequence, event", []any{id, sequence, text}
+		if s.schema.HasFeed {
+			columns, values = columns+", position", append(values, position+int64(i))
+		}
+		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_events ("+columns+") VALUES ("+placeholders(len(values))+")"), values...); err != nil {
 			return err
 		}
 	}
@@ -192,6 +233,7 @@ func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, t
 }
 
 func (s *Store[R, E]) scan(id string, row *sql.Row) (record R, last int64, err error) {
+	defer database.Explain(&err)
 	var text string
 	if err := row.Scan(&text, &last); errors.Is(err, sql.ErrNoRows) {
 		return record, 0, s.notFound(id)

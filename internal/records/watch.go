@@ -9,7 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 )
 
-// pollEvery is for changes that another replica makes, which raise no signal here.
+// pollEvery is for another replica's changes whose word was lost with a connection.
 const pollEvery = time.Second
 
 func wait(ctx context.Context, changed <-chan struct{}) error {

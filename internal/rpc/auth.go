@@ -1,12 +1,13 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
-	"strings"
+	"crypto/tls"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -20,31 +21,65 @@ type Tokens struct {
 	Read string
 }
 
-// Check refuses a token that does not allow a call.
-func (t Tokens) Check(token string, readOnly bool) error {
+// Access is what a caller may do.
+type Access int
+
+// Each includes those before it.
+const (
+	NoAccess Access = iota
+	ReadAccess
+	WriteAccess
+)
+
+// Caller is whoever makes a call.
+type Caller struct {
+	// Name is for the log.
+	Name   string
+	Access Access
+	// IsLocal is set for the process itself, and for a caller on its socket.
+	IsLocal bool
+}
+
+// Identify says who shows a token, or a certificate on a connection, which may be nil.
+func (t Tokens) Identify(token string, conn *tls.ConnectionState) Caller {
 	is := func(want string) bool {
 		return want != "" && subtle.ConstantTimeCompare([]byte(token), []byte(want)) == 1
 	}
 	switch {
-	case is(t.Write), is(t.Read) && readOnly:
-		return nil
+	case conn != nil && len(conn.VerifiedChains) > 0:
+		cert := conn.VerifiedChains[0][0]
+		return Caller{Name: "certificate:" + cmp.Or(append(append([]string{cert.Subject.CommonName}, cert.DNSNames...), cert.SerialNumber.String())...), Access: WriteAccess}
+	case is(t.Write):
+		return Caller{Name: "token", Access: WriteAccess}
 	case is(t.Read):
-		return apierr.New(apierr.Forbidden, "this token can only read; use the server's RECOUP_TOKEN")
+		return Caller{Name: "read-token", Access: ReadAccess}
 	}
-	return apierr.New(apierr.Unauthenticated, "the bearer token is missing or wrong; set RECOUP_TOKEN to the server's")
+	return Caller{Name: "unknown"}
 }
 
-func (t Tokens) authorize(ctx context.Context) (context.Context, error) {
-	method, _ := grpc.Method(ctx)
-	if strings.HasPrefix(method, "/grpc.health.v1.") {
-		return ctx, nil
-	}
-	// A socket is guarded by its file mode, and an in-memory pipe by the process.
-	if p, ok := peer.FromContext(ctx); ok && (p.LocalAddr.Network() == "unix" || p.LocalAddr.Network() == "bufconn") {
-		return ctx, nil
+func (t Tokens) caller(ctx context.Context) Caller {
+	var conn *tls.ConnectionState
+	if p, ok := peer.FromContext(ctx); ok {
+		// A socket is guarded by its file mode, and an in-memory pipe by the process.
+		if name, isLocal := map[string]string{"unix": "socket", "bufconn": "process"}[p.LocalAddr.Network()]; isLocal {
+			return Caller{Name: name, Access: WriteAccess, IsLocal: true}
+		}
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
+			conn = &info.State
+		}
 	}
 	token, _ := auth.AuthFromMD(ctx, "bearer") // No token is refused like a wrong one.
-	return ctx, t.Check(token, readOnly(method))
+	return t.Identify(token, conn)
+}
+
+func (c Caller) mayCall(method string) error {
+	switch {
+	case c.Access == NoAccess:
+		return apierr.New(apierr.Unauthenticated, "the bearer token is missing or wrong; set RECOUP_TOKEN to the server's, or show a certificate that it trusts")
+	case c.Access == ReadAccess && !readOnly(method):
+		return apierr.New(apierr.Forbidden, "this token can only read; use the server's RECOUP_TOKEN")
+	}
+	return nil
 }
 
 type bearer string

@@ -2,13 +2,13 @@ package rpc
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"net"
 	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/retry"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -26,33 +26,44 @@ const (
 	// callTimeout is for unary calls whose context has no deadline.
 	callTimeout      = time.Minute
 	pingEvery        = 30 * time.Second
+	pingOverTCP      = 10 * time.Second
 	maxResponseBytes = 64 << 20
 )
+
+var reconnecting = backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second}
 
 // Credentials are what a client shows over TCP.
 type Credentials struct {
 	Token string
 	// CAFile holds the authorities to trust in place of the system's.
 	CAFile string
+	// CertFile and KeyFile are for mutual TLS.
+	CertFile, KeyFile string
+	// Resolver is nil for the system's.
+	Resolver *net.Resolver
 }
 
 // Dial returns a client for an address. It connects on first use.
 func Dial(a Address, c Credentials) (*grpc.ClientConn, error) {
 	network, address := a.network()
-	dial := func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) }
+	dial := func(ctx context.Context) (net.Conn, error) {
+		return (&net.Dialer{Resolver: c.Resolver}).DialContext(ctx, network, address)
+	}
 	if a.Socket != "" {
 		return DialLocal(dial)
 	}
 	transport := insecure.NewCredentials()
-	if a.TLS && c.CAFile != "" {
-		var err error
-		if transport, err = credentials.NewClientTLSFromFile(c.CAFile, ""); err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
+	if a.TLS {
+		current, err := reloading(c.loadTLS)
+		if err != nil {
+			return nil, err
 		}
-	} else if a.TLS {
-		transport = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12})
+		transport = clientTLS{credentials.NewTLS(nil), current}
 	}
-	return newClient(a.HostPort, dial, grpc.WithTransportCredentials(transport), grpc.WithPerRPCCredentials(bearer(c.Token)))
+	return newClient(a.HostPort, dial, grpc.WithTransportCredentials(transport), grpc.WithPerRPCCredentials(bearer(c.Token)),
+		// A replica that is paused keeps its connections open. This leaves it for another.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingOverTCP, Timeout: pingOverTCP / 2}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnecting, MinConnectTimeout: pingOverTCP}))
 }
 
 // DialLocal returns a client over connections that need no credentials.
@@ -63,10 +74,7 @@ func DialLocal(dial func(context.Context) (net.Conn, error), options ...grpc.Dia
 func newClient(authority string, dial func(context.Context) (net.Conn, error), options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+authority, append([]grpc.DialOption{
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: time.Minute,
-		}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnecting, MinConnectTimeout: time.Minute}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
 		grpc.WithStatsHandler(otelgrpc.NewClientHandler(otelgrpc.WithFilter(traced))),
@@ -101,7 +109,7 @@ func retryIdempotent() grpc.UnaryClientInterceptor {
 // Transient reports whether calling again may help.
 func Transient(err error) bool {
 	code := status.Code(err)
-	return code == codes.Unavailable || code == codes.DeadlineExceeded
+	return code == codes.Unavailable || code == codes.DeadlineExceeded || apierr.Is(err, apierr.RateLimited) || apierr.Is(err, apierr.Fenced)
 }
 
 // Stream is the client's end of a server's stream.

@@ -14,6 +14,8 @@ import (
 type Security struct {
 	Tokens            Tokens
 	CertFile, KeyFile string
+	// ClientCAFile holds the authorities whose certificates may call anything.
+	ClientCAFile string
 }
 
 // Listen opens an address, and refuses one that would be left unguarded.
@@ -21,16 +23,18 @@ func (s Security) Listen(ctx context.Context, a Address) (net.Listener, error) {
 	if a.Socket != "" {
 		return listenUnix(ctx, a.Socket)
 	}
-	if s.Tokens.Write == "" {
-		return nil, fmt.Errorf("listening on %s needs a token; set RECOUP_TOKEN to a long random value", a)
+	if s.Tokens.Write == "" && s.ClientCAFile == "" {
+		return nil, fmt.Errorf("listening on %s needs a token; set RECOUP_TOKEN to a long random value, or give --tls-client-ca", a)
 	}
 	var config *tls.Config
 	if s.CertFile != "" {
-		cert, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		current, err := reloading(s.loadTLS)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			return nil, err
 		}
-		config = &tls.Config{Certificates: []tls.Certificate{cert}, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+		config = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return current(), nil }}
+	} else if s.ClientCAFile != "" {
+		return nil, errors.New("--tls-client-ca needs --tls-cert and --tls-key")
 	} else if a.TLS {
 		return nil, fmt.Errorf("listening on %s needs TLS; give --tls-cert and --tls-key, or listen on 127.0.0.1", a)
 	}

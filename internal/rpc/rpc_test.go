@@ -2,16 +2,18 @@ package rpc
 
 import (
 	"context"
-	"encoding/pem"
 	"log/slog"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"crypto/x509"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/testenv/certs"
 
 	"google.golang.org/grpc"
 
@@ -57,34 +59,26 @@ func (u *unruly) WatchTask(_ *launchv1.WatchTaskRequest, stream grpc.ServerStrea
 	return stream.Context().Err()
 }
 
-// serve runs a server with TLS, and returns a function that dials it with a token.
-func serve(t *testing.T) (*Server, *unruly, func(token string) *grpc.ClientConn) {
-	// httptest has a certificate for 127.0.0.1.
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
-	file := filepath.Join(t.TempDir(), "cert.pem")
-	key := testenv.Must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey))(t)
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	if err := os.WriteFile(file, both, 0o600); err != nil {
-		t.Fatal(err)
-	}
-
+// startServer runs a server with TLS, and returns a function that dials it with a token.
+func startServer(t *testing.T) (*Server, *unruly, func(token string) *grpc.ClientConn) {
+	ca := certs.New(t)
+	file := ca.Issue("server")
 	security := Security{Tokens: Tokens{Write: "write", Read: "read"}, CertFile: file, KeyFile: file}
 	listener := testenv.Must(security.Listen(t.Context(), Address{HostPort: "127.0.0.1:0"}))(t)
-	server, impl := NewServer(security.Tokens, slog.New(slog.DiscardHandler)), &unruly{watching: make(chan struct{})}
+	server, impl := NewServer(Policy{Tokens: security.Tokens}, slog.New(slog.DiscardHandler)), &unruly{watching: make(chan struct{})}
 	launchv1.RegisterLaunchServiceServer(server, impl)
 	daemonv1.RegisterDaemonServiceServer(server, impl)
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
 	t.Cleanup(server.Stop)
 	return server, impl, func(token string) *grpc.ClientConn {
-		conn := testenv.Must(Dial(testenv.Must(ParseAddress("tls://"+listener.Addr().String()))(t), Credentials{Token: token, CAFile: file}))(t)
+		conn := testenv.Must(Dial(testenv.Must(ParseAddress("tls://"+listener.Addr().String()))(t), Credentials{Token: token, CAFile: ca.File}))(t)
 		t.Cleanup(func() { conn.Close() })
 		return conn
 	}
 }
 
 func TestCalls(t *testing.T) {
-	_, impl, dial := serve(t)
+	_, impl, dial := startServer(t)
 	for _, c := range []struct {
 		token, id string
 		want      commonv1.ErrorReason
@@ -107,7 +101,7 @@ func TestCalls(t *testing.T) {
 }
 
 func TestStopTellsWatchersToComeBack(t *testing.T) {
-	server, impl, dial := serve(t)
+	server, impl, dial := startServer(t)
 	stream := testenv.Must(launchv1.NewLaunchServiceClient(dial("read")).WatchTask(t.Context(), &launchv1.WatchTaskRequest{}))(t)
 	<-impl.watching
 	server.Stop()
@@ -128,5 +122,60 @@ func TestListenRefusesWhatWouldBeUnguarded(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", address, err, c.want)
 		}
+	}
+}
+
+func TestMutualTLSFollowsItsFiles(t *testing.T) {
+	dir, old, next := t.TempDir(), certs.New(t), certs.New(t)
+	in := func(name string) string { return filepath.Join(dir, name) }
+	install := func(ca *certs.Authority) {
+		testenv.Sh(t, dir, commands.Join("cp", ca.File, "ca")+";"+commands.Join("cp", ca.Issue("server"), "server")+";"+commands.Join("cp", ca.Issue("client"), "client"))
+	}
+	install(old)
+	listener := testenv.Must(Security{CertFile: in("server"), KeyFile: in("server"), ClientCAFile: in("ca")}.Listen(t.Context(), Address{HostPort: "127.0.0.1:0"}))(t)
+	server := NewServer(Policy{}, slog.New(slog.DiscardHandler))
+	launchv1.RegisterLaunchServiceServer(server, &unruly{})
+	go server.Serve(listener) //nolint:errcheck // It ends with the test.
+	t.Cleanup(server.Stop)
+	dial := func(ca, cert string) launchv1.LaunchServiceClient {
+		conn := testenv.Must(Dial(Address{HostPort: listener.Addr().String(), TLS: true}, Credentials{CAFile: ca, CertFile: cert, KeyFile: cert}))(t)
+		t.Cleanup(func() { conn.Close() })
+		return launchv1.NewLaunchServiceClient(conn)
+	}
+	want := func(who string, client launchv1.LaunchServiceClient, reason commonv1.ErrorReason) {
+		t.Helper()
+		if _, err := client.GetTask(t.Context(), &launchv1.GetTaskRequest{}); (err != nil || reason != 0) && !apierr.Is(err, reason) {
+			t.Errorf("%s got %v, want %v", who, err, reason)
+		}
+	}
+	want("a client with a certificate", dial(old.File, old.Issue("me")), 0)
+	want("a client with none", dial(old.File, ""), apierr.Unauthenticated)
+	madeBefore := dial(in("ca"), in("client"))
+	install(next)
+	want("a client whose files changed too", madeBefore, 0)
+	want("a client of the old authority", dial(next.File, old.Issue("me")), apierr.Unauthenticated)
+	testenv.Sh(t, dir, "echo half >server")
+	want("a client in the middle of a change", dial(next.File, next.Issue("me")), 0)
+}
+
+func TestARateLimitRefusesAtOnce(t *testing.T) {
+	policy := Policy{Tokens: Tokens{Write: "write", Read: "read"}, RateLimit: 1}
+	listener := testenv.Must(Security{Tokens: policy.Tokens}.Listen(t.Context(), Address{HostPort: "127.0.0.1:0"}))(t)
+	server := NewServer(policy, slog.New(slog.DiscardHandler))
+	launchv1.RegisterLaunchServiceServer(server, &unruly{})
+	go server.Serve(listener) //nolint:errcheck // It ends with the test.
+	t.Cleanup(server.Stop)
+	call := func(token string, req *launchv1.GetTaskRequest) error {
+		conn := testenv.Must(Dial(Address{HostPort: listener.Addr().String()}, Credentials{Token: token}))(t)
+		defer conn.Close()
+		_, err := launchv1.NewLaunchServiceClient(conn).GetTask(t.Context(), req)
+		return err
+	}
+	testenv.Eventually(t, "a caller is refused", func() bool { return apierr.Is(call("read", &launchv1.GetTaskRequest{}), apierr.RateLimited) })
+	if err := call("write", &launchv1.GetTaskRequest{}); err != nil {
+		t.Errorf("another caller got %v", err)
+	}
+	if err := call("write", &launchv1.GetTaskRequest{TaskId: strings.Repeat("a", maxRequestBytes)}); status.Code(err) != codes.ResourceExhausted || Transient(err) {
+		t.Errorf("a message past the limit got %v", err)
 	}
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +22,18 @@ type Config struct {
 	Listen string
 	// HTTP is the address of the plain HTTP endpoints, or empty for none.
 	HTTP string
+	// Health is the address of a port for probes, or empty for none.
+	Health string
+	// DB is a PostgreSQL URL, or empty for SQLite.
+	DB string
+	// Pool is an address for hostclient.NewPool, or empty for none.
+	Pool string
+	// Roots are where a shared host may work, beside its own directories.
+	Roots []string
+	// Secrets is the directory of a host's credentials, or empty.
+	Secrets string
+	// MaxAgents and RateLimit are zero for no limit.
+	MaxAgents, RateLimit uint
 	// Peers are the addresses of the services that run elsewhere.
 	Peers            map[Name]string
 	Security         rpc.Security
@@ -40,6 +53,13 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.StringVar(&c.Listen, "listen", "", "listen on `ADDR`: HOST:PORT or unix:PATH")
 	own.StringVar(&c.HTTP, "http", "", "also serve the HTTP endpoints on `ADDR`")
+	own.StringVar(&c.Health, "health", "", "also answer gRPC health checks, and nothing else, without TLS on `ADDR`")
+	own.StringVar(&c.DB, "db", "", "keep tasks and runs in the PostgreSQL database at `URL`, which replicas share")
+	own.StringVar(&c.Pool, "pool", "", "work on the hosts that DNS lists under `NAME:PORT`")
+	own.StringSliceVar(&c.Roots, "roots", nil, "let callers over TCP name files under `DIR,...`")
+	own.StringVar(&c.Secrets, "secrets", "", "give agents, gates and git the credentials in `DIR`")
+	own.UintVar(&c.MaxAgents, "max-agents", 0, "run at most `N` tasks' agents at once, and queue the rest")
+	own.UintVar(&c.RateLimit, "rate-limit", 500, "refuse a caller over TCP past `N` calls a second; 0 is no limit")
 	peers := map[Name]*string{}
 	for _, name := range []Name{Executor, Materializer, Recovery} {
 		peers[name] = own.String(string(name), "", fmt.Sprintf("`ADDR` of the %s service, if it runs elsewhere", name))
@@ -47,6 +67,7 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	own.StringVar(&c.Security.CertFile, "tls-cert", "", "serve TLS with the certificate in `FILE`")
 	own.StringVar(&c.Security.KeyFile, "tls-key", "", "the certificate's key `FILE`")
 	own.StringVar(&c.CAFile, "tls-ca", "", "trust the authorities in `FILE` when calling other services")
+	own.StringVar(&c.Security.ClientCAFile, "tls-client-ca", "", "mutual TLS: let certificates from the authorities in `FILE` call anything")
 	own.BoolVar(&c.AllowAutoConfirm, "allow-auto-confirm", false, "let callers over TCP have fixes applied without a person")
 	own.DurationVar(&c.HostTimeout, "host-timeout", defaultHostTimeout, "fail work on a host that has been out of reach for this long")
 	own.StringToStringVar(&c.Hosts, "hosts", nil, "offer callers the remote hosts `NAME=ADDRESS,...`")
@@ -61,8 +82,24 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 			c.Peers[name] = *address
 		}
 		c.Security.Tokens = rpc.Tokens{Write: Token("RECOUP_TOKEN"), Read: Token("RECOUP_READ_TOKEN")}
-		return c, failure
+		return c, cmp.Or(failure, c.check())
 	}
+}
+
+func (c Config) check() error {
+	if c.Pool != "" && (c.Peers[Executor] != "" || c.Peers[Materializer] != "" || len(c.Hosts) > 0) {
+		return errors.New("--pool takes the place of --executor, --materializer and --hosts; leave those out")
+	}
+	return nil
+}
+
+// credentials are what the process shows to other services. With mutual TLS that is
+// its certificate alone, so that no host learns the token.
+func (c Config) credentials() rpc.Credentials {
+	if s := c.Security; s.ClientCAFile != "" {
+		return rpc.Credentials{CAFile: cmp.Or(c.CAFile, s.ClientCAFile), CertFile: s.CertFile, KeyFile: s.KeyFile}
+	}
+	return rpc.Credentials{CAFile: c.CAFile, Token: c.Security.Tokens.Write}
 }
 
 // Token reads a token from a variable, without the newline that a file gave it.

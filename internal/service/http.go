@@ -41,7 +41,10 @@ func (p *Process) serveHTTP(ctx context.Context) error {
 		ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelDebug),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-			if !strings.EqualFold(scheme, "Bearer") || r.config.Security.Tokens.Check(token, true) != nil {
+			if !strings.EqualFold(scheme, "Bearer") {
+				token = ""
+			}
+			if r.config.Security.Tokens.Identify(token, req.TLS).Access == rpc.NoAccess {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 				http.Error(w, "Send the header Authorization: Bearer TOKEN, with the server's RECOUP_TOKEN or RECOUP_READ_TOKEN.", http.StatusUnauthorized)
 				return

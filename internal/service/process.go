@@ -7,7 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
+
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/metrics"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -21,19 +25,27 @@ import (
 type Process struct {
 	server *rpc.Server
 	memory *bufconn.Listener
-	// web is nil without --http.
-	web      net.Listener
-	runtime  *Runtime
-	services []Service
-	closers  []func() error
+	// web is nil without --http, and probes without --health.
+	web, probes net.Listener
+	runtime     *Runtime
+	services    []Service
+	closers     []func() error
 }
 
 // Open opens the services, which resume their work. Serve must follow.
 func Open(ctx context.Context, home string, config Config, log *slog.Logger, definitions ...Definition) (*Process, error) {
-	p := &Process{server: rpc.NewServer(config.Security.Tokens, log), memory: bufconn.Listen(256 << 10)}
 	listen, _ := rpc.ParseAddress(config.Listen) // With no address, it is not TCP either.
+	policy := rpc.Policy{Tokens: config.Security.Tokens, RateLimit: int(config.RateLimit)}
+	if listen.HostPort != "" || len(config.Roots) > 0 {
+		roots, err := host.NewRoots(append([]string{filepath.Join(home, "tasks"), filepath.Join(home, string(Executor), "scratch")}, config.Roots...)...)
+		if err != nil {
+			return nil, err
+		}
+		policy.Inspect = roots.Inspect
+	}
+	p := &Process{server: rpc.NewServer(policy, log), memory: bufconn.Listen(256 << 10)}
 	p.runtime = &Runtime{
-		Home: home, Log: log, config: config, Routes: http.NewServeMux(),
+		Home: home, Log: log, config: config, server: p.server, Routes: http.NewServeMux(), Gauges: metrics.NewGauges(),
 		Shared:           listen.HostPort != "",
 		AllowAutoConfirm: config.AllowAutoConfirm || listen.HostPort == "",
 		onClose:          func(f func() error) { p.closers = append(p.closers, f) },
@@ -51,16 +63,23 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 	}
 	r.onClose(r.self.Close)
 	r.onClose(r.links.Close)
-	if err := p.listenHTTP(ctx); err != nil {
+	if r.config.Pool != "" {
+		if r.pool, err = hostclient.NewPool(r.config.Pool, r.config.credentials()); err != nil {
+			return err
+		}
+		r.onClose(r.pool.Close)
+	}
+	if err := errors.Join(p.listenHTTP(ctx), p.listenForProbes(ctx)); err != nil {
 		return err
 	}
+	r.Routes.Handle("GET /metrics", r.Gauges.Handler())
 	for _, d := range definitions {
 		r.names = append(r.names, d.Name)
 	}
 	// The two host services share the executor's directory when they run together.
 	for _, name := range []Name{Executor, Materializer} {
 		if r.host == nil && slices.Contains(r.names, name) {
-			if r.host, err = host.Open(r.Dir(name) + "/host"); err != nil {
+			if r.host, err = host.Open(r.Dir(name)+"/host", r.config.Secrets); err != nil {
 				return err
 			}
 			r.host.Register(p.server)
@@ -75,6 +94,20 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 		p.services = append(p.services, s)
 		r.onClose(s.Close)
 	}
+	return nil
+}
+
+func (p *Process) listenForProbes(ctx context.Context) (err error) {
+	if p.runtime.config.Health == "" {
+		return nil
+	}
+	if p.probes, err = new(net.ListenConfig).Listen(ctx, "tcp", p.runtime.config.Health); err != nil {
+		return fmt.Errorf("--health: %w", err)
+	}
+	p.runtime.onClose(func() error {
+		p.probes.Close() // If it was served, it is closed already.
+		return nil
+	})
 	return nil
 }
 
@@ -99,6 +132,10 @@ func (p *Process) Serve(ctx context.Context, listeners ...net.Listener) error {
 	}
 	if p.web != nil {
 		group.Go(func() error { return p.serveHTTP(ctx) })
+	}
+	if p.probes != nil {
+		p.runtime.Log.Info("serving health checks", "health_address", p.probes.Addr().String())
+		group.Go(func() error { return p.server.ServeHealth(p.probes) })
 	}
 	<-ctx.Done()
 	p.server.Stop()

@@ -5,10 +5,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
+
+	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/metrics"
 
 	"google.golang.org/grpc"
 
@@ -59,7 +63,12 @@ type Runtime struct {
 	// Routes takes endpoints for plain HTTP. They may only read, since either token opens them.
 	Routes *http.ServeMux
 
+	// Gauges takes the figures that /metrics reads.
+	Gauges metrics.Gauges
+
 	config  Config
+	server  *rpc.Server
+	pool    *hostclient.Pool
 	links   hostclient.Links
 	names   []Name
 	self    *grpc.ClientConn
@@ -70,12 +79,33 @@ type Runtime struct {
 // Dir returns the directory that holds a service's state.
 func (r *Runtime) Dir(name Name) string { return filepath.Join(r.Home, string(name)) }
 
-// Hosts returns the hosts that a service can reach, given those of its own. materializer may be nil.
-func (r *Runtime) Hosts(executor, materializer *grpc.ClientConn) *hostclient.Hosts {
-	return hostclient.New(executor, materializer, &r.links, hostclient.Settings{
-		Named: r.config.Hosts, NamedOnly: r.Shared, Patience: cmp.Or(r.config.HostTimeout, defaultHostTimeout),
-	})
+// Hosts returns the hosts that a service can reach, on which it needs the named services.
+func (r *Runtime) Hosts(needs ...Name) (_ *hostclient.Hosts, err error) {
+	conns := map[Name]*grpc.ClientConn{}
+	if r.pool == nil {
+		for _, name := range needs {
+			if conns[name], err = r.Conn(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return hostclient.New(conns[Executor], conns[Materializer], &r.links, hostclient.Settings{
+		Named: r.config.Hosts, NamedOnly: r.Shared, Pool: r.pool, Patience: cmp.Or(r.config.HostTimeout, defaultHostTimeout),
+	}), nil
 }
+
+// Database says where a service's database is.
+func (r *Runtime) Database(name Name, migrations fs.FS) database.Config {
+	return database.Config{Service: string(name), URL: r.config.DB, Dir: r.Dir(name), Migrations: migrations, Log: r.Log}
+}
+
+// Readiness returns the function with which a service says whether it can work.
+func (r *Runtime) Readiness(name Name) func(bool) {
+	return func(ready bool) { r.server.SetReady(string(name), ready) }
+}
+
+// MaxAgents returns the host's limit of agents, or zero for none.
+func (r *Runtime) MaxAgents() int { return int(r.config.MaxAgents) }
 
 // Host returns what the executor and the materializer share.
 func (r *Runtime) Host() *host.Host { return r.host }
@@ -93,7 +123,7 @@ func (r *Runtime) Conn(name Name) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
-	conn, err := rpc.Dial(address, rpc.Credentials{Token: r.config.Security.Tokens.Write, CAFile: r.config.CAFile})
+	conn, err := rpc.Dial(address, r.config.credentials())
 	if err == nil {
 		r.onClose(conn.Close)
 	}

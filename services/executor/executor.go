@@ -36,17 +36,18 @@ type executor struct {
 func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	in := func(name string) string { return filepath.Join(r.Dir(service.Executor), name) }
 	h := r.Host()
-	leases, err := lease.Open(in("leases.json"))
+	leases, err := lease.Open(in("leases.json"), r.MaxAgents())
 	if err != nil {
 		return nil, err
 	}
+	r.Gauges.OfHost(leases.Freezes, leases.Queued)
 	layouts, err := layout.Open(in("layouts"))
 	if err != nil {
 		return nil, err
 	}
 	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts)}
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, r.Log); err != nil {
+	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, r.MaxAgents(), r.Log); err != nil {
 		return nil, err
 	}
 	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)

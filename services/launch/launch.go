@@ -4,10 +4,13 @@ package launch
 import (
 	"context"
 	"errors"
+	"time"
+
+	"github.com/recoup/recoup/services/launch/internal/janitor"
+	"github.com/recoup/recoup/services/launch/internal/placement"
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/service"
@@ -23,40 +26,40 @@ import (
 var Definition = service.Definition{Name: service.Launch, Open: open}
 
 type launch struct {
-	db     *database.DB
 	engine *durable.Engine
 	server *api.Server
 }
 
 func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
-	executor, executorErr := r.Conn(service.Executor)
-	materializer, materializerErr := r.Conn(service.Materializer)
+	hosts, hostsErr := r.Hosts(service.Executor, service.Materializer)
 	recoveryConn, err := r.Conn(service.Recovery)
-	if err := errors.Join(executorErr, materializerErr, err); err != nil {
+	if err := errors.Join(hostsErr, err); err != nil {
 		return nil, err
 	}
-	s := &launch{}
-	if s.db, err = database.OpenSQLite(ctx, r.Dir(service.Launch), store.Migrations); err != nil {
+	engine, err := durable.Open(ctx, r.Database(service.Launch, store.Migrations))
+	if err != nil {
 		return nil, err
 	}
-	if s.engine, err = durable.Open(string(service.Launch), s.db.DB, r.Log); err != nil {
-		return nil, errors.Join(err, s.db.Close())
+	tasks, recovery := store.New(engine.DB), recoveryv1.NewRecoveryServiceClient(recoveryConn)
+	s := &launch{engine, &api.Server{
+		Store: tasks, Hosts: hosts, Recovery: recovery, AllowAutoConfirm: r.AllowAutoConfirm,
+		Placer: placement.New(tasks, hosts), Changes: change.New(engine, tasks, hosts), Turns: turn.New(engine, tasks, hosts, recovery),
+	}}
+	j := janitor.Janitor{Store: tasks, Changes: s.server.Changes}
+	// A deadline that passed while nothing ran must not stop the first prompt to come.
+	if err = j.PassDeadlines(ctx); err == nil {
+		err = engine.Launch(ctx, durable.Hooks{Resume: s.resume, Ready: r.Readiness(service.Launch)})
 	}
-	tasks, hosts, recovery := store.New(s.db.DB), r.Hosts(executor, materializer), recoveryv1.NewRecoveryServiceClient(recoveryConn)
-	s.server = &api.Server{
-		Store: tasks, Changes: change.New(s.engine, tasks, hosts), Hosts: hosts, Recovery: recovery, Turns: turn.New(s.engine, tasks, hosts, recovery), AllowAutoConfirm: r.AllowAutoConfirm,
-	}
-	if err := s.resume(ctx); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	engine.Every(time.Second, "deadlines", j.PassDeadlines)
+	engine.Every(time.Second, "retention", j.RemoveExpired)
 	return s, nil
 }
 
-// resume also starts any turn that a crash left stored but not yet begun.
+// resume starts any turn that a crash left stored but not yet begun.
 func (s *launch) resume(ctx context.Context) error {
-	if err := s.engine.Launch(); err != nil {
-		return err
-	}
 	open, err := s.server.Store.All(ctx, store.Active)
 	for _, t := range open {
 		err = errors.Join(err, s.server.Turns.Start(t))
@@ -74,4 +77,4 @@ func (s *launch) Busy(ctx context.Context) bool {
 	return err != nil || len(open) > 0 || s.server.Changes.Busy()
 }
 
-func (s *launch) Close() error { return errors.Join(s.engine.Close(), s.db.Close()) }
+func (s *launch) Close() error { return s.engine.Close() }

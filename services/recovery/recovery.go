@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/service"
@@ -21,37 +20,30 @@ import (
 var Definition = service.Definition{Name: service.Recovery, Open: open}
 
 type recovery struct {
-	db     *database.DB
 	engine *durable.Engine
 	server *api.Server
 }
 
 func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
-	executor, err := r.Conn(service.Executor)
+	hosts, err := r.Hosts(service.Executor)
 	if err != nil {
 		return nil, err
 	}
-	s := &recovery{}
-	if s.db, err = database.OpenSQLite(ctx, r.Dir(service.Recovery), store.Migrations); err != nil {
+	engine, err := durable.Open(ctx, r.Database(service.Recovery, store.Migrations))
+	if err != nil {
 		return nil, err
 	}
-	if s.engine, err = durable.Open(string(service.Recovery), s.db.DB, r.Log); err != nil {
-		return nil, errors.Join(err, s.db.Close())
-	}
-	runs, hosts := store.New(s.db.DB), r.Hosts(executor, nil)
-	s.server = &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(s.engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}
+	runs := store.New(engine.DB)
+	s := &recovery{engine, &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}}
 	s.server.Route(r.Routes)
-	if err := s.resume(ctx); err != nil {
+	if err := engine.Launch(ctx, durable.Hooks{Resume: s.resume, Ready: r.Readiness(service.Recovery)}); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// resume also starts any run that a crash left stored but not yet begun.
+// resume starts any run that a crash left stored but not yet begun.
 func (s *recovery) resume(ctx context.Context) error {
-	if err := s.engine.Launch(); err != nil {
-		return err
-	}
 	open, err := s.server.Store.All(ctx, store.Runs(true, ""))
 	for _, r := range open {
 		err = errors.Join(err, s.server.Saga.Start(r))
@@ -66,4 +58,4 @@ func (s *recovery) Busy(ctx context.Context) bool {
 	return err != nil || len(open) > 0
 }
 
-func (s *recovery) Close() error { return errors.Join(s.engine.Close(), s.db.Close()) }
+func (s *recovery) Close() error { return s.engine.Close() }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/recoup/recoup/internal/metrics"
+
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -32,6 +34,7 @@ func (o *Op) Notef(format string, args ...any) {
 
 // Healf records a fault that the work got past by itself.
 func (o *Op) Healf(kind commonv1.HealKind, format string, args ...any) {
+	metrics.Healed(kind)
 	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Heal{Heal: &commonv1.Heal{Kind: kind, Message: o.Redactor.String(fmt.Sprintf(format, args...))}}})
 }
 

@@ -2,30 +2,33 @@
 package databases
 
 import (
-	"database/sql"
 	"io/fs"
+	"log/slog"
 	"testing"
 
-	"github.com/pressly/goose/v3"
-
 	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/testenv"
 )
 
-// Each runs a test on SQLite and on a real PostgreSQL server, both freshly migrated.
-func Each(t *testing.T, migrations fs.FS, test func(*testing.T, *sql.DB)) {
-	t.Run("sqlite", func(t *testing.T) {
-		db, err := database.OpenSQLite(t.Context(), t.TempDir(), migrations)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { db.Close() })
-		test(t, db.DB)
-	})
-	t.Run("postgres", func(t *testing.T) {
-		db := startPostgres(t)
-		if err := database.Migrate(t.Context(), db, goose.DialectPostgres, migrations); err != nil {
-			t.Fatal(err)
-		}
-		test(t, db)
-	})
+// Runner is a test or a benchmark.
+type Runner[T any] interface {
+	testing.TB
+	Run(string, func(T)) bool
+}
+
+// Each runs a test with an empty SQLite database, and with one on a real PostgreSQL server.
+func Each[T Runner[T]](t T, migrations fs.FS, test func(T, database.Config)) {
+	config := func(url, dir string) database.Config {
+		return database.Config{Service: "test", URL: url, Dir: dir, Migrations: migrations, Log: slog.New(slog.DiscardHandler)}
+	}
+	t.Run("sqlite", func(t T) { test(t, config("", t.TempDir())) })
+	t.Run("postgres", func(t T) { test(t, config(StartPostgres(t).URL, "")) })
+}
+
+// Open opens a database until the test ends.
+func Open(t testing.TB, config database.Config) *database.DB {
+	t.Helper()
+	db := testenv.Must(database.Open(t.Context(), config))(t)
+	t.Cleanup(func() { db.Close() })
+	return db
 }

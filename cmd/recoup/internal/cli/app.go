@@ -37,9 +37,10 @@ type app struct {
 	// began is set once the command line has been accepted.
 	began bool
 
-	server, recoveryServer, caFile string
-	json                           bool
-	extraEnv                       []string
+	server, recoveryServer string
+	credentials            rpc.Credentials
+	json                   bool
+	extraEnv               []string
 	// stdinUsed means that a person, if there is one, is only at the terminal itself.
 	stdinUsed bool
 
@@ -59,9 +60,11 @@ func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []st
 	flags.StringArrayVar(&a.extraEnv, "env", nil, "pass the variable `NAME`, or NAME=VALUE, to a remote host or a server over TCP")
 	flags.StringVar(&a.server, "server", "", "call the server at `ADDR`, in place of your daemon")
 	flags.StringVar(&a.recoveryServer, "recovery-server", "", "`ADDR` of the recovery service, if it is not at --server")
-	flags.StringVar(&a.caFile, "tls-ca", "", "trust the authorities in `FILE`")
+	flags.StringVar(&a.credentials.CAFile, "tls-ca", "", "trust the authorities in `FILE`")
+	flags.StringVar(&a.credentials.CertFile, "tls-cert", "", "show the certificate in `FILE`, in place of a token")
+	flags.StringVar(&a.credentials.KeyFile, "tls-key", "", "the certificate's key `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for _, name := range []string{"server", "recovery-server", "tls-ca"} {
+		for _, name := range []string{"server", "recovery-server", "tls-ca", "tls-cert", "tls-key"} {
 			if flag := flags.Lookup(name); flag.Changed {
 				a.out.ServerFlags = append(a.out.ServerFlags, "--"+name, flag.Value.String())
 			}
@@ -109,7 +112,8 @@ func (a *app) dial(ctx context.Context, server string) (conn *grpc.ClientConn, e
 	} else if address, parseErr := rpc.ParseAddress(server); parseErr != nil {
 		err = usage("%v", parseErr)
 	} else {
-		conn, err = rpc.Dial(address, rpc.Credentials{Token: cmp.Or(service.Token("RECOUP_TOKEN"), service.Token("RECOUP_READ_TOKEN")), CAFile: a.caFile})
+		a.credentials.Token = cmp.Or(service.Token("RECOUP_TOKEN"), service.Token("RECOUP_READ_TOKEN"))
+		conn, err = rpc.Dial(address, a.credentials)
 	}
 	if err == nil {
 		a.conns = append(a.conns, conn)
@@ -195,7 +199,7 @@ func (a *app) explain(err error) string {
 		message += ". " + hinted.text
 	}
 	switch code := status.Code(err); {
-	case code == codes.Unavailable && a.server != "":
+	case code == codes.Unavailable && a.server != "" && len(status.Convert(err).Details()) == 0:
 		return fmt.Sprintf("the server does not answer; check its address, and that it runs (%s)", message)
 	case code == codes.Unimplemented:
 		return fmt.Sprintf("the server does not offer this; if recovery runs apart from launch, give --recovery-server (%s)", message)

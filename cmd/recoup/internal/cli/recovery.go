@@ -227,24 +227,26 @@ func (a *app) undoRun(ctx context.Context, r *recoveryv1.Run) error {
 	return a.result(resp, func() { a.out.Checkf(true, "The fix of run %s is undone.", ids.Short(r.GetAttemptId())) })
 }
 
-// breakFreeze does not call recovery, which may be what is stuck.
-func (a *app) breakFreeze(ctx context.Context, args []string) error {
+// breakFreeze first tries the executor beside the server, since recovery may be what is stuck.
+func (a *app) breakFreeze(ctx context.Context, args []string) (err error) {
 	workspace := executorv1.NewWorkspaceServiceClient(a.conns[0])
-	held, err := workspace.ListLeases(ctx, &executorv1.ListLeasesRequest{})
-	if err != nil {
-		return err
-	}
+	held, _ := workspace.ListLeases(ctx, &executorv1.ListLeasesRequest{}) // There may be no executor there.
 	freezes := slices.DeleteFunc(held.GetLeases(), func(l *executorv1.Lease) bool {
 		return l.GetKind() != executorv1.LeaseKind_LEASE_KIND_FREEZE || args[0] == "" || !strings.HasPrefix(l.GetId(), args[0])
 	})
-	if len(freezes) != 1 {
-		return apierr.New(apierr.NotFound, "%d freezes have an id that begins with %q; `recoup recovery list` shows the runs", len(freezes), args[0])
+	var resp *recoveryv1.BreakFreezeResponse
+	if len(freezes) == 1 {
+		resp = &recoveryv1.BreakFreezeResponse{ThawedPaths: freezes[0].GetPaths()}
+		_, err = workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: freezes[0].GetId()})
+	} else {
+		resp, err = a.recovery.BreakFreeze(ctx, &recoveryv1.BreakFreezeRequest{RunId: args[0]})
 	}
-	resp, err := workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: freezes[0].GetId()})
 	if err != nil {
 		return err
+	} else if len(resp.GetThawedPaths()) == 0 {
+		return apierr.New(apierr.NotFound, "run %s holds no freeze; `recoup recovery list` shows the open runs", args[0])
 	}
 	return a.result(resp, func() {
-		a.out.Checkf(true, "%s is no longer frozen. The run can apply no fix now; cancel it when you can.", strings.Join(freezes[0].GetPaths(), ", "))
+		a.out.Checkf(true, "%s is no longer frozen. The run can apply no fix now; cancel it when you can.", strings.Join(resp.GetThawedPaths(), ", "))
 	})
 }

@@ -88,7 +88,7 @@ func (a *app) root() *cobra.Command {
 // fromVariables reads RECOUP_* for the flags that are settings. The others,
 // such as --yes, are decisions, and must be typed.
 func fromVariables(cmd *cobra.Command) error {
-	for _, name := range []string{"server", "recovery-server", "tls-ca", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "host", "setup", "stall-timeout", "llm-url", "idle-timeout"} {
+	for _, name := range []string{"server", "recovery-server", "tls-ca", "tls-cert", "tls-key", "retention", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "host", "setup", "stall-timeout", "llm-url", "idle-timeout"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
 			if err := service.FromVariable(flag); err != nil {
 				return err

@@ -22,6 +22,7 @@ type runOptions struct {
 	agentOptions
 	fixOptions
 	sourceOptions
+	fleetOptions
 	host                          string
 	gate                          string
 	gateGiven, detach, push, auto bool
@@ -50,6 +51,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	flags.StringVar(&o.gate, "gate", "", "run `COMMAND` after each turn; exit 0 is green")
 	o.fixOptions.define(flags)
 	flags.StringVar(&o.host, "host", "", hostUsage)
+	o.fleetOptions.define(flags)
 	flags.BoolVar(&o.push, "push", false, "when the gate is green, commit, push and open a pull request")
 	flags.BoolVar(&o.auto, "auto", false, "for bots: do not start if the pull requests for this work have all ended")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "start the task and return at once")
@@ -90,6 +92,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 func (o *runOptions) spec(file *config.File, place string) (spec *launchv1.TaskSpec, err error) {
 	defaults := file.For(place)
 	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: o.push, Host: file.HostAddress(cmp.Or(o.host, defaults.Host))}
+	if err := o.fleetOptions.apply(spec); err != nil {
+		return nil, err
+	}
 	if spec.Agent, err = o.agent(file, defaults); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Run the services in the foreground: all four, or those named.
 
 With no --listen, this takes the place of your daemon. Over TCP every call needs
-the bearer token in RECOUP_TOKEN, or RECOUP_READ_TOKEN for reading, and beyond
-loopback it needs TLS. Whoever has RECOUP_TOKEN can run commands on the hosts.`,
+the bearer token in RECOUP_TOKEN, RECOUP_READ_TOKEN for reading, or a client
+certificate, and beyond loopback it needs TLS. Whoever can write can run commands
+on the hosts. With --db, any number of launch and recovery replicas work as one.`,
 		Example: `  recoup serve
   RECOUP_TOKEN=... recoup serve recovery --listen 127.0.0.1:7102 --executor 127.0.0.1:7104`,
 	}
@@ -95,7 +96,7 @@ func (a *app) daemonRunCommand(names ...service.Name) *cobra.Command {
 			return err
 		}
 		// Of the caller's RECOUP_* settings, those for a server do not apply.
-		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout}, max(idle, time.Second), service.Only(a.services, names...))
+		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout, MaxAgents: config.MaxAgents}, max(idle, time.Second), service.Only(a.services, names...))
 	}}
 	cmd.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
 	return cmd

@@ -19,16 +19,13 @@ import (
 
 func (a *app) taskCommand() *cobra.Command {
 	var detach, auto bool
-	var limit int32
-	list := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
-	list.Flags().Int32Var(&limit, "limit", 100, "list at most `N`, up to 1000")
 	prompt := &cobra.Command{Use: "prompt ID [TEXT]", Short: "Send the agent another prompt, and follow it", Args: takes(1, 2)}
 	prompt.Flags().BoolVarP(&detach, "detach", "d", false, "send the prompt and return at once")
 
 	prompt.Flags().BoolVar(&auto, "auto", false, "for bots: send nothing if the task's pull requests have all ended")
 
 	return group("task", "Look at tasks, and steer them",
-		a.connected(list, func(ctx context.Context, _ []string) error { return a.listTasks(ctx, limit) }),
+		a.listCommand(),
 		a.onTask(&cobra.Command{Use: "show ID", Short: "Say where a task stands, where its work is and what has changed"}, a.showWithChanges),
 		a.onTask(&cobra.Command{Use: "watch ID", Short: "Follow a task; Ctrl-C leaves it running"},
 			func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
@@ -61,13 +58,37 @@ func (a *app) findTask(ctx context.Context, id string) (*launchv1.Task, error) {
 	return resp.GetTask(), err
 }
 
-func (a *app) listTasks(ctx context.Context, limit int32) error {
-	resp, err := a.launch.ListTasks(ctx, &launchv1.ListTasksRequest{PageSize: limit})
+func (a *app) listCommand() *cobra.Command {
+	var labels, states []string
+	req := new(launchv1.ListTasksRequest)
+	cmd := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
+	cmd.Flags().Int32Var(&req.PageSize, "limit", 100, "list at most `N`, up to 1000")
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
+	cmd.Flags().StringSliceVar(&states, "state", nil, "only tasks in one of the states `STATE,...`")
+	return a.client(cmd, func(ctx context.Context, _ []string) (err error) {
+		if req.Labels, err = parseLabels(labels); err != nil {
+			return err
+		}
+		if req.States, err = parseStates(states); err != nil {
+			return err
+		}
+		return a.listTasks(ctx, req)
+	})
+}
+
+func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) error {
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	resp, err := a.launch.ListTasks(ctx, req)
 	if err != nil {
 		return err
 	}
 	return a.result(resp, func() {
-		if len(resp.GetTasks()) == 0 {
+		if len(resp.GetTasks()) == 0 && len(req.GetLabels())+len(req.GetStates()) > 0 {
+			a.progress.Printf("No task matches.")
+			return
+		} else if len(resp.GetTasks()) == 0 {
 			a.progress.Printf("There are no tasks yet. Start one with `recoup run`.")
 			return
 		}

@@ -3,8 +3,10 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/enum"
@@ -34,8 +36,17 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
 	}
 	var facts [][]string
-	if isRemote(t) {
+	if t.GetSpec().GetHost() != hostclient.Local {
 		facts = append(facts, []string{"Host", t.GetSpec().GetHost()})
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.GetSpec().GetLabels())) {
+		facts = append(facts, []string{"Label", key + "=" + t.GetSpec().GetLabels()[key]})
+	}
+	if deadline := t.GetSpec().GetDeadline(); deadline != nil && len(t.GetPendingTurns()) > 0 && t.GetDeadlineState() == launchv1.DeadlineState_DEADLINE_STATE_UNSPECIFIED {
+		facts = append(facts, []string{"Deadline", deadline.AsTime().Local().Format(time.DateTime)})
+	}
+	if at := t.GetRemoveAt(); at != nil {
+		facts = append(facts, []string{"Expires", at.AsTime().Local().Format(time.DateTime) + ", unless that would lose work"})
 	}
 	if len(t.GetSources()) > 1 && t.GetWorkspacePath() != "" {
 		facts = append(facts, []string{"Agent", "in " + t.GetWorkspacePath()})
@@ -131,7 +142,10 @@ func taskCommands(t *launchv1.Task) [][]string {
 	return rows
 }
 
-func isRemote(t *launchv1.Task) bool { return t.GetSpec().GetHost() != hostclient.Local }
+// isRemote reports whether a task's work can be pulled. A pool's is pushed.
+func isRemote(t *launchv1.Task) bool {
+	return t.GetSpec().GetHost() != hostclient.Local && !strings.HasPrefix(t.GetSpec().GetHost(), hostclient.PoolPrefix)
+}
 
 // Pulled says where a task's work has been put.
 func (v *View) Pulled(branches []*launchv1.PulledBranch) {

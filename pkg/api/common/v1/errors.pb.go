@@ -62,6 +62,14 @@ const (
 	ErrorReason_ERROR_REASON_UNSAFE_CACHE ErrorReason = 18
 	// A removal would drop uncommitted work or unknown files. Nothing was removed.
 	ErrorReason_ERROR_REASON_WOULD_LOSE_WORK ErrorReason = 19
+	// The service's database does not answer. Call again.
+	ErrorReason_ERROR_REASON_DATABASE_UNAVAILABLE ErrorReason = 20
+	// Another replica has taken the work over.
+	ErrorReason_ERROR_REASON_FENCED ErrorReason = 21
+	// The caller is past the server's limit on calls a second. Call again later.
+	ErrorReason_ERROR_REASON_RATE_LIMITED ErrorReason = 22
+	// The host runs as many agents as it may.
+	ErrorReason_ERROR_REASON_HOST_FULL ErrorReason = 23
 )
 
 // Enum value maps for ErrorReason.
@@ -87,28 +95,36 @@ var (
 		17: "ERROR_REASON_TREE_IN_USE",
 		18: "ERROR_REASON_UNSAFE_CACHE",
 		19: "ERROR_REASON_WOULD_LOSE_WORK",
+		20: "ERROR_REASON_DATABASE_UNAVAILABLE",
+		21: "ERROR_REASON_FENCED",
+		22: "ERROR_REASON_RATE_LIMITED",
+		23: "ERROR_REASON_HOST_FULL",
 	}
 	ErrorReason_value = map[string]int32{
-		"ERROR_REASON_UNSPECIFIED":         0,
-		"ERROR_REASON_INVALID_ARGUMENT":    1,
-		"ERROR_REASON_NOT_FOUND":           2,
-		"ERROR_REASON_AMBIGUOUS_ID":        3,
-		"ERROR_REASON_WRONG_STATE":         4,
-		"ERROR_REASON_STALE":               5,
-		"ERROR_REASON_UNAUTHENTICATED":     6,
-		"ERROR_REASON_FORBIDDEN":           7,
-		"ERROR_REASON_WORKSPACE_BUSY":      8,
-		"ERROR_REASON_LEASE_LOST":          9,
-		"ERROR_REASON_ENVIRONMENT_MISSING": 10,
-		"ERROR_REASON_OPERATION_ENDED":     11,
-		"ERROR_REASON_CONFLICT":            12,
-		"ERROR_REASON_TOO_LARGE":           13,
-		"ERROR_REASON_FAULT":               14,
-		"ERROR_REASON_UNAVAILABLE":         15,
-		"ERROR_REASON_INTERNAL":            16,
-		"ERROR_REASON_TREE_IN_USE":         17,
-		"ERROR_REASON_UNSAFE_CACHE":        18,
-		"ERROR_REASON_WOULD_LOSE_WORK":     19,
+		"ERROR_REASON_UNSPECIFIED":          0,
+		"ERROR_REASON_INVALID_ARGUMENT":     1,
+		"ERROR_REASON_NOT_FOUND":            2,
+		"ERROR_REASON_AMBIGUOUS_ID":         3,
+		"ERROR_REASON_WRONG_STATE":          4,
+		"ERROR_REASON_STALE":                5,
+		"ERROR_REASON_UNAUTHENTICATED":      6,
+		"ERROR_REASON_FORBIDDEN":            7,
+		"ERROR_REASON_WORKSPACE_BUSY":       8,
+		"ERROR_REASON_LEASE_LOST":           9,
+		"ERROR_REASON_ENVIRONMENT_MISSING":  10,
+		"ERROR_REASON_OPERATION_ENDED":      11,
+		"ERROR_REASON_CONFLICT":             12,
+		"ERROR_REASON_TOO_LARGE":            13,
+		"ERROR_REASON_FAULT":                14,
+		"ERROR_REASON_UNAVAILABLE":          15,
+		"ERROR_REASON_INTERNAL":             16,
+		"ERROR_REASON_TREE_IN_USE":          17,
+		"ERROR_REASON_UNSAFE_CACHE":         18,
+		"ERROR_REASON_WOULD_LOSE_WORK":      19,
+		"ERROR_REASON_DATABASE_UNAVAILABLE": 20,
+		"ERROR_REASON_FENCED":               21,
+		"ERROR_REASON_RATE_LIMITED":         22,
+		"ERROR_REASON_HOST_FULL":            23,
 	}
 )
 
@@ -178,6 +194,8 @@ const (
 	FailureCategory_FAILURE_CATEGORY_SETUP_FAILED    FailureCategory = 24
 	// A commit, a push or a pull request was refused.
 	FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED FailureCategory = 25
+	// The task's deadline passed during a turn.
+	FailureCategory_FAILURE_CATEGORY_DEADLINE_EXCEEDED FailureCategory = 26
 )
 
 // Enum value maps for FailureCategory.
@@ -209,6 +227,7 @@ var (
 		23: "FAILURE_CATEGORY_BRANCH_CONFLICT",
 		24: "FAILURE_CATEGORY_SETUP_FAILED",
 		25: "FAILURE_CATEGORY_PUBLISH_FAILED",
+		26: "FAILURE_CATEGORY_DEADLINE_EXCEEDED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -237,6 +256,7 @@ var (
 		"FAILURE_CATEGORY_BRANCH_CONFLICT":                23,
 		"FAILURE_CATEGORY_SETUP_FAILED":                   24,
 		"FAILURE_CATEGORY_PUBLISH_FAILED":                 25,
+		"FAILURE_CATEGORY_DEADLINE_EXCEEDED":              26,
 	}
 )
 
@@ -388,7 +408,7 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\rprompt_unsent\x18\x05 \x01(\bR\fpromptUnsent\x12\x1b\n" +
 	"\tsource_id\x18\x06 \x01(\tR\bsourceId\x12,\n" +
 	"\x12has_default_branch\x18\a \x01(\bR\x10hasDefaultBranch\x12!\n" +
-	"\fhas_branches\x18\b \x01(\bR\vhasBranches*\xea\x04\n" +
+	"\fhas_branches\x18\b \x01(\bR\vhasBranches*\xe5\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -410,7 +430,11 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x15ERROR_REASON_INTERNAL\x10\x10\x12\x1c\n" +
 	"\x18ERROR_REASON_TREE_IN_USE\x10\x11\x12\x1d\n" +
 	"\x19ERROR_REASON_UNSAFE_CACHE\x10\x12\x12 \n" +
-	"\x1cERROR_REASON_WOULD_LOSE_WORK\x10\x13*\xa1\b\n" +
+	"\x1cERROR_REASON_WOULD_LOSE_WORK\x10\x13\x12%\n" +
+	"!ERROR_REASON_DATABASE_UNAVAILABLE\x10\x14\x12\x17\n" +
+	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
+	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
+	"\x16ERROR_REASON_HOST_FULL\x10\x17*\xc9\b\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -438,7 +462,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"#FAILURE_CATEGORY_REMOTE_AUTH_FAILED\x10\x16\x12$\n" +
 	" FAILURE_CATEGORY_BRANCH_CONFLICT\x10\x17\x12!\n" +
 	"\x1dFAILURE_CATEGORY_SETUP_FAILED\x10\x18\x12#\n" +
-	"\x1fFAILURE_CATEGORY_PUBLISH_FAILED\x10\x19B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x1fFAILURE_CATEGORY_PUBLISH_FAILED\x10\x19\x12&\n" +
+	"\"FAILURE_CATEGORY_DEADLINE_EXCEEDED\x10\x1aB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once

@@ -345,22 +345,22 @@ var File_recoup_executor_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1crecoup/common/v1/model.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xec\x01\n" +
+	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xf2\x01\n" +
 	"\x11RunCommandRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
-	"\acommand\x18\x02 \x01(\v2\x19.recoup.common.v1.CommandR\acommand\x12\x1c\n" +
-	"\tdirectory\x18\x03 \x01(\tR\tdirectory\x125\n" +
+	"\acommand\x18\x02 \x01(\v2\x19.recoup.common.v1.CommandR\acommand\x12\"\n" +
+	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x125\n" +
 	"\ascratch\x18\x04 \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x14\n" +
 	"\x05brief\x18\x05 \x01(\tR\x05brief\"\x83\x01\n" +
 	"\x12RunCommandResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
-	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\x99\x02\n" +
+	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\x9f\x02\n" +
 	"\x0fAskModelRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05model\x18\x02 \x01(\v2\x17.recoup.common.v1.ModelR\x05model\x12\x14\n" +
 	"\x05brief\x18\x03 \x01(\tR\x05brief\x125\n" +
-	"\ascratch\x18\x04 \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x1c\n" +
-	"\tdirectory\x18\x05 \x01(\tR\tdirectory\x123\n" +
+	"\ascratch\x18\x04 \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\"\n" +
+	"\tdirectory\x18\x05 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x123\n" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x80\x01\n" +
 	"\x10AskModelResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +

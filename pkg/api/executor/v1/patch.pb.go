@@ -944,17 +944,17 @@ var File_recoup_executor_v1_patch_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\n" +
-	"\x1erecoup/executor/v1/patch.proto\x12\x12recoup.executor.v1\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"O\n" +
+	"\x1erecoup/executor/v1/patch.proto\x12\x12recoup.executor.v1\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"O\n" +
 	"\bSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x1f\n" +
 	"\vsaved_files\x18\x03 \x01(\x05R\n" +
-	"savedFiles\"\x8d\x01\n" +
+	"savedFiles\"\x93\x01\n" +
 	"\x13TakeSnapshotRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1f\n" +
 	"\vsnapshot_id\x18\x02 \x01(\tR\n" +
-	"snapshotId\x12\x1c\n" +
-	"\tdirectory\x18\x03 \x01(\tR\tdirectory\"\x82\x01\n" +
+	"snapshotId\x12\"\n" +
+	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\"\x82\x01\n" +
 	"\x14TakeSnapshotResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x124\n" +
 	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"r\n" +
@@ -964,12 +964,12 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"snapshotId\"\x85\x01\n" +
 	"\x17RestoreSnapshotResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x124\n" +
-	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xc4\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xca\x01\n" +
 	"\x14CreateScratchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
-	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\x1c\n" +
-	"\tdirectory\x18\x03 \x01(\tR\tdirectory\x12\x19\n" +
+	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\"\n" +
+	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x19\n" +
 	"\bpatch_id\x18\x04 \x01(\tR\apatchId\x12\x1b\n" +
 	"\tcut_links\x18\x05 \x01(\bR\bcutLinks\"\x82\x01\n" +
 	"\x15CreateScratchResponse\x124\n" +
@@ -978,14 +978,14 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\x14RemoveScratchRequest\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x01 \x01(\tR\tscratchId\"\x17\n" +
-	"\x15RemoveScratchResponse\"\xde\x01\n" +
+	"\x15RemoveScratchResponse\"\xe4\x01\n" +
 	"\x13CapturePatchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\x19\n" +
 	"\bpatch_id\x18\x03 \x01(\tR\apatchId\x12-\n" +
-	"\x04gate\x18\x04 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12%\n" +
-	"\x0egate_directory\x18\x05 \x01(\tR\rgateDirectory\"}\n" +
+	"\x04gate\x18\x04 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12+\n" +
+	"\x0egate_directory\x18\x05 \x01(\tB\x04\xc8\xf3\x18\x01R\rgateDirectory\"}\n" +
 	"\x14CapturePatchResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x17.recoup.common.v1.PatchR\x06result\"-\n" +

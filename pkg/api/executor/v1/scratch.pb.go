@@ -7,6 +7,7 @@
 package executorv1
 
 import (
+	_ "github.com/recoup/recoup/pkg/api/common/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -80,10 +81,10 @@ var File_recoup_executor_v1_scratch_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_scratch_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/scratch.proto\x12\x12recoup.executor.v1\":\n" +
-	"\aScratch\x12\x1b\n" +
-	"\tlive_root\x18\x01 \x01(\tR\bliveRoot\x12\x12\n" +
-	"\x04root\x18\x02 \x01(\tR\x04rootB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
+	" recoup/executor/v1/scratch.proto\x12\x12recoup.executor.v1\x1a\x1erecoup/common/v1/options.proto\"F\n" +
+	"\aScratch\x12!\n" +
+	"\tlive_root\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\bliveRoot\x12\x18\n" +
+	"\x04root\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04rootB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
 	file_recoup_executor_v1_scratch_proto_rawDescOnce sync.Once

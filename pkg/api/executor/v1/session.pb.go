@@ -746,11 +746,11 @@ var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xad\x02\n" +
+	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xb3\x02\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
-	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\x1c\n" +
-	"\tdirectory\x18\x03 \x01(\tR\tdirectory\x12?\n" +
+	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\"\n" +
+	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12?\n" +
 	"\vpermissions\x18\x04 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
 	"\x04gate\x18\x05 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12\x1e\n" +
 	"\n" +

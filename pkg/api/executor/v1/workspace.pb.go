@@ -179,7 +179,10 @@ type AcquireLeaseRequest struct {
 	WaitFor     []LeaseKind `protobuf:"varint,5,rep,packed,name=wait_for,json=waitFor,proto3,enum=recoup.executor.v1.LeaseKind" json:"wait_for,omitempty"`
 	SharedPaths []string    `protobuf:"bytes,6,rep,name=shared_paths,json=sharedPaths,proto3" json:"shared_paths,omitempty"`
 	// Take the lease although a turn has the paths.
-	BesideTurn    bool `protobuf:"varint,7,opt,name=beside_turn,json=besideTurn,proto3" json:"beside_turn,omitempty"`
+	BesideTurn bool `protobuf:"varint,7,opt,name=beside_turn,json=besideTurn,proto3" json:"beside_turn,omitempty"`
+	// The holder counts towards the host's limit of agents. Past it the call gives
+	// `HOST_FULL`, or waits in line if it waits for turns.
+	RunsAgent     bool `protobuf:"varint,8,opt,name=runs_agent,json=runsAgent,proto3" json:"runs_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +262,13 @@ func (x *AcquireLeaseRequest) GetSharedPaths() []string {
 func (x *AcquireLeaseRequest) GetBesideTurn() bool {
 	if x != nil {
 		return x.BesideTurn
+	}
+	return false
+}
+
+func (x *AcquireLeaseRequest) GetRunsAgent() bool {
+	if x != nil {
+		return x.RunsAgent
 	}
 	return false
 }
@@ -1265,7 +1275,7 @@ var File_recoup_executor_v1_workspace_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\n" +
-	"\"recoup/executor/v1/workspace.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drecoup/common/v1/change.proto\"\xfb\x01\n" +
+	"\"recoup/executor/v1/workspace.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/options.proto\"\xfb\x01\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.recoup.executor.v1.LeaseKindR\x04kind\x12\x14\n" +
@@ -1274,7 +1284,7 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"acquiredAt\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12!\n" +
-	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\"\xa4\x02\n" +
+	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\"\xc3\x02\n" +
 	"\x13AcquireLeaseRequest\x12\x19\n" +
 	"\blease_id\x18\x01 \x01(\tR\aleaseId\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.recoup.executor.v1.LeaseKindR\x04kind\x12\x14\n" +
@@ -1283,7 +1293,9 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\bwait_for\x18\x05 \x03(\x0e2\x1d.recoup.executor.v1.LeaseKindR\awaitFor\x12!\n" +
 	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\x12\x1f\n" +
 	"\vbeside_turn\x18\a \x01(\bR\n" +
-	"besideTurn\"G\n" +
+	"besideTurn\x12\x1d\n" +
+	"\n" +
+	"runs_agent\x18\b \x01(\bR\trunsAgent\"G\n" +
 	"\x14AcquireLeaseResponse\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.recoup.executor.v1.LeaseR\x05lease\"0\n" +
 	"\x13ReleaseLeaseRequest\x12\x19\n" +
@@ -1291,15 +1303,15 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x14ReleaseLeaseResponse\"\x13\n" +
 	"\x11ListLeasesRequest\"G\n" +
 	"\x12ListLeasesResponse\x121\n" +
-	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"`\n" +
-	"\x06Layout\x12\x1c\n" +
-	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x128\n" +
-	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\"t\n" +
+	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"f\n" +
+	"\x06Layout\x12\"\n" +
+	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x128\n" +
+	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\"\x80\x01\n" +
 	"\n" +
 	"SourceRoot\x12\x1b\n" +
-	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
-	"\x05entry\x18\x04 \x01(\tR\x05entry\x12\x1f\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x18\n" +
+	"\x04path\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1a\n" +
+	"\x05entry\x18\x04 \x01(\tB\x04\xc8\xf3\x18\x01R\x05entry\x12\x1f\n" +
 	"\vbase_commit\x18\x03 \x01(\tR\n" +
 	"baseCommit\"\xb1\x01\n" +
 	"\aTracker\x12\x1b\n" +
@@ -1335,9 +1347,9 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\"@\n" +
 	"\x10ReadFileResponse\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\x8c\x01\n" +
-	"\x12ReadChangesRequest\x12\x1c\n" +
-	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x1f\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\x92\x01\n" +
+	"\x12ReadChangesRequest\x12\"\n" +
+	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x1f\n" +
 	"\vbase_commit\x18\x02 \x01(\tR\n" +
 	"baseCommit\x12%\n" +
 	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\x12\x10\n" +

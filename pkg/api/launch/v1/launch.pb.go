@@ -246,8 +246,12 @@ func (x *GetTaskResponse) GetTask() *Task {
 type ListTasksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Default 100, at most 1,000.
-	PageSize      int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only tasks that have all of these.
+	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only tasks in one of these.
+	States        []TaskState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=recoup.launch.v1.TaskState" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +298,20 @@ func (x *ListTasksRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListTasksRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetStates() []TaskState {
+	if x != nil {
+		return x.States
+	}
+	return nil
 }
 
 type ListTasksResponse struct {
@@ -454,6 +472,168 @@ func (x *WatchTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type WatchEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Send the events after this cursor; 0 is the beginning. Absent: only those
+	// from now on.
+	AfterCursor   *int64 `protobuf:"varint,1,opt,name=after_cursor,json=afterCursor,proto3,oneof" json:"after_cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsRequest) Reset() {
+	*x = WatchEventsRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsRequest) ProtoMessage() {}
+
+func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
+func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WatchEventsRequest) GetAfterCursor() int64 {
+	if x != nil && x.AfterCursor != nil {
+		return *x.AfterCursor
+	}
+	return 0
+}
+
+// The first one comes at once, even with no events.
+type WatchEventsResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events []*FleetEvent          `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Where to go on from, on any replica.
+	Cursor        int64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsResponse) Reset() {
+	*x = WatchEventsResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsResponse) ProtoMessage() {}
+
+func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
+func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *WatchEventsResponse) GetEvents() []*FleetEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *WatchEventsResponse) GetCursor() int64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
+// An event, and whose it is.
+type FleetEvent struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Event  *TaskEvent             `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	// Where to go on from after this event.
+	Cursor        int64 `protobuf:"varint,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FleetEvent) Reset() {
+	*x = FleetEvent{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FleetEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FleetEvent) ProtoMessage() {}
+
+func (x *FleetEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FleetEvent.ProtoReflect.Descriptor instead.
+func (*FleetEvent) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FleetEvent) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *FleetEvent) GetEvent() *TaskEvent {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *FleetEvent) GetCursor() int64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
 type PromptTaskRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -470,7 +650,7 @@ type PromptTaskRequest struct {
 
 func (x *PromptTaskRequest) Reset() {
 	*x = PromptTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +662,7 @@ func (x *PromptTaskRequest) String() string {
 func (*PromptTaskRequest) ProtoMessage() {}
 
 func (x *PromptTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +675,7 @@ func (x *PromptTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptTaskRequest.ProtoReflect.Descriptor instead.
 func (*PromptTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{8}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PromptTaskRequest) GetRequestId() string {
@@ -542,7 +722,7 @@ type PromptTaskResponse struct {
 
 func (x *PromptTaskResponse) Reset() {
 	*x = PromptTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +734,7 @@ func (x *PromptTaskResponse) String() string {
 func (*PromptTaskResponse) ProtoMessage() {}
 
 func (x *PromptTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +747,7 @@ func (x *PromptTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptTaskResponse.ProtoReflect.Descriptor instead.
 func (*PromptTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{9}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PromptTaskResponse) GetTask() *Task {
@@ -589,7 +769,7 @@ type AnswerTaskRequest struct {
 
 func (x *AnswerTaskRequest) Reset() {
 	*x = AnswerTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +781,7 @@ func (x *AnswerTaskRequest) String() string {
 func (*AnswerTaskRequest) ProtoMessage() {}
 
 func (x *AnswerTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +794,7 @@ func (x *AnswerTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTaskRequest.ProtoReflect.Descriptor instead.
 func (*AnswerTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{10}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AnswerTaskRequest) GetTaskId() string {
@@ -647,7 +827,7 @@ type AnswerTaskResponse struct {
 
 func (x *AnswerTaskResponse) Reset() {
 	*x = AnswerTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +839,7 @@ func (x *AnswerTaskResponse) String() string {
 func (*AnswerTaskResponse) ProtoMessage() {}
 
 func (x *AnswerTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +852,7 @@ func (x *AnswerTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTaskResponse.ProtoReflect.Descriptor instead.
 func (*AnswerTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{11}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AnswerTaskResponse) GetTask() *Task {
@@ -692,7 +872,7 @@ type StopTaskRequest struct {
 
 func (x *StopTaskRequest) Reset() {
 	*x = StopTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +884,7 @@ func (x *StopTaskRequest) String() string {
 func (*StopTaskRequest) ProtoMessage() {}
 
 func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +897,7 @@ func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskRequest.ProtoReflect.Descriptor instead.
 func (*StopTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{12}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StopTaskRequest) GetRequestId() string {
@@ -743,7 +923,7 @@ type StopTaskResponse struct {
 
 func (x *StopTaskResponse) Reset() {
 	*x = StopTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +935,7 @@ func (x *StopTaskResponse) String() string {
 func (*StopTaskResponse) ProtoMessage() {}
 
 func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +948,7 @@ func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskResponse.ProtoReflect.Descriptor instead.
 func (*StopTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{13}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StopTaskResponse) GetTask() *Task {
@@ -798,7 +978,7 @@ type RecoverTaskRequest struct {
 
 func (x *RecoverTaskRequest) Reset() {
 	*x = RecoverTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +990,7 @@ func (x *RecoverTaskRequest) String() string {
 func (*RecoverTaskRequest) ProtoMessage() {}
 
 func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +1003,7 @@ func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskRequest.ProtoReflect.Descriptor instead.
 func (*RecoverTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{14}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RecoverTaskRequest) GetRequestId() string {
@@ -891,7 +1071,7 @@ type RecoverTaskResponse struct {
 
 func (x *RecoverTaskResponse) Reset() {
 	*x = RecoverTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1083,7 @@ func (x *RecoverTaskResponse) String() string {
 func (*RecoverTaskResponse) ProtoMessage() {}
 
 func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1096,7 @@ func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskResponse.ProtoReflect.Descriptor instead.
 func (*RecoverTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{15}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RecoverTaskResponse) GetTask() *Task {
@@ -940,7 +1120,7 @@ type ListBaseBranchesRequest struct {
 
 func (x *ListBaseBranchesRequest) Reset() {
 	*x = ListBaseBranchesRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1132,7 @@ func (x *ListBaseBranchesRequest) String() string {
 func (*ListBaseBranchesRequest) ProtoMessage() {}
 
 func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1145,7 @@ func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListBaseBranchesRequest) GetTaskId() string {
@@ -1008,7 +1188,7 @@ type ListBaseBranchesResponse struct {
 
 func (x *ListBaseBranchesResponse) Reset() {
 	*x = ListBaseBranchesResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1200,7 @@ func (x *ListBaseBranchesResponse) String() string {
 func (*ListBaseBranchesResponse) ProtoMessage() {}
 
 func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1213,7 @@ func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListBaseBranchesResponse) GetBranches() []string {
@@ -1072,7 +1252,7 @@ type RepairHostCacheRequest struct {
 
 func (x *RepairHostCacheRequest) Reset() {
 	*x = RepairHostCacheRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1264,7 @@ func (x *RepairHostCacheRequest) String() string {
 func (*RepairHostCacheRequest) ProtoMessage() {}
 
 func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1277,7 @@ func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RepairHostCacheRequest) GetPackageSpec() string {
@@ -1138,7 +1318,7 @@ type RepairHostCacheResponse struct {
 
 func (x *RepairHostCacheResponse) Reset() {
 	*x = RepairHostCacheResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1330,7 @@ func (x *RepairHostCacheResponse) String() string {
 func (*RepairHostCacheResponse) ProtoMessage() {}
 
 func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1343,7 @@ func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RepairHostCacheResponse) GetRemoved() bool {
@@ -1183,7 +1363,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1375,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1388,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -1233,7 +1413,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1425,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1438,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
 }
 
 var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
@@ -1279,11 +1459,16 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x0eGetTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\"=\n" +
 	"\x0fGetTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"N\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x86\x02\n" +
 	"\x10ListTasksRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"i\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12F\n" +
+	"\x06labels\x18\x03 \x03(\v2..recoup.launch.v1.ListTasksRequest.LabelsEntryR\x06labels\x123\n" +
+	"\x06states\x18\x04 \x03(\x0e2\x1b.recoup.launch.v1.TaskStateR\x06states\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
 	"\x11ListTasksResponse\x12,\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x16.recoup.launch.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"R\n" +
@@ -1292,7 +1477,18 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x0eafter_sequence\x18\x02 \x01(\x03R\rafterSequence\"t\n" +
 	"\x11WatchTaskResponse\x123\n" +
 	"\x06events\x18\x01 \x03(\v2\x1b.recoup.launch.v1.TaskEventR\x06events\x12*\n" +
-	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xc2\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"M\n" +
+	"\x12WatchEventsRequest\x12&\n" +
+	"\fafter_cursor\x18\x01 \x01(\x03H\x00R\vafterCursor\x88\x01\x01B\x0f\n" +
+	"\r_after_cursor\"c\n" +
+	"\x13WatchEventsResponse\x124\n" +
+	"\x06events\x18\x01 \x03(\v2\x1c.recoup.launch.v1.FleetEventR\x06events\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"p\n" +
+	"\n" +
+	"FleetEvent\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x121\n" +
+	"\x05event\x18\x02 \x01(\v2\x1b.recoup.launch.v1.TaskEventR\x05event\x12\x16\n" +
+	"\x06cursor\x18\x03 \x01(\x03R\x06cursor\"\xc2\x01\n" +
 	"\x11PromptTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -1348,12 +1544,13 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x18SupplyEnvironmentRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xbc\b\n" +
+	"\x19SupplyEnvironmentResponse2\x9f\t\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
 	"\tListTasks\x12\".recoup.launch.v1.ListTasksRequest\x1a#.recoup.launch.v1.ListTasksResponse\"\x03\x90\x02\x01\x12[\n" +
-	"\tWatchTask\x12\".recoup.launch.v1.WatchTaskRequest\x1a#.recoup.launch.v1.WatchTaskResponse\"\x03\x90\x02\x010\x01\x12\\\n" +
+	"\tWatchTask\x12\".recoup.launch.v1.WatchTaskRequest\x1a#.recoup.launch.v1.WatchTaskResponse\"\x03\x90\x02\x010\x01\x12a\n" +
+	"\vWatchEvents\x12$.recoup.launch.v1.WatchEventsRequest\x1a%.recoup.launch.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12\\\n" +
 	"\n" +
 	"PromptTask\x12#.recoup.launch.v1.PromptTaskRequest\x1a$.recoup.launch.v1.PromptTaskResponse\"\x03\x90\x02\x02\x12\\\n" +
 	"\n" +
@@ -1376,7 +1573,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -1386,74 +1583,85 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*ListTasksResponse)(nil),         // 5: recoup.launch.v1.ListTasksResponse
 	(*WatchTaskRequest)(nil),          // 6: recoup.launch.v1.WatchTaskRequest
 	(*WatchTaskResponse)(nil),         // 7: recoup.launch.v1.WatchTaskResponse
-	(*PromptTaskRequest)(nil),         // 8: recoup.launch.v1.PromptTaskRequest
-	(*PromptTaskResponse)(nil),        // 9: recoup.launch.v1.PromptTaskResponse
-	(*AnswerTaskRequest)(nil),         // 10: recoup.launch.v1.AnswerTaskRequest
-	(*AnswerTaskResponse)(nil),        // 11: recoup.launch.v1.AnswerTaskResponse
-	(*StopTaskRequest)(nil),           // 12: recoup.launch.v1.StopTaskRequest
-	(*StopTaskResponse)(nil),          // 13: recoup.launch.v1.StopTaskResponse
-	(*RecoverTaskRequest)(nil),        // 14: recoup.launch.v1.RecoverTaskRequest
-	(*RecoverTaskResponse)(nil),       // 15: recoup.launch.v1.RecoverTaskResponse
-	(*ListBaseBranchesRequest)(nil),   // 16: recoup.launch.v1.ListBaseBranchesRequest
-	(*ListBaseBranchesResponse)(nil),  // 17: recoup.launch.v1.ListBaseBranchesResponse
-	(*RepairHostCacheRequest)(nil),    // 18: recoup.launch.v1.RepairHostCacheRequest
-	(*RepairHostCacheResponse)(nil),   // 19: recoup.launch.v1.RepairHostCacheResponse
-	(*SupplyEnvironmentRequest)(nil),  // 20: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 21: recoup.launch.v1.SupplyEnvironmentResponse
-	(*v1.Source)(nil),                 // 22: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 23: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 24: recoup.common.v1.Environment
-	(*Task)(nil),                      // 25: recoup.launch.v1.Task
-	(*TaskEvent)(nil),                 // 26: recoup.launch.v1.TaskEvent
-	(v11.Answer)(0),                   // 27: recoup.common.v1.Answer
-	(RecoveryAction)(0),               // 28: recoup.launch.v1.RecoveryAction
+	(*WatchEventsRequest)(nil),        // 8: recoup.launch.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),       // 9: recoup.launch.v1.WatchEventsResponse
+	(*FleetEvent)(nil),                // 10: recoup.launch.v1.FleetEvent
+	(*PromptTaskRequest)(nil),         // 11: recoup.launch.v1.PromptTaskRequest
+	(*PromptTaskResponse)(nil),        // 12: recoup.launch.v1.PromptTaskResponse
+	(*AnswerTaskRequest)(nil),         // 13: recoup.launch.v1.AnswerTaskRequest
+	(*AnswerTaskResponse)(nil),        // 14: recoup.launch.v1.AnswerTaskResponse
+	(*StopTaskRequest)(nil),           // 15: recoup.launch.v1.StopTaskRequest
+	(*StopTaskResponse)(nil),          // 16: recoup.launch.v1.StopTaskResponse
+	(*RecoverTaskRequest)(nil),        // 17: recoup.launch.v1.RecoverTaskRequest
+	(*RecoverTaskResponse)(nil),       // 18: recoup.launch.v1.RecoverTaskResponse
+	(*ListBaseBranchesRequest)(nil),   // 19: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 20: recoup.launch.v1.ListBaseBranchesResponse
+	(*RepairHostCacheRequest)(nil),    // 21: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 22: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 23: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 24: recoup.launch.v1.SupplyEnvironmentResponse
+	nil,                               // 25: recoup.launch.v1.ListTasksRequest.LabelsEntry
+	(*v1.Source)(nil),                 // 26: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 27: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 28: recoup.common.v1.Environment
+	(*Task)(nil),                      // 29: recoup.launch.v1.Task
+	(TaskState)(0),                    // 30: recoup.launch.v1.TaskState
+	(*TaskEvent)(nil),                 // 31: recoup.launch.v1.TaskEvent
+	(v11.Answer)(0),                   // 32: recoup.common.v1.Answer
+	(RecoveryAction)(0),               // 33: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	22, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	23, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	24, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	25, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	25, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	25, // 5: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	26, // 6: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	25, // 7: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
-	24, // 8: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	25, // 9: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	27, // 10: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	25, // 11: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	25, // 12: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	28, // 13: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	24, // 14: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	25, // 15: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	24, // 16: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
-	24, // 17: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 18: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 19: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 20: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 21: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 22: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	10, // 23: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	12, // 24: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	14, // 25: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	16, // 26: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	18, // 27: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
-	20, // 28: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 29: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 30: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 31: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 32: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 33: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	11, // 34: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	13, // 35: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	15, // 36: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	17, // 37: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	19, // 38: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
-	21, // 39: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	26, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	27, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	28, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	29, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	29, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	25, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
+	30, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
+	29, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	31, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	29, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	10, // 10: recoup.launch.v1.WatchEventsResponse.events:type_name -> recoup.launch.v1.FleetEvent
+	31, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
+	28, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	29, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	32, // 14: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	29, // 15: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	29, // 16: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	33, // 17: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	28, // 18: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	29, // 19: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	28, // 20: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	28, // 21: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 22: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 23: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 24: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 25: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 26: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
+	11, // 27: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	13, // 28: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	15, // 29: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	17, // 30: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	19, // 31: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	21, // 32: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	23, // 33: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 34: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 35: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 36: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 37: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 38: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
+	12, // 39: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	14, // 40: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	16, // 41: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	18, // 42: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	20, // 43: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	22, // 44: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	24, // 45: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	34, // [34:46] is the sub-list for method output_type
+	22, // [22:34] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -1463,13 +1671,14 @@ func file_recoup_launch_v1_launch_proto_init() {
 	}
 	file_recoup_launch_v1_failure_proto_init()
 	file_recoup_launch_v1_task_proto_init()
+	file_recoup_launch_v1_launch_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

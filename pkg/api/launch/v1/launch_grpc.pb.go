@@ -23,6 +23,7 @@ const (
 	LaunchService_GetTask_FullMethodName           = "/recoup.launch.v1.LaunchService/GetTask"
 	LaunchService_ListTasks_FullMethodName         = "/recoup.launch.v1.LaunchService/ListTasks"
 	LaunchService_WatchTask_FullMethodName         = "/recoup.launch.v1.LaunchService/WatchTask"
+	LaunchService_WatchEvents_FullMethodName       = "/recoup.launch.v1.LaunchService/WatchEvents"
 	LaunchService_PromptTask_FullMethodName        = "/recoup.launch.v1.LaunchService/PromptTask"
 	LaunchService_AnswerTask_FullMethodName        = "/recoup.launch.v1.LaunchService/AnswerTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
@@ -50,6 +51,8 @@ type LaunchServiceClient interface {
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
+	// Streams the events of all tasks, in one order, and never ends by itself.
+	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// Adds a turn. It waits for those before it.
 	PromptTask(ctx context.Context, in *PromptTaskRequest, opts ...grpc.CallOption) (*PromptTaskResponse, error)
 	// Answers one of the task's questions.
@@ -124,6 +127,25 @@ func (c *launchServiceClient) WatchTask(ctx context.Context, in *WatchTaskReques
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type LaunchService_WatchTaskClient = grpc.ServerStreamingClient[WatchTaskResponse]
+
+func (c *launchServiceClient) WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &LaunchService_ServiceDesc.Streams[1], LaunchService_WatchEvents_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchEventsRequest, WatchEventsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LaunchService_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsResponse]
 
 func (c *launchServiceClient) PromptTask(ctx context.Context, in *PromptTaskRequest, opts ...grpc.CallOption) (*PromptTaskResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -213,6 +235,8 @@ type LaunchServiceServer interface {
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest.
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error
+	// Streams the events of all tasks, in one order, and never ends by itself.
+	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// Adds a turn. It waits for those before it.
 	PromptTask(context.Context, *PromptTaskRequest) (*PromptTaskResponse, error)
 	// Answers one of the task's questions.
@@ -250,6 +274,9 @@ func (UnimplementedLaunchServiceServer) ListTasks(context.Context, *ListTasksReq
 }
 func (UnimplementedLaunchServiceServer) WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchEvents not implemented")
 }
 func (UnimplementedLaunchServiceServer) PromptTask(context.Context, *PromptTaskRequest) (*PromptTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PromptTask not implemented")
@@ -357,6 +384,17 @@ func _LaunchService_WatchTask_Handler(srv interface{}, stream grpc.ServerStream)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type LaunchService_WatchTaskServer = grpc.ServerStreamingServer[WatchTaskResponse]
+
+func _LaunchService_WatchEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchEventsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(LaunchServiceServer).WatchEvents(m, &grpc.GenericServerStream[WatchEventsRequest, WatchEventsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LaunchService_WatchEventsServer = grpc.ServerStreamingServer[WatchEventsResponse]
 
 func _LaunchService_PromptTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PromptTaskRequest)
@@ -536,6 +574,11 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchTask",
 			Handler:       _LaunchService_WatchTask_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchEvents",
+			Handler:       _LaunchService_WatchEvents_Handler,
 			ServerStreams: true,
 		},
 	},

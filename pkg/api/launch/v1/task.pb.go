@@ -12,6 +12,7 @@ import (
 	v12 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -24,6 +25,59 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// A deadline acts once.
+type DeadlineState int32
+
+const (
+	// There is none, or it has not passed.
+	DeadlineState_DEADLINE_STATE_UNSPECIFIED DeadlineState = 0
+	// It has passed, and the turn under way is being stopped for it.
+	DeadlineState_DEADLINE_STATE_STOPPING DeadlineState = 1
+	// It has passed, and binds no later turn.
+	DeadlineState_DEADLINE_STATE_PASSED DeadlineState = 2
+)
+
+// Enum value maps for DeadlineState.
+var (
+	DeadlineState_name = map[int32]string{
+		0: "DEADLINE_STATE_UNSPECIFIED",
+		1: "DEADLINE_STATE_STOPPING",
+		2: "DEADLINE_STATE_PASSED",
+	}
+	DeadlineState_value = map[string]int32{
+		"DEADLINE_STATE_UNSPECIFIED": 0,
+		"DEADLINE_STATE_STOPPING":    1,
+		"DEADLINE_STATE_PASSED":      2,
+	}
+)
+
+func (x DeadlineState) Enum() *DeadlineState {
+	p := new(DeadlineState)
+	*p = x
+	return p
+}
+
+func (x DeadlineState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DeadlineState) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_launch_v1_task_proto_enumTypes[0].Descriptor()
+}
+
+func (DeadlineState) Type() protoreflect.EnumType {
+	return &file_recoup_launch_v1_task_proto_enumTypes[0]
+}
+
+func (x DeadlineState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DeadlineState.Descriptor instead.
+func (DeadlineState) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{0}
+}
 
 // Where a session stands.
 type SessionState int32
@@ -62,11 +116,11 @@ func (x SessionState) String() string {
 }
 
 func (SessionState) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_launch_v1_task_proto_enumTypes[0].Descriptor()
+	return file_recoup_launch_v1_task_proto_enumTypes[1].Descriptor()
 }
 
 func (SessionState) Type() protoreflect.EnumType {
-	return &file_recoup_launch_v1_task_proto_enumTypes[0]
+	return &file_recoup_launch_v1_task_proto_enumTypes[1]
 }
 
 func (x SessionState) Number() protoreflect.EnumNumber {
@@ -75,7 +129,7 @@ func (x SessionState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SessionState.Descriptor instead.
 func (SessionState) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{0}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
 }
 
 // Where a task stands. In the last four it is at rest, and takes more prompts.
@@ -83,49 +137,53 @@ type TaskState int32
 
 const (
 	TaskState_TASK_STATE_UNSPECIFIED TaskState = 0
+	// Its host runs as many agents as it may, and the turn waits in line.
+	TaskState_TASK_STATE_QUEUED TaskState = 1
 	// The workspace and the agent are being made ready.
-	TaskState_TASK_STATE_LAUNCHING       TaskState = 1
-	TaskState_TASK_STATE_RUNNING         TaskState = 2
-	TaskState_TASK_STATE_AWAITING_ANSWER TaskState = 3
+	TaskState_TASK_STATE_LAUNCHING       TaskState = 2
+	TaskState_TASK_STATE_RUNNING         TaskState = 3
+	TaskState_TASK_STATE_AWAITING_ANSWER TaskState = 4
 	// The gate runs.
-	TaskState_TASK_STATE_CHECKING   TaskState = 4
-	TaskState_TASK_STATE_RECOVERING TaskState = 5
+	TaskState_TASK_STATE_CHECKING   TaskState = 5
+	TaskState_TASK_STATE_RECOVERING TaskState = 6
 	// A fix waits for `RecoveryService.ConfirmRun`.
-	TaskState_TASK_STATE_AWAITING_CONFIRMATION TaskState = 6
-	TaskState_TASK_STATE_COMPLETED             TaskState = 7
-	TaskState_TASK_STATE_FAILED                TaskState = 8
-	TaskState_TASK_STATE_CANCELLED             TaskState = 9
+	TaskState_TASK_STATE_AWAITING_CONFIRMATION TaskState = 7
+	TaskState_TASK_STATE_COMPLETED             TaskState = 8
+	TaskState_TASK_STATE_FAILED                TaskState = 9
+	TaskState_TASK_STATE_CANCELLED             TaskState = 10
 	// It has never launched: its automatic launch did not start.
-	TaskState_TASK_STATE_CREATED TaskState = 10
+	TaskState_TASK_STATE_CREATED TaskState = 11
 )
 
 // Enum value maps for TaskState.
 var (
 	TaskState_name = map[int32]string{
 		0:  "TASK_STATE_UNSPECIFIED",
-		1:  "TASK_STATE_LAUNCHING",
-		2:  "TASK_STATE_RUNNING",
-		3:  "TASK_STATE_AWAITING_ANSWER",
-		4:  "TASK_STATE_CHECKING",
-		5:  "TASK_STATE_RECOVERING",
-		6:  "TASK_STATE_AWAITING_CONFIRMATION",
-		7:  "TASK_STATE_COMPLETED",
-		8:  "TASK_STATE_FAILED",
-		9:  "TASK_STATE_CANCELLED",
-		10: "TASK_STATE_CREATED",
+		1:  "TASK_STATE_QUEUED",
+		2:  "TASK_STATE_LAUNCHING",
+		3:  "TASK_STATE_RUNNING",
+		4:  "TASK_STATE_AWAITING_ANSWER",
+		5:  "TASK_STATE_CHECKING",
+		6:  "TASK_STATE_RECOVERING",
+		7:  "TASK_STATE_AWAITING_CONFIRMATION",
+		8:  "TASK_STATE_COMPLETED",
+		9:  "TASK_STATE_FAILED",
+		10: "TASK_STATE_CANCELLED",
+		11: "TASK_STATE_CREATED",
 	}
 	TaskState_value = map[string]int32{
 		"TASK_STATE_UNSPECIFIED":           0,
-		"TASK_STATE_LAUNCHING":             1,
-		"TASK_STATE_RUNNING":               2,
-		"TASK_STATE_AWAITING_ANSWER":       3,
-		"TASK_STATE_CHECKING":              4,
-		"TASK_STATE_RECOVERING":            5,
-		"TASK_STATE_AWAITING_CONFIRMATION": 6,
-		"TASK_STATE_COMPLETED":             7,
-		"TASK_STATE_FAILED":                8,
-		"TASK_STATE_CANCELLED":             9,
-		"TASK_STATE_CREATED":               10,
+		"TASK_STATE_QUEUED":                1,
+		"TASK_STATE_LAUNCHING":             2,
+		"TASK_STATE_RUNNING":               3,
+		"TASK_STATE_AWAITING_ANSWER":       4,
+		"TASK_STATE_CHECKING":              5,
+		"TASK_STATE_RECOVERING":            6,
+		"TASK_STATE_AWAITING_CONFIRMATION": 7,
+		"TASK_STATE_COMPLETED":             8,
+		"TASK_STATE_FAILED":                9,
+		"TASK_STATE_CANCELLED":             10,
+		"TASK_STATE_CREATED":               11,
 	}
 )
 
@@ -140,11 +198,11 @@ func (x TaskState) String() string {
 }
 
 func (TaskState) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_launch_v1_task_proto_enumTypes[1].Descriptor()
+	return file_recoup_launch_v1_task_proto_enumTypes[2].Descriptor()
 }
 
 func (TaskState) Type() protoreflect.EnumType {
-	return &file_recoup_launch_v1_task_proto_enumTypes[1]
+	return &file_recoup_launch_v1_task_proto_enumTypes[2]
 }
 
 func (x TaskState) Number() protoreflect.EnumNumber {
@@ -153,7 +211,7 @@ func (x TaskState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TaskState.Descriptor instead.
 func (TaskState) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
 }
 
 // A conversation with an agent, the sources it works on, and the gate that
@@ -202,7 +260,11 @@ type Task struct {
 	// The caller's terminal step, once `MARK_REVIEW_DONE` has moved the task there.
 	Step string `protobuf:"bytes,22,opt,name=step,proto3" json:"step,omitempty"`
 	// How far the current turn has come.
-	Stage         Stage `protobuf:"varint,23,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	Stage Stage `protobuf:"varint,23,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	// What has come of `spec.deadline`.
+	DeadlineState DeadlineState `protobuf:"varint,24,opt,name=deadline_state,json=deadlineState,proto3,enum=recoup.launch.v1.DeadlineState" json:"deadline_state,omitempty"`
+	// When a task at rest is removed, by `spec.retention`.
+	RemoveAt      *timestamppb.Timestamp `protobuf:"bytes,25,opt,name=remove_at,json=removeAt,proto3" json:"remove_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +460,20 @@ func (x *Task) GetStage() Stage {
 	return Stage_STAGE_UNSPECIFIED
 }
 
+func (x *Task) GetDeadlineState() DeadlineState {
+	if x != nil {
+		return x.DeadlineState
+	}
+	return DeadlineState_DEADLINE_STATE_UNSPECIFIED
+}
+
+func (x *Task) GetRemoveAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RemoveAt
+	}
+	return nil
+}
+
 // A task's conversation with its agent.
 type TaskSession struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -479,12 +555,22 @@ type TaskSpec struct {
 	Recovery *v12.Policy `protobuf:"bytes,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	// `local`, which is the default; `ssh://[USER@]HOST[:PORT]`;
 	// `docker://CONTAINER`; `docker://?image=IMAGE`; or a name that the server has.
-	// A shared server takes only `local` and its names.
+	// A shared server takes only `local` and its names. One with a pool turns
+	// `local` into `pool:MEMBER`, which a caller may also name.
 	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
 	// A step in the caller's own workflow. Without one, `MARK_REVIEW_DONE` is never offered.
 	TerminalStep string `protobuf:"bytes,6,opt,name=terminal_step,json=terminalStep,proto3" json:"terminal_step,omitempty"`
 	// After a turn that ends green, commit, push and open a pull request.
-	Publish       bool `protobuf:"varint,7,opt,name=publish,proto3" json:"publish,omitempty"`
+	Publish bool `protobuf:"varint,7,opt,name=publish,proto3" json:"publish,omitempty"`
+	// At most 32. A key is 1 to 128 letters, digits and `._/-`, and a value is at
+	// most 256 bytes with no control character.
+	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Work that is under way or waiting at this time is stopped, and the task
+	// fails as `deadline_exceeded`.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Remove the task once it has been at rest for this long, unless that would
+	// lose work. Absent: keep it.
+	Retention     *durationpb.Duration `protobuf:"bytes,10,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -566,6 +652,27 @@ func (x *TaskSpec) GetPublish() bool {
 		return x.Publish
 	}
 	return false
+}
+
+func (x *TaskSpec) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *TaskSpec) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *TaskSpec) GetRetention() *durationpb.Duration {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
 }
 
 // One item of a task's history.
@@ -905,7 +1012,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xbe\a\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xbf\b\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -932,13 +1039,15 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\tgate_path\x18\x14 \x01(\tR\bgatePath\x127\n" +
 	"\asession\x18\x15 \x01(\v2\x1d.recoup.launch.v1.TaskSessionR\asession\x12\x12\n" +
 	"\x04step\x18\x16 \x01(\tR\x04step\x12-\n" +
-	"\x05stage\x18\x17 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\"\x88\x01\n" +
+	"\x05stage\x18\x17 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x12F\n" +
+	"\x0edeadline_state\x18\x18 \x01(\x0e2\x1f.recoup.launch.v1.DeadlineStateR\rdeadlineState\x127\n" +
+	"\tremove_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\bremoveAt\"\x88\x01\n" +
 	"\vTaskSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\xb4\x02\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\xa0\x04\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -946,7 +1055,14 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\brecovery\x18\x04 \x01(\v2\x1a.recoup.recovery.v1.PolicyR\brecovery\x12\x12\n" +
 	"\x04host\x18\x05 \x01(\tR\x04host\x12#\n" +
 	"\rterminal_step\x18\x06 \x01(\tR\fterminalStep\x12\x18\n" +
-	"\apublish\x18\a \x01(\bR\apublish\"\xaa\x04\n" +
+	"\apublish\x18\a \x01(\bR\apublish\x12>\n" +
+	"\x06labels\x18\b \x03(\v2&.recoup.launch.v1.TaskSpec.LabelsEntryR\x06labels\x126\n" +
+	"\bdeadline\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x127\n" +
+	"\tretention\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaa\x04\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -970,25 +1086,30 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0eSourcesChanged\x12:\n" +
 	"\battached\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\battached\x12:\n" +
 	"\bdetached\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\bdetached\x12%\n" +
-	"\x0eworkspace_path\x18\x03 \x01(\tR\rworkspacePath*{\n" +
+	"\x0eworkspace_path\x18\x03 \x01(\tR\rworkspacePath*g\n" +
+	"\rDeadlineState\x12\x1e\n" +
+	"\x1aDEADLINE_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17DEADLINE_STATE_STOPPING\x10\x01\x12\x19\n" +
+	"\x15DEADLINE_STATE_PASSED\x10\x02*{\n" +
 	"\fSessionState\x12\x1d\n" +
 	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SESSION_STATE_STARTING\x10\x01\x12\x16\n" +
 	"\x12SESSION_STATE_OPEN\x10\x02\x12\x18\n" +
-	"\x14SESSION_STATE_FAILED\x10\x03*\xb6\x02\n" +
+	"\x14SESSION_STATE_FAILED\x10\x03*\xcd\x02\n" +
 	"\tTaskState\x12\x1a\n" +
-	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
-	"\x14TASK_STATE_LAUNCHING\x10\x01\x12\x16\n" +
-	"\x12TASK_STATE_RUNNING\x10\x02\x12\x1e\n" +
-	"\x1aTASK_STATE_AWAITING_ANSWER\x10\x03\x12\x17\n" +
-	"\x13TASK_STATE_CHECKING\x10\x04\x12\x19\n" +
-	"\x15TASK_STATE_RECOVERING\x10\x05\x12$\n" +
-	" TASK_STATE_AWAITING_CONFIRMATION\x10\x06\x12\x18\n" +
-	"\x14TASK_STATE_COMPLETED\x10\a\x12\x15\n" +
-	"\x11TASK_STATE_FAILED\x10\b\x12\x18\n" +
-	"\x14TASK_STATE_CANCELLED\x10\t\x12\x16\n" +
-	"\x12TASK_STATE_CREATED\x10\n" +
-	"B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
+	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11TASK_STATE_QUEUED\x10\x01\x12\x18\n" +
+	"\x14TASK_STATE_LAUNCHING\x10\x02\x12\x16\n" +
+	"\x12TASK_STATE_RUNNING\x10\x03\x12\x1e\n" +
+	"\x1aTASK_STATE_AWAITING_ANSWER\x10\x04\x12\x17\n" +
+	"\x13TASK_STATE_CHECKING\x10\x05\x12\x19\n" +
+	"\x15TASK_STATE_RECOVERING\x10\x06\x12$\n" +
+	" TASK_STATE_AWAITING_CONFIRMATION\x10\a\x12\x18\n" +
+	"\x14TASK_STATE_COMPLETED\x10\b\x12\x15\n" +
+	"\x11TASK_STATE_FAILED\x10\t\x12\x18\n" +
+	"\x14TASK_STATE_CANCELLED\x10\n" +
+	"\x12\x16\n" +
+	"\x12TASK_STATE_CREATED\x10\vB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
 	file_recoup_launch_v1_task_proto_rawDescOnce sync.Once
@@ -1002,63 +1123,71 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_task_proto_rawDescData
 }
 
-var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
-	(SessionState)(0),             // 0: recoup.launch.v1.SessionState
-	(TaskState)(0),                // 1: recoup.launch.v1.TaskState
-	(*Task)(nil),                  // 2: recoup.launch.v1.Task
-	(*TaskSession)(nil),           // 3: recoup.launch.v1.TaskSession
-	(*TaskSpec)(nil),              // 4: recoup.launch.v1.TaskSpec
-	(*TaskEvent)(nil),             // 5: recoup.launch.v1.TaskEvent
-	(*ActionTaken)(nil),           // 6: recoup.launch.v1.ActionTaken
-	(*SourcesChanged)(nil),        // 7: recoup.launch.v1.SourcesChanged
-	(*v1.Source)(nil),             // 8: recoup.materializer.v1.Source
-	(*TaskFailure)(nil),           // 9: recoup.launch.v1.TaskFailure
-	(*v11.Question)(nil),          // 10: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 12: recoup.common.v1.CommandResult
-	(Stage)(0),                    // 13: recoup.launch.v1.Stage
-	(*v11.Agent)(nil),             // 14: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 15: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 16: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 17: recoup.recovery.v1.Policy
-	(*v11.Activity)(nil),          // 18: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 19: recoup.recovery.v1.LedgerEntry
-	(RecoveryAction)(0),           // 20: recoup.launch.v1.RecoveryAction
+	(DeadlineState)(0),            // 0: recoup.launch.v1.DeadlineState
+	(SessionState)(0),             // 1: recoup.launch.v1.SessionState
+	(TaskState)(0),                // 2: recoup.launch.v1.TaskState
+	(*Task)(nil),                  // 3: recoup.launch.v1.Task
+	(*TaskSession)(nil),           // 4: recoup.launch.v1.TaskSession
+	(*TaskSpec)(nil),              // 5: recoup.launch.v1.TaskSpec
+	(*TaskEvent)(nil),             // 6: recoup.launch.v1.TaskEvent
+	(*ActionTaken)(nil),           // 7: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 8: recoup.launch.v1.SourcesChanged
+	nil,                           // 9: recoup.launch.v1.TaskSpec.LabelsEntry
+	(*v1.Source)(nil),             // 10: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 11: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 12: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 14: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 15: recoup.launch.v1.Stage
+	(*v11.Agent)(nil),             // 16: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 17: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 18: recoup.common.v1.Command
+	(*v12.Policy)(nil),            // 19: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*v11.Activity)(nil),          // 21: recoup.common.v1.Activity
+	(*v12.LedgerEntry)(nil),       // 22: recoup.recovery.v1.LedgerEntry
+	(RecoveryAction)(0),           // 23: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
-	1,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	8,  // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	9,  // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
-	4,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	10, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	11, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	12, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
-	3,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
-	13, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
-	0,  // 9: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	14, // 10: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	15, // 11: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	16, // 12: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	17, // 13: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	11, // 14: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	1,  // 15: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	18, // 16: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	12, // 17: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	19, // 18: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	9,  // 19: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	6,  // 20: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	7,  // 21: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	20, // 22: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	13, // 23: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	8,  // 24: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	8,  // 25: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
+	10, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	11, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	5,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
+	12, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	13, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	14, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	4,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
+	15, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
+	13, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
+	1,  // 11: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	16, // 12: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	17, // 13: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	18, // 14: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	19, // 15: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	9,  // 16: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	13, // 17: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	20, // 18: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	13, // 19: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 20: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	21, // 21: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	14, // 22: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	22, // 23: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	11, // 24: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	7,  // 25: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	8,  // 26: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	23, // 27: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	15, // 28: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	10, // 29: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	10, // 30: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -1082,8 +1211,8 @@ func file_recoup_launch_v1_task_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   6,
+			NumEnums:      3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

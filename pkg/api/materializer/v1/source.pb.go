@@ -612,15 +612,15 @@ var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\"\xa2\x03\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\"\xae\x03\n" +
 	"\x06Source\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\n" +
-	"repository\x18\x02 \x01(\tR\n" +
+	"repository\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x12\n" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x12<\n" +
-	"\bcheckout\x18\x04 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12\x16\n" +
-	"\x06folder\x18\x05 \x01(\tR\x06folder\x126\n" +
+	"\bcheckout\x18\x04 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12\x1c\n" +
+	"\x06folder\x18\x05 \x01(\tB\x04\xc8\xf3\x18\x01R\x06folder\x126\n" +
 	"\x04mode\x18\x06 \x01(\x0e2\".recoup.materializer.v1.SourceModeR\x04mode\x12\x16\n" +
 	"\x06branch\x18\a \x01(\tR\x06branch\x12!\n" +
 	"\fpull_request\x18\b \x01(\tR\vpullRequest\x12\x1f\n" +
@@ -628,14 +628,14 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"strictBase\x12/\n" +
 	"\x05setup\x18\n" +
 	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\x129\n" +
-	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\"f\n" +
+	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\"l\n" +
 	"\aCarried\x12<\n" +
-	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12\x1d\n" +
+	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12#\n" +
 	"\n" +
-	"remote_url\x18\x02 \x01(\tR\tremoteUrl\"\xe8\x01\n" +
-	"\bCheckout\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
+	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xf4\x01\n" +
+	"\bCheckout\x12\x18\n" +
+	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1c\n" +
+	"\x06target\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x06target\x12\x16\n" +
 	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x19\n" +
 	"\bbase_ref\x18\x04 \x01(\tR\abaseRef\x12\x1f\n" +
 	"\vbase_commit\x18\x05 \x01(\tR\n" +

@@ -7,6 +7,7 @@
 package materializerv1
 
 import (
+	_ "github.com/recoup/recoup/pkg/api/common/v1"
 	v1 "github.com/recoup/recoup/pkg/api/host/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -576,10 +577,10 @@ var File_recoup_materializer_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"%recoup/materializer/v1/transfer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"l\n" +
-	"\vDestination\x12\x1e\n" +
+	"%recoup/materializer/v1/transfer.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/options.proto\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"r\n" +
+	"\vDestination\x12$\n" +
 	"\n" +
-	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x16\n" +
 	"\x06mirror\x18\x02 \x01(\bR\x06mirror\x12%\n" +
 	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"S\n" +
@@ -598,10 +599,10 @@ const file_recoup_materializer_v1_transfer_proto_rawDesc = "" +
 	"\vremote_only\x18\x02 \x01(\bR\n" +
 	"remoteOnly\",\n" +
 	"\x10ListTipsResponse\x12\x18\n" +
-	"\acommits\x18\x01 \x03(\tR\acommits\"\x97\x01\n" +
-	"\x11SendBundleRequest\x12\x1e\n" +
+	"\acommits\x18\x01 \x03(\tR\acommits\"\x9d\x01\n" +
+	"\x11SendBundleRequest\x12$\n" +
 	"\n" +
-	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12#\n" +
 	"\rknown_commits\x18\x03 \x03(\tR\fknownCommits\x12%\n" +

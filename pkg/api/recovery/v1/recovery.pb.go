@@ -1155,6 +1155,95 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+type BreakFreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BreakFreezeRequest) Reset() {
+	*x = BreakFreezeRequest{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BreakFreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BreakFreezeRequest) ProtoMessage() {}
+
+func (x *BreakFreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BreakFreezeRequest.ProtoReflect.Descriptor instead.
+func (*BreakFreezeRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *BreakFreezeRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type BreakFreezeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the run held no freeze.
+	ThawedPaths   []string `protobuf:"bytes,1,rep,name=thawed_paths,json=thawedPaths,proto3" json:"thawed_paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BreakFreezeResponse) Reset() {
+	*x = BreakFreezeResponse{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BreakFreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BreakFreezeResponse) ProtoMessage() {}
+
+func (x *BreakFreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BreakFreezeResponse.ProtoReflect.Descriptor instead.
+func (*BreakFreezeResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *BreakFreezeResponse) GetThawedPaths() []string {
+	if x != nil {
+		return x.ThawedPaths
+	}
+	return nil
+}
+
 type UndoRunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1165,7 +1254,7 @@ type UndoRunRequest struct {
 
 func (x *UndoRunRequest) Reset() {
 	*x = UndoRunRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1266,7 @@ func (x *UndoRunRequest) String() string {
 func (*UndoRunRequest) ProtoMessage() {}
 
 func (x *UndoRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1279,7 @@ func (x *UndoRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoRunRequest.ProtoReflect.Descriptor instead.
 func (*UndoRunRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UndoRunRequest) GetRequestId() string {
@@ -1216,7 +1305,7 @@ type UndoRunResponse struct {
 
 func (x *UndoRunResponse) Reset() {
 	*x = UndoRunResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1317,7 @@ func (x *UndoRunResponse) String() string {
 func (*UndoRunResponse) ProtoMessage() {}
 
 func (x *UndoRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1330,7 @@ func (x *UndoRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoRunResponse.ProtoReflect.Descriptor instead.
 func (*UndoRunResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UndoRunResponse) GetRun() *Run {
@@ -1260,7 +1349,7 @@ type ReadProposalRequest struct {
 
 func (x *ReadProposalRequest) Reset() {
 	*x = ReadProposalRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1361,7 @@ func (x *ReadProposalRequest) String() string {
 func (*ReadProposalRequest) ProtoMessage() {}
 
 func (x *ReadProposalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1374,7 @@ func (x *ReadProposalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadProposalRequest.ProtoReflect.Descriptor instead.
 func (*ReadProposalRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{21}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadProposalRequest) GetRunId() string {
@@ -1305,7 +1394,7 @@ type ReadProposalResponse struct {
 
 func (x *ReadProposalResponse) Reset() {
 	*x = ReadProposalResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1406,7 @@ func (x *ReadProposalResponse) String() string {
 func (*ReadProposalResponse) ProtoMessage() {}
 
 func (x *ReadProposalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1419,7 @@ func (x *ReadProposalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadProposalResponse.ProtoReflect.Descriptor instead.
 func (*ReadProposalResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{22}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadProposalResponse) GetDiff() []byte {
@@ -1350,7 +1439,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1451,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1464,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{23}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SupplyEnvironmentRequest) GetRunId() string {
@@ -1400,7 +1489,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1501,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1514,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{24}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{26}
 }
 
 var File_recoup_recovery_v1_recovery_proto protoreflect.FileDescriptor
@@ -1522,7 +1611,11 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\">\n" +
 	"\x11CancelRunResponse\x12)\n" +
-	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"F\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"+\n" +
+	"\x12BreakFreezeRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\"8\n" +
+	"\x13BreakFreezeResponse\x12!\n" +
+	"\fthawed_paths\x18\x01 \x03(\tR\vthawedPaths\"F\n" +
 	"\x0eUndoRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
@@ -1536,7 +1629,8 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\x18SupplyEnvironmentRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xbf\t\n" +
+	"\x19SupplyEnvironmentResponse2\xa4\n" +
+	"\n" +
 	"\x0fRecoveryService\x12Z\n" +
 	"\bStartRun\x12#.recoup.recovery.v1.StartRunRequest\x1a$.recoup.recovery.v1.StartRunResponse\"\x03\x90\x02\x02\x12T\n" +
 	"\x06GetRun\x12!.recoup.recovery.v1.GetRunRequest\x1a\".recoup.recovery.v1.GetRunResponse\"\x03\x90\x02\x01\x12l\n" +
@@ -1548,7 +1642,8 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\n" +
 	"ConfirmRun\x12%.recoup.recovery.v1.ConfirmRunRequest\x1a&.recoup.recovery.v1.ConfirmRunResponse\"\x03\x90\x02\x02\x12]\n" +
 	"\tRejectRun\x12$.recoup.recovery.v1.RejectRunRequest\x1a%.recoup.recovery.v1.RejectRunResponse\"\x03\x90\x02\x02\x12]\n" +
-	"\tCancelRun\x12$.recoup.recovery.v1.CancelRunRequest\x1a%.recoup.recovery.v1.CancelRunResponse\"\x03\x90\x02\x02\x12W\n" +
+	"\tCancelRun\x12$.recoup.recovery.v1.CancelRunRequest\x1a%.recoup.recovery.v1.CancelRunResponse\"\x03\x90\x02\x02\x12c\n" +
+	"\vBreakFreeze\x12&.recoup.recovery.v1.BreakFreezeRequest\x1a'.recoup.recovery.v1.BreakFreezeResponse\"\x03\x90\x02\x02\x12W\n" +
 	"\aUndoRun\x12\".recoup.recovery.v1.UndoRunRequest\x1a#.recoup.recovery.v1.UndoRunResponse\"\x03\x90\x02\x02\x12h\n" +
 	"\fReadProposal\x12'.recoup.recovery.v1.ReadProposalRequest\x1a(.recoup.recovery.v1.ReadProposalResponse\"\x03\x90\x02\x010\x01\x12u\n" +
 	"\x11SupplyEnvironment\x12,.recoup.recovery.v1.SupplyEnvironmentRequest\x1a-.recoup.recovery.v1.SupplyEnvironmentResponse\"\x03\x90\x02\x02B;Z9github.com/recoup/recoup/pkg/api/recovery/v1;recoveryv1b\x06proto3"
@@ -1565,7 +1660,7 @@ func file_recoup_recovery_v1_recovery_proto_rawDescGZIP() []byte {
 	return file_recoup_recovery_v1_recovery_proto_rawDescData
 }
 
-var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*RunSummary)(nil),                // 0: recoup.recovery.v1.RunSummary
 	(*StartRunRequest)(nil),           // 1: recoup.recovery.v1.StartRunRequest
@@ -1586,49 +1681,51 @@ var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*RejectRunResponse)(nil),         // 16: recoup.recovery.v1.RejectRunResponse
 	(*CancelRunRequest)(nil),          // 17: recoup.recovery.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),         // 18: recoup.recovery.v1.CancelRunResponse
-	(*UndoRunRequest)(nil),            // 19: recoup.recovery.v1.UndoRunRequest
-	(*UndoRunResponse)(nil),           // 20: recoup.recovery.v1.UndoRunResponse
-	(*ReadProposalRequest)(nil),       // 21: recoup.recovery.v1.ReadProposalRequest
-	(*ReadProposalResponse)(nil),      // 22: recoup.recovery.v1.ReadProposalResponse
-	(*SupplyEnvironmentRequest)(nil),  // 23: recoup.recovery.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 24: recoup.recovery.v1.SupplyEnvironmentResponse
-	nil,                               // 25: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
-	(RunState)(0),                     // 26: recoup.recovery.v1.RunState
-	(Branch)(0),                       // 27: recoup.recovery.v1.Branch
-	(FailureClass)(0),                 // 28: recoup.recovery.v1.FailureClass
-	(*timestamppb.Timestamp)(nil),     // 29: google.protobuf.Timestamp
-	(Outcome)(0),                      // 30: recoup.recovery.v1.Outcome
-	(*Failure)(nil),                   // 31: recoup.recovery.v1.Failure
-	(*Target)(nil),                    // 32: recoup.recovery.v1.Target
-	(*Policy)(nil),                    // 33: recoup.recovery.v1.Policy
-	(*v1.Environment)(nil),            // 34: recoup.common.v1.Environment
-	(*Run)(nil),                       // 35: recoup.recovery.v1.Run
-	(*RunEvent)(nil),                  // 36: recoup.recovery.v1.RunEvent
+	(*BreakFreezeRequest)(nil),        // 19: recoup.recovery.v1.BreakFreezeRequest
+	(*BreakFreezeResponse)(nil),       // 20: recoup.recovery.v1.BreakFreezeResponse
+	(*UndoRunRequest)(nil),            // 21: recoup.recovery.v1.UndoRunRequest
+	(*UndoRunResponse)(nil),           // 22: recoup.recovery.v1.UndoRunResponse
+	(*ReadProposalRequest)(nil),       // 23: recoup.recovery.v1.ReadProposalRequest
+	(*ReadProposalResponse)(nil),      // 24: recoup.recovery.v1.ReadProposalResponse
+	(*SupplyEnvironmentRequest)(nil),  // 25: recoup.recovery.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 26: recoup.recovery.v1.SupplyEnvironmentResponse
+	nil,                               // 27: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	(RunState)(0),                     // 28: recoup.recovery.v1.RunState
+	(Branch)(0),                       // 29: recoup.recovery.v1.Branch
+	(FailureClass)(0),                 // 30: recoup.recovery.v1.FailureClass
+	(*timestamppb.Timestamp)(nil),     // 31: google.protobuf.Timestamp
+	(Outcome)(0),                      // 32: recoup.recovery.v1.Outcome
+	(*Failure)(nil),                   // 33: recoup.recovery.v1.Failure
+	(*Target)(nil),                    // 34: recoup.recovery.v1.Target
+	(*Policy)(nil),                    // 35: recoup.recovery.v1.Policy
+	(*v1.Environment)(nil),            // 36: recoup.common.v1.Environment
+	(*Run)(nil),                       // 37: recoup.recovery.v1.Run
+	(*RunEvent)(nil),                  // 38: recoup.recovery.v1.RunEvent
 }
 var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
-	26, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
-	27, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
-	28, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	29, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
-	30, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
-	29, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
-	31, // 6: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
-	32, // 7: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
-	33, // 8: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
-	34, // 9: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
-	35, // 10: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
-	35, // 11: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
+	28, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
+	29, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
+	30, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	31, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
+	32, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
+	31, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
+	33, // 6: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
+	34, // 7: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
+	35, // 8: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
+	36, // 9: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
+	37, // 10: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 11: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
 	0,  // 12: recoup.recovery.v1.ListActiveRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	25, // 13: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	27, // 13: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
 	0,  // 14: recoup.recovery.v1.ListFinishedRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	36, // 15: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	36, // 16: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	35, // 17: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
-	35, // 18: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
-	35, // 19: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
-	35, // 20: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
-	35, // 21: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
-	34, // 22: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	38, // 15: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	38, // 16: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	37, // 17: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 18: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 19: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 20: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 21: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
+	36, // 22: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
 	1,  // 23: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
 	3,  // 24: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
 	5,  // 25: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
@@ -1638,23 +1735,25 @@ var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
 	13, // 29: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
 	15, // 30: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
 	17, // 31: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
-	19, // 32: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
-	21, // 33: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
-	23, // 34: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
-	2,  // 35: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
-	4,  // 36: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
-	6,  // 37: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
-	8,  // 38: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
-	10, // 39: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
-	12, // 40: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
-	14, // 41: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
-	16, // 42: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
-	18, // 43: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
-	20, // 44: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
-	22, // 45: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
-	24, // 46: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
-	35, // [35:47] is the sub-list for method output_type
-	23, // [23:35] is the sub-list for method input_type
+	19, // 32: recoup.recovery.v1.RecoveryService.BreakFreeze:input_type -> recoup.recovery.v1.BreakFreezeRequest
+	21, // 33: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
+	23, // 34: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
+	25, // 35: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
+	2,  // 36: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
+	4,  // 37: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
+	6,  // 38: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
+	8,  // 39: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
+	10, // 40: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
+	12, // 41: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
+	14, // 42: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
+	16, // 43: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
+	18, // 44: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
+	20, // 45: recoup.recovery.v1.RecoveryService.BreakFreeze:output_type -> recoup.recovery.v1.BreakFreezeResponse
+	22, // 46: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
+	24, // 47: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
+	26, // 48: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
+	36, // [36:49] is the sub-list for method output_type
+	23, // [23:36] is the sub-list for method input_type
 	23, // [23:23] is the sub-list for extension type_name
 	23, // [23:23] is the sub-list for extension extendee
 	0,  // [0:23] is the sub-list for field type_name
@@ -1673,7 +1772,7 @@ func file_recoup_recovery_v1_recovery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_recovery_v1_recovery_proto_rawDesc), len(file_recoup_recovery_v1_recovery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

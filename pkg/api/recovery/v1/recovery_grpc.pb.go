@@ -28,6 +28,7 @@ const (
 	RecoveryService_ConfirmRun_FullMethodName        = "/recoup.recovery.v1.RecoveryService/ConfirmRun"
 	RecoveryService_RejectRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/RejectRun"
 	RecoveryService_CancelRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/CancelRun"
+	RecoveryService_BreakFreeze_FullMethodName       = "/recoup.recovery.v1.RecoveryService/BreakFreeze"
 	RecoveryService_UndoRun_FullMethodName           = "/recoup.recovery.v1.RecoveryService/UndoRun"
 	RecoveryService_ReadProposal_FullMethodName      = "/recoup.recovery.v1.RecoveryService/ReadProposal"
 	RecoveryService_SupplyEnvironment_FullMethodName = "/recoup.recovery.v1.RecoveryService/SupplyEnvironment"
@@ -62,6 +63,9 @@ type RecoveryServiceClient interface {
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// Ends a run's freeze on its host, whatever the run is doing, except during
+	// an apply, which it waits for. The run can apply no fix afterwards.
+	BreakFreeze(ctx context.Context, in *BreakFreezeRequest, opts ...grpc.CallOption) (*BreakFreezeResponse, error)
 	// Takes a recovered run's patch back, all or nothing. A path that has changed
 	// since gives `CONFLICT`.
 	UndoRun(ctx context.Context, in *UndoRunRequest, opts ...grpc.CallOption) (*UndoRunResponse, error)
@@ -178,6 +182,16 @@ func (c *recoveryServiceClient) CancelRun(ctx context.Context, in *CancelRunRequ
 	return out, nil
 }
 
+func (c *recoveryServiceClient) BreakFreeze(ctx context.Context, in *BreakFreezeRequest, opts ...grpc.CallOption) (*BreakFreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BreakFreezeResponse)
+	err := c.cc.Invoke(ctx, RecoveryService_BreakFreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *recoveryServiceClient) UndoRun(ctx context.Context, in *UndoRunRequest, opts ...grpc.CallOption) (*UndoRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(UndoRunResponse)
@@ -246,6 +260,9 @@ type RecoveryServiceServer interface {
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// Ends a run's freeze on its host, whatever the run is doing, except during
+	// an apply, which it waits for. The run can apply no fix afterwards.
+	BreakFreeze(context.Context, *BreakFreezeRequest) (*BreakFreezeResponse, error)
 	// Takes a recovered run's patch back, all or nothing. A path that has changed
 	// since gives `CONFLICT`.
 	UndoRun(context.Context, *UndoRunRequest) (*UndoRunResponse, error)
@@ -289,6 +306,9 @@ func (UnimplementedRecoveryServiceServer) RejectRun(context.Context, *RejectRunR
 }
 func (UnimplementedRecoveryServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedRecoveryServiceServer) BreakFreeze(context.Context, *BreakFreezeRequest) (*BreakFreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BreakFreeze not implemented")
 }
 func (UnimplementedRecoveryServiceServer) UndoRun(context.Context, *UndoRunRequest) (*UndoRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method UndoRun not implemented")
@@ -475,6 +495,24 @@ func _RecoveryService_CancelRun_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RecoveryService_BreakFreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BreakFreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecoveryServiceServer).BreakFreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecoveryService_BreakFreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecoveryServiceServer).BreakFreeze(ctx, req.(*BreakFreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RecoveryService_UndoRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(UndoRunRequest)
 	if err := dec(in); err != nil {
@@ -560,6 +598,10 @@ var RecoveryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelRun",
 			Handler:    _RecoveryService_CancelRun_Handler,
+		},
+		{
+			MethodName: "BreakFreeze",
+			Handler:    _RecoveryService_BreakFreeze_Handler,
 		},
 		{
 			MethodName: "UndoRun",

@@ -29,8 +29,9 @@ type Lease struct {
 	Kind  executorv1.LeaseKind `json:"kind"`
 	Paths []string             `json:"paths"`
 	// Shared are paths that other leases may share, but not hold.
-	Shared   []string  `json:"shared,omitempty"`
-	Acquired time.Time `json:"acquired"`
+	Shared    []string  `json:"shared,omitempty"`
+	RunsAgent bool      `json:"runs_agent,omitempty"`
+	Acquired  time.Time `json:"acquired"`
 	// Expires is zero for a lease that lasts until it is released.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -58,15 +59,16 @@ type Table struct {
 	mu     sync.Mutex
 	leases map[string]Lease
 	pins   map[string]int
+	line   line
 }
 
-// Open loads the table that is kept in a file.
-func Open(path string) (*Table, error) {
+// Open loads the table that is kept in a file. maxAgents is zero for no limit.
+func Open(path string, maxAgents int) (*Table, error) {
 	leases, err := atomicfile.Load[map[string]Lease](path, formatVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		leases, err = map[string]Lease{}, nil
 	}
-	return &Table{path: path, leases: leases, pins: map[string]int{}}, err
+	return &Table{path: path, leases: leases, pins: map[string]int{}, line: line{limit: maxAgents}}, err
 }
 
 // Request asks for a lease.
@@ -76,6 +78,8 @@ type Request struct {
 	Paths, Shared []string
 	// BesideTurn passes over a turn's lease.
 	BesideTurn bool
+	// RunsAgent counts the holder towards the limit of agents.
+	RunsAgent bool
 	// TTL is zero for a lease that lasts until it is released.
 	TTL time.Duration
 	// WaitFor are the kinds of holder to wait for. Any other is a refusal.
@@ -83,7 +87,7 @@ type Request struct {
 }
 
 func (r Request) lease() (Lease, error) {
-	l := Lease{ID: r.ID, Kind: r.Kind}
+	l := Lease{ID: r.ID, Kind: r.Kind, RunsAgent: r.RunsAgent}
 	if r.Kind == executorv1.LeaseKind_LEASE_KIND_UNSPECIFIED || len(r.Paths) == 0 {
 		return l, apierr.Invalid("a lease needs a kind and at least one path")
 	}
@@ -107,13 +111,21 @@ func (t *Table) Acquire(ctx context.Context, r Request) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
+	if r.waitsInLine() {
+		defer func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.leaveLine(r.ID)
+		}()
+	}
 	for {
 		changed := t.changed.Next()
 		holder, err := t.tryAcquire(ctx, wanted, r)
-		if err != nil || holder.ID == wanted.ID {
+		switch {
+		case apierr.Is(err, apierr.HostFull) && r.waitsInLine():
+		case err != nil || holder.ID == wanted.ID:
 			return holder, err
-		}
-		if !slices.Contains(r.WaitFor, holder.Kind) {
+		case !slices.Contains(r.WaitFor, holder.Kind):
 			return Lease{}, apierr.New(apierr.WorkspaceBusy, "%s is held by the %s of %s; wait for it to end, or cancel it",
 				holder.Paths[0], enum.Name(holder.Kind), holder.ID)
 		}
@@ -140,8 +152,12 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, r Request) (Lease,
 	}
 	for _, held := range leases {
 		if held.overlaps(wanted) && (!r.BesideTurn || held.Kind != executorv1.LeaseKind_LEASE_KIND_TURN) {
+			t.leaveLine(r.ID) // It must not hold up those who could run.
 			return held, nil
 		}
+	}
+	if err := t.line.admit(r, leases); err != nil {
+		return Lease{}, err
 	}
 	// A caller that gave up may have released the id already, and would not again.
 	if err := ctx.Err(); err != nil {
@@ -152,6 +168,7 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, r Request) (Lease,
 		wanted.Expires = wanted.Acquired.Add(r.TTL)
 	}
 	leases[wanted.ID] = wanted
+	t.leaveLine(r.ID)
 	return wanted, t.commit(leases)
 }
 

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -21,9 +22,9 @@ func TestOverlapIsByCanonicalPathAndOutlivesARestart(t *testing.T) {
 	dir := testenv.Dir(t)
 	testenv.Sh(t, dir, "mkdir -p app/src app2; ln -s app link")
 	file := filepath.Join(dir, "leases.json")
-	testenv.Must(testenv.Must(Open(file))(t).Acquire(t.Context(), Request{ID: "a", Kind: freeze, Paths: []string{dir + "/app"}}))(t)
+	testenv.Must(testenv.Must(Open(file, 0))(t).Acquire(t.Context(), Request{ID: "a", Kind: freeze, Paths: []string{dir + "/app"}}))(t)
 
-	table := testenv.Must(Open(file))(t)
+	table := testenv.Must(Open(file, 0))(t)
 	for path, busy := range map[string]bool{"/app": true, "/link/src/new": true, "": true, "/app2": false} {
 		if _, err := table.Acquire(t.Context(), Request{ID: "b", Kind: freeze, Paths: []string{dir + path}}); apierr.Is(err, apierr.WorkspaceBusy) != busy {
 			t.Errorf("%q: got %v", path, err)
@@ -39,7 +40,7 @@ func TestALeaseEndsOnlyOnceItIsUnpinned(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := testenv.Dir(t)
 			synctest.Test(t, func(t *testing.T) {
-				table := testenv.Must(Open(filepath.Join(dir, "leases.json")))(t)
+				table := testenv.Must(Open(filepath.Join(dir, "leases.json"), 0))(t)
 				testenv.Must(table.Acquire(t.Context(), Request{ID: "run", Kind: freeze, Paths: []string{dir}, TTL: ttl}))(t)
 				_, unpin, err := table.Pin("run")
 				testenv.Must(unpin, err)(t)
@@ -72,7 +73,41 @@ func TestALaterFormatIsRefused(t *testing.T) {
 	if err := os.WriteFile(file, []byte(`{"version": 2, "data": {}}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(file); err == nil {
+	if _, err := Open(file, 0); err == nil {
 		t.Error("it was opened")
 	}
+}
+
+func TestAgentsPastTheLimitGoInTheirOrder(t *testing.T) {
+	dir := testenv.Dir(t)
+	synctest.Test(t, func(t *testing.T) {
+		table := testenv.Must(Open(filepath.Join(dir, "leases.json"), 1))(t)
+		request := func(id string, waitFor ...executorv1.LeaseKind) Request {
+			return Request{ID: id, Kind: turn, Paths: []string{dir + "/" + id}, RunsAgent: true, WaitFor: waitFor}
+		}
+		testenv.Must(table.Acquire(t.Context(), request("first")))(t)
+		quits, quit := context.WithCancel(t.Context())
+		admitted := make(chan string, 4)
+		for _, id := range []string{"b", "quitter", "a", "c"} {
+			go func() {
+				if _, err := table.Acquire(map[bool]context.Context{true: quits, false: t.Context()}[id == "quitter"], request(id, turn)); err == nil {
+					admitted <- id
+				}
+			}()
+			synctest.Wait()
+		}
+		if _, err := table.Acquire(t.Context(), request("late")); !apierr.Is(err, apierr.HostFull) || table.Queued() != 4 {
+			t.Errorf("with %d in line, one more got %v", table.Queued(), err)
+		}
+		quit()
+		holder := "first"
+		for _, want := range []string{"b", "a", "c"} {
+			if synctest.Wait(); len(admitted) > 0 || table.Release(t.Context(), holder) != nil {
+				t.Fatalf("one was let in beside %s", holder)
+			}
+			if holder = <-admitted; holder != want {
+				t.Fatalf("%s was let in, want %s", holder, want)
+			}
+		}
+	})
 }

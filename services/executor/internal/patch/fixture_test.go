@@ -52,7 +52,7 @@ func startIn(t testing.TB, home string) *fixture {
 }
 
 func (f *fixture) open() {
-	h, err := host.Open(filepath.Join(f.home, "host"))
+	h, err := host.Open(filepath.Join(f.home, "host"), "")
 	check(f.t, err)
 	env := &commonv1.Environment{}
 	for _, entry := range testenv.Env().With("DEPLOY_TOKEN=" + envSecret) {
@@ -60,7 +60,7 @@ func (f *fixture) open() {
 	}
 	_, err = h.PutEnvironment(f.t.Context(), &hostv1.PutEnvironmentRequest{EnvironmentId: "test", Environment: env})
 	check(f.t, err)
-	leases, err := lease.Open(filepath.Join(f.home, "leases"))
+	leases, err := lease.Open(filepath.Join(f.home, "leases"), 0)
 	check(f.t, err)
 	f.server, err = Open(filepath.Join(f.home, "patch"), h, leases, f.home)
 	check(f.t, err)

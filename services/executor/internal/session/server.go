@@ -7,8 +7,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +37,8 @@ type Server struct {
 	runtimes *npmruntime.Runtimes
 	layouts  *layout.Table
 	log      *slog.Logger
+	// maxAgents is zero for no limit.
+	maxAgents int
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -43,9 +47,9 @@ type Server struct {
 }
 
 // Open returns a server that keeps conversations in dir.
-func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, log *slog.Logger) (*Server, error) {
+func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, maxAgents int, log *slog.Logger) (*Server, error) {
 	return &Server{
-		dir: dir, host: h, runtimes: runtimes, layouts: layouts, log: log,
+		dir: dir, host: h, runtimes: runtimes, layouts: layouts, maxAgents: maxAgents, log: log,
 		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
 	}, os.MkdirAll(dir, 0o700)
 }
@@ -71,6 +75,24 @@ func (s *Server) session(id string) (*session, error) {
 		s.sessions[id] = newSession(s, filepath.Join(s.dir, id+".json"))
 	}
 	return s.sessions[id], nil
+}
+
+// makeRoom stops the agents that have been idle for longest, so that one more fits
+// the limit. Their next prompts bring them back.
+func (s *Server) makeRoom() {
+	if s.maxAgents == 0 {
+		return
+	}
+	s.mu.Lock()
+	running := slices.DeleteFunc(slices.Collect(maps.Values(s.sessions)), func(se *session) bool { return !se.running() })
+	s.mu.Unlock()
+	slices.SortFunc(running, func(a, b *session) int { return cmp.Compare(a.lastUsed.Load(), b.lastUsed.Load()) })
+	excess := len(running) + 1 - s.maxAgents
+	for _, se := range running {
+		if excess > 0 && se.stopIfIdle() {
+			excess--
+		}
+	}
 }
 
 // Environment returns the variables that a session's agent was last given.

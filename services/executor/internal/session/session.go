@@ -23,6 +23,8 @@ type session struct {
 	turn      atomic.Pointer[turn]
 	// env is what the latest agent was given.
 	env atomic.Pointer[environ.Env]
+	// lastUsed is in nanoseconds since 1970.
+	lastUsed atomic.Int64
 
 	// inUse is held by the one operation that may touch the fields below.
 	inUse        chan struct{}
@@ -62,16 +64,19 @@ func (s *session) acquire(ctx context.Context) (release func(), err error) {
 		s.idle.Stop()
 	}
 	return func() {
-		s.idle = time.AfterFunc(idleLife, s.stopIfIdle)
+		s.lastUsed.Store(time.Now().UnixNano())
+		s.idle = time.AfterFunc(idleLife, func() { s.stopIfIdle() })
 		<-s.inUse
 	}, nil
 }
 
-func (s *session) stopIfIdle() {
+func (s *session) stopIfIdle() bool {
 	select {
 	case s.inUse <- struct{}{}:
 		s.stopAgent()
 		<-s.inUse
+		return true
 	default:
+		return false
 	}
 }

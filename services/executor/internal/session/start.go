@@ -40,6 +40,7 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 		return err
 	}
 	s.stopAgent()
+	s.server.makeRoom()
 	s.dir, s.dirInfo = dir, info
 	if s.profile, err = agents.Resolve(spec.GetAgent()); err != nil {
 		return err

@@ -36,7 +36,7 @@ func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table) *Server
 func (s *Server) AcquireLease(ctx context.Context, req *executorv1.AcquireLeaseRequest) (*executorv1.AcquireLeaseResponse, error) {
 	l, err := s.leases.Acquire(ctx, lease.Request{
 		ID: req.GetLeaseId(), Kind: req.GetKind(), Paths: req.GetPaths(), TTL: req.GetTtl().AsDuration(), WaitFor: req.GetWaitFor(),
-		Shared: req.GetSharedPaths(), BesideTurn: req.GetBesideTurn(),
+		Shared: req.GetSharedPaths(), BesideTurn: req.GetBesideTurn(), RunsAgent: req.GetRunsAgent(),
 	})
 	return &executorv1.AcquireLeaseResponse{Lease: toProto(l)}, err
 }

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	"github.com/recoup/recoup/services/launch/internal/store"
+
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/records"
@@ -18,7 +20,10 @@ func (s *Server) GetTask(ctx context.Context, req *pb.GetTaskRequest) (*pb.GetTa
 
 // ListTasks implements LaunchService.
 func (s *Server) ListTasks(ctx context.Context, req *pb.ListTasksRequest) (*pb.ListTasksResponse, error) {
-	tasks, next, err := s.Store.List(ctx, records.Filter{}, records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()})
+	if err := task.CheckLabels(req.GetLabels()); err != nil {
+		return nil, err
+	}
+	tasks, next, err := s.Store.List(ctx, store.Matching(req.GetLabels(), req.GetStates()), records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()})
 	for _, t := range tasks {
 		if result := t.GetGateResult(); result != nil {
 			result.Output = nil // A page of these would pass gRPC's limit on a message.
@@ -37,4 +42,21 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 		func(events []*pb.TaskEvent, t *pb.Task) error {
 			return stream.Send(&pb.WatchTaskResponse{Events: events, Task: t})
 		})
+}
+
+// WatchEvents implements LaunchService.
+func (s *Server) WatchEvents(req *pb.WatchEventsRequest, stream grpc.ServerStreamingServer[pb.WatchEventsResponse]) (err error) {
+	after := req.GetAfterCursor()
+	if req.AfterCursor == nil {
+		if after, err = s.Store.FeedEnd(stream.Context()); err != nil {
+			return err
+		}
+	}
+	return s.Store.Feed(stream.Context(), after, func(batch []records.Fed[*pb.TaskEvent], reached int64) error {
+		resp := &pb.WatchEventsResponse{Cursor: reached}
+		for _, fed := range batch {
+			resp.Events = append(resp.Events, &pb.FleetEvent{TaskId: fed.ID, Event: fed.Event, Cursor: fed.Position})
+		}
+		return stream.Send(resp)
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recoup/recoup/services/launch/internal/placement"
+
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/fixpolicy"
 	"github.com/recoup/recoup/internal/hostclient"
@@ -34,6 +36,7 @@ type Server struct {
 	Store            *store.Store
 	Turns            *turn.Turns
 	Changes          *change.Changes
+	Placer           *placement.Placer
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
 	AllowAutoConfirm bool
@@ -48,10 +51,13 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err := fixpolicy.CheckAutoConfirm(t.GetSpec().GetRecovery(), s.AllowAutoConfirm); err != nil {
 		return nil, err
 	}
-	if t.Spec.Host, err = s.Hosts.Place(t.GetSpec().GetHost(), t.GetId()); err != nil {
+	address, placed, err := s.Placer.Place(ctx, t.GetSpec().GetHost(), t.GetId())
+	if err != nil {
 		return nil, err
 	}
-	host, err := s.Hosts.Dial(t.GetSpec().GetHost())
+	defer placed()
+	t.Spec.Host = address
+	host, err := s.Hosts.Dial(address)
 	if err != nil {
 		return nil, err
 	}

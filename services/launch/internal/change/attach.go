@@ -25,7 +25,7 @@ func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSources
 		return nil, nil, err
 	}
 	call.Environment = hostclient.WithVariables(call.Environment, secrets)
-	t, err = all.run(ctx, call, func(c *change) error {
+	t, err = all.run(ctx, call, func(ctx context.Context, c *change) error {
 		if err := carry.Check(c.host, rows); err != nil {
 			return err
 		}

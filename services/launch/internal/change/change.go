@@ -13,6 +13,9 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"github.com/recoup/recoup/internal/fence"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/durable"
@@ -56,8 +59,13 @@ func New(engine *durable.Engine, s *store.Store, hosts *hostclient.Hosts) *Chang
 		all.mu.Lock()
 		c := all.present[in.ID]
 		all.mu.Unlock()
+		// A second execution, after a takeover, must not give the work its new epoch.
+		if c != nil && c.isClaimed.Swap(true) {
+			c = nil
+		}
 		durable.Untraced(f, "await_work", func(ctx context.Context) (struct{}, error) {
 			if c != nil {
+				c.held <- fence.From(ctx)
 				select {
 				case <-c.worked:
 				case <-ctx.Done():
@@ -97,15 +105,18 @@ type change struct {
 	store *store.Store
 	host  *hostclient.Host
 
+	isClaimed atomic.Bool
+	// held gives the work the workflow's epoch, so that a takeover fences it off.
+	held            chan fence.Token
 	worked, settled chan struct{}
 	// movedAgent is set once a running agent may have been stopped.
 	movedAgent bool
 }
 
-func (all *Changes) run(ctx context.Context, call Call, work func(*change) error) (*pb.Task, error) {
+func (all *Changes) run(ctx context.Context, call Call, work func(context.Context, *change) error) (*pb.Task, error) {
 	t := call.Task
 	c := &change{
-		Call: call, store: all.store, worked: make(chan struct{}), settled: make(chan struct{}),
+		Call: call, store: all.store, held: make(chan fence.Token, 1), worked: make(chan struct{}), settled: make(chan struct{}),
 		input: input{ID: t.GetId() + "-change-" + ids.New(), TaskID: t.GetId(), Title: t.GetTitle(), Host: t.GetSpec().GetHost(), EnvironmentID: t.GetEnvironmentId()},
 	}
 	var err error
@@ -137,10 +148,17 @@ func (all *Changes) run(ctx context.Context, call Call, work func(*change) error
 
 	func() {
 		defer close(c.worked)
-		err = work(c)
+		select {
+		case token := <-c.held:
+			err = work(token.On(ctx), c)
+		case <-c.settled:
+			err = apierr.New(apierr.Unavailable, "this replica is stopping, and changed nothing; call again")
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
 	}()
 	// A host that is out of reach is settled when it is back.
-	if err == nil || !isUnreachable(err) {
+	if err == nil || !isUnreachable(err) && !apierr.IsReplicas(err) {
 		select {
 		case <-c.settled:
 		case <-ctx.Done():
@@ -150,7 +168,7 @@ func (all *Changes) run(ctx context.Context, call Call, work func(*change) error
 }
 
 func isUnreachable(err error) bool {
-	return rpc.Transient(err) || apierr.FaultOf(err).GetCategory() == apierr.HostUnreachable
+	return hostclient.IsOutOfReach(err) || apierr.FaultOf(err).GetCategory() == apierr.HostUnreachable
 }
 
 // settle makes the host agree with the task's row, and lets go. c is nil after a restart.
@@ -220,7 +238,7 @@ func (c *change) lease(ctx context.Context, wait, live bool) (err error) {
 			return err
 		}
 	} else if !ready(c.Task) {
-		return apierr.New(apierr.WorkspaceBusy, "task %s is %s, so nothing was changed; let it finish, or stop it", ids.Short(c.TaskID), enum.Name(c.Task.GetState()))
+		return c.busy()
 	}
 	req := task.Lease(c.Task, c.ID, executorv1.LeaseKind_LEASE_KIND_CHANGE)
 	if req.BesideTurn = live; c.Task.GetRootPath() == "" {
@@ -238,8 +256,14 @@ func (c *change) lease(ctx context.Context, wait, live bool) (err error) {
 	}); err != nil {
 		return err
 	}
-	c.Task, err = c.store.Get(ctx, c.TaskID)
+	if c.Task, err = c.store.Get(ctx, c.TaskID); err == nil && !wait && !ready(c.Task) {
+		return c.busy()
+	}
 	return err
+}
+
+func (c *change) busy() error {
+	return apierr.New(apierr.WorkspaceBusy, "task %s is %s, so nothing was changed; let it finish, or stop it", ids.Short(c.TaskID), enum.Name(c.Task.GetState()))
 }
 
 func (c *change) operation(name string) *hostv1.Operation {

@@ -15,7 +15,7 @@ func (all *Changes) Publish(ctx context.Context, call Call, publication *materia
 	if !publication.GetPush() && (publication.GetCommitMessage() == "" || publication.GetPullRequestTitle() != "") {
 		return nil, apierr.Invalid("ask for a commit or a push; a pull request needs a push")
 	}
-	return all.run(ctx, call, func(c *change) error {
+	return all.run(ctx, call, func(ctx context.Context, c *change) error {
 		if err := c.lease(ctx, false, false); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 // Detach removes one source. If it is cut short the row stays, and the next launch
 // makes the source again.
 func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceRequest) (*pb.Task, error) {
-	return all.run(ctx, call, func(c *change) error {
+	return all.run(ctx, call, func(ctx context.Context, c *change) error {
 		if err := c.lease(ctx, false, false); err != nil {
 			return err
 		}
@@ -25,7 +25,7 @@ func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceR
 		if err != nil {
 			return err
 		}
-		ctx, err := c.remove(ctx, req.GetForce(), source.GetId())
+		ctx, err = c.remove(ctx, req.GetForce(), source.GetId())
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceR
 
 // Remove removes a task and its root.
 func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task, error) {
-	return all.run(ctx, call, func(c *change) error {
+	return all.run(ctx, call, func(ctx context.Context, c *change) error {
 		// A task must not be kept for ever by a host that it never reached, or that is gone.
 		if err := c.lease(ctx, false, false); err != nil && isUnreachable(err) && (force || c.Task.GetRootPath() == "") {
 			return c.store.Delete(ctx, c.TaskID)

@@ -8,6 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/recoup/recoup/internal/database"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -26,6 +30,44 @@ var Migrations, _ = fs.Sub(files, "migrations")
 // Active filters the tasks that have a turn under way.
 var Active = records.Where("is_active = $1", true)
 
+// Overdue filters the tasks whose deadline has passed, and has yet to act.
+func Overdue(now time.Time) records.Filter { return due("deadline", now) }
+
+// Expired filters the tasks whose retention is over.
+func Expired(now time.Time) records.Filter { return due("remove_at", now) }
+
+// The subquery keeps a planner from walking all tasks by their age instead.
+func due(column string, now time.Time) records.Filter {
+	return records.Where("id IN (SELECT id FROM tasks WHERE "+column+" <= $1 LIMIT 100)", now.UnixMicro())
+}
+
+// Matching filters the tasks that have all the labels, and any of the states if some are given.
+func Matching(labels map[string]string, states []pb.TaskState) (f records.Filter) {
+	for _, tag := range tags(labels) {
+		f = f.And(records.Tagged(tag))
+	}
+	if len(states) == 0 {
+		return f
+	}
+	var names []string
+	for _, state := range states {
+		names = append(names, enum.Name(state))
+	}
+	slices.Sort(names)
+	return f.And(records.In("state", slices.Compact(names)))
+}
+
+func tags(labels map[string]string) (all []string) {
+	for key, value := range labels {
+		all = append(all, key+"="+value)
+	}
+	return all
+}
+
+func micros(at *timestamppb.Timestamp) sql.NullInt64 {
+	return sql.NullInt64{Int64: at.AsTime().UnixMicro(), Valid: at != nil}
+}
+
 type tx = records.Tx[*pb.Task, *pb.TaskEvent]
 
 // Store is the launch service's database.
@@ -34,11 +76,18 @@ type Store struct {
 }
 
 // New returns a store on a migrated database.
-func New(db *sql.DB) *Store {
+func New(db *database.DB) *Store {
 	return &Store{records.New(db, records.Schema[*pb.Task, *pb.TaskEvent]{
-		Noun: "task",
+		Noun: "task", HasFeed: true,
+		Tags: func(t *pb.Task) []string { return tags(t.GetSpec().GetLabels()) },
 		Columns: func(t *pb.Task) []records.Column {
-			return []records.Column{{Name: "state", Value: enum.Name(t.GetState())}, {Name: "is_active", Value: !task.AtRest(t)}}
+			return []records.Column{
+				{Name: "state", Value: enum.Name(t.GetState())},
+				{Name: "is_active", Value: !task.AtRest(t)},
+				{Name: "host", Value: t.GetSpec().GetHost()},
+				{Name: "deadline", Value: micros(task.Deadline(t))},
+				{Name: "remove_at", Value: micros(t.GetRemoveAt())},
+			}
 		},
 		Stamp: func(e *pb.TaskEvent, sequence int64, at *timestamppb.Timestamp) {
 			e.Sequence, e.OccurredAt = sequence, at
@@ -49,7 +98,8 @@ func New(db *sql.DB) *Store {
 // Add stores a new task as first leaves it. If the request has been seen,
 // it returns that request's task instead.
 func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first func(task.Change) error) (*pb.Task, error) {
-	err := s.Create(ctx, t.GetId(), requestID, t, func(tx *tx) error { return first(task.Change{Task: t, Append: tx.Append}) })
+	m := &move{change: first}
+	err := m.count(s.Create(ctx, t.GetId(), requestID, t, m.make))
 	if !errors.Is(err, records.ErrExists) {
 		return t, err
 	}
@@ -62,7 +112,9 @@ func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first fun
 
 // Try moves a task, once for each mark, unless change refuses.
 func (s *Store) Try(ctx context.Context, id string, mark records.Mark, change func(task.Change) error) (*pb.Task, error) {
-	return s.Update(ctx, id, mark, func(tx *tx) error { return change(task.Change{Task: tx.Record, Append: tx.Append}) })
+	m := &move{change: change}
+	t, err := s.Update(ctx, id, mark, m.make)
+	return t, m.count(err)
 }
 
 // Change is Try for a move that cannot be refused.

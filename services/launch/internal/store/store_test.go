@@ -2,11 +2,20 @@ package store
 
 import (
 	"context"
-	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/database"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/records"
@@ -18,8 +27,8 @@ import (
 )
 
 func TestStore(t *testing.T) {
-	databases.Each(t, Migrations, func(t *testing.T, db *sql.DB) {
-		s := New(db)
+	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
+		s := New(databases.Open(t, config))
 		for _, id := range []string{"aa01", "aa02", "ab03"} {
 			testenv.Must(s.Add(t.Context(), "request-"+id, &pb.Task{Id: id}, prompt("a prompt with \x00 and 'quotes'")))(t)
 		}
@@ -105,4 +114,76 @@ func marksAndWatches(t *testing.T, s *Store) {
 
 func prompt(text string) func(task.Change) error {
 	return func(c task.Change) error { return c.Prompt(text) }
+}
+
+func TestFilters(t *testing.T) {
+	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
+		s, now := New(databases.Open(t, config)), time.Now()
+		for id, spec := range map[string]*pb.TaskSpec{
+			"a": {Labels: map[string]string{"team": "x", "ci": ""}, Deadline: timestamppb.New(now)},
+			"b": {Labels: map[string]string{"team": "x"}, Retention: durationpb.New(time.Minute)},
+			"c": {Labels: map[string]string{"team": "x' OR 'y"}, Retention: durationpb.New(time.Minute), Deadline: timestamppb.New(now.Add(time.Hour))},
+		} {
+			testenv.Must(s.Add(t.Context(), "", &pb.Task{Id: id, Spec: spec}, prompt("go")))(t)
+		}
+		testenv.Must(s.Change(t.Context(), "b", records.Mark{}, func(c task.Change) { c.Finish(1, task.Ending{State: task.Completed}, now) }))(t)
+		team := map[string]string{"team": "x"}
+		for i, c := range []struct {
+			filter records.Filter
+			want   string
+		}{
+			{Matching(nil, nil), "abc"}, {Matching(team, nil), "ab"}, {Matching(map[string]string{"team": "x", "ci": ""}, nil), "a"},
+			{Matching(team, []pb.TaskState{task.Completed, task.Failed}), "b"}, {Matching(nil, []pb.TaskState{task.Launching}), "ac"},
+			{Overdue(now), "a"}, {Expired(now), ""}, {Expired(now.Add(time.Hour)), "b"},
+		} {
+			var got []string
+			for _, found := range testenv.Must(s.All(t.Context(), c.filter))(t) {
+				got = append(got, found.GetId())
+			}
+			if slices.Sort(got); strings.Join(got, "") != c.want {
+				t.Errorf("filter %d passes %q, want %q", i, got, c.want)
+			}
+		}
+	})
+}
+
+// The reader stops after each batch, and goes on from its cursor, while several tasks are written to.
+func TestTheFeedHasNoGapAndNoRepeat(t *testing.T) {
+	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
+		const tasks, notes = 4, 25
+		s := New(databases.Open(t, config))
+		var writers sync.WaitGroup
+		defer writers.Wait()
+		for n := range tasks {
+			id := testenv.Must(s.Add(t.Context(), "", &pb.Task{Id: fmt.Sprint(n)}, func(task.Change) error { return nil }))(t).GetId()
+			writers.Go(func() {
+				for range notes {
+					if _, err := s.Change(t.Context(), id, records.Mark{}, func(c task.Change) { c.Note("hello") }); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		seen := map[string]int64{}
+		for cursor := int64(0); cursor < tasks*notes; {
+			err := s.Feed(t.Context(), cursor, func(batch []records.Fed[*pb.TaskEvent], reached int64) error {
+				for _, fed := range batch {
+					if seen[fed.ID]++; fed.Event.GetSequence() != seen[fed.ID] {
+						t.Errorf("task %s: got event %d, want %d", fed.ID, fed.Event.GetSequence(), seen[fed.ID])
+					}
+				}
+				cursor = reached
+				return io.EOF
+			})
+			if !errors.Is(err, io.EOF) {
+				t.Fatal(err)
+			}
+		}
+		if !maps.Equal(seen, map[string]int64{"0": notes, "1": notes, "2": notes, "3": notes}) {
+			t.Errorf("saw %v", seen)
+		}
+		if err := s.Feed(t.Context(), tasks*notes+1, nil); !apierr.Is(err, apierr.InvalidArgument) {
+			t.Errorf("a cursor from another database gave %v", err)
+		}
+	})
 }

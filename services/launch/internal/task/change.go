@@ -13,6 +13,7 @@ import (
 
 // Short names for the contract's states.
 const (
+	Queued               = pb.TaskState_TASK_STATE_QUEUED
 	Launching            = pb.TaskState_TASK_STATE_LAUNCHING
 	Running              = pb.TaskState_TASK_STATE_RUNNING
 	AwaitingAnswer       = pb.TaskState_TASK_STATE_AWAITING_ANSWER
@@ -111,6 +112,11 @@ func (c Change) Observe(activities []*commonv1.Activity) {
 	}
 }
 
+// Note records a line of Recoup's own.
+func (c Change) Note(text string) {
+	c.Observe([]*commonv1.Activity{{Kind: &commonv1.Activity_Note{Note: text}}})
+}
+
 // settle drops a question that has been answered or withdrawn.
 func (c Change) settle(questionID string) {
 	c.Task.Questions = slices.DeleteFunc(c.Task.GetQuestions(), func(q *commonv1.Question) bool { return q.GetId() == questionID })
@@ -165,6 +171,7 @@ func (c Change) Finish(turn int64, end Ending, now time.Time) {
 	if AtRest(t) || t.GetCurrentTurn() != turn {
 		return
 	}
+	end = c.byDeadline(end)
 	// A fixer's prompt is not the task's.
 	if t.GetStage() == pb.Stage_STAGE_TURN && end.Fault.GetPromptUnsent() {
 		t.Stage = pb.Stage_STAGE_LAUNCH

@@ -69,6 +69,9 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if len(spec.GetTerminalStep()) > 128 {
 		return nil, apierr.Invalid("the terminal step's name is over 128 bytes")
 	}
+	if err := cmp.Or(CheckLabels(spec.GetLabels()), checkSchedule(spec)); err != nil {
+		return nil, err
+	}
 	if spec.GetGate() == nil {
 		spec.Recovery = nil
 		return spec, nil

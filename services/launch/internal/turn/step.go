@@ -10,7 +10,6 @@ import (
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/records"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
@@ -58,9 +57,7 @@ func (s *step) once(ctx context.Context, part string, change func(task.Change)) 
 
 // note tells the user, once, why the step waits.
 func (s *step) note(ctx context.Context, text string) error {
-	return s.once(ctx, "note", func(c task.Change) {
-		c.Observe([]*commonv1.Activity{{Kind: &commonv1.Activity_Note{Note: text}}})
-	})
+	return s.once(ctx, "note", func(c task.Change) { c.Note(text) })
 }
 
 // operation names the step's work on the host, from where its record has come to.

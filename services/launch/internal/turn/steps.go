@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/records"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -50,22 +53,35 @@ func materialize(ctx context.Context, s *step) (pb.TaskState, error) {
 	return task.Launching, s.once(ctx, "done", func(c task.Change) { c.Materialize(workspace) })
 }
 
-// lease is where a prompt queues while its workspace is frozen or being changed.
-// A first turn has nothing to lease until its workspace is made.
+// lease is where a prompt queues while its workspace is frozen or being changed,
+// or its host is full. A first turn has nothing to lease until its workspace is made.
 func lease(ctx context.Context, s *step) (pb.TaskState, error) {
 	if s.task.GetRootPath() == "" {
 		return task.Launching, nil
 	}
 	req := task.Lease(s.task, s.owner(), executorv1.LeaseKind_LEASE_KIND_TURN)
+	req.RunsAgent = s.task.GetStage() == pb.Stage_STAGE_LAUNCH
 	_, err := s.host.Workspace.AcquireLease(ctx, req)
-	if !apierr.Is(err, apierr.WorkspaceBusy) {
+	isFull := apierr.Is(err, apierr.HostFull)
+	if err == nil && s.task.GetState() == task.Queued {
+		return task.Launching, s.change(ctx, records.Mark{}, func(c task.Change) { c.Enter(task.Launching) })
+	} else if !isFull && !apierr.Is(err, apierr.WorkspaceBusy) {
 		return task.Launching, err
 	}
-	if err := s.note(ctx, "The prompt waits: "+apierr.From(err).Message+"."); err != nil {
+	if err := s.once(ctx, enum.Name(apierr.From(err).Reason), func(c task.Change) {
+		if c.Note("The prompt waits: " + apierr.From(err).Message + "."); isFull {
+			c.Enter(task.Queued)
+		}
+	}); err != nil {
 		return 0, err
 	}
 	req.WaitFor = []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_FREEZE, executorv1.LeaseKind_LEASE_KIND_CHANGE}
-	return 0, s.pause(func(ctx context.Context) { _, _ = s.host.Workspace.AcquireLease(ctx, req) })
+	return 0, s.pause(func(ctx context.Context) {
+		// At the usual deadline of a call it would lose its place in line.
+		ctx, cancel := context.WithTimeout(ctx, 24*time.Hour)
+		defer cancel()
+		_, _ = s.host.Workspace.AcquireLease(ctx, req)
+	})
 }
 
 // pause waits, untraced, until wait returns or the task is stopped. The step

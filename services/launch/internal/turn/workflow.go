@@ -116,7 +116,9 @@ var errStopping = errors.New("the task is being stopped")
 func (e *execution) step(name string, work func(context.Context, *step) (pb.TaskState, error)) outcome {
 	return durable.Step(e.flow, name, func(ctx context.Context) (o outcome, err error) {
 		s, err := e.begin(ctx, name)
-		if err != nil || s.task.GetStopping() {
+		if apierr.Is(err, apierr.NotFound) {
+			return outcome{Next: task.Cancelled}, nil // It was removed as the prompt came.
+		} else if err != nil || s.task.GetStopping() {
 			return outcome{Next: task.Cancelled}, err
 		}
 		live, cancel := s.untilStopped(ctx)
@@ -130,7 +132,7 @@ func (e *execution) step(name string, work func(context.Context, *step) (pb.Task
 		})
 		_, paused := errors.AsType[durable.Pause](err)
 		switch {
-		case err == nil, paused, ctx.Err() != nil:
+		case err == nil, paused, ctx.Err() != nil, apierr.IsReplicas(err):
 			return o, err
 		case live.Err() != nil:
 			return outcome{Next: task.Cancelled}, nil

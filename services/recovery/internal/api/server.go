@@ -93,6 +93,22 @@ func (s *Server) findWithHost(ctx context.Context, prefix string) (*pb.Run, *hos
 	return r, host, err
 }
 
+// BreakFreeze implements RecoveryService.
+func (s *Server) BreakFreeze(ctx context.Context, req *pb.BreakFreezeRequest) (*pb.BreakFreezeResponse, error) {
+	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	held, err := host.Workspace.ListLeases(ctx, &executorv1.ListLeasesRequest{})
+	for _, lease := range held.GetLeases() {
+		if lease.GetId() == r.GetAttemptId() {
+			_, err = host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: lease.GetId()})
+			return &pb.BreakFreezeResponse{ThawedPaths: lease.GetPaths()}, host.Explain(err)
+		}
+	}
+	return &pb.BreakFreezeResponse{}, host.Explain(err)
+}
+
 // undoLease is long enough for any revert, and frees the workspace by itself
 // if this process dies during one.
 const undoLease = 2 * time.Minute

@@ -6,6 +6,7 @@ package saga
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/durable"
@@ -34,6 +35,9 @@ func New(engine *durable.Engine, s *store.Store, hosts *hostclient.Hosts) *Saga 
 
 // Start begins a stored run, unless it has begun.
 func (s *Saga) Start(r *pb.Run) error {
+	if !run.IsOpen(r) {
+		return nil // Its workflow may have been forgotten.
+	}
 	return s.workflow.Start(r.GetAttemptId(), r.GetTraceparent(), r.GetAttemptId())
 }
 
@@ -54,6 +58,7 @@ type execution struct {
 	id   string
 	// attempt is the round of the fix loop, and 0 before it.
 	attempt int32
+	clock   clock
 }
 
 func (e *execution) run() {
@@ -69,6 +74,7 @@ func (e *execution) run() {
 		e.compensate("thaw", thaw)
 	}
 	e.compensate("resume", resume)
+	e.clock.report()
 }
 
 func (e *execution) tryFix() verdict {
@@ -119,11 +125,12 @@ func (e *execution) step(name string, do work) verdict {
 		if err != nil || e.judge(s.run) != proceed {
 			return e.judge(s.run), err
 		}
+		defer e.clock.add(name, time.Now())
 		live, cancel := e.store.Until(ctx, e.id, func(r *pb.Run) bool { return r.GetEnding() != nil }, errEnding)
 		defer cancel()
 		err = s.host.Persist(live, func() error { return do(live, s) })
 
-		if _, paused := errors.AsType[durable.Pause](err); paused || ctx.Err() != nil {
+		if _, paused := errors.AsType[durable.Pause](err); paused || ctx.Err() != nil || apierr.IsReplicas(err) {
 			return stop, errors.Join(err, ctx.Err())
 		} else if apierr.Is(err, apierr.EnvironmentMissing) {
 			return stop, s.awaitEnvironment(ctx)
@@ -152,6 +159,7 @@ func (e *execution) stepIf(needed func(*pb.Run) bool, name string, do work) verd
 // compensate does work that must be done however the run ends, for as long as it takes.
 func (e *execution) compensate(name string, do work) verdict {
 	return durable.Step(e.flow, name, func(ctx context.Context) (verdict, error) {
+		defer e.clock.add(name, time.Now())
 		s, err := e.begin(ctx, name)
 		if err == nil {
 			err = do(ctx, s)

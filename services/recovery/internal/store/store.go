@@ -8,6 +8,9 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/metrics"
+
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -32,7 +35,7 @@ type Store struct {
 }
 
 // New returns a store on a migrated database.
-func New(db *sql.DB) *Store {
+func New(db *database.DB) *Store {
 	return &Store{records.New(db, records.Schema[*pb.Run, *pb.RunEvent]{
 		Noun: "run",
 		Columns: func(r *pb.Run) []records.Column {
@@ -71,15 +74,21 @@ func (s *Store) Add(ctx context.Context, requestID string, r *pb.Run) (_ *pb.Run
 
 // Change moves a run and writes its ledger, once for each mark.
 func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(*run.Change)) (*pb.Run, error) {
-	return s.Update(ctx, id, mark, func(tx *tx) error {
-		c := &run.Change{Run: tx.Record}
+	var ended bool
+	r, err := s.Update(ctx, id, mark, func(tx *tx) error {
+		c, wasOpen := &run.Change{Run: tx.Record}, run.IsOpen(tx.Record)
 		change(c)
+		ended = wasOpen && !run.IsOpen(tx.Record)
 		for _, entry := range c.Entries {
 			tx.Append(&pb.RunEvent{Kind: &pb.RunEvent_Entry{Entry: entry}})
 		}
 		tx.Record.NextAction = run.NextAction(tx.Record)
 		return c.Err
 	})
+	if err == nil && ended {
+		metrics.RunEnded(r.GetEnding().GetOutcome())
+	}
+	return r, err
 }
 
 // AddProgress appends an operation's activity, under the operation's name.

@@ -1,10 +1,11 @@
 package store
 
 import (
-	"database/sql"
 	"maps"
 	"math"
 	"testing"
+
+	"github.com/recoup/recoup/internal/database"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/records"
@@ -15,8 +16,8 @@ import (
 )
 
 func TestOneRunIsOpenForAFailure(t *testing.T) {
-	databases.Each(t, Migrations, func(t *testing.T, db *sql.DB) {
-		s := New(db)
+	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
+		s := New(databases.Open(t, config))
 		add := func(id, task, want string, wantAnothers bool) {
 			t.Helper()
 			r, anothers, err := s.Add(t.Context(), "request-"+id, &pb.Run{AttemptId: id, TaskId: task, State: run.Created, Failure: &pb.Failure{Fingerprint: "f"}})

@@ -1,0 +1,107 @@
+package durable
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/recoup/recoup/internal/apierr"
+)
+
+const (
+	beatEvery = time.Second
+	beatLimit = 3 * time.Second
+	// deadAfter leaves room, within 15 seconds, for a survivor to notice and for DBOS's queue to be polled.
+	deadAfter = 8 * time.Second
+	// settling is how many beats in a row a replica must have made before it calls
+	// another dead. After an outage all have been silent, and none is.
+	settling = 4
+)
+
+// replica is an engine's part among the others on a PostgreSQL server.
+type replica struct {
+	*Engine
+	hooks Hooks
+	// streak counts the beats since the last that failed.
+	streak atomic.Int64
+}
+
+func (r *replica) beat(ctx context.Context) error {
+	l := r.life.Load()
+	limited, cancel := context.WithTimeout(ctx, beatLimit)
+	defer cancel()
+	err := r.DB.Server.Beat(limited, l.replica)
+	if r.hooks.Ready(err == nil); err == nil {
+		r.streak.Add(1)
+		return nil
+	}
+	if r.streak.Store(0); !apierr.Is(err, apierr.Fenced) {
+		return err
+	}
+	r.log.Warn("this replica was taken for dead; it drops its work and joins anew", "replica", l.replica)
+	_ = dbos.Shutdown(l.dbos, shutdownGrace) // What will not stop in time is fenced off.
+	r.unbegun.Store(true)
+	return r.beginLife(ctx)
+}
+
+func (r *replica) takeOver(ctx context.Context) error {
+	streak := r.streak.Load()
+	if streak == 0 {
+		return nil
+	}
+	if streak >= settling {
+		if dead, err := r.DB.Server.RemoveSilent(ctx, deadAfter); err != nil {
+			return err
+		} else if dead > 0 {
+			r.unbegun.Store(true)
+		}
+	}
+	if orphans, err := r.orphans(ctx); err != nil {
+		return err
+	} else if len(orphans) > 0 {
+		// They are listed again under the lock: to resume one twice would take it from a replica that is alive.
+		if err := r.DB.Server.Briefly(ctx, func() error { return r.resumeOrphans(ctx) }); err != nil {
+			return err
+		}
+	}
+	if !r.unbegun.Swap(false) {
+		return nil
+	}
+	err := r.hooks.Resume(ctx)
+	if err != nil {
+		r.unbegun.Store(true)
+	}
+	return err
+}
+
+// orphans returns the pending workflows whose replicas are gone.
+func (r *replica) orphans(ctx context.Context) (names []string, _ error) {
+	client, cancel := r.client(ctx)
+	defer cancel()
+	pending, err := dbos.ListWorkflows(client, dbos.WithFilterStatus(dbos.WorkflowStatusPending), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	if len(pending) == 0 {
+		return nil, err
+	}
+	// This comes second, or a replica that joined in between would seem gone.
+	alive, err := r.DB.Server.Alive(ctx)
+	for _, w := range pending {
+		if !alive[w.ExecutorID] {
+			names = append(names, w.ID)
+		}
+	}
+	return names, err
+}
+
+func (r *replica) resumeOrphans(ctx context.Context) error {
+	orphans, err := r.orphans(ctx)
+	if err != nil || len(orphans) == 0 {
+		return err
+	}
+	client, cancel := r.client(ctx)
+	defer cancel()
+	r.log.Info("taking over from a replica that is gone", "workflows", len(orphans))
+	_, err = dbos.ResumeWorkflows[struct{}](client, orphans)
+	return err
+}

@@ -1,0 +1,58 @@
+package durable
+
+import (
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/recoup/recoup/internal/apierr"
+)
+
+// Workflow starts runs of one function. Its input is stored, so it should hold
+// ids, never secrets or large values.
+type Workflow[I any] struct {
+	engine *Engine
+	name   instance
+	body   func(*Flow, I)
+	// function is run, taken once: a generic method has another name in each place that takes it.
+	function dbos.Workflow[envelope[I], struct{}]
+}
+
+type envelope[I any] struct {
+	Traceparent string `json:"traceparent"`
+	Input       I      `json:"input"`
+}
+
+// instance tells workflows apart. DBOS goes by the function's name, which is
+// the same method for all of them here.
+type instance string
+
+func (i instance) ConfigName() string { return string(i) }
+
+// Register makes a function a workflow under a name that must never change.
+// Given the same step results, the function must take the same steps.
+func Register[I any](e *Engine, name string, body func(*Flow, I)) *Workflow[I] {
+	w := &Workflow[I]{engine: e, name: instance(name), body: body}
+	w.function = w.run
+	e.workflows = append(e.workflows, func(l *life) {
+		// Every start of the process counts as a recovery attempt, so there is no cap.
+		dbos.RegisterWorkflow(l.dbos, w.function, dbos.WithWorkflowName(name), dbos.WithInstance(w.name), dbos.WithMaxRecoveryAttempts(-1))
+	})
+	return w
+}
+
+func (w *Workflow[I]) run(ctx dbos.Context, in envelope[I]) (struct{}, error) {
+	f := &Flow{ctx: ctx, traceparent: in.Traceparent, engine: w.engine}
+	w.body(f, in.Input)
+	return struct{}{}, f.interrupted
+}
+
+// Start begins the workflow that has this id, unless it has begun. It takes no
+// context, because the end of a request must not cancel the work.
+func (w *Workflow[I]) Start(id, traceparent string, input I) error {
+	_, err := dbos.RunWorkflow(w.engine.life.Load().dbos, w.function, envelope[I]{traceparent, input},
+		dbos.WithWorkflowID(string(w.name)+"/"+id), dbos.WithRunInstance(w.name))
+	if err != nil && w.engine.DB.Server != nil {
+		w.engine.unbegun.Store(true)
+		return apierr.New(apierr.Unavailable, "the work is stored, and begins when this replica is back with its database (%v)", err)
+	}
+	return err
+}

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"time"
+
+	"github.com/recoup/recoup/internal/metrics"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// move is one change to a task, with what follows from any change.
+type move struct {
+	change   func(task.Change) error
+	launched bool
+	failure  *pb.TaskFailure
+}
+
+func (m *move) make(tx *tx) error {
+	t := tx.Record
+	before, stamp := t.GetState(), t.GetActiveError().GetStamp()
+	c := task.Change{Task: t, Append: tx.Append}
+	err := m.change(c)
+	c.Retain(time.Now())
+	m.launched = before == task.Launching && t.GetState() == task.Running
+	if t.GetActiveError().GetStamp() != stamp {
+		m.failure = t.GetActiveError()
+	}
+	return err
+}
+
+// count takes the transaction's error, so that only what was stored is counted.
+func (m *move) count(err error) error {
+	switch {
+	case err != nil:
+	case m.launched:
+		metrics.Launched()
+	case m.failure.GetStage() == pb.Stage_STAGE_LAUNCH:
+		metrics.LaunchFailed(m.failure.GetCategory())
+	}
+	return err
+}
