@@ -5,11 +5,9 @@ import (
 	"encoding/hex"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	collectorv1 "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -57,29 +55,6 @@ func collect(t *testing.T, u *user) *collector {
 	t.Cleanup(server.Stop)
 	u.env = u.env.With("OTEL_EXPORTER_OTLP_ENDPOINT=http://"+listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc")
 	return c
-}
-
-type server struct {
-	*process
-	address string
-}
-
-var serving = regexp.MustCompile(`"serving","address":"([^"]+)"`)
-
-// serve starts a program on a loopback port of the system's choosing, unless args name one.
-func (u *user) serve(program string, args ...string) *server {
-	u.t.Helper()
-	p := u.command(program, slices.Insert(args, 0, "--listen", "127.0.0.1:0")...).start()
-	p.prints(`"serving"`)
-	return &server{p, serving.FindStringSubmatch(p.stderr.String())[1]}
-}
-
-func (s *server) stop() {
-	s.t.Helper()
-	if err := s.Process.Signal(syscall.SIGTERM); err != nil {
-		s.t.Fatal(err)
-	}
-	s.exits(0)
 }
 
 func TestFourProcessesMakeOneTrace(t *testing.T) {

@@ -144,3 +144,9 @@ func wantFile(t testing.TB, want string, path ...string) {
 		t.Errorf("%s holds %q (%v), want %q", filepath.Join(path...), got, err, want)
 	}
 }
+
+func (u *user) tasksIn(state string) []*launchv1.Task {
+	u.t.Helper()
+	var resp launchv1.ListTasksResponse
+	return testenv.Must(&resp, protojson.Unmarshal([]byte(u.recoup(0, "task", "list", "--json", "--state", state).stdout.String()), &resp))(u.t).GetTasks()
+}
