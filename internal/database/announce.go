@@ -2,49 +2,72 @@ package database
 
 import (
 	"context"
-	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/recoup/recoup/internal/fence"
 )
 
-// Announce has every replica told of a change to a record when tx commits.
-//
-// It refuses a change for work that another replica may have taken over. The
-// lock on the replica's row holds any such takeover back until tx has ended.
-func (db *DB) Announce(ctx context.Context, tx *sql.Tx, id string) error {
+const (
+	// announceEvery gathers a burst of changes into one notice.
+	announceEvery = 10 * time.Millisecond
+	// maxAnnounced ids fit the 8,000 bytes of a notice.
+	maxAnnounced = 100
+)
+
+// Announce has the other replicas told that a record has changed. It is no part of the
+// change's transaction, where it would make all commits wait for one another. So it
+// can be lost, and readers must also poll.
+func (db *DB) Announce(id string) {
 	if db.Server == nil {
-		return nil
+		return
 	}
-	replica := fence.From(ctx).Replica
-	if replica == "" {
-		_, err := tx.ExecContext(ctx, "SELECT pg_notify($1, $2)", db.Server.Schema, id)
-		return err
+	select {
+	case db.Server.announced <- id:
+	default:
 	}
-	return whileAlive(tx.QueryRowContext(ctx, "SELECT pg_notify($1, $2) FROM replicas WHERE id = $3 FOR KEY SHARE", db.Server.Schema, id, replica).Scan(new(string)))
 }
 
-// Listen passes on what is announced, until the database is closed. What is
-// announced while it has no connection is lost.
+// Listen passes on what other replicas announce, until the database is closed.
 func (db *DB) Listen(changed func(id string)) {
 	s := db.Server
 	if s == nil {
 		return
 	}
-	s.listeners.Go(func() {
+	s.repeat(time.Second, func() { s.listen(changed) })
+	s.repeat(announceEvery, s.notify)
+}
+
+// repeat's work reports no error: the heartbeat meets the same one.
+func (s *Server) repeat(pause time.Duration, work func()) {
+	s.background.Go(func() {
 		for s.open.Err() == nil {
-			s.listen(changed)
+			work()
 			select {
-			case <-time.After(time.Second):
+			case <-time.After(pause):
 			case <-s.open.Done():
 			}
 		}
 	})
 }
 
-// listen reports no error: the heartbeat meets the same one.
+// notify sends this process's name, and then ids.
+func (s *Server) notify() {
+	words := []string{s.name}
+	select {
+	case id := <-s.announced:
+		words = append(words, id)
+	case <-s.open.Done():
+		return
+	}
+	for len(s.announced) > 0 && len(words) < maxAnnounced {
+		words = append(words, <-s.announced)
+	}
+	ctx, cancel := context.WithTimeout(s.open, time.Second)
+	defer cancel()
+	_, _ = s.beats.ExecContext(ctx, "SELECT pg_notify($1, $2)", s.Schema, strings.Join(words, " "))
+}
+
 func (s *Server) listen(changed func(id string)) {
 	conn, err := pgx.ConnectConfig(s.open, s.config)
 	if err != nil {
@@ -59,6 +82,10 @@ func (s *Server) listen(changed func(id string)) {
 		if err != nil {
 			return
 		}
-		changed(n.Payload)
+		if sender, ids, _ := strings.Cut(n.Payload, " "); sender != s.name {
+			for id := range strings.FieldsSeq(ids) {
+				changed(id)
+			}
+		}
 	}
 }

@@ -41,6 +41,14 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 // Close closes the database and gives up any claim on it.
 func (db *DB) Close() error { return errors.Join(db.DB.Close(), db.release()) }
 
+// ForUpdate ends a SELECT that must lock its rows. On SQLite a transaction has locked all.
+func (db *DB) ForUpdate() string {
+	if db.Server == nil {
+		return ""
+	}
+	return " FOR NO KEY UPDATE"
+}
+
 // migrate applies the migrations that a database lacks. It refuses a schema that
 // a later Recoup made.
 func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, versions string, migrations fs.FS) error {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recoup/recoup/internal/ids"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -34,9 +36,12 @@ type Server struct {
 
 	config *pgx.ConnConfig
 	// beats has connections of its own, so that a busy replica is not taken for dead.
-	beats     *sql.DB
-	open      context.Context
-	listeners sync.WaitGroup
+	beats      *sql.DB
+	open       context.Context
+	background sync.WaitGroup
+	// name marks this process's own notices.
+	name      string
+	announced chan string
 }
 
 func openPostgres(ctx context.Context, c Config) (*DB, error) {
@@ -45,7 +50,7 @@ func openPostgres(ctx context.Context, c Config) (*DB, error) {
 	if scheme, _, _ := strings.Cut(c.URL, "://"); err != nil || scheme != "postgres" && scheme != "postgresql" {
 		return nil, errors.New("--db must be like postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters %-encoded; leave it out for SQLite")
 	}
-	s := &Server{URL: c.URL, Schema: "recoup_" + c.Service, config: config}
+	s := &Server{URL: c.URL, Schema: "recoup_" + c.Service, config: config, name: ids.New(), announced: make(chan string, 10*maxAnnounced)}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["search_path"], config.RuntimeParams["application_name"] = s.Schema, "recoup-"+c.Service
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(IdleTransactionLimit.Milliseconds())
@@ -53,9 +58,10 @@ func openPostgres(ctx context.Context, c Config) (*DB, error) {
 	var stop context.CancelFunc
 	s.open, stop = context.WithCancel(context.Background())
 	s.beats = stdlib.OpenDB(*config)
+	s.beats.SetMaxIdleConns(3)
 	db := &DB{DB: stdlib.OpenDB(*config), Server: s, release: func() error {
 		stop()
-		s.listeners.Wait()
+		s.background.Wait()
 		return s.beats.Close()
 	}}
 	db.SetMaxOpenConns(maxConnections)

@@ -107,8 +107,7 @@ func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
 		fenced bool
 	}{{current, false}, {old, true}, {current, false}} {
 		ctx := c.token.On(t.Context())
-		tx := testenv.Must(engine.DB.BeginTx(ctx, nil))(t)
-		inDatabase := errors.Join(engine.DB.Announce(ctx, tx, "record"), tx.Rollback())
+		inDatabase := engine.DB.Transact(ctx, func(*database.Tx) error { return nil })
 		sent, _ := metadata.FromOutgoingContext(ctx)
 		onHost := host.Admit(metadata.NewIncomingContext(ctx, sent))
 		if apierr.Is(inDatabase, apierr.Fenced) != c.fenced || apierr.Is(onHost, apierr.Fenced) != c.fenced {

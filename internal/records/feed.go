@@ -2,7 +2,6 @@ package records
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/database"
@@ -13,16 +12,6 @@ type Fed[E any] struct {
 	ID       string
 	Position int64
 	Event    E
-}
-
-// reserve returns the first of n positions. The counter's row stays locked until
-// the commit, so positions become visible in order. With a sequence, a reader
-// could pass one whose transaction is still open, and never see it.
-func (s *Store[R, E]) reserve(ctx context.Context, db *sql.Tx, n int) (first int64, err error) {
-	if s.schema.HasFeed && n > 0 {
-		err = db.QueryRowContext(ctx, s.sql("UPDATE NOUN_feed SET position = position + $1 RETURNING position - $1 + 1"), n).Scan(&first)
-	}
-	return first, err
 }
 
 // FeedEnd returns the position of the latest event.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +40,7 @@ type Schema[R, E proto.Message] struct {
 	HasFeed bool
 }
 
-// Column is a name and a value for database/sql.
+// Column is a name and a comparable value for database/sql.
 type Column struct {
 	Name  string
 	Value any
@@ -99,25 +100,26 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 	if err := first(tx); err != nil {
 		return err
 	}
-	names, values, err := s.row(tx)
+	names, values, err := s.row(tx, nil)
 	if err != nil {
 		return err
 	}
 	names = append(names, "id", "request_id", "created_at")
 	values = append(values, id, sql.NullString{String: requestID, Valid: requestID != ""}, time.Now().UnixMicro())
-	return s.transact(ctx, id, func(db *sql.Tx) error {
-		inserted, err := changesRow(db.ExecContext(ctx,
-			s.sql("INSERT INTO NOUNs ("+strings.Join(names, ", ")+") VALUES ("+placeholders(len(names))+") ON CONFLICT DO NOTHING"), values...))
-		if err != nil {
-			return err
-		}
-		if !inserted {
+	return s.transact(ctx, id, func(db *database.Tx) error {
+		db.Query(func(row database.Row) error { return row.Scan(&id) },
+			s.sql("INSERT INTO NOUNs ("+strings.Join(names, ", ")+") VALUES ("+placeholders(len(names))+") ON CONFLICT DO NOTHING RETURNING id"), values...)
+		if err := db.Flush(); errors.Is(err, sql.ErrNoRows) {
 			return ErrExists
-		}
-		if err := s.tag(ctx, db, id, record); err != nil {
+		} else if err != nil {
 			return err
 		}
-		return s.appendEvents(ctx, db, id, tx)
+		if s.schema.Tags != nil {
+			for _, tag := range s.schema.Tags(record) {
+				db.Exec(s.sql("INSERT INTO NOUN_tags (NOUN_id, tag) VALUES ($1, $2)"), id, tag)
+			}
+		}
+		return s.appendEvents(db, id, tx)
 	})
 }
 
@@ -125,62 +127,58 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 // returns the record as it then is. change must not use the store.
 func (s *Store[R, E]) Update(ctx context.Context, id string, mark Mark, change func(*Tx[R, E]) error) (R, error) {
 	tx := &Tx[R, E]{}
-	err := s.transact(ctx, id, func(db *sql.Tx) (err error) {
-		// An UPDATE locks the row on both databases. SQLite has no FOR UPDATE.
-		tx.Record, tx.last, err = s.scan(id, db.QueryRowContext(ctx,
-			s.sql("UPDATE NOUNs SET last_sequence = last_sequence WHERE id = $1 RETURNING record, last_sequence"), id))
-		if err != nil {
+	err := s.transact(ctx, id, func(db *database.Tx) error {
+		if isNew, err := s.lock(db, id, mark, tx); err != nil || !isNew {
 			return err
 		}
-		if mark.Name != "" {
-			advanced, err := changesRow(db.ExecContext(ctx, s.sql(`
-				INSERT INTO NOUN_marks (NOUN_id, name, reached) VALUES ($1, $2, $3)
-				ON CONFLICT (NOUN_id, name) DO UPDATE SET reached = excluded.reached WHERE NOUN_marks.reached < excluded.reached`),
-				id, mark.Name, mark.Position))
-			if !advanced {
-				return err
-			}
-		}
+		before := s.schema.Columns(tx.Record)
 		if err := change(tx); err != nil {
 			return err
 		}
-		names, values, err := s.row(tx)
+		names, values, err := s.row(tx, before)
 		if err != nil {
 			return err
 		}
-		if _, err := db.ExecContext(ctx,
-			s.sql(fmt.Sprintf("UPDATE NOUNs SET (%s) = (%s) WHERE id = $%d", strings.Join(names, ", "), placeholders(len(names)), len(names)+1)),
-			append(values, id)...); err != nil {
-			return err
-		}
-		return s.appendEvents(ctx, db, id, tx)
+		db.Exec(s.sql(fmt.Sprintf("UPDATE NOUNs SET (%s) = (%s) WHERE id = $%d", strings.Join(names, ", "), placeholders(len(names)), len(names)+1)), append(values, id)...)
+		return s.appendEvents(db, id, tx)
 	})
 	return tx.Record, err
 }
 
+// lock reads the record into tx, sets the mark, and reports whether that was new.
+func (s *Store[R, E]) lock(db *database.Tx, id string, mark Mark, tx *Tx[R, E]) (isNew bool, err error) {
+	db.Query(func(row database.Row) (err error) {
+		tx.Record, tx.last, err = s.scan(id, row)
+		return err
+	}, s.sql("SELECT record, last_sequence FROM NOUNs WHERE id = $1"+s.db.ForUpdate()), id)
+	if isNew = mark.Name == ""; !isNew {
+		db.Query(func(row database.Row) error {
+			if err := row.Scan(&isNew); !errors.Is(err, sql.ErrNoRows) {
+				return err
+			}
+			return nil
+		}, s.sql(`INSERT INTO NOUN_marks (NOUN_id, name, reached) VALUES ($1, $2, $3)
+			ON CONFLICT (NOUN_id, name) DO UPDATE SET reached = excluded.reached WHERE NOUN_marks.reached < excluded.reached RETURNING TRUE`), id, mark.Name, mark.Position)
+	}
+	err = db.Flush()
+	return isNew, err
+}
+
 // Delete removes a record with its events. One that is not there is no error.
 func (s *Store[R, E]) Delete(ctx context.Context, id string) error {
-	return s.transact(ctx, id, func(db *sql.Tx) error {
-		_, err := db.ExecContext(ctx, s.sql("DELETE FROM NOUNs WHERE id = $1"), id)
-		return err
+	return s.transact(ctx, id, func(db *database.Tx) error {
+		db.Exec(s.sql("DELETE FROM NOUNs WHERE id = $1"), id)
+		return nil
 	})
 }
 
-func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*sql.Tx) error) (err error) {
-	defer database.Explain(&err)
-	db, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
+func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*database.Tx) error) error {
+	err := s.db.Transact(ctx, do)
+	if err == nil {
+		s.changed(id)
+		s.db.Announce(id)
 	}
-	defer db.Rollback() //nolint:errcheck // It fails after a commit, and else the first error matters.
-	if err := s.db.Announce(ctx, db, id); err != nil {
-		return err
-	}
-	if err := do(db); err != nil {
-		return err
-	}
-	defer s.changed(id)
-	return db.Commit()
+	return err
 }
 
 func (s *Store[R, E]) changed(id string) {
@@ -188,31 +186,23 @@ func (s *Store[R, E]) changed(id string) {
 	s.anyRecord.Notify()
 }
 
-func (s *Store[R, E]) tag(ctx context.Context, db *sql.Tx, id string, record R) error {
-	if s.schema.Tags == nil {
-		return nil
-	}
-	for _, tag := range s.schema.Tags(record) {
-		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_tags (NOUN_id, tag) VALUES ($1, $2)"), id, tag); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store[R, E]) row(tx *Tx[R, E]) (names []string, values []any, err error) {
+// row leaves out the columns that are as before, whose indexes SQLite would write again.
+func (s *Store[R, E]) row(tx *Tx[R, E], before []Column) (names []string, values []any, err error) {
 	text, err := encode(tx.Record)
 	names, values = []string{"record", "last_sequence"}, []any{text, tx.last + int64(len(tx.events))}
 	for _, c := range s.schema.Columns(tx.Record) {
-		names, values = append(names, c.Name), append(values, c.Value)
+		if !slices.Contains(before, c) {
+			names, values = append(names, c.Name), append(values, c.Value)
+		}
 	}
 	return names, values, err
 }
 
-func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, tx *Tx[R, E]) error {
-	position, err := s.reserve(ctx, db, len(tx.events))
-	if err != nil {
-		return err
+func (s *Store[R, E]) appendEvents(db *database.Tx, id string, tx *Tx[R, E]) error {
+	if s.schema.HasFeed && len(tx.events) > 0 {
+		// The counter's row stays locked until the commit, so positions become visible in
+		// order. With a sequence, a reader could pass one whose transaction is still open.
+		db.Exec(s.sql("UPDATE NOUN_feed SET position = position + $1"), len(tx.events))
 	}
 	for i, event := range tx.events {
 		sequence := tx.last + int64(i) + 1
@@ -221,18 +211,16 @@ func (s *Store[R, E]) appendEvents(ctx context.Context, db *sql.Tx, id string, t
 		if err != nil {
 			return err
 		}
-		columns, values := "NOUN_id, sequence, event", []any{id, sequence, text}
 		if s.schema.HasFeed {
-			columns, values = columns+", position", append(values, position+int64(i))
-		}
-		if _, err := db.ExecContext(ctx, s.sql("INSERT INTO NOUN_events ("+columns+") VALUES ("+placeholders(len(values))+")"), values...); err != nil {
-			return err
+			db.Exec(s.sql("INSERT INTO NOUN_events (NOUN_id, sequence, event, position) VALUES ($1, $2, $3, (SELECT position - $4 FROM NOUN_feed))"), id, sequence, text, len(tx.events)-1-i)
+		} else {
+			db.Exec(s.sql("INSERT INTO NOUN_events (NOUN_id, sequence, event) VALUES ($1, $2, $3)"), id, sequence, text)
 		}
 	}
 	return nil
 }
 
-func (s *Store[R, E]) scan(id string, row *sql.Row) (record R, last int64, err error) {
+func (s *Store[R, E]) scan(id string, row database.Row) (record R, last int64, err error) {
 	defer database.Explain(&err)
 	var text string
 	if err := row.Scan(&text, &last); errors.Is(err, sql.ErrNoRows) {
@@ -256,14 +244,6 @@ func (s *Store[R, E]) signal(id string) *notify.Signal {
 	h := fnv.New32a()
 	h.Write([]byte(id))
 	return &s.signals[h.Sum32()%uint32(len(s.signals))]
-}
-
-func changesRow(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
 }
 
 func placeholders(n int) string {

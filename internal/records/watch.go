@@ -12,6 +12,11 @@ import (
 // pollEvery is for another replica's changes whose word was lost with a connection.
 const pollEvery = time.Second
 
+const sendEvery = 40 * time.Millisecond
+
+// briefWork is over before it is worth watching.
+const briefWork = 100 * time.Millisecond
+
 func wait(ctx context.Context, changed <-chan struct{}) error {
 	select {
 	case <-changed:
@@ -38,7 +43,7 @@ func (s *Store[R, E]) Await(ctx context.Context, id string, holds func(R) bool) 
 // Until returns a context that ends, with cause, when the condition holds.
 func (s *Store[R, E]) Until(ctx context.Context, id string, holds func(R) bool, cause error) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
+	watcher := time.AfterFunc(briefWork, func() {
 		// A failed read says nothing about the condition, so it is tried again.
 		for ctx.Err() == nil {
 			if _, err := s.Await(context.WithoutCancel(ctx), id, func(r R) bool { return ctx.Err() != nil || holds(r) }); err == nil {
@@ -46,10 +51,11 @@ func (s *Store[R, E]) Until(ctx context.Context, id string, holds func(R) bool, 
 			}
 			_ = wait(ctx, nil)
 		}
-	}()
+	})
 	return ctx, func() {
-		cancel(nil)
-		s.signal(id).Notify()
+		if cancel(nil); !watcher.Stop() {
+			s.signal(id).Notify()
+		}
 	}
 }
 
@@ -84,8 +90,11 @@ func (s *Store[R, E]) Watch(ctx context.Context, id string, after int64, final f
 		if final(record) {
 			return nil
 		}
+		// A quick series of changes is read and sent once.
+		next := time.Now().Add(sendEvery)
 		if err := wait(ctx, changed); err != nil {
 			return err
 		}
+		time.Sleep(time.Until(next))
 	}
 }

@@ -25,11 +25,10 @@ import (
 
 var redGate = &commonv1.CommandResult{Status: commonv1.CommandStatus_COMMAND_STATUS_FAILED, ExitCode: 1}
 
-// batch times 64 pieces of work, eight at a time.
+// batch times 64 pieces of work, all at once.
 func batch(b *testing.B, work func() error) time.Duration {
 	began := time.Now()
 	var group errgroup.Group
-	group.SetLimit(8)
 	for range 64 {
 		group.Go(work)
 	}

@@ -19,8 +19,12 @@ func NeedsPerson(r *pb.Run) bool {
 // NeedsRehearsal reports whether anyone will spend time on the proposal, who
 // should first know that it works. Otherwise the re-run tells as much.
 func NeedsRehearsal(r *pb.Run) bool {
-	p := r.GetPolicy()
-	return !p.GetSkipRehearsal() && (NeedsPerson(r) || p.GetProposeOnly() || p.GetReviewer() != nil)
+	return !r.GetPolicy().GetSkipRehearsal() && !NeedsNobody(r)
+}
+
+// NeedsNobody reports whether the guard's word is enough to apply the proposal.
+func NeedsNobody(r *pb.Run) bool {
+	return !NeedsPerson(r) && !r.GetPolicy().GetProposeOnly() && r.GetPolicy().GetReviewer() == nil
 }
 
 // NeedsRecheck reports whether the gate gets a second try before any fix. One

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/hostclient"
@@ -71,7 +72,12 @@ func propose(ctx context.Context, s *step) error {
 
 func guard(ctx context.Context, s *step) error {
 	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles())
-	return s.change(ctx, func(c *run.Change) { c.Review("the guard", findings) })
+	return s.change(ctx, func(c *run.Change) {
+		// With nobody else to ask, confirmation needs no step of its own.
+		if c.Review("the guard", findings); c.Run.GetState() == run.Reviewing && run.NeedsNobody(c.Run) {
+			c.Submit(time.Now())
+		}
+	})
 }
 
 // rehearse takes a new copy with the patch in it. In the fixer's own, the gate

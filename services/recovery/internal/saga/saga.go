@@ -11,7 +11,6 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/hostclient"
-	"github.com/recoup/recoup/internal/records"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 	"github.com/recoup/recoup/services/recovery/internal/store"
@@ -52,20 +51,34 @@ const (
 	keepFix
 )
 
+// result is what a step stores. It carries the run's needs, so that a step that is
+// not needed costs nothing.
+type result struct {
+	Verdict        verdict `json:"verdict"`
+	NeedsRecheck   bool    `json:"needs_recheck,omitempty"`
+	NeedsRehearsal bool    `json:"needs_rehearsal,omitempty"`
+	IsConfirmed    bool    `json:"is_confirmed,omitempty"`
+	HasReviewer    bool    `json:"has_reviewer,omitempty"`
+}
+
 type execution struct {
 	*Saga
 	flow *durable.Flow
 	id   string
 	// attempt is the round of the fix loop, and 0 before it.
 	attempt int32
-	clock   clock
+	latest  result
+	// left is the run as the last step left it, or nil if it must be read. A step
+	// meets a cancellation that came since as it would one that came a moment later.
+	left  *pb.Run
+	clock clock
 }
 
 func (e *execution) run() {
 	if e.step("failure_classified", classify) == proceed {
 		if e.step("freeze", freeze) == proceed &&
 			e.step("snapshot", snapshot) == proceed &&
-			e.stepIf(run.NeedsRecheck, "recheck", recheck) == proceed {
+			(!e.latest.NeedsRecheck || e.step("recheck", recheck) == proceed) {
 			e.attempt = 1
 			for e.tryFix() == nextAttempt {
 				e.attempt++
@@ -78,18 +91,17 @@ func (e *execution) run() {
 }
 
 func (e *execution) tryFix() verdict {
-	hasReviewer := func(r *pb.Run) bool { return r.GetPolicy().GetReviewer() != nil }
 	v := e.step("fix_proposal", propose)
 	if v == proceed {
 		v = e.step("review", guard)
 	}
-	if v == proceed {
-		v = e.stepIf(run.NeedsRehearsal, "rehearse", rehearse)
+	if v == proceed && e.latest.NeedsRehearsal {
+		v = e.step("rehearse", rehearse)
 	}
-	if v == proceed {
-		v = e.stepIf(hasReviewer, "second_review", secondReview)
+	if v == proceed && e.latest.HasReviewer {
+		v = e.step("second_review", secondReview)
 	}
-	if v == proceed {
+	if v == proceed && !e.latest.IsConfirmed {
 		v = e.step("confirm", confirm)
 	}
 	if v != proceed {
@@ -118,52 +130,41 @@ type work func(context.Context, *step) error
 
 var errEnding = errors.New("the run is ending")
 
-// step does work that a cancellation interrupts, and whose failure ends the run.
-func (e *execution) step(name string, do work) verdict {
-	return durable.Step(e.flow, name, func(ctx context.Context) (verdict, error) {
-		s, err := e.begin(ctx, name)
-		if err != nil || e.judge(s.run) != proceed {
-			return e.judge(s.run), err
-		}
-		defer e.clock.add(name, time.Now())
-		live, cancel := e.store.Until(ctx, e.id, func(r *pb.Run) bool { return r.GetEnding() != nil }, errEnding)
-		defer cancel()
-		err = s.host.Persist(live, func() error { return do(live, s) })
-
-		if _, paused := errors.AsType[durable.Pause](err); paused || ctx.Err() != nil || apierr.IsReplicas(err) {
-			return stop, errors.Join(err, ctx.Err())
-		} else if apierr.Is(err, apierr.EnvironmentMissing) {
-			return stop, s.awaitEnvironment(ctx)
-		} else if err != nil {
-			// After a cancellation the ending is settled, and this changes nothing.
-			if _, err := e.store.Change(ctx, e.id, records.Mark{}, func(c *run.Change) { c.Escalate(err) }); err != nil {
-				return stop, err
-			}
-		}
-		r, err := e.store.Get(ctx, e.id)
-		return e.judge(r), err
-	})
-}
-
-// stepIf is step for work that only some runs need.
-func (e *execution) stepIf(needed func(*pb.Run) bool, name string, do work) verdict {
-	if !durable.Untraced(e.flow, "needs_"+name, func(ctx context.Context) (bool, error) {
-		r, err := e.store.Get(ctx, e.id)
-		return needed(r), err
-	}) {
-		return proceed
-	}
-	return e.step(name, do)
-}
-
-// compensate does work that must be done however the run ends, for as long as it takes.
-func (e *execution) compensate(name string, do work) verdict {
-	return durable.Step(e.flow, name, func(ctx context.Context) (verdict, error) {
+// checkpoint makes a durable step of work that leaves the run in its step.
+func (e *execution) checkpoint(name string, do work) verdict {
+	e.latest = durable.Step(e.flow, name, func(ctx context.Context) (result, error) {
 		defer e.clock.add(name, time.Now())
 		s, err := e.begin(ctx, name)
 		if err == nil {
 			err = do(ctx, s)
 		}
-		return e.judge(s.run), err
+		if e.left = nil; err == nil {
+			e.left = s.run
+		}
+		return result{e.judge(s.run), run.NeedsRecheck(s.run), run.NeedsRehearsal(s.run), s.run.GetState() == run.Applying, s.run.GetPolicy().GetReviewer() != nil}, err
+	})
+	return e.latest.Verdict
+}
+
+// step does work that a cancellation interrupts, and whose failure ends the run.
+func (e *execution) step(name string, do work) verdict {
+	return e.checkpoint(name, func(ctx context.Context, s *step) error {
+		if e.judge(s.run) != proceed {
+			return nil
+		}
+		live, cancel := e.store.Until(ctx, e.id, func(r *pb.Run) bool { return r.GetEnding() != nil }, errEnding)
+		defer cancel()
+		failure := s.host.Persist(live, func() error { return do(live, s) })
+		switch _, paused := errors.AsType[durable.Pause](failure); {
+		case failure == nil, paused, ctx.Err() != nil, apierr.IsReplicas(failure):
+			return failure
+		case apierr.Is(failure, apierr.EnvironmentMissing):
+			return s.awaitEnvironment(ctx)
+		}
+		// After a cancellation the ending is settled, and this changes nothing.
+		return s.changePart(ctx, "failure", func(c *run.Change) { c.Escalate(failure) })
 	})
 }
+
+// compensate does work that must be done however the run ends, for as long as it takes.
+func (e *execution) compensate(name string, do work) verdict { return e.checkpoint(name, do) }

@@ -28,9 +28,11 @@ type step struct {
 
 func (e *execution) begin(ctx context.Context, name string) (s *step, err error) {
 	trace.SpanFromContext(ctx).SetAttributes(attribute.String("recoup.run_id", e.id), attribute.Int("recoup.attempt", int(e.attempt)))
-	s = &step{store: e.store, name: name, attempt: e.attempt}
-	if s.run, err = e.store.Get(ctx, e.id); err != nil {
-		return s, err
+	s = &step{store: e.store, name: name, attempt: e.attempt, run: e.left}
+	if s.run == nil {
+		if s.run, err = e.store.Get(ctx, e.id); err != nil {
+			return s, err
+		}
 	}
 	s.host, err = e.hosts.Dial(s.run.GetTarget().GetHost())
 	return s, err
