@@ -96,7 +96,7 @@ func (m *machine) daemon(name, line string) {
 	m.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		if _ = cmd.Wait(); m.t.Failed() {
-			end, _ := m.try(`tail -n 10 "$1.log" | cut -c -400`, name)
+			end, _ := m.try(`tail -n 4 "$1.log" | cut -c -300`, name)
 			m.t.Logf("%s:\n%s", name, end)
 		}
 	})
