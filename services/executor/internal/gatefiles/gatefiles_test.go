@@ -28,8 +28,8 @@ func TestFind(t *testing.T) {
 		"node --check ci/check":           false,
 		"./recheck":                       false,
 	} {
-		ends := Find(gate, dir)
-		if got := slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix("/src/ci/check", end) }); got != want {
+		script, ends := "/src/ci/check", Find(gate, dir)
+		if got := slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(script, end) }); got != want {
 			t.Errorf("the gate %s runs %q", gate, ends)
 		}
 	}

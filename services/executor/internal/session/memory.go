@@ -68,11 +68,11 @@ func (m *memory) add(from speaker, text string) {
 
 // notice returns the text that goes before a prompt if the workspace has changed since the last.
 func (m *memory) notice(l layout.Layout) string {
-	now := "You work in " + l.Directory + ". The sources are:"
+	lines := []string{"You work in " + l.Directory + ". The sources are:"}
 	for _, source := range l.Sources {
-		now += "\n- " + source.Entry
+		lines = append(lines, "- "+source.Entry)
 	}
-	known := m.Layout
+	now, known := strings.Join(lines, "\n"), m.Layout
 	if m.Layout = now; known == "" || known == now {
 		return ""
 	}
