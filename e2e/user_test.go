@@ -109,7 +109,7 @@ func (p *process) prints(text string) {
 // task reads the task that --json printed.
 func (p *process) task() *launchv1.Task {
 	p.t.Helper()
-	var resp launchv1.GetTaskResponse
+	var resp launchv1.TaskReport // `task show` prints more than the task.
 	if err := protojson.Unmarshal([]byte(p.stdout.String()), &resp); err != nil {
 		p.t.Fatalf("%v\n%s", err, &p.stdout)
 	}
