@@ -68,6 +68,21 @@ func (a Address) IsImage() bool { return a.image != "" }
 
 func (a Address) String() string { return string(a.scheme) + "://" + a.target }
 
+// Describe returns a task's stored host as a person would name it, without its settings.
+func Describe(stored string) string {
+	address, instance, _ := strings.Cut(stored, "#")
+	a, err := Parse(address, instance)
+	switch {
+	case err != nil:
+		return address // It is a name that the server knows.
+	case a.IsImage():
+		return a.String() + ", of the image " + a.image
+	case a.port != "":
+		return a.String() + ":" + a.port
+	}
+	return a.String()
+}
+
 // shell returns the command that runs a script on the host.
 func (a Address) shell(script string) []string {
 	if a.scheme == docker {
@@ -77,6 +92,8 @@ func (a Address) shell(script string) []string {
 	argv := []string{
 		"ssh", "-T", "-o", "BatchMode=yes", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
 		"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=10",
+		// A shared connection is used but never begun: it would end with this one, and the user's own sessions with it.
+		"-o", "ControlMaster=no",
 	}
 	if a.port != "" {
 		argv = append(argv, "-p", a.port)

@@ -28,13 +28,16 @@ func (d *Dialer) ensureContainer(ctx context.Context, env environ.Env) error {
 	if !a.IsImage() {
 		return nil
 	}
-	if _, started, err := d.docker(ctx, env, "start", a.target); started || err != nil {
+	if output, started, err := d.docker(ctx, env, "start", a.target); started || err != nil {
 		return err
+	} else if !noContainer.Match(output) {
+		return d.explain(1, output) // The engine may only be restarting.
 	}
 	// A pull may take longer than a connection is waited for, and must not begin again each time.
 	output, made, err := d.docker(context.WithoutCancel(ctx), env, slices.Concat(
-		[]string{"run", "--detach", "--init", "--name", a.target, "--label", madeByRecoup, "--entrypoint", "sh"}, a.runArgs,
-		[]string{a.image, "-c", oneLine(prelude) + ` exec node -e 'setInterval(() => {}, 1e9)'`})...)
+		[]string{"run", "--detach", "--interactive", "--init", "--name", a.target, "--label", madeByRecoup, "--entrypoint", "sh"}, a.runArgs,
+		// Input that never comes keeps it up with no program but the shell, so a missing one can be named.
+		[]string{a.image, "-c", "read -r line"})...)
 	if made || err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -14,7 +13,6 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/clip"
@@ -22,7 +20,8 @@ import (
 	"github.com/recoup/recoup/internal/proc"
 )
 
-// LastingError is a failure to connect that trying again will not cure.
+// LastingError is a failure to connect that trying again will not cure. Whatever the
+// cause, its category is host_unreachable: by that, callers know not to wait for the host.
 type LastingError struct{ error }
 
 func (e LastingError) Unwrap() error { return e.error }
@@ -31,36 +30,18 @@ func (e LastingError) Unwrap() error { return e.error }
 type Dialer struct {
 	address Address
 	procs   *proc.Supervisor
-	// program is the recoup that the host is to run.
-	program func() (program, error)
-}
-
-type program struct {
-	path, hash string
-	// foreign is set for one that the user has named.
-	foreign bool
 }
 
 // NewDialer returns a dialer that has not connected.
 func NewDialer(address Address) *Dialer {
-	return &Dialer{address: address, procs: proc.Standalone(), program: sync.OnceValues(func() (p program, err error) {
-		// The link holds even if an upgrade has replaced the file.
-		self, _ := os.Executable()
-		if runtime.GOOS == "linux" {
-			self = "/proc/self/exe"
-		}
-		p = program{path: cmp.Or(address.binary, self), foreign: address.binary != ""}
-		data, err := os.ReadFile(p.path)
-		p.hash = fmt.Sprintf("%.12x", sha256.Sum256(data))
-		return p, err
-	})}
+	return &Dialer{address: address, procs: proc.Standalone()}
 }
 
 // Dial starts the host's services if need be, and returns a connection to them.
 // env is what ssh or docker is run with.
 func (d *Dialer) Dial(ctx context.Context, env environ.Env) (net.Conn, error) {
 	env = env.With("SSH_ASKPASS_REQUIRE=never")
-	p, err := d.program()
+	p, err := d.address.program()
 	if err != nil {
 		return nil, d.lasting(nil, "cannot be given its program: %v", err)
 	}
@@ -74,12 +55,12 @@ func (d *Dialer) Dial(ctx context.Context, env environ.Env) (net.Conn, error) {
 		}
 		conn.Close()
 		platform, isAbsent := strings.CutPrefix(said, absent+" ")
-		platform = strings.NewReplacer("x64", "amd64", "win32", "windows").Replace(platform)
+		platform = strings.NewReplacer("x64", "amd64", "ia32", "386", "win32", "windows").Replace(platform)
 		switch own := runtime.GOOS + "/" + runtime.GOARCH; {
 		case !isAbsent:
-			return nil, LastingError{apierr.Fault(apierr.ToolMissing, nil, "%s has no Node.js, also not in its login shell; install it there", d.address)}
-		case platform != own && !p.foreign:
-			return nil, d.lasting(nil, "is %s and this recoup is for %s; %s", platform, own, binaryAdvice)
+			return nil, d.lasting(nil, "has no Node.js, also not in its login shell; install it there")
+		case platform != own && d.address.binary == "":
+			return nil, d.lasting(nil, "is %s and this recoup is for %s; %s", platform, own, d.binaryAdvice())
 		case sent:
 			return nil, d.lasting(nil, "may not run programs from its home; set RECOUP_HOST_HOME there to a folder where it may")
 		}
@@ -89,7 +70,13 @@ func (d *Dialer) Dial(ctx context.Context, env environ.Env) (net.Conn, error) {
 	}
 }
 
-const binaryAdvice = "build one for it with CGO_ENABLED=0, and name that as the host's `binary` in the settings file"
+func (d *Dialer) binaryAdvice() string {
+	if d.address.binary != "" {
+		return "build its `binary`, " + d.address.binary + ", for its platform and with CGO_ENABLED=0"
+	}
+	// A task keeps the address that it began with, so a retry would not see the setting.
+	return "build one for it with CGO_ENABLED=0, name that as the host's `binary` in the settings file, and run a new task"
+}
 
 func (d *Dialer) upload(ctx context.Context, env environ.Env, p program) error {
 	file, err := os.Open(p.path)
@@ -142,25 +129,26 @@ func (d *Dialer) converse(ctx context.Context, env environ.Env, script string, i
 
 func (d *Dialer) notRun(err error) error {
 	if errors.Is(err, exec.ErrNotFound) {
-		return LastingError{apierr.Fault(apierr.ToolMissing, nil, "%s is not on PATH, and %s needs it; install it", d.address.scheme, d.address)}
+		return d.lasting(nil, "needs %s, which is not on PATH; install it", d.address.scheme)
 	}
 	return err
 }
 
 // ssh exits with 255 whatever went wrong, and docker with 1, so their words must do.
 var (
-	distrusted = regexp.MustCompile(`Host key verification failed|Permission denied \(`)
-	unrunnable = regexp.MustCompile(`/bin/[0-9a-f]{24}\b`)
+	distrusted  = regexp.MustCompile(`Host key verification failed|Permission denied \(`)
+	noContainer = regexp.MustCompile(`[Nn]o such container`)
+	unrunnable  = regexp.MustCompile(`/bin/[0-9a-f]{24}\b`)
 )
 
 func (d *Dialer) explain(exitCode int, output []byte) error {
 	switch {
 	case distrusted.Match(output):
 		return d.lasting(output, "is not trusted by ssh, or refuses your key; make `ssh %s true` work with no prompt", d.address.target)
-	case bytes.Contains(output, []byte("No such container")):
+	case noContainer.Match(output):
 		return d.lasting(output, "does not exist; check the name with `docker ps`")
 	case exitCode != 255 && unrunnable.Match(output):
-		return d.lasting(output, "cannot run this recoup; %s", binaryAdvice)
+		return d.lasting(output, "cannot run this recoup; %s", d.binaryAdvice())
 	}
 	return apierr.Fault(apierr.HostUnreachable, output, "cannot reach %s; check that it is running", d.address)
 }

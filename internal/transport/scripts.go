@@ -23,10 +23,15 @@ const (
 func oneLine(script string) string { return strings.Join(strings.Fields(script), " ") }
 
 // prelude sets d to the state folder, and finds a node that only an interactive
-// login shell knows of, as nvm has it.
+// login shell knows of, as nvm has it. A container has no $SHELL, so bash is asked too.
+// Reading stops at the answer, since a login script's background job keeps the pipe open.
 const prelude = `d=${RECOUP_HOST_HOME:-$HOME/.local/state/recoup-host};
-	command -v node >/dev/null || PATH=$("${SHELL:-sh}" -ilc 'echo; echo "PATH=$PATH"' </dev/null 2>/dev/null |
-		while IFS= read -r line; do case $line in PATH=*) echo "${line#PATH=}";; esac; done):$PATH;
+	for login in "${SHELL:-sh}" bash; do
+		command -v node >/dev/null && break;
+		found=$("$login" -ilc 'echo; echo "recoup-path:$PATH"' </dev/null 2>/dev/null |
+			while IFS= read -r line; do case $line in recoup-path:*) printf %s "${line#*:}"; break;; esac; done);
+		PATH=${found:+$found:}$PATH;
+	done;
 	export PATH;`
 
 func connectScript(hash string) string {

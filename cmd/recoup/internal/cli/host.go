@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,9 @@ func connectStdio(ctx context.Context) error {
 		return err
 	}
 	d.Command = "host"
+	if err := followAgent(strings.TrimSuffix(d.Socket, ".sock") + ".ssh"); err != nil {
+		return err
+	}
 	conn, err := d.Open(ctx)
 	if err != nil {
 		return err
@@ -47,4 +51,21 @@ func connectStdio(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return err
+}
+
+// followAgent points a link at this connection's ssh agent, and has the services use
+// the link: a forwarded agent's socket ends with its connection, and they outlive that.
+func followAgent(link string) error {
+	const variable = "SSH_AUTH_SOCK"
+	socket, staged := os.Getenv(variable), fmt.Sprint(link, ".", os.Getpid())
+	if socket == "" || socket == link {
+		return nil
+	}
+	if err := os.Symlink(socket, staged); err != nil {
+		return err
+	}
+	if err := os.Rename(staged, link); err != nil {
+		return err
+	}
+	return os.Setenv(variable, link)
 }
