@@ -119,6 +119,7 @@ func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingSe
 	if err != nil {
 		return err
 	}
+	host.Greet(nil) // A host that was gone may be back.
 	for _, source := range t.GetSources() {
 		base := source.GetCheckout().GetBaseCommit()
 		if base == "" {
