@@ -25,6 +25,10 @@ func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceR
 		if err != nil {
 			return err
 		}
+		// Its branch would stay in the container, where no later check looks.
+		if err := c.checkPulled(ctx, req.GetForce(), source); err != nil {
+			return err
+		}
 		ctx, err = c.remove(ctx, req.GetForce(), source.GetId())
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task
 		} else if err != nil {
 			return err
 		}
-		if err := c.checkPulled(ctx, force); err != nil {
+		if err := c.checkPulled(ctx, force, c.Task.GetSources()...); err != nil {
 			return err
 		}
 		ctx, err := c.remove(ctx, force)
@@ -54,11 +58,11 @@ func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task
 }
 
 // checkPulled refuses to remove a container with commits in it that are nowhere else.
-func (c *change) checkPulled(ctx context.Context, force bool) error {
+func (c *change) checkPulled(ctx context.Context, force bool, going ...*materializerv1.Source) error {
 	if force || !c.host.IsDisposable() || c.Task.GetRootPath() == "" {
 		return nil
 	}
-	for _, source := range c.Task.GetSources() {
+	for _, source := range going {
 		if saved, err := carry.IsSaved(ctx, c.host, source, c.EnvironmentID); err != nil {
 			return err
 		} else if !saved {

@@ -81,7 +81,7 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 		return err
 	}
 	err = parcel.Write(ctx, req.GetKnownCommits(), rpc.ChunkWriter(func(data []byte) error { return send(&pb.BundlePiece{Data: data}) }))
-	return git.Fault(err, apierr.RepositoryUnusable, "git cannot bundle the commits of %s; run `git fsck` there", repo.Name)
+	return repo.BundleFault(ctx, err)
 }
 
 // ReceiveBundle implements TransferService.

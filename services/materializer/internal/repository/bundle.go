@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,18 +16,23 @@ import (
 	"github.com/recoup/recoup/internal/sources"
 )
 
-const bundleRef = "refs/heads/carried"
+const (
+	bundleRef = "refs/heads/carried"
+	// carriedRefs are a mirror's, one for each commit that it was sent.
+	carriedRefs = "refs/recoup/carried/"
+)
 
 // IsCommit reports whether text is the full name of an object.
 func IsCommit(text string) bool { return fullCommit.MatchString(text) }
 
-// Tips returns the newest commits that the repository's refs point to: all of them, or its remotes'.
+// Tips returns the newest commits that the repository's refs point to: all of
+// them, or those that came from its remotes or from another host.
 func (r *Repository) Tips(ctx context.Context, remoteOnly bool) ([]string, error) {
-	prefix := "refs/"
+	args := []string{"for-each-ref", "--sort=-committerdate", "--count=1000", "--format=%(objectname)"}
 	if remoteOnly {
-		prefix += "remotes/"
+		args = append(args, "refs/remotes/", carriedRefs)
 	}
-	out, err := r.git.Text(ctx, "for-each-ref", "--sort=-committerdate", "--count=1000", "--format=%(objectname)", prefix)
+	out, err := r.git.Text(ctx, args...)
 	return strings.Fields(out), r.unusable(err)
 }
 
@@ -55,7 +61,7 @@ func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err er
 	shallow, _ := os.ReadFile(filepath.Join(r.CommonDir, "shallow")) // Most have no such file.
 	p.Shallow = strings.Fields(string(shallow))
 	if err := errors.Join(
-		p.git.Run(ctx, "init", "--quiet", "--bare", "--template="),
+		p.git.Run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+r.objectFormat(ctx)),
 		os.WriteFile(filepath.Join(p.dir, "objects", "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600),
 		appendShallow(p.dir, p.Shallow),
 	); err != nil {
@@ -69,6 +75,19 @@ func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err er
 	return p, p.git.Run(ctx, "update-ref", bundleRef, p.Commit)
 }
 
+func (r *Repository) objectFormat(ctx context.Context) string {
+	return cmp.Or(r.config(ctx, "extensions.objectFormat"), "sha1")
+}
+
+// BundleFault says why a parcel could not be written.
+func (r *Repository) BundleFault(ctx context.Context, err error) error {
+	if err != nil && r.git.Run(ctx, "config", "--get-regexp", `^remote\..*\.promisor$`) == nil {
+		return git.Fault(err, apierr.RepositoryUnusable,
+			"%s is a partial clone, and a bundle needs all of its history; run `git fetch --refetch --no-filter` there, or give its URL as the source", r.Name)
+	}
+	return git.Fault(err, apierr.RepositoryUnusable, "git cannot bundle the commits of %s; run `git fsck` there", r.Name)
+}
+
 // commitWork makes a commit on top of HEAD, with an index and objects of its own.
 func (r *Repository) commitWork(ctx context.Context, dir string) (string, error) {
 	head, err := r.git.Text(ctx, "log", "-1", "--no-show-signature", "--format=%H %T %ct")
@@ -80,7 +99,12 @@ func (r *Repository) commitWork(ctx context.Context, dir string) (string, error)
 	g := r.git.With("GIT_INDEX_FILE="+filepath.Join(dir, "index"), "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"),
 		"GIT_AUTHOR_NAME=Recoup", "GIT_AUTHOR_EMAIL=recoup@localhost", "GIT_AUTHOR_DATE=@"+of[2]+" +0000",
 		"GIT_COMMITTER_NAME=Recoup", "GIT_COMMITTER_EMAIL=recoup@localhost", "GIT_COMMITTER_DATE=@"+of[2]+" +0000")
-	if err := errors.Join(g.Run(ctx, "read-tree", "HEAD"), g.Run(ctx, "add", "--all")); err != nil {
+	// The checkout's own index has what HEAD does not: an ignored file that was added by force.
+	staged, err := r.git.Text(ctx, "ls-files", "-z", "--stage")
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(g.Pipe(ctx, strings.NewReader(staged), nil, "update-index", "-z", "--index-info"), g.Run(ctx, "add", "--all")); err != nil {
 		return "", err
 	}
 	tree, err := g.Text(ctx, "write-tree")
@@ -139,7 +163,7 @@ func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string
 		if err := g.Run(ctx, "rev-list", "--objects", "--quiet", commit, "--not", "--all"); err != nil || !r.isMirror {
 			return err
 		}
-		return g.Run(ctx, "update-ref", "refs/recoup/carried/"+commit, commit)
+		return g.Run(ctx, "update-ref", carriedRefs+commit, commit)
 	})
 	return git.Fault(err, apierr.RepositoryUnusable, "%s cannot take the commits in; git's output says why", r.Name)
 }

@@ -1,6 +1,7 @@
 package taskroot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
 
@@ -34,6 +36,9 @@ func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, erro
 	}
 	o, err := c.locate(ctx, source)
 	if err == nil {
+		err = c.refill(ctx, e, o.repo, source)
+	}
+	if err == nil {
 		err = c.journal(e, undoRestore)
 	}
 	if err != nil {
@@ -41,6 +46,26 @@ func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, erro
 	}
 	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again on the branch %s. What that branch does not have is gone.", e.name(), e.Worktree.Branch)
 	return e, c.checkOut(ctx, e, o.repo, source, false)
+}
+
+// refill gives a mirror what a worktree needs, for a host that has lost it with the root.
+func (c *change) refill(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	if !sources.IsURL(source.GetRepository()) {
+		return repo.SetOrigin(ctx, source.GetCarried().GetRemoteUrl()) // Launch has sent the commits again.
+	}
+	k := e.Checkout
+	if base, err := repo.Commit(ctx, k.GetBaseCommit()); base != "" || err != nil {
+		return err
+	}
+	resolver, err := repo.Resolver(ctx, c.op.Notef)
+	if err != nil {
+		return err
+	}
+	if _, pushed, err := resolver.Continue(ctx, k.GetRemoteBranch(), 0); pushed || err != nil {
+		return err
+	}
+	_, err = resolver.Resolve(ctx, cmp.Or(k.GetBaseBranch(), source.GetBase()), false)
+	return err
 }
 
 // recall makes an entry from launch's record, for a root that was deleted with its marker.

@@ -20,16 +20,18 @@ func (w Worktree) Losses(ctx context.Context, g git.Git) (losses []string, err e
 	for line := range strings.FieldsFuncSeq(status, isNUL) {
 		losses = append(losses, line[3:]+" (not committed)")
 	}
-	tagged, err := g.Text(ctx, "ls-files", "-z", "-v")
+	tagged, err := g.Text(ctx, "ls-files", "-z", "-v", "--stage")
 	if err != nil {
 		return nil, err
 	}
+	hasSubmodules := false
 	for line := range strings.FieldsFuncSeq(tagged, isNUL) {
-		if line[0] == 'H' {
+		if hasSubmodules = hasSubmodules || strings.HasPrefix(line[2:], "160000"); line[0] == 'H' {
 			continue
 		}
-		if _, err := os.Lstat(filepath.Join(w.Path, line[2:])); err == nil {
-			losses = append(losses, line[2:]+" (git is told not to look at it)")
+		_, name, _ := strings.Cut(line, "\t")
+		if _, err := os.Lstat(filepath.Join(w.Path, name)); err == nil {
+			losses = append(losses, name+" (git is told not to look at it)")
 		}
 	}
 	ignored, err := ignoredPaths(ctx, g)
@@ -46,6 +48,10 @@ func (w Worktree) Losses(ctx context.Context, g git.Git) (losses []string, err e
 		return nil, err
 	} else if adrift != "0" {
 		losses = append(losses, "HEAD (commits that are on no branch)")
+	}
+	// `git submodule` is a script that needs sed and more, which a host may lack.
+	if !hasSubmodules {
+		return losses, nil
 	}
 	// A submodule's repository is kept with the worktree, and goes with it.
 	inner, err := g.Text(ctx, "submodule", "--quiet", "foreach", "--recursive",
