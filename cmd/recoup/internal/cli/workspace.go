@@ -12,6 +12,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/sources"
@@ -122,6 +123,9 @@ func (a *app) commitCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "commit ID", Short: "Commit each worktree's changes as you, hooks included"}
 	cmd.Flags().StringVarP(&message, "message", "m", "", "the commit's `TEXT` (default the task's title)")
 	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
+		if t.GetSpec().GetHost() != hostclient.Local {
+			a.nameIdentity(ctx, t)
+		}
 		return a.publish(ctx, t, &materializerv1.Publication{CommitMessage: cmp.Or(message, t.GetTitle())})
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/transport"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -37,7 +38,7 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	}
 	var facts [][]string
 	if t.GetSpec().GetHost() != hostclient.Local {
-		facts = append(facts, []string{"Host", t.GetSpec().GetHost()})
+		facts = append(facts, []string{"Host", transport.Describe(t.GetSpec().GetHost())})
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.GetSpec().GetLabels())) {
 		facts = append(facts, []string{"Label", key + "=" + t.GetSpec().GetLabels()[key]})
@@ -56,7 +57,7 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		if i := slices.IndexFunc(trackers, func(t *executorv1.Tracker) bool { return t.GetSourceId() == source.GetId() }); i >= 0 {
 			tracker = trackers[i]
 		}
-		facts = append(facts, sourceFacts(source, tracker)...)
+		facts = append(facts, sourceFacts(source, tracker, isRemote(t))...)
 	}
 	v.Table("  ", nil, facts)
 	v.next(taskCommands(t))
@@ -72,7 +73,7 @@ func (v *View) Failure(t *launchv1.Task) {
 	v.Output(failure.GetDetails())
 }
 
-func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker) [][]string {
+func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker, remote bool) [][]string {
 	c := s.GetCheckout()
 	switch {
 	case c == nil:
@@ -80,7 +81,11 @@ func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker) [][]stri
 	case s.GetFolder() != "":
 		return [][]string{{"Folder", c.GetTarget() + ", linked as " + sources.Name(s)}}
 	}
-	facts := [][]string{{"Work", sources.RealPath(s)}, {"Branch", cmp.Or(tracker.GetBranch(), c.GetBranch(), "none") + ", in " + s.GetRepository()}}
+	where := ", in "
+	if remote {
+		where = ", in the host's copy of "
+	}
+	facts := [][]string{{"Work", sources.RealPath(s)}, {"Branch", cmp.Or(tracker.GetBranch(), c.GetBranch(), "none") + where + s.GetRepository()}}
 	if s.GetPullRequest() != "" {
 		facts = append(facts, []string{"PR", s.GetPullRequest()})
 	}
