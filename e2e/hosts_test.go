@@ -20,26 +20,31 @@ import (
 // TestHosts is the one suite that every kind of host passes.
 func TestHosts(t *testing.T) {
 	t.Parallel()
-	suite := func(t *testing.T, open func(*testing.T) *target) {
-		for name, test := range map[string]func(*target){
-			"stale metadata, by a wrapper": (*target).healsByWrapper,
-			"stale metadata, by real npm":  (*target).healsWithRealNPM,
-			"work goes out and comes back": (*target).roundTrip,
-			"a cut connection":             (*target).survivesACut,
-		} {
+	each := func(t *testing.T, open func(*testing.T) *target, tests map[string]func(*target)) {
+		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				test(open(t))
 			})
 		}
 	}
+	suite := func(t *testing.T, open func(*testing.T) *target) {
+		each(t, open, map[string]func(*target){
+			"stale metadata, by a wrapper": (*target).healsByWrapper,
+			"stale metadata, by real npm":  (*target).healsWithRealNPM,
+			"work goes out and comes back": (*target).roundTrip,
+			"a cut connection":             (*target).survivesACut,
+		})
+	}
 	t.Run("local", func(t *testing.T) { suite(t, localTarget) })
 	t.Run("ssh", func(t *testing.T) {
 		suite(t, sshTarget)
-		t.Run("an unknown key", func(t *testing.T) {
-			failed := sshTarget(t).recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", "ssh://stranger", "--json").task()
-			wantFailure(t, failed, apierr.HostUnreachable, "not trusted", "Host key verification failed")
-			wantActions(t, failed, "retry")
+		each(t, sshTarget, map[string]func(*target){
+			"an unknown key":      (*target).refusesAStranger,
+			"a partial clone":     (*target).refusesAPartialClone,
+			"no node":             (*target).findsNode,
+			"another platform":    (*target).needsABinary,
+			"the user's settings": (*target).followsSSHSettings,
 		})
 	})
 	t.Run("docker", func(t *testing.T) {
@@ -47,6 +52,7 @@ func TestHosts(t *testing.T) {
 		engine := dockerEngine(t)
 		suite(t, dockerTarget(engine))
 		t.Run("an image", func(t *testing.T) { testImageHost(t, engine) })
+		t.Run("a container that is removed", func(t *testing.T) { testRemovedContainer(t, engine) })
 		t.Run("a host that is gone", func(t *testing.T) { testGoneHost(dockerTarget(engine)(t)) })
 	})
 }
@@ -134,8 +140,8 @@ func (h *target) roundTrip() {
 		return strings.TrimSuffix(strings.Fields(out)[7], ",")
 	}
 	branch := pull()
-	h.sh("echo 2 >" + task.GetWorkspacePath() + "/new")
-	if again := pull(); again != branch || h.sh("git show "+branch+":answer "+branch+":new; git status --porcelain") != "42\n2" {
+	h.recoup(0, "task", "prompt", id, "sh cd "+task.GetWorkspacePath()+"; echo 2 >new; echo forced >.gitignore; echo 3 >forced; git add -f forced")
+	if again := pull(); again != branch || h.sh("git show "+branch+":answer "+branch+":new "+branch+":forced; git status --porcelain") != "42\n2\n3" {
 		h.t.Errorf("the pulls made %s and %s", branch, again)
 	}
 	mine := h.sh("git switch -q " + branch + "; git commit -q --allow-empty -m mine; git switch -q main; git rev-parse " + branch)
@@ -144,10 +150,8 @@ func (h *target) roundTrip() {
 	}
 }
 
-func (h *target) survivesACut() {
-	const wait = `node -e 'const t = setInterval(() => fs.existsSync(process.env.HOME + "/go") && clearInterval(t), 20)'`
-	run := h.command("recoup", "run", "burst 100 ;; say waiting ;; sh "+wait+" ;; burst 3000", "--agent", "cmd:testagent", "--host", h.host).start()
-	run.prints("\nwaiting\n")
+// cut kills the user's ssh or docker, and returns the list of all that there have been.
+func (h *target) cut() []byte {
 	pids, _ := os.ReadFile(h.user.home + "/connections") // The local host has none.
 	for pid := range strings.FieldsSeq(string(pids)) {
 		// Those that have ended are no longer the user's docker or ssh.
@@ -155,6 +159,14 @@ func (h *target) survivesACut() {
 			testenv.Must(0, syscall.Kill(testenv.Must(strconv.Atoi(pid))(h.t), syscall.SIGKILL))(h.t)
 		}
 	}
+	return pids
+}
+
+func (h *target) survivesACut() {
+	const wait = `node -e 'const t = setInterval(() => fs.existsSync(process.env.HOME + "/go") && clearInterval(t), 20)'`
+	run := h.command("recoup", "run", "burst 100 ;; say waiting ;; sh "+wait+" ;; burst 3000", "--agent", "cmd:testagent", "--host", h.host).start()
+	run.prints("\nwaiting\n")
+	pids := h.cut()
 	h.sh("touch " + h.home + "/go")
 
 	var want strings.Builder
@@ -174,39 +186,11 @@ func (h *target) survivesACut() {
 	}
 }
 
-func testImageHost(t *testing.T, engine string) {
-	u := newUser(t, "")
-	u.wrap("docker", "-H "+engine)
-	u.sh(`cd ` + u.home + `; mkdir -p .config/recoup; echo junk >other-platform
-		echo 'hosts: {box: {image: host, run_args: [--network=none]}, odd: {image: host, run_args: [--network=none], binary: ~/other-platform}}' >.config/recoup/config.yaml`)
-	containers := func() string {
-		return u.command("docker", "ps", "-aq", "--filter", "label=dev.recoup.task").start().exits(0).stdout.String()
-	}
-	id := u.recoup(0, "run", "write f 1", "--agent", "cmd:testagent", "--host", "box", "--json").task().GetId()
-	u.recoup(0, "task", "commit", id, "--env", "GIT_AUTHOR_NAME", "--env", "GIT_COMMITTER_NAME", "--env", "EMAIL=a@example.com")
-	u.recoup(1, "task", "rm", id).printed("would go with the container")
-	u.recoup(0, "task", "pull", id)
-	if containers() == "" {
-		t.Error("there is no container")
-	}
-	u.recoup(0, "task", "rm", id)
-
-	failed := u.recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", "odd", "--json").task()
-	wantFailure(t, failed, apierr.HostUnreachable, "`binary`")
-	u.recoup(0, "task", "rm", failed.GetId())
-	if left := containers(); left != "" {
-		t.Errorf("these containers are left: %s", left)
-	}
-}
-
-func testGoneHost(h *target) {
-	name := strings.TrimPrefix(h.host, "docker://")
-	h.env = h.env.With("RECOUP_HOST_TIMEOUT=1s")
-	id := h.run(0, "write kept 1", "--agent", "cmd:testagent").task().GetId()
-	h.command("docker", "kill", name).start().exits(0)
-	wantFailure(h.t, h.recoup(1, "task", "prompt", id, "read kept", "--json").task(), apierr.HostUnreachable)
-	h.command("docker", "start", name).start().exits(0)
-	h.env = h.env.Without("RECOUP_HOST_TIMEOUT")
-	h.recoup(0, "daemon", "stop")
-	h.recoup(0, "task", "recover", id, "retry").printed("\n1\n")
+func (h *target) refusesAPartialClone() {
+	h.sh(`for n in 1 2; do echo $n >answer; git add -A; git commit -qm $n; done
+		git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../partial`)
+	failed := h.run(1, "read answer", "--agent", "cmd:testagent", "--repo", "../partial").task()
+	wantFailure(h.t, failed, apierr.RepositoryUnusable, "git fetch --refetch --no-filter")
+	h.sh("git -C ../partial fetch -q --refetch --no-filter")
+	h.recoup(0, "task", "recover", failed.GetId(), "retry").printed("\n2\n")
 }

@@ -33,12 +33,12 @@ func toolsScript(t *testing.T) string {
 	if _, err := os.Stat(npx); err != nil {
 		testenv.Missing(t, "npm 11; run `npm install --prefix e2e/node`")
 	}
-	return fmt.Sprintf(`mkdir -p $1/base $1/node; ln -s %s %s %s %s/test* $1/base/; ln -s %s $1/node/; ln -s %s $1/node/npx`,
-		testenv.Need(t, "sh"), testenv.Need(t, "git"), testenv.Need(t, "env"), binDir, testenv.Need(t, "node"), npx)
+	return fmt.Sprintf(`mkdir -p $1/base $1/node; ln -s %s %s %s %s %s/test* $1/base/; ln -s %s $1/node/; ln -s %s $1/node/npx`,
+		testenv.Need(t, "sh"), testenv.Need(t, "git"), testenv.Need(t, "git-upload-pack"), testenv.Need(t, "env"), binDir, testenv.Need(t, "node"), npx)
 }
 
 // daemon starts a server that ends with the test, or with its process.
-func daemon(t *testing.T, ready func() bool, argv ...string) {
+func daemon(t testing.TB, ready func() bool, argv ...string) {
 	t.Helper()
 	var log output
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -51,6 +51,13 @@ func daemon(t *testing.T, ready func() bool, argv ...string) {
 		}
 	})
 	testenv.Eventually(t, argv[0]+" is ready", ready)
+}
+
+// socketDir is for sockets, whose paths must be short.
+func socketDir(t testing.TB) string {
+	dir := testenv.Must(os.MkdirTemp("", "s"))(t) //nolint:usetesting // t.TempDir's has the test's name in it.
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
 }
 
 func needRoot(t *testing.T, why string) {
@@ -107,9 +114,7 @@ func sshTarget(t *testing.T) *target {
 func dockerEngine(t *testing.T) string {
 	needRoot(t, "for dockerd")
 	testenv.Need(t, "docker")
-	// A socket's path must be short.
-	dir := testenv.Must(os.MkdirTemp("", "dk"))(t)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	dir := socketDir(t)
 	address := "unix://" + dir + "/sock"
 	daemon(t, func() bool { return exec.Command("docker", "-H", address, "version").Run() == nil },
 		"unshare", "-n", "-m", "sh", "-ec", fmt.Sprintf(`ip link set lo up; cd %s; echo {} >conf; exec %s --config-file conf -H %s --data-root $PWD/data --exec-root $PWD/run \
@@ -117,7 +122,8 @@ func dockerEngine(t *testing.T) string {
 	testenv.Sh(t, dir, fmt.Sprintf(`set -- $PWD/image/tools; %s; mkdir -p image/tmp image/root
 		programs=$(readlink -f $1/*/* /bin/sh); libraries=$(ldd $programs 2>/dev/null | grep -o '/[^ ]*\.so[^ ]*' | sort -u)
 		tar -cf image.tar -C image .
-		tar -rf image.tar -h --hard-dereference $(readlink $1/*/* | grep -v npx) /bin/sh /usr/bin/env $libraries $(dirname $(readlink $1/node/npx))/.. --transform 's|/bin/\.\.||' -P 2>/dev/null
+		files=$({ readlink $1/*/* | grep -v npx; echo /bin/sh; echo /usr/bin/env; } | sort -u) # Docker refuses a path that comes twice.
+		tar -rf image.tar -h --hard-dereference $files $libraries $(dirname $(readlink $1/node/npx))/.. --transform 's|/bin/\.\.||' -P 2>/dev/null
 		docker -H %s import -c 'ENV PATH=/tools/node:/tools/base' image.tar host`, toolsScript(t), address))
 	return address
 }
