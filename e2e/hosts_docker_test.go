@@ -42,6 +42,13 @@ func testImageHost(t *testing.T, engine string) {
 		u.recoup(0, "task", "rm", id)
 	}
 
+	pointer := "write big version https://git-lfs.github.com/spec/v1 ;; sh echo oid sha256:" + strings.Repeat("a", 64) + " >>big"
+	id := u.recoup(0, "run", pointer, "--agent", "cmd:testagent", "--host", "box", "--json").task().GetId()
+	u.recoup(0, "task", "commit", id)
+	u.recoup(0, "task", "pull", id)
+	u.recoup(1, "task", "rm", id).printed("Git LFS")
+	u.recoup(0, "task", "rm", id, "--force")
+
 	for host, advice := range map[string]string{"odd": "`binary`", "bare": "has no Node.js"} {
 		failed := u.recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", host, "--json").task()
 		wantFailure(t, failed, apierr.HostUnreachable, advice)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/testenv"
@@ -49,7 +47,7 @@ func TestOneStreamCarriesAllEventsAcrossARestart(t *testing.T) {
 	until := func(taskID string, after int64) (reply string, cursor int64) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		for resp, err := range rpc.Messages(launchv1.NewLaunchServiceClient(u.dial()).WatchEvents(ctx, &launchv1.WatchEventsRequest{AfterCursor: proto.Int64(after)})) {
+		for resp, err := range rpc.Messages(launchv1.NewLaunchServiceClient(u.dial()).WatchEvents(ctx, &launchv1.WatchEventsRequest{AfterCursor: &after})) {
 			for _, e := range testenv.Must(resp, err)(t).GetEvents() {
 				if reply += e.GetEvent().GetActivity().GetMessage(); e.GetTaskId() == taskID && e.GetEvent().GetState() == launchv1.TaskState_TASK_STATE_COMPLETED {
 					return reply, e.GetCursor()

@@ -87,6 +87,9 @@ func TestTaskOutlivesItsReplicas(t *testing.T) {
 		if got := m.sh(`cd git/app.git; git show "$(git branch --format '%(refname)' --list 'recoup/*'):answer"`); got != "first\nagent\nfixed" {
 			t.Errorf("the pushed file holds %q", got)
 		}
+		if page := m.sh(`curl -fsSL --cacert secrets/ca.crt -b '' "https://monitor.recoup.svc.cluster.local:7180/runs/$1?token=$(cat secrets/read)"`, run); !strings.Contains(page, "the gate is green") {
+			t.Errorf("the monitor shows:\n%s", page)
+		}
 		m.wantMetrics("launch", "read")
 		m.wantMetrics("recovery", "read")
 		m.wantMetrics(host+".hosts", "hosts-read")

@@ -46,8 +46,8 @@ func TestManifestsPassRestrictedPodSecurity(t *testing.T) {
 		name      string
 		workloads []string
 	}{
-		{"base", []string{"launch", "recovery", "hosts"}},
-		{"dev", []string{"launch", "recovery", "hosts", "postgres"}},
+		{"base", []string{"launch", "monitor", "recovery", "hosts"}},
+		{"dev", []string{"launch", "monitor", "recovery", "hosts", "postgres"}},
 	} {
 		m.sh(`kubectl apply --warnings-as-errors --validate=strict -k "$TOP/deploy/k8s/$1"`, layer.name)
 		var stored struct{ Items []workload }

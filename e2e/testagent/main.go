@@ -7,6 +7,7 @@
 //	read PATH        have the client read the file, and reply with it
 //	run COMMAND      ask to run the command, and do so if allowed
 //	sh COMMAND       run the command without asking
+//	tool NAME JSON   call a tool of the first MCP server that the session has
 //	burst N          send N updates as fast as possible
 //	huge             send a request of 11 MiB
 //	hang             wait for a cancellation
@@ -51,6 +52,7 @@ type message struct {
 	Params struct {
 		Prompt                           []struct{ Text string }
 		ConfigID, Value, ModelID, ModeID string
+		MCPServers                       []mcpServer
 	} `json:"params"`
 	Result struct {
 		Content string
@@ -64,6 +66,7 @@ type agent struct {
 	replies   chan message
 	cancelled chan struct{}
 	settings  map[string]string
+	servers   []mcpServer
 	calls     int
 	refused   bool
 	// unfinished are the orders that a refusal cut off.
@@ -137,7 +140,7 @@ func (a *agent) answer(m message) object {
 		}
 		fallthrough
 	case "session/new":
-		a.settings["began"] = m.Method
+		a.settings["began"], a.servers = m.Method, m.Params.MCPServers
 		return choices()
 	case "session/set_config_option":
 		a.settings[m.Params.ConfigID] = m.Params.Value
@@ -224,6 +227,9 @@ func (a *agent) obey(order, rest string) {
 	case "sh":
 		out, _ := exec.Command("sh", "-c", rest).CombinedOutput()
 		a.say(string(out))
+	case "tool":
+		name, arguments, _ := strings.Cut(rest, " ")
+		a.useTool(name, arguments)
 	case "burst":
 		n, err := strconv.Atoi(rest)
 		must(err)

@@ -135,6 +135,9 @@ func (h *Hosts) parse(name, instance string) (transport.Address, error) {
 		return transport.Parse(address, instance)
 	} else if h.settings.NamedOnly || !transport.IsAddress(name) {
 		names := append([]string{Local}, slices.Sorted(maps.Keys(h.settings.Named))...)
+		if !h.settings.NamedOnly {
+			names = append(names, "ssh://HOST", "docker://CONTAINER", "and those under `hosts` in the settings file")
+		}
 		return transport.Address{}, apierr.Invalid("this server has no such host; its hosts are %s", strings.Join(names, ", "))
 	}
 	return transport.Parse(name, instance)

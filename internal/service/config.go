@@ -34,6 +34,8 @@ type Config struct {
 	Secrets string
 	// MaxAgents and RateLimit are zero for no limit.
 	MaxAgents, RateLimit uint
+	// MCP is the command that serves tools to agents. It is no flag: only a user's daemon has one.
+	MCP []string
 	// Peers are the addresses of the services that run elsewhere.
 	Peers            map[Name]string
 	Security         rpc.Security

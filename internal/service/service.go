@@ -107,6 +107,9 @@ func (r *Runtime) Readiness(name Name) func(bool) {
 // MaxAgents returns the host's limit of agents, or zero for none.
 func (r *Runtime) MaxAgents() int { return int(r.config.MaxAgents) }
 
+// MCP returns the command with which an agent reaches this process, or nil.
+func (r *Runtime) MCP() []string { return r.config.MCP }
+
 // Host returns what the executor and the materializer share.
 func (r *Runtime) Host() *host.Host { return r.host }
 

@@ -47,7 +47,7 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	}
 	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts)}
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, r.MaxAgents(), r.Log); err != nil {
+	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}, r.Log); err != nil {
 		return nil, err
 	}
 	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)

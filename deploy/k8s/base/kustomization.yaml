@@ -6,6 +6,7 @@ resources:
   - launch.yaml
   - recovery.yaml
   - hosts.yaml
+  - monitor.yaml
   - network.yaml
 patches:
   - path: control.yaml

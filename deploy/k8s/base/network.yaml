@@ -20,7 +20,8 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchLabels: {app.kubernetes.io/name: launch}
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [launch, monitor]}
         - namespaceSelector:
             matchLabels: {recoup/client: "true"}
       ports: [{port: 7100}, {port: 7102}]
@@ -53,6 +54,25 @@ spec:
             cidr: 0.0.0.0/0
             except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
       ports: [{port: 443}, {port: 22}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: monitor
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: monitor}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels: {recoup/client: "true"}
+      ports: [{port: 7180}]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: {recoup/plane: control}
+      ports: [{port: 7100}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

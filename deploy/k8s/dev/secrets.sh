@@ -30,6 +30,7 @@ fi
 for service in launch recovery; do
 	certificate $service serverAuth,clientAuth "DNS:$service.recoup.svc.cluster.local,DNS:localhost"
 done
+certificate monitor serverAuth DNS:monitor.recoup.svc.cluster.local,DNS:localhost
 # Agents can read this key. With clientAuth it would let them call every service.
 certificate hosts serverAuth 'DNS:*.hosts.recoup.svc.cluster.local'
 
@@ -45,7 +46,7 @@ secretGenerator:
   - {name: tokens, files: [write, read, hosts-read]}
   - {name: database, files: [url, password]}
 END
-for service in launch recovery hosts; do
+for service in launch recovery hosts monitor; do
 	echo "  - {name: $service-tls, type: kubernetes.io/tls, files: [tls.crt=$service.crt, tls.key=$service.key, ca.crt]}"
 done >>kustomization.yaml
 

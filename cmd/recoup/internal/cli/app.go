@@ -84,8 +84,16 @@ func (a *app) connected(cmd *cobra.Command, run func(ctx context.Context, args [
 	})
 }
 
-func (a *app) connect(ctx context.Context) error {
-	var err error
+// withoutJSON is for a client that has no result to print.
+func withoutJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Lookup("json").Hidden = true
+	return cmd
+}
+
+func (a *app) connect(ctx context.Context) (err error) {
+	if a.launch != nil {
+		return nil
+	}
 	if a.env, err = a.environment(); err != nil {
 		return err
 	}

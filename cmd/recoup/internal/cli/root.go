@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.drillCommand(), a.runCommand(), a.fixCommand(), a.taskCommand(), a.recoveryCommand(), a.acpCommand(), a.cacheCommand(), a.doctorCommand(), a.serveCommand(), a.daemonCommand(), a.hostCommand(), &cobra.Command{
+	root.AddCommand(a.drillCommand(), a.runCommand(), a.fixCommand(), a.taskCommand(), a.recoveryCommand(), a.uiCommand(), a.mcpCommand(), a.acpCommand(), a.cacheCommand(), a.doctorCommand(), a.serveCommand(), a.daemonCommand(), a.hostCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { a.out.Printf("recoup %s", buildinfo.Version()) },
 	})

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -25,6 +26,7 @@ type runOptions struct {
 	fleetOptions
 	host                          string
 	gate                          string
+	allowedSources                []string
 	gateGiven, detach, push, auto bool
 }
 
@@ -48,6 +50,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	flags := cmd.Flags()
 	o.agentOptions.define(flags)
 	o.sourceOptions.define(flags)
+	flags.StringArrayVar(&o.allowedSources, "allow-source", nil, "let the agent add the folder or the repositories at `PATH|URL`; in a URL, * is one name")
 	flags.StringVar(&o.gate, "gate", "", "run `COMMAND` after each turn; exit 0 is green")
 	o.fixOptions.define(flags)
 	flags.StringVar(&o.host, "host", "", hostUsage)
@@ -94,6 +97,18 @@ func (o *runOptions) spec(file *config.File, place string) (spec *launchv1.TaskS
 	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: o.push, Host: file.HostAddress(cmp.Or(o.host, defaults.Host))}
 	if err := o.fleetOptions.apply(spec); err != nil {
 		return nil, err
+	}
+	for _, place := range o.allowedSources {
+		if !sources.IsURL(place) {
+			given := place
+			if place, err = absolute(place); err == nil {
+				place, err = filepath.EvalSymlinks(place)
+			}
+			if err != nil {
+				return nil, usage("--allow-source %s must be a directory or a URL: %v", given, err)
+			}
+		}
+		spec.AllowedSources = append(spec.AllowedSources, place)
 	}
 	if spec.Agent, err = o.agent(file, defaults); err != nil {
 		return nil, err

@@ -144,7 +144,7 @@ func (v *View) entry(e *recoveryv1.LedgerEntry) {
 func (v *View) findings(review *recoveryv1.Review) {
 	for _, f := range review.GetFindings() {
 		if f.GetVerdict() != recoveryv1.Verdict_VERDICT_APPROVED {
-			v.lines(warn.Render("    ! "), plain, Reveal(strings.TrimSpace(string(f.GetPath())+" "+f.GetMessage())))
+			v.lines(warn.Render("    ! "), plain, Finding(f))
 		}
 	}
 }

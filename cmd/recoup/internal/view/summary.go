@@ -59,7 +59,7 @@ func (v *View) Run(r *recoveryv1.Run) {
 		}
 		v.Checkf(state == recoveryv1.RunState_RUN_STATE_RECOVERED, "Run %s ended as %s: %s", id, enum.Name(state), reason)
 		v.tail(ending.GetFault().GetDetails(), 20)
-		if n := len(r.GetAttempts()); state == recoveryv1.RunState_RUN_STATE_RECOVERED && n > 0 && r.GetAttempts()[n-1].GetConfirmed() && !r.GetUndone() {
+		if CanUndo(r) {
 			v.next([][]string{{"recoup recovery undo " + id, "take the fix back"}})
 		}
 	case state == recoveryv1.RunState_RUN_STATE_AWAITING_HUMAN_CONFIRM:
@@ -74,7 +74,7 @@ func (v *View) Run(r *recoveryv1.Run) {
 func (v *View) Tasks(tasks []*launchv1.Task) {
 	var rows [][]string
 	for _, t := range tasks {
-		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), age(t.GetCreatedAt()), t.GetTitle()})
+		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), Age(t.GetCreatedAt()), t.GetTitle()})
 	}
 	v.Table("", []string{"ID", "STATE", "AGE", "TITLE"}, rows)
 }
@@ -83,14 +83,15 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 func (v *View) Runs(runs []*recoveryv1.RunSummary) {
 	var rows [][]string
 	for _, r := range runs {
-		rows = append(rows, []string{ids.Short(r.GetAttemptId()), enum.Name(r.GetState()), age(r.GetCreatedAt()), ids.Short(r.GetTaskId()), r.GetDirectory()})
+		rows = append(rows, []string{ids.Short(r.GetAttemptId()), enum.Name(r.GetState()), Age(r.GetCreatedAt()), ids.Short(r.GetTaskId()), r.GetDirectory()})
 	}
 	v.Table("", []string{"ID", "STATE", "AGE", "TASK", "DIRECTORY"}, rows)
 }
 
 func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
 
-func age(at *timestamppb.Timestamp) string {
+// Age says how long ago a time was, in one unit.
+func Age(at *timestamppb.Timestamp) string {
 	switch d := time.Since(at.AsTime()); {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", int(d.Seconds()))
@@ -107,7 +108,7 @@ func age(at *timestamppb.Timestamp) string {
 func (v *View) Ledger(r *recoveryv1.Run, events []*recoveryv1.RunEvent) {
 	if target := r.GetTarget(); target.GetDirectory() != "" {
 		v.Table("", nil, [][]string{{"Directory", target.GetDirectory()}, {"Gate", commands.Redacted(target.GetGate(), os.Environ())}})
-		v.tail(r.GetFailure().GetGateResult().GetOutput(), 20)
+		v.tail(RedGate(r).GetOutput(), 20)
 	}
 	for _, event := range events {
 		v.RunEvent(event)

@@ -39,7 +39,10 @@ type Session struct {
 	// Refuse what would else be a question.
 	Unattended bool `protobuf:"varint,6,opt,name=unattended,proto3" json:"unattended,omitempty"`
 	// Work in this copy: the directory, variables and prompts are repointed to it.
-	Scratch       *Scratch `protobuf:"bytes,7,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	Scratch *Scratch `protobuf:"bytes,7,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	// The id is a task's. Offer the agent `recoup mcp`, bound to that task, if the host
+	// is the user's own daemon.
+	OfferTools    bool `protobuf:"varint,8,opt,name=offer_tools,json=offerTools,proto3" json:"offer_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +124,13 @@ func (x *Session) GetScratch() *Scratch {
 		return x.Scratch
 	}
 	return nil
+}
+
+func (x *Session) GetOfferTools() bool {
+	if x != nil {
+		return x.OfferTools
+	}
+	return false
 }
 
 // An agent that is ready for a prompt.
@@ -746,7 +756,7 @@ var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xb3\x02\n" +
+	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xd4\x02\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\"\n" +
@@ -756,7 +766,9 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"unattended\x18\x06 \x01(\bR\n" +
 	"unattended\x125\n" +
-	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\"^\n" +
+	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x1f\n" +
+	"\voffer_tools\x18\b \x01(\bR\n" +
+	"offerTools\"^\n" +
 	"\rOpenedSession\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +

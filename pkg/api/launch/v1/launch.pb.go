@@ -1106,6 +1106,120 @@ func (x *RecoverTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type StartTaskRecoveryRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// What the caller knows of the failure, for the fixer.
+	Summary       string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskRecoveryRequest) Reset() {
+	*x = StartTaskRecoveryRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskRecoveryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskRecoveryRequest) ProtoMessage() {}
+
+func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskRecoveryRequest.ProtoReflect.Descriptor instead.
+func (*StartTaskRecoveryRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *StartTaskRecoveryRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *StartTaskRecoveryRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *StartTaskRecoveryRequest) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+type StartTaskRecoveryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// An earlier request started this run.
+	Existing      bool `protobuf:"varint,2,opt,name=existing,proto3" json:"existing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskRecoveryResponse) Reset() {
+	*x = StartTaskRecoveryResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskRecoveryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskRecoveryResponse) ProtoMessage() {}
+
+func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskRecoveryResponse.ProtoReflect.Descriptor instead.
+func (*StartTaskRecoveryResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *StartTaskRecoveryResponse) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *StartTaskRecoveryResponse) GetExisting() bool {
+	if x != nil {
+		return x.Existing
+	}
+	return false
+}
+
 type ListBaseBranchesRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -1120,7 +1234,7 @@ type ListBaseBranchesRequest struct {
 
 func (x *ListBaseBranchesRequest) Reset() {
 	*x = ListBaseBranchesRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1246,7 @@ func (x *ListBaseBranchesRequest) String() string {
 func (*ListBaseBranchesRequest) ProtoMessage() {}
 
 func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1259,7 @@ func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListBaseBranchesRequest) GetTaskId() string {
@@ -1188,7 +1302,7 @@ type ListBaseBranchesResponse struct {
 
 func (x *ListBaseBranchesResponse) Reset() {
 	*x = ListBaseBranchesResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1314,7 @@ func (x *ListBaseBranchesResponse) String() string {
 func (*ListBaseBranchesResponse) ProtoMessage() {}
 
 func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1327,7 @@ func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListBaseBranchesResponse) GetBranches() []string {
@@ -1252,7 +1366,7 @@ type RepairHostCacheRequest struct {
 
 func (x *RepairHostCacheRequest) Reset() {
 	*x = RepairHostCacheRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1378,7 @@ func (x *RepairHostCacheRequest) String() string {
 func (*RepairHostCacheRequest) ProtoMessage() {}
 
 func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1391,7 @@ func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RepairHostCacheRequest) GetPackageSpec() string {
@@ -1318,7 +1432,7 @@ type RepairHostCacheResponse struct {
 
 func (x *RepairHostCacheResponse) Reset() {
 	*x = RepairHostCacheResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1444,7 @@ func (x *RepairHostCacheResponse) String() string {
 func (*RepairHostCacheResponse) ProtoMessage() {}
 
 func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1457,7 @@ func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RepairHostCacheResponse) GetRemoved() bool {
@@ -1363,7 +1477,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1489,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1502,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -1413,7 +1527,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1539,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1552,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
 }
 
 var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
@@ -1523,7 +1637,15 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x12task_repository_id\x18\a \x01(\tR\x10taskRepositoryId\x12?\n" +
 	"\venvironment\x18\b \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"A\n" +
 	"\x13RecoverTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x9c\x01\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"l\n" +
+	"\x18StartTaskRecoveryRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x18\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\"N\n" +
+	"\x19StartTaskRecoveryResponse\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n" +
+	"\bexisting\x18\x02 \x01(\bR\bexisting\"\x9c\x01\n" +
 	"\x17ListBaseBranchesRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12,\n" +
 	"\x12task_repository_id\x18\x02 \x01(\tR\x10taskRepositoryId\x12\x1b\n" +
@@ -1544,7 +1666,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x18SupplyEnvironmentRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\x9f\t\n" +
+	"\x19SupplyEnvironmentResponse2\x92\n" +
+	"\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
@@ -1556,7 +1679,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
-	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12n\n" +
+	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12q\n" +
+	"\x11StartTaskRecovery\x12*.recoup.launch.v1.StartTaskRecoveryRequest\x1a+.recoup.launch.v1.StartTaskRecoveryResponse\"\x03\x90\x02\x02\x12n\n" +
 	"\x10ListBaseBranches\x12).recoup.launch.v1.ListBaseBranchesRequest\x1a*.recoup.launch.v1.ListBaseBranchesResponse\"\x03\x90\x02\x01\x12k\n" +
 	"\x0fRepairHostCache\x12(.recoup.launch.v1.RepairHostCacheRequest\x1a).recoup.launch.v1.RepairHostCacheResponse\"\x03\x90\x02\x02\x12q\n" +
 	"\x11SupplyEnvironment\x12*.recoup.launch.v1.SupplyEnvironmentRequest\x1a+.recoup.launch.v1.SupplyEnvironmentResponse\"\x03\x90\x02\x02B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
@@ -1573,7 +1697,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -1594,45 +1718,47 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StopTaskResponse)(nil),          // 16: recoup.launch.v1.StopTaskResponse
 	(*RecoverTaskRequest)(nil),        // 17: recoup.launch.v1.RecoverTaskRequest
 	(*RecoverTaskResponse)(nil),       // 18: recoup.launch.v1.RecoverTaskResponse
-	(*ListBaseBranchesRequest)(nil),   // 19: recoup.launch.v1.ListBaseBranchesRequest
-	(*ListBaseBranchesResponse)(nil),  // 20: recoup.launch.v1.ListBaseBranchesResponse
-	(*RepairHostCacheRequest)(nil),    // 21: recoup.launch.v1.RepairHostCacheRequest
-	(*RepairHostCacheResponse)(nil),   // 22: recoup.launch.v1.RepairHostCacheResponse
-	(*SupplyEnvironmentRequest)(nil),  // 23: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 24: recoup.launch.v1.SupplyEnvironmentResponse
-	nil,                               // 25: recoup.launch.v1.ListTasksRequest.LabelsEntry
-	(*v1.Source)(nil),                 // 26: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 27: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 28: recoup.common.v1.Environment
-	(*Task)(nil),                      // 29: recoup.launch.v1.Task
-	(TaskState)(0),                    // 30: recoup.launch.v1.TaskState
-	(*TaskEvent)(nil),                 // 31: recoup.launch.v1.TaskEvent
-	(v11.Answer)(0),                   // 32: recoup.common.v1.Answer
-	(RecoveryAction)(0),               // 33: recoup.launch.v1.RecoveryAction
+	(*StartTaskRecoveryRequest)(nil),  // 19: recoup.launch.v1.StartTaskRecoveryRequest
+	(*StartTaskRecoveryResponse)(nil), // 20: recoup.launch.v1.StartTaskRecoveryResponse
+	(*ListBaseBranchesRequest)(nil),   // 21: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 22: recoup.launch.v1.ListBaseBranchesResponse
+	(*RepairHostCacheRequest)(nil),    // 23: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 24: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 25: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 26: recoup.launch.v1.SupplyEnvironmentResponse
+	nil,                               // 27: recoup.launch.v1.ListTasksRequest.LabelsEntry
+	(*v1.Source)(nil),                 // 28: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 29: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 30: recoup.common.v1.Environment
+	(*Task)(nil),                      // 31: recoup.launch.v1.Task
+	(TaskState)(0),                    // 32: recoup.launch.v1.TaskState
+	(*TaskEvent)(nil),                 // 33: recoup.launch.v1.TaskEvent
+	(v11.Answer)(0),                   // 34: recoup.common.v1.Answer
+	(RecoveryAction)(0),               // 35: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	26, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	27, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	28, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	29, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	29, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	25, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
-	30, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
-	29, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	31, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	29, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	28, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	29, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	30, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	31, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	31, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	27, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
+	32, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
+	31, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	33, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	31, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
 	10, // 10: recoup.launch.v1.WatchEventsResponse.events:type_name -> recoup.launch.v1.FleetEvent
-	31, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
-	28, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	29, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	32, // 14: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	29, // 15: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	29, // 16: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	33, // 17: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	28, // 18: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	29, // 19: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	28, // 20: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
-	28, // 21: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	33, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
+	30, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	31, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	34, // 14: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	31, // 15: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	31, // 16: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	35, // 17: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	30, // 18: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	31, // 19: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	30, // 20: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	30, // 21: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 22: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
 	2,  // 23: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
 	4,  // 24: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
@@ -1642,23 +1768,25 @@ var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
 	13, // 28: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
 	15, // 29: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
 	17, // 30: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	19, // 31: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	21, // 32: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
-	23, // 33: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 34: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 35: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 36: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 37: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 38: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
-	12, // 39: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	14, // 40: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	16, // 41: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	18, // 42: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	20, // 43: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	22, // 44: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
-	24, // 45: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	34, // [34:46] is the sub-list for method output_type
-	22, // [22:34] is the sub-list for method input_type
+	19, // 31: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
+	21, // 32: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	23, // 33: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	25, // 34: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 35: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 36: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 37: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 38: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 39: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
+	12, // 40: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	14, // 41: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	16, // 42: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	18, // 43: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	20, // 44: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
+	22, // 45: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	24, // 46: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	26, // 47: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	35, // [35:48] is the sub-list for method output_type
+	22, // [22:35] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
 	22, // [22:22] is the sub-list for extension extendee
 	0,  // [0:22] is the sub-list for field type_name
@@ -1678,7 +1806,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

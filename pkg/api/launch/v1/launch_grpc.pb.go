@@ -28,6 +28,7 @@ const (
 	LaunchService_AnswerTask_FullMethodName        = "/recoup.launch.v1.LaunchService/AnswerTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
 	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
+	LaunchService_StartTaskRecovery_FullMethodName = "/recoup.launch.v1.LaunchService/StartTaskRecovery"
 	LaunchService_ListBaseBranches_FullMethodName  = "/recoup.launch.v1.LaunchService/ListBaseBranches"
 	LaunchService_RepairHostCache_FullMethodName   = "/recoup.launch.v1.LaunchService/RepairHostCache"
 	LaunchService_SupplyEnvironment_FullMethodName = "/recoup.launch.v1.LaunchService/SupplyEnvironment"
@@ -63,6 +64,9 @@ type LaunchServiceClient interface {
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
 	RecoverTask(ctx context.Context, in *RecoverTaskRequest, opts ...grpc.CallOption) (*RecoverTaskResponse, error)
+	// Starts a run for the task's gate, with the task's policy, or returns the one
+	// that is open. During a turn it waits for the turn's end, and is then its run.
+	StartTaskRecovery(ctx context.Context, in *StartTaskRecoveryRequest, opts ...grpc.CallOption) (*StartTaskRecoveryResponse, error)
 	// Lists the branches that `PICK_BASE_BRANCH` takes.
 	ListBaseBranches(ctx context.Context, in *ListBaseBranchesRequest, opts ...grpc.CallOption) (*ListBaseBranchesResponse, error)
 	// Calls `CacheService.RepairRuntimeCache` on a host.
@@ -187,6 +191,16 @@ func (c *launchServiceClient) RecoverTask(ctx context.Context, in *RecoverTaskRe
 	return out, nil
 }
 
+func (c *launchServiceClient) StartTaskRecovery(ctx context.Context, in *StartTaskRecoveryRequest, opts ...grpc.CallOption) (*StartTaskRecoveryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartTaskRecoveryResponse)
+	err := c.cc.Invoke(ctx, LaunchService_StartTaskRecovery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *launchServiceClient) ListBaseBranches(ctx context.Context, in *ListBaseBranchesRequest, opts ...grpc.CallOption) (*ListBaseBranchesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListBaseBranchesResponse)
@@ -247,6 +261,9 @@ type LaunchServiceServer interface {
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
 	RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error)
+	// Starts a run for the task's gate, with the task's policy, or returns the one
+	// that is open. During a turn it waits for the turn's end, and is then its run.
+	StartTaskRecovery(context.Context, *StartTaskRecoveryRequest) (*StartTaskRecoveryResponse, error)
 	// Lists the branches that `PICK_BASE_BRANCH` takes.
 	ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error)
 	// Calls `CacheService.RepairRuntimeCache` on a host.
@@ -289,6 +306,9 @@ func (UnimplementedLaunchServiceServer) StopTask(context.Context, *StopTaskReque
 }
 func (UnimplementedLaunchServiceServer) RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecoverTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) StartTaskRecovery(context.Context, *StartTaskRecoveryRequest) (*StartTaskRecoveryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartTaskRecovery not implemented")
 }
 func (UnimplementedLaunchServiceServer) ListBaseBranches(context.Context, *ListBaseBranchesRequest) (*ListBaseBranchesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBaseBranches not implemented")
@@ -468,6 +488,24 @@ func _LaunchService_RecoverTask_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LaunchService_StartTaskRecovery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartTaskRecoveryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).StartTaskRecovery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_StartTaskRecovery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).StartTaskRecovery(ctx, req.(*StartTaskRecoveryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LaunchService_ListBaseBranches_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListBaseBranchesRequest)
 	if err := dec(in); err != nil {
@@ -556,6 +594,10 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RecoverTask",
 			Handler:    _LaunchService_RecoverTask_Handler,
+		},
+		{
+			MethodName: "StartTaskRecovery",
+			Handler:    _LaunchService_StartTaskRecovery_Handler,
 		},
 		{
 			MethodName: "ListBaseBranches",

@@ -235,7 +235,7 @@ type Task struct {
 	CurrentTurn int64 `protobuf:"varint,9,opt,name=current_turn,json=currentTurn,proto3" json:"current_turn,omitempty"`
 	// What the agent waits to be told, oldest first.
 	Questions []*v11.Question `protobuf:"bytes,10,rep,name=questions,proto3" json:"questions,omitempty"`
-	// The recovery run of the current turn, if its gate was red.
+	// The recovery run of the current turn, if its gate was red or a caller asked for one.
 	RunId string `protobuf:"bytes,11,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// `StopTask` was called, and the turn has not ended yet.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
@@ -570,9 +570,12 @@ type TaskSpec struct {
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Remove the task once it has been at rest for this long, unless that would
 	// lose work. Absent: keep it.
-	Retention     *durationpb.Duration `protobuf:"bytes,10,opt,name=retention,proto3" json:"retention,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Retention *durationpb.Duration `protobuf:"bytes,10,opt,name=retention,proto3" json:"retention,omitempty"`
+	// What its agent may attach, at most 32. An absolute path with no link in it
+	// allows that folder, and the repositories under it. In a URL, `*` stands for one name.
+	AllowedSources []string `protobuf:"bytes,11,rep,name=allowed_sources,json=allowedSources,proto3" json:"allowed_sources,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
@@ -671,6 +674,13 @@ func (x *TaskSpec) GetDeadline() *timestamppb.Timestamp {
 func (x *TaskSpec) GetRetention() *durationpb.Duration {
 	if x != nil {
 		return x.Retention
+	}
+	return nil
+}
+
+func (x *TaskSpec) GetAllowedSources() []string {
+	if x != nil {
+		return x.AllowedSources
 	}
 	return nil
 }
@@ -1047,7 +1057,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\xa0\x04\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\xc9\x04\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -1059,7 +1069,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x06labels\x18\b \x03(\v2&.recoup.launch.v1.TaskSpec.LabelsEntryR\x06labels\x126\n" +
 	"\bdeadline\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x127\n" +
 	"\tretention\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x1a9\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x12'\n" +
+	"\x0fallowed_sources\x18\v \x03(\tR\x0eallowedSources\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaa\x04\n" +

@@ -88,7 +88,9 @@ type AttachSourcesRequest struct {
 	// Add siblings, also during a turn, and leave the agent where it is.
 	Live bool `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
 	// For this call. Default: the task's.
-	Environment   *v1.Environment `protobuf:"bytes,5,opt,name=environment,proto3" json:"environment,omitempty"`
+	Environment *v1.Environment `protobuf:"bytes,5,opt,name=environment,proto3" json:"environment,omitempty"`
+	// An agent asks, so refuse what `spec.allowed_sources` does not cover.
+	ForAgent      bool `protobuf:"varint,6,opt,name=for_agent,json=forAgent,proto3" json:"for_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +158,13 @@ func (x *AttachSourcesRequest) GetEnvironment() *v1.Environment {
 		return x.Environment
 	}
 	return nil
+}
+
+func (x *AttachSourcesRequest) GetForAgent() bool {
+	if x != nil {
+		return x.ForAgent
+	}
+	return false
 }
 
 type AttachSourcesResponse struct {
@@ -1184,13 +1193,14 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +
 	"activities\x12*\n" +
-	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xd2\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xef\x01\n" +
 	"\x14AttachSourcesRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x12\n" +
 	"\x04wait\x18\x03 \x01(\bR\x04wait\x12\x12\n" +
 	"\x04live\x18\x04 \x01(\bR\x04live\x12?\n" +
-	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x85\x01\n" +
+	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1b\n" +
+	"\tfor_agent\x18\x06 \x01(\bR\bforAgent\"\x85\x01\n" +
 	"\x15AttachSourcesResponse\x120\n" +
 	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\x12:\n" +
 	"\battached\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\battached\"\x9d\x01\n" +

@@ -93,7 +93,9 @@ type BundlePiece struct {
 	// Set on the first piece: where the history of a shallow clone ends.
 	Shallow []string `protobuf:"bytes,2,rep,name=shallow,proto3" json:"shallow,omitempty"`
 	// There is none if the destination has the commit.
-	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// Set on the first piece of a checkout's work: it has Git LFS content, which no bundle carries.
+	HasLfs        bool `protobuf:"varint,4,opt,name=has_lfs,json=hasLfs,proto3" json:"has_lfs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *BundlePiece) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *BundlePiece) GetHasLfs() bool {
+	if x != nil {
+		return x.HasLfs
+	}
+	return false
 }
 
 type PlanSourceRequest struct {
@@ -257,7 +266,7 @@ func (x *PlanSourceResponse) GetResult() *Source {
 type ListTipsRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Destination *Destination           `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
-	// Only those that its remotes are known to have.
+	// Only those that came from its remotes, or from another host.
 	RemoteOnly    bool `protobuf:"varint,2,opt,name=remote_only,json=remoteOnly,proto3" json:"remote_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -583,11 +592,12 @@ const file_recoup_materializer_v1_transfer_proto_rawDesc = "" +
 	"repository\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x16\n" +
 	"\x06mirror\x18\x02 \x01(\bR\x06mirror\x12%\n" +
-	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"S\n" +
+	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"l\n" +
 	"\vBundlePiece\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x18\n" +
 	"\ashallow\x18\x02 \x03(\tR\ashallow\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\x84\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x17\n" +
+	"\ahas_lfs\x18\x04 \x01(\bR\x06hasLfs\"\x84\x01\n" +
 	"\x11PlanSourceRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x126\n" +
 	"\x06source\x18\x02 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\"\x82\x01\n" +

@@ -118,16 +118,24 @@ type sessionState struct {
 	} `json:"models"`
 }
 
+// mcpServers offers the program in tools, if there is one, as Recoup's MCP server.
+func mcpServers(tools []string) []acp.McpServer {
+	if len(tools) == 0 {
+		return []acp.McpServer{}
+	}
+	return []acp.McpServer{{Stdio: &acp.McpServerStdio{Name: "recoup", Command: tools[0], Args: tools[1:], Env: []acp.EnvVariable{}}}}
+}
+
 // NewSession begins a conversation in dir.
-func (a *Agent) NewSession(ctx context.Context, dir string) (*Session, error) {
-	state, err := call[sessionState](ctx, a, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: dir, McpServers: []acp.McpServer{}})
+func (a *Agent) NewSession(ctx context.Context, dir string, tools []string) (*Session, error) {
+	state, err := call[sessionState](ctx, a, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: dir, McpServers: mcpServers(tools)})
 	return &Session{agent: a, state: state}, err
 }
 
 // LoadSession brings a conversation back. The agent replays it as updates first.
-func (a *Agent) LoadSession(ctx context.Context, id, dir string) (*Session, error) {
+func (a *Agent) LoadSession(ctx context.Context, id, dir string, tools []string) (*Session, error) {
 	state, err := call[sessionState](ctx, a, acp.AgentMethodSessionLoad,
-		acp.LoadSessionRequest{SessionId: acp.SessionId(id), Cwd: dir, McpServers: []acp.McpServer{}})
+		acp.LoadSessionRequest{SessionId: acp.SessionId(id), Cwd: dir, McpServers: mcpServers(tools)})
 	state.ID = acp.SessionId(id)
 	return &Session{agent: a, state: state}, err
 }

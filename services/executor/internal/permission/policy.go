@@ -2,6 +2,7 @@
 package permission
 
 import (
+	"regexp"
 	"slices"
 
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -29,6 +30,9 @@ type Policy struct {
 	Gate string
 }
 
+// ownTool is how Claude and Gemini title a call to Recoup's MCP server, which has rules of its own.
+var ownTool = regexp.MustCompile(`^(mcp__recoup__[a-z]+(_[a-z]+)*|\w+ \(recoup MCP Server\))$`)
+
 // Decide judges a tool call.
 func (p Policy) Decide(call *commonv1.ToolCall) Decision {
 	switch {
@@ -45,6 +49,8 @@ func (p Policy) Decide(call *commonv1.ToolCall) Decision {
 func (p Policy) staysInside(call *commonv1.ToolCall) bool {
 	writes := false
 	switch call.GetKind() {
+	case commonv1.ToolKind_TOOL_KIND_UNSPECIFIED:
+		return ownTool.MatchString(call.GetTitle())
 	case commonv1.ToolKind_TOOL_KIND_THINK:
 		return true
 	case commonv1.ToolKind_TOOL_KIND_READ, commonv1.ToolKind_TOOL_KIND_SEARCH:

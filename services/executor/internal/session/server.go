@@ -28,17 +28,24 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
+// Settings are a host's choices for its agents.
+type Settings struct {
+	// MaxAgents is zero for no limit.
+	MaxAgents int
+	// MCP is the command that serves tools to a task's agent, or nil.
+	MCP []string
+}
+
 // Server implements SessionService.
 type Server struct {
 	executorv1.UnimplementedSessionServiceServer
+	Settings
 
 	dir      string
 	host     *host.Host
 	runtimes *npmruntime.Runtimes
 	layouts  *layout.Table
 	log      *slog.Logger
-	// maxAgents is zero for no limit.
-	maxAgents int
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -47,9 +54,9 @@ type Server struct {
 }
 
 // Open returns a server that keeps conversations in dir.
-func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, maxAgents int, log *slog.Logger) (*Server, error) {
+func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, settings Settings, log *slog.Logger) (*Server, error) {
 	return &Server{
-		dir: dir, host: h, runtimes: runtimes, layouts: layouts, maxAgents: maxAgents, log: log,
+		dir: dir, host: h, runtimes: runtimes, layouts: layouts, Settings: settings, log: log,
 		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
 	}, os.MkdirAll(dir, 0o700)
 }
@@ -80,14 +87,14 @@ func (s *Server) session(id string) (*session, error) {
 // makeRoom stops the agents that have been idle for longest, so that one more fits
 // the limit. Their next prompts bring them back.
 func (s *Server) makeRoom() {
-	if s.maxAgents == 0 {
+	if s.MaxAgents == 0 {
 		return
 	}
 	s.mu.Lock()
 	running := slices.DeleteFunc(slices.Collect(maps.Values(s.sessions)), func(se *session) bool { return !se.running() })
 	s.mu.Unlock()
 	slices.SortFunc(running, func(a, b *session) int { return cmp.Compare(a.lastUsed.Load(), b.lastUsed.Load()) })
-	excess := len(running) + 1 - s.maxAgents
+	excess := len(running) + 1 - s.MaxAgents
 	for _, se := range running {
 		if excess > 0 && se.stopIfIdle() {
 			excess--

@@ -31,6 +31,7 @@ type session struct {
 	profile      *commonv1.Agent
 	dir          string
 	dirInfo      fs.FileInfo
+	tools        []string
 	memory       memory
 	conversation *agent.Session
 	needsRecap   bool

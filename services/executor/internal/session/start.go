@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,10 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	}
 	s.stopAgent()
 	s.server.makeRoom()
-	s.dir, s.dirInfo = dir, info
+	s.dir, s.dirInfo, s.tools = dir, info, nil
+	if mcp := s.server.MCP; mcp != nil && spec.GetOfferTools() {
+		s.tools = slices.Concat(mcp, []string{"--task", spec.GetId()})
+	}
 	if s.profile, err = agents.Resolve(spec.GetAgent()); err != nil {
 		return err
 	}
@@ -115,13 +119,13 @@ func (s *session) handshake(ctx context.Context, a *agent.Agent) (err error) {
 	}
 	// A load in another directory may succeed and still work in the old one.
 	if s.memory.AgentSession != "" && (s.memory.Directory == s.dir || agents.Has(s.profile, agents.MovesOnLoad)) && a.CanLoad() {
-		s.conversation, err = a.LoadSession(ctx, s.memory.AgentSession, s.dir)
+		s.conversation, err = a.LoadSession(ctx, s.memory.AgentSession, s.dir, s.tools)
 		if s.needsRecap = false; err == nil || !a.Alive() || agent.NeedsLogin(err) {
 			return err
 		}
 	}
 	s.needsRecap = true
-	s.conversation, err = a.NewSession(ctx, s.dir)
+	s.conversation, err = a.NewSession(ctx, s.dir, s.tools)
 	return err
 }
 

@@ -158,7 +158,7 @@ func (s *Server) StopTask(ctx context.Context, req *pb.StopTaskRequest) (*pb.Sto
 	if t, err = s.Store.Change(ctx, t.GetId(), records.Request(req.GetRequestId()), task.Change.Stop); err == nil && task.AtRest(t) {
 		_, err = host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
 	}
-	return &pb.StopTaskResponse{Task: t}, err
+	return &pb.StopTaskResponse{Task: t}, host.Explain(err)
 }
 
 // RepairHostCache implements LaunchService.

@@ -146,7 +146,7 @@ func (s *Server) ListTaskFiles(ctx context.Context, req *pb.ListTaskFilesRequest
 		return nil, err
 	}
 	resp, err := host.Workspace.ListFiles(ctx, &executorv1.ListFilesRequest{WorkspaceId: t.GetId(), Path: req.GetPath(), PageToken: req.GetPageToken()})
-	return &pb.ListTaskFilesResponse{Entries: resp.GetEntries(), NextPageToken: resp.GetNextPageToken()}, err
+	return &pb.ListTaskFilesResponse{Entries: resp.GetEntries(), NextPageToken: resp.GetNextPageToken()}, host.Explain(err)
 }
 
 // ReadTaskFile implements TaskWorkspaceService.
@@ -156,5 +156,5 @@ func (s *Server) ReadTaskFile(ctx context.Context, req *pb.ReadTaskFileRequest) 
 		return nil, err
 	}
 	resp, err := host.Workspace.ReadFile(ctx, &executorv1.ReadFileRequest{WorkspaceId: t.GetId(), Path: req.GetPath(), Offset: req.GetOffset()})
-	return &pb.ReadTaskFileResponse{Content: resp.GetContent(), Size: resp.GetSize()}, err
+	return &pb.ReadTaskFileResponse{Content: resp.GetContent(), Size: resp.GetSize()}, host.Explain(err)
 }

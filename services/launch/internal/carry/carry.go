@@ -105,7 +105,11 @@ func IsSaved(ctx context.Context, host *hostclient.Host, source *pb.Source, envi
 	// A repository that cannot be asked vouches for nothing.
 	pushed, _ := host.Transfer.ListTips(ctx, &pb.ListTipsRequest{Destination: mirrorOf(source, ""), RemoteOnly: true})
 	pulled, _ := host.Home.Transfer.ListTips(ctx, &pb.ListTipsRequest{Destination: &pb.Destination{Repository: source.GetRepository(), EnvironmentId: environmentID}})
-	known := slices.Concat([]string{source.GetCheckout().GetBaseCommit()}, pushed.GetCommits(), pulled.GetCommits())
+	known := append(pushed.GetCommits(), source.GetCheckout().GetBaseCommit())
+	if hasLFS(ctx, host, source, known) {
+		return false, apierr.New(apierr.WouldLoseWork, "nothing was removed, because %s has Git LFS content, which a pull does not bring back; push it, or give --force", sources.Name(source))
+	}
+	known = append(known, pulled.GetCommits()...)
 	saved, err := isKnown(ctx, host, source, known)
 	if apierr.FaultOf(err).GetCategory() != apierr.SourceMissing {
 		return saved, err
@@ -113,6 +117,16 @@ func IsSaved(ctx context.Context, host *hostclient.Host, source *pb.Source, envi
 	// The worktree is gone, and its branch may not be.
 	left, err := host.Transfer.ListTips(ctx, &pb.ListTipsRequest{Destination: mirrorOf(source, "")})
 	return err == nil && !slices.ContainsFunc(left.GetCommits(), func(tip string) bool { return !slices.Contains(known, tip) }), err
+}
+
+// hasLFS leaves any error to isKnown, which makes the same call.
+func hasLFS(ctx context.Context, host *hostclient.Host, source *pb.Source, known []string) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for resp := range rpc.Messages(host.Transfer.SendBundle(ctx, &pb.SendBundleRequest{Repository: source.GetCheckout().GetPath(), KnownCommits: known})) {
+		return resp.GetPiece().GetHasLfs()
+	}
+	return false
 }
 
 // isKnown reports whether some commits reach all the work in a worktree.

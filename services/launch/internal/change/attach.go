@@ -21,6 +21,9 @@ import (
 // returns the sources that were new.
 func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSourcesRequest) (t *pb.Task, added []*materializerv1.Source, err error) {
 	rows, secrets, err := task.NewSources(req.GetSources())
+	if err == nil && req.GetForAgent() {
+		err = task.CheckAllowed(call.Task, rows)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

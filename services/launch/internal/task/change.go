@@ -137,6 +137,13 @@ func (c Change) Recover(runID string) {
 	c.Enter(Recovering)
 }
 
+// ExpectRun records a run that was asked for during a turn, and waits for its end.
+func (c Change) ExpectRun(turn int64, runID string) {
+	if !AtRest(c.Task) && c.Task.GetCurrentTurn() == turn && c.Task.GetState() != Recovering && c.Task.GetState() != AwaitingConfirmation {
+		c.Task.RunId = runID
+	}
+}
+
 // Mirror copies a run's events into the task's history, so that one stream
 // tells the whole story.
 func (c Change) Mirror(events []*recoveryv1.RunEvent) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/sources"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -69,7 +71,7 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if len(spec.GetTerminalStep()) > 128 {
 		return nil, apierr.Invalid("the terminal step's name is over 128 bytes")
 	}
-	if err := cmp.Or(CheckLabels(spec.GetLabels()), checkSchedule(spec)); err != nil {
+	if err := cmp.Or(CheckLabels(spec.GetLabels()), checkSchedule(spec), sources.CheckAllowances(spec.GetAllowedSources())); err != nil {
 		return nil, err
 	}
 	if spec.GetGate() == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -144,7 +145,18 @@ func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.Acquire
 // Session says how to bring the task's agent up.
 func Session(t *pb.Task) *executorv1.Session {
 	spec := t.GetSpec()
-	return &executorv1.Session{Id: t.GetId(), Agent: spec.GetAgent(), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath()}
+	return &executorv1.Session{Id: t.GetId(), Agent: spec.GetAgent(), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath(), OfferTools: true}
+}
+
+// CheckAllowed refuses sources that the user has not let the agent add.
+func CheckAllowed(t *pb.Task, rows []*materializerv1.Source) error {
+	allowed := t.GetSpec().GetAllowedSources()
+	for _, row := range rows {
+		if !sources.Allows(allowed, row) {
+			return apierr.New(apierr.Forbidden, "the user has not allowed %s, so nothing was added; ask them to attach it (--allow-source named %s)", sources.Place(row), cmp.Or(strings.Join(allowed, ", "), "nothing"))
+		}
+	}
+	return nil
 }
 
 // Target says what a run is to heal.

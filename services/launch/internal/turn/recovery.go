@@ -24,7 +24,11 @@ func (e *execution) startRecovery() outcome {
 		if err != nil {
 			return outcome{}, err
 		}
-		req, err := s.runRequest(ctx)
+		// A second run would be refused the freeze.
+		if id := s.task.GetRunId(); id != "" {
+			return outcome{Next: task.Recovering}, s.once(ctx, "done", func(c task.Change) { c.Recover(id) })
+		}
+		req, err := e.RunRequest(ctx, s.task)
 		if err != nil {
 			return outcome{}, err
 		}
@@ -38,18 +42,31 @@ func (e *execution) startRecovery() outcome {
 	})
 }
 
-func (s *step) runRequest(ctx context.Context) (*recoveryv1.StartRunRequest, error) {
+// RunRequest returns the request for a run that heals a task's current turn.
+func (t *Turns) RunRequest(ctx context.Context, stored *pb.Task) (*recoveryv1.StartRunRequest, error) {
+	id, turn := stored.GetId(), stored.GetCurrentTurn()
 	// The first prompt sets the task, and a later one may only say "go on".
-	first, firstErr := s.store.Opening(ctx, s.TaskID, 1)
-	latest, err := s.store.Opening(ctx, s.TaskID, s.Turn)
+	first, firstErr := t.store.Opening(ctx, id, 1)
+	latest, err := t.store.Opening(ctx, id, turn)
 	prompt := first.GetPrompt()
-	if s.Turn != 1 && latest.GetPrompt() != "" {
+	if turn != 1 && latest.GetPrompt() != "" {
 		prompt = clip.Head(redact.New(nil).String(prompt), 32<<10) + "\n\nAnd most recently:\n\n" + latest.GetPrompt()
 	}
 	return &recoveryv1.StartRunRequest{
-		RequestId: s.id(), TaskId: s.TaskID, Policy: s.task.GetSpec().GetRecovery(), Target: task.Target(s.task, prompt),
-		Failure: &recoveryv1.Failure{FailedStep: "gate", GateResult: s.task.GetGateResult()},
+		RequestId: input{TaskID: id, Turn: turn}.id(), TaskId: id, Policy: stored.GetSpec().GetRecovery(), Target: task.Target(stored, prompt),
+		Failure: &recoveryv1.Failure{FailedStep: "gate", GateResult: stored.GetGateResult()},
 	}, errors.Join(firstErr, err)
+}
+
+// cancelExpectedRun keeps a run that waits for the turn's end from going on after a stop.
+func (s *step) cancelExpectedRun(ctx context.Context) error {
+	if s.task.GetRunId() == "" || !s.task.GetStopping() {
+		return nil
+	}
+	if _, err := s.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RunId: s.task.GetRunId()}); rpc.Transient(err) {
+		return err
+	}
+	return nil // Else it has ended already.
 }
 
 // followRecovery watches the run to its end, which may wait for a person.

@@ -228,6 +228,9 @@ func release(ctx context.Context, s *step) error {
 		return err
 	}
 	if s.task.GetStopping() && s.task.GetCurrentTurn() == s.Turn {
+		if err := s.cancelExpectedRun(ctx); err != nil {
+			return err
+		}
 		if _, err := s.host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: s.TaskID}); err != nil {
 			return err
 		}

@@ -77,7 +77,13 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 	}
 	defer parcel.Close()
 	send := func(piece *pb.BundlePiece) error { return stream.Send(&pb.SendBundleResponse{Piece: piece}) }
-	if err := send(&pb.BundlePiece{Commit: parcel.Commit, Shallow: parcel.Shallow}); err != nil {
+	first := &pb.BundlePiece{Commit: parcel.Commit, Shallow: parcel.Shallow}
+	if req.GetCommit() == "" {
+		if first.HasLfs, err = parcel.HasLFS(ctx, req.GetKnownCommits()); err != nil {
+			return repo.BundleFault(ctx, err)
+		}
+	}
+	if err := send(first); err != nil {
 		return err
 	}
 	err = parcel.Write(ctx, req.GetKnownCommits(), rpc.ChunkWriter(func(data []byte) error { return send(&pb.BundlePiece{Data: data}) }))

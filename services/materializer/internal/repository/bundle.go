@@ -114,17 +114,36 @@ func (r *Repository) commitWork(ctx context.Context, dir string) (string, error)
 	return g.Text(ctx, "commit-tree", "--no-gpg-sign", "-p", of[0], "-m", "Work that was not committed", tree)
 }
 
-// Write writes the bundle, less what the known commits reach. That may be all of it.
-func (p *Parcel) Write(ctx context.Context, known []string, out io.Writer) error {
+// beyond returns the arguments that name the parcel's commits, less what the known ones reach.
+func (p *Parcel) beyond(ctx context.Context, known []string) ([]string, error) {
 	var present strings.Builder
 	if err := p.git.Pipe(ctx, strings.NewReader(strings.Join(known, "\n")), &present, "cat-file", "--batch-check=%(objecttype) ^%(objectname)"); err != nil {
-		return err
+		return nil, err
 	}
 	args := []string{bundleRef}
 	for line := range strings.Lines(present.String()) {
 		if exclusion, ok := strings.CutPrefix(strings.TrimSpace(line), "commit "); ok {
 			args = append(args, exclusion)
 		}
+	}
+	return args, nil
+}
+
+// HasLFS reports whether a commit that is not known changes a Git LFS pointer.
+func (p *Parcel) HasLFS(ctx context.Context, known []string) (bool, error) {
+	args, err := p.beyond(ctx, known)
+	if err != nil {
+		return false, err
+	}
+	found, err := p.git.Text(ctx, append([]string{"log", "-1", "--format=%H", "--no-textconv", "--diff-filter=d", "-G^oid sha256:[0-9a-f]{64}$"}, args...)...)
+	return found != "", err
+}
+
+// Write writes the bundle, less what the known commits reach. That may be all of it.
+func (p *Parcel) Write(ctx context.Context, known []string, out io.Writer) error {
+	args, err := p.beyond(ctx, known)
+	if err != nil {
+		return err
 	}
 	if first, err := p.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...); first == "" {
 		return err

@@ -110,7 +110,9 @@ func (c *Change) Recheck(gate *commonv1.CommandResult) {
 		when = "retried after a fresh scan"
 	}
 	c.record(pb.Transition_TRANSITION_RECHECKED, "%s, the gate %s", when, commands.Ending(gate)).GateResult = gate
-	if commands.Passed(gate) {
+	if commands.Passed(gate) && c.Run.GetFailure().GetGateResult() == nil && c.Run.GetBranch() == pb.Branch_BRANCH_PROPOSE_REVIEW_APPLY_RERUN {
+		c.Decide(pb.Outcome_OUTCOME_ALREADY_GREEN, "the gate is green already")
+	} else if commands.Passed(gate) {
 		c.Decide(pb.Outcome_OUTCOME_FLAKY, "the gate passed on a second try with no change, so it is flaky")
 	}
 }

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pkg/browser"
+	"github.com/spf13/cobra"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/monitor"
+	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/service"
+)
+
+type uiOptions struct {
+	listen           string
+	hosts            []string
+	security         rpc.Security
+	noOpen, readOnly bool
+}
+
+func (a *app) uiCommand() *cobra.Command {
+	var o uiOptions
+	cmd := &cobra.Command{
+		Use: "ui", Short: "Open the monitor: a live page of your tasks, with those that need you first", Args: cobra.NoArgs,
+		Long: `Open the monitor: a live page of your tasks, with those that need you first.
+
+It runs until Ctrl-C. On loopback it prints a link with a token of its own. It also
+takes RECOUP_TOKEN, and RECOUP_READ_TOKEN, which sees no buttons. Beyond loopback it
+takes only those, and needs --cert and --key.`,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.listen, "address", "127.0.0.1:0", "serve the page on `HOST:PORT`; port 0 is any free one")
+	flags.BoolVar(&o.noOpen, "no-open", false, "print the link, and start no browser")
+	flags.BoolVar(&o.readOnly, "read-only", false, "give nobody any buttons")
+	flags.StringSliceVar(&o.hosts, "public-host", nil, "also answer to the names `NAME,...`")
+	flags.StringVar(&o.security.CertFile, "cert", "", "serve HTTPS with the certificate in `FILE`")
+	flags.StringVar(&o.security.KeyFile, "key", "", "the certificate's key `FILE`")
+	return withoutJSON(a.client(cmd, func(ctx context.Context, _ []string) error { return a.serveMonitor(ctx, o) }))
+}
+
+func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
+	address, err := rpc.ParseAddress(o.listen)
+	write, read := service.Token("RECOUP_TOKEN"), service.Token("RECOUP_READ_TOKEN")
+	switch {
+	case err != nil || address.Socket != "":
+		return usage("--address %s must be HOST:PORT", o.listen)
+	case address.TLS && (o.security.CertFile == "" || write+read == ""):
+		return usage("beyond loopback the monitor needs --cert, --key, and RECOUP_TOKEN or RECOUP_READ_TOKEN")
+	}
+	most := rpc.WriteAccess
+	// With only the read token for its server, no button could work.
+	if overTCP := a.server != "" && !strings.HasPrefix(a.server, "unix:"); o.readOnly || overTCP && write == "" && a.credentials.CertFile == "" {
+		most = rpc.ReadAccess
+	}
+	own, host := rand.Text(), (&url.URL{Host: address.HostPort}).Hostname()
+	door := monitor.NewDoor(map[string]rpc.Access{read: rpc.ReadAccess, write: most, own: most}, append(o.hosts, host))
+	o.security.Tokens.Write = own
+	listener, err := o.security.Listen(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+
+	link := "http://" + listener.Addr().String()
+	if o.security.CertFile != "" {
+		link = "https://" + listener.Addr().String()
+	}
+	if address.TLS { // This line goes to a log, which must hold no token.
+		a.out.Printf("The monitor is at %s. Sign in with a token.", link)
+	} else if a.out.Printf("%s/?token=%s", link, own); !o.noOpen && isTerminal(os.Stdout) {
+		a.progress.Notef("The monitor runs until Ctrl-C.")
+		browser.Stdout, browser.Stderr = io.Discard, io.Discard
+		go browser.OpenURL(link + "/?token=" + door.Ticket(own)) //nolint:errcheck // The link has been printed.
+	}
+	server := &http.Server{
+		Handler:     monitor.Handler(monitor.API{Launch: a.launch, Workspaces: a.workspaces, Recovery: a.recovery, Environment: a.env}, door),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    log.New(io.Discard, "", 0), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	context.AfterFunc(ctx, func() { server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

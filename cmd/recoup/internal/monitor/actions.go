@@ -1,0 +1,91 @@
+package monitor
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// action is what a button does. Its form names the failure, the question or the
+// proposal that the person saw, so it cannot act on a later one.
+type action func(ctx context.Context, id string, form url.Values) error
+
+func handle(mux *http.ServeMux, prefix string, open func(id string) page, actions map[string]action) {
+	for name, act := range actions {
+		mux.HandleFunc("POST "+prefix+"{id}/"+name, func(w http.ResponseWriter, r *http.Request) {
+			id, err := r.PathValue("id"), r.ParseForm()
+			if err != nil {
+				err = apierr.Invalid("the form is over 64 KiB, or malformed; shorten the text")
+			} else {
+				err = act(context.WithoutCancel(r.Context()), id, r.PostForm)
+			}
+			if err != nil {
+				show(w, r, open(id), err)
+				return
+			}
+			http.Redirect(w, r, prefix+url.PathEscape(id), http.StatusSeeOther)
+		})
+	}
+}
+
+func only[T any](_ T, err error) error { return err }
+
+func (api API) taskActions() map[string]action {
+	supply := func(ctx context.Context, id string, _ url.Values) error {
+		return only(api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: api.Environment}))
+	}
+	return map[string]action{
+		"supply": supply,
+		"recover": func(ctx context.Context, id string, form url.Values) error {
+			_ = supply(ctx, id, form) // What stands in its way is the relaunch's to report.
+			action, _ := enum.Parse[launchv1.RecoveryAction](form.Get("action"))
+			return only(api.Launch.RecoverTask(ctx, &launchv1.RecoverTaskRequest{RequestId: ids.New(), TaskId: id, Stamp: form.Get("stamp"), Action: action, Base: form.Get("base")}))
+		},
+		"answer": func(ctx context.Context, id string, form url.Values) error {
+			answer, _ := enum.Parse[commonv1.Answer](form.Get("answer"))
+			return only(api.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: id, QuestionId: form.Get("question"), Answer: answer}))
+		},
+		"stop": func(ctx context.Context, id string, _ url.Values) error {
+			return only(api.Launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: id}))
+		},
+	}
+}
+
+func (api API) runActions() map[string]action {
+	supply := func(ctx context.Context, id string, _ url.Values) error {
+		return only(api.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: api.Environment}))
+	}
+	// The daemon may have restarted while the fix waited.
+	supplied := func(decide action) action {
+		return func(ctx context.Context, id string, form url.Values) error {
+			if err := supply(ctx, id, form); err != nil {
+				return err
+			}
+			return decide(ctx, id, form)
+		}
+	}
+	return map[string]action{
+		"supply": supply,
+		"confirm": supplied(func(ctx context.Context, id string, form url.Values) error {
+			return only(api.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal")}))
+		}),
+		"reject": supplied(func(ctx context.Context, id string, form url.Values) error {
+			reason := redact.ForEnvironment(api.Environment).String(form.Get("reason"))
+			return only(api.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal"), Reason: reason}))
+		}),
+		"cancel": func(ctx context.Context, id string, _ url.Values) error {
+			return only(api.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: id}))
+		},
+		"undo": func(ctx context.Context, id string, _ url.Values) error {
+			return only(api.Recovery.UndoRun(ctx, &recoveryv1.UndoRunRequest{RequestId: ids.New(), RunId: id}))
+		},
+	}
+}

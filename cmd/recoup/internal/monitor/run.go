@@ -1,0 +1,83 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/rpc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+type runPage struct {
+	api API
+	id  string
+	// after is the last event that has been read.
+	after int64
+
+	Run    *recoveryv1.Run
+	Ledger []*recoveryv1.RunEvent
+	// Task is nil if the run has none, or it has been removed.
+	Task *launchv1.Task
+}
+
+func (p *runPage) load(ctx context.Context) (frame, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for resp, err := range rpc.Messages(p.api.Recovery.WatchRun(ctx, &recoveryv1.WatchRunRequest{RunId: p.id, AfterSequence: p.after})) {
+		if err != nil {
+			return frame{}, err
+		}
+		for _, event := range resp.GetEvents() {
+			if p.after = event.GetSequence(); event.GetEntry() != nil {
+				p.Ledger = append(p.Ledger, event)
+			}
+		}
+		if resp.GetRun() != nil {
+			p.Run, p.id = resp.GetRun(), resp.GetRun().GetAttemptId()
+			break
+		}
+	}
+	if p.Task == nil && p.Run.GetTaskId() != "" {
+		resp, _ := p.api.Launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: p.Run.GetTaskId()}) // It is only for a link.
+		p.Task = resp.GetTask()
+	}
+	return frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id}, nil
+}
+
+func isOpen(r *recoveryv1.Run) bool { return r.GetState() < recoveryv1.RunState_RUN_STATE_RECOVERED }
+
+// IsOpen reports whether the run has yet to end.
+func (p *runPage) IsOpen() bool { return isOpen(p.Run) }
+
+// Waiting returns the attempt that waits for a person, or nil.
+func (p *runPage) Waiting() *recoveryv1.Attempt {
+	if p.Run.GetConfirmBy() == nil {
+		return nil
+	}
+	return p.Attempts()[0]
+}
+
+// Attempts returns the latest first.
+func (p *runPage) Attempts() []*recoveryv1.Attempt {
+	attempts := slices.Clone(p.Run.GetAttempts())
+	slices.Reverse(attempts)
+	return attempts
+}
+
+// CanCancel is false during an apply, which is never cut short.
+func (p *runPage) CanCancel() bool {
+	return p.IsOpen() && p.Run.GetEnding() == nil && p.Run.GetState() != recoveryv1.RunState_RUN_STATE_APPLYING
+}
+
+// CanUndo reports whether there is a fix to take back.
+func (p *runPage) CanUndo() bool { return view.CanUndo(p.Run) }
+
+// Gate returns the result that the run set out from, or nil.
+func (p *runPage) Gate() *commonv1.CommandResult { return view.RedGate(p.Run) }
+
+// Timeline returns the eight phases.
+func (p *runPage) Timeline() []phase { return timeline(p.Run, p.Ledger) }

@@ -1,0 +1,129 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/sources"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+const (
+	// hostLimit keeps a host that is gone from holding up the rest of a page.
+	hostLimit = 4 * time.Second
+	// changesEvery spares the host a `git diff` for each word of the agent's.
+	changesEvery = 5 * time.Second
+	maxDiff      = 256 << 10
+)
+
+type taskPage struct {
+	api API
+	id  string
+	// after is the last event that has been read.
+	after int64
+
+	Task         *launchv1.Task
+	Conversation conversation
+	Runs         []*recoveryv1.RunSummary
+	Changes      changes
+	Picker       picker
+}
+
+type changes struct {
+	at    time.Time
+	state launchv1.TaskState
+
+	Sources []sourceDiff
+	IsCut   bool
+	Problem string
+}
+
+type sourceDiff struct {
+	Name string
+	Diff []byte
+}
+
+// picker holds the branches for one failure.
+type picker struct {
+	stamp string
+	// Branches is empty if they cannot all be listed, and the person then types one.
+	Branches []string
+	Default  string
+}
+
+// Failure is the one card's, or nil.
+func (p *taskPage) Failure() *launchv1.TaskFailure { return failureOf(p.Task) }
+
+func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
+	if err := p.catchUp(ctx); err != nil {
+		return frame{}, err
+	}
+	if p.Runs, err = view.RunsOf(ctx, p.api.Recovery, p.id); err != nil {
+		return frame{}, err
+	}
+	onHost, cancel := context.WithTimeout(ctx, hostLimit)
+	defer cancel()
+	if p.Changes.state != p.Task.GetState() || time.Since(p.Changes.at) > changesEvery {
+		p.loadChanges(onHost)
+	}
+	for _, action := range p.Failure().GetRecoveryActions() {
+		if action == launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH && p.Picker.stamp != p.Failure().GetStamp() {
+			p.Picker = picker{stamp: p.Failure().GetStamp()}
+			if resp, _ := p.api.Launch.ListBaseBranches(onHost, &launchv1.ListBaseBranchesRequest{TaskId: p.id}); resp.GetNextPageToken() == "" {
+				p.Picker.Branches, p.Picker.Default = resp.GetBranches(), resp.GetDefaultBranch()
+			}
+		}
+	}
+	return frame{Template: "task", Title: p.Task.GetTitle(), Path: "/tasks/" + p.id}, nil
+}
+
+// catchUp reads the events since the last time, and the task as they leave it.
+func (p *taskPage) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for resp, err := range rpc.Messages(p.api.Launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: p.id, AfterSequence: p.after})) {
+		if err != nil {
+			return err
+		}
+		for _, event := range resp.GetEvents() {
+			p.Conversation.add(event)
+			p.after = event.GetSequence()
+		}
+		if resp.GetTask() != nil {
+			p.Task, p.id = resp.GetTask(), resp.GetTask().GetId()
+			break
+		}
+	}
+	return nil
+}
+
+func (p *taskPage) loadChanges(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &p.Changes
+	*c = changes{at: time.Now(), state: p.Task.GetState()}
+	names := map[string]string{}
+	for _, s := range p.Task.GetSources() {
+		names[s.GetId()] = sources.Name(s)
+	}
+	size := 0
+	for resp, err := range rpc.Messages(p.api.Workspaces.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: p.id, Redacted: true})) {
+		if err != nil {
+			c.Problem = apierr.From(err).Message
+			return
+		}
+		if name := names[resp.GetSourceId()]; len(c.Sources) == 0 || c.Sources[len(c.Sources)-1].Name != name {
+			c.Sources = append(c.Sources, sourceDiff{Name: name})
+		}
+		last, piece := &c.Sources[len(c.Sources)-1], resp.GetDiff()
+		last.Diff = append(last.Diff, piece[:min(len(piece), maxDiff-size)]...)
+		if size += len(piece); size > maxDiff {
+			c.IsCut = true
+			return
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// functions are for the templates. Text from outside goes through clean, or through
+// reveal if a person is to approve it; html/template does the escaping.
+var functions = template.FuncMap{
+	"clean": view.Clean, "reveal": view.Reveal, "output": output, "sentence": sentence,
+	"short": ids.Short, "name": enum.Name, "words": words, "ago": ago, "took": took,
+	"command": func(c *commonv1.Command) string { return view.Reveal(commands.Redacted(c, nil)) },
+	"ending":  commands.Ending, "passed": commands.Passed, "place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
+	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
+	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": splitDiff,
+}
+
+// tone is how something stands, and the name of its colour in the style sheet.
+type tone string
+
+const (
+	waiting tone = "waiting"
+	failing tone = "failing"
+	working tone = "working"
+	good    tone = "good"
+	// poor has ended badly, and has nothing left to press.
+	poor  tone = "poor"
+	quiet tone = "quiet"
+)
+
+type badge struct {
+	Label string
+	Tone  tone
+}
+
+var statesAtWork = []launchv1.TaskState{
+	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
+	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
+	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION,
+}
+
+// failureOf returns the failure that waits for a person. One that is being retried does not.
+func failureOf(t *launchv1.Task) *launchv1.TaskFailure {
+	if len(t.GetPendingTurns()) > 0 {
+		return nil
+	}
+	return t.GetActiveError()
+}
+
+func taskBadge(t *launchv1.Task) badge {
+	switch state := t.GetState(); {
+	case failureOf(t) != nil && failureOf(t).GetStage() == launchv1.Stage_STAGE_LAUNCH:
+		return badge{"Launch failed", failing}
+	case failureOf(t) != nil:
+		return badge{"Failed", failing}
+	case t.GetStopping():
+		return badge{"Stopping", working}
+	case t.GetWaitingForEnvironment():
+		return badge{"Paused", waiting}
+	case state == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
+		return badge{"Fix to confirm", waiting}
+	case state == launchv1.TaskState_TASK_STATE_AWAITING_ANSWER:
+		return badge{"Question", waiting}
+	case len(t.GetPendingTurns()) > 0:
+		return badge{words(state), working}
+	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
+		return badge{words(state), good}
+	}
+	return badge{words(t.GetState()), quiet}
+}
+
+func runBadge(state recoveryv1.RunState) badge {
+	switch state {
+	case recoveryv1.RunState_RUN_STATE_CREATED:
+		return badge{"Starting", working}
+	case recoveryv1.RunState_RUN_STATE_AWAITING_HUMAN_CONFIRM:
+		return badge{"Fix to confirm", waiting}
+	case recoveryv1.RunState_RUN_STATE_RE_RUNNING_GATE:
+		return badge{"Checking", working}
+	case recoveryv1.RunState_RUN_STATE_RECOVERED:
+		return badge{words(state), good}
+	case recoveryv1.RunState_RUN_STATE_RETRY_FAILED:
+		return badge{"Not fixed", poor}
+	case recoveryv1.RunState_RUN_STATE_ESCALATED:
+		return badge{words(state), poor}
+	case recoveryv1.RunState_RUN_STATE_CANCELLED:
+		return badge{words(state), quiet}
+	}
+	return badge{words(state), working}
+}
+
+var headlines = map[commonv1.FailureCategory]string{
+	apierr.Generic:            "The task could not go on",
+	apierr.BaseBranchMissing:  "The base branch is missing",
+	apierr.DefaultUnresolved:  "The repository has no default branch",
+	apierr.PRAlreadyClosed:    "The pull request has already ended",
+	apierr.RemoteUnreachable:  "The remote does not answer",
+	apierr.RemoteAuthFailed:   "The remote refused git's credentials",
+	apierr.RepositoryEmpty:    "The repository has no commits",
+	apierr.RepositoryUnusable: "Git cannot use the repository",
+	apierr.BranchConflict:     "The branch is in use",
+	apierr.SourceMissing:      "A repository or folder is missing",
+	apierr.WorkspaceConflict:  "Something is in the workspace's way",
+	apierr.SetupFailed:        "The set-up command failed",
+	apierr.ToolMissing:        "A program is not installed",
+	apierr.DiskFull:           "The disk is full",
+	apierr.HostUnreachable:    "The host does not answer",
+	apierr.NPMResolution:      "npm could not install the agent",
+	apierr.RuntimePolicy:      "npm's settings forbid this agent",
+	apierr.RuntimeStartup:     "The agent did not start",
+	apierr.AgentAuthRequired:  "The agent needs you to log in",
+	apierr.AgentRateLimited:   "The agent has reached a usage limit",
+	apierr.ModelUnavailable:   "The agent does not offer that model",
+	apierr.TurnFailed:         "The agent broke off",
+	apierr.TurnInterrupted:    "A restart cut the turn off",
+	apierr.GateFailed:         "The gate is still red",
+	apierr.PublishFailed:      "The work could not be pushed",
+	apierr.DeadlineExceeded:   "The deadline passed",
+}
+
+// headline also serves for a category that a later server has.
+func headline(category commonv1.FailureCategory) string {
+	return cmp.Or(headlines[category], headlines[apierr.Generic])
+}
+
+func words(e protoreflect.Enum) string { return capital(strings.ReplaceAll(enum.Name(e), "_", " ")) }
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// sentence makes one of a message, unless it begins with a path or a program's name.
+func sentence(text string) string {
+	text = view.Clean(text)
+	if first, _, _ := strings.Cut(text, " "); !strings.ContainsAny(first, "/:._") && first != "npm" && first != "git" {
+		text = capital(text)
+	}
+	return text
+}
+
+// output leaves, of a line that a progress bar has redrawn, its last state.
+func output(raw []byte) string {
+	var b strings.Builder
+	for line := range strings.Lines(string(raw)) {
+		line = strings.TrimRight(line, "\r\n")
+		b.WriteString(line[strings.LastIndexByte(line, '\r')+1:] + "\n")
+	}
+	return strings.TrimRight(view.Clean(b.String()), "\n")
+}
+
+func lastName(place string) string {
+	place = strings.TrimSuffix(strings.TrimRight(place, `/\`), ".git")
+	return place[strings.LastIndexAny(place, `/\:`)+1:]
+}
+
+// agentName is short also for a command line.
+func agentName(t *launchv1.Task) string {
+	name, _, _ := strings.Cut(t.GetSpec().GetAgent().GetName(), " ")
+	return name
+}
+
+// ago is coarse, so that a page changes seldom.
+func ago(at *timestamppb.Timestamp) string {
+	if time.Since(at.AsTime()) < time.Minute {
+		return "just now"
+	}
+	return view.Age(at) + " ago"
+}
+
+func took(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}

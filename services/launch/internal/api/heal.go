@@ -1,0 +1,44 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/records"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// StartTaskRecovery implements LaunchService.
+func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecoveryRequest) (*pb.StartTaskRecoveryResponse, error) {
+	ctx, t, _, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	if t.GetSpec().GetGate() == nil || t.GetGatePath() == "" {
+		return nil, apierr.New(apierr.WrongState, "the task has no gate or no workspace, so there is nothing to make green; `recoup fix` heals any check")
+	}
+	open, err := s.Recovery.ListActiveRuns(ctx, &recoveryv1.ListActiveRunsRequest{TaskId: t.GetId()})
+	if err != nil {
+		return nil, err
+	} else if len(open.GetRuns()) > 0 {
+		return &pb.StartTaskRecoveryResponse{RunId: open.GetRuns()[0].GetAttemptId(), Existing: true}, nil
+	}
+	run, err := s.Turns.RunRequest(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	// Nobody has seen the gate red, so the run must look, under its freeze.
+	run.RequestId, run.Policy.SkipRecheck = req.GetRequestId(), false
+	run.Failure = &recoveryv1.Failure{FailureClass: recoveryv1.FailureClass_FAILURE_CLASS_GATE_FAIL, Summary: cmp.Or(req.GetSummary(), "a caller reported the gate red")}
+	ctx = context.WithoutCancel(ctx)
+	started, err := s.Recovery.StartRun(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	id := started.GetRun().GetAttemptId()
+	_, err = s.Store.Change(ctx, t.GetId(), records.Mark{}, func(c task.Change) { c.ExpectRun(t.GetCurrentTurn(), id) })
+	return &pb.StartTaskRecoveryResponse{RunId: id, Existing: started.GetExisting()}, err
+}
