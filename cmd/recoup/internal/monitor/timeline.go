@@ -19,10 +19,21 @@ const (
 )
 
 type phase struct {
-	Phase    recoveryv1.Phase
+	Name     string
 	Progress progress
 	// Took is over all attempts. Waited, for a person, is no part of it.
 	Took, Waited time.Duration
+}
+
+var phaseNames = [...]string{
+	recoveryv1.Phase_PHASE_FAILURE_CLASSIFIED: "Classify",
+	recoveryv1.Phase_PHASE_FREEZE:             "Freeze",
+	recoveryv1.Phase_PHASE_SNAPSHOT:           "Snapshot",
+	recoveryv1.Phase_PHASE_FIX_PROPOSAL:       "Propose",
+	recoveryv1.Phase_PHASE_REVIEW:             "Review",
+	recoveryv1.Phase_PHASE_APPLY:              "Apply",
+	recoveryv1.Phase_PHASE_THAW:               "Thaw",
+	recoveryv1.Phase_PHASE_RESUME:             "Resume",
 }
 
 var phaseOfState = map[recoveryv1.RunState]recoveryv1.Phase{
@@ -35,7 +46,7 @@ var phaseOfState = map[recoveryv1.RunState]recoveryv1.Phase{
 
 // timeline gives the time before each entry to the phase that the entry ends.
 func timeline(r *recoveryv1.Run, ledger []*recoveryv1.RunEvent) []phase {
-	phases := make([]phase, recoveryv1.Phase_PHASE_RESUME+1)
+	phases := make([]phase, len(phaseNames))
 	since, state := r.GetCreatedAt().AsTime(), recoveryv1.RunState_RUN_STATE_CREATED
 	// reached is the latest phase of the work itself, before the thaw.
 	var reached recoveryv1.Phase
@@ -70,7 +81,7 @@ func timeline(r *recoveryv1.Run, ledger []*recoveryv1.RunEvent) []phase {
 		phases[reached].Progress = stopped
 	}
 	for i := range phases {
-		phases[i].Phase, phases[i].Progress = recoveryv1.Phase(i), cmp.Or(phases[i].Progress, rest)
+		phases[i].Name, phases[i].Progress = phaseNames[i], cmp.Or(phases[i].Progress, rest)
 	}
 	return phases[1:]
 }
