@@ -22,11 +22,14 @@ type collector struct {
 	mu sync.Mutex
 	// traces holds "service: span" by trace id.
 	traces map[string][]string
+	// raw is all that was sent.
+	raw []byte
 }
 
 func (c *collector) Export(_ context.Context, req *collectorv1.ExportTraceServiceRequest) (*collectorv1.ExportTraceServiceResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.raw = append(c.raw, req.String()...)
 	for _, resource := range req.GetResourceSpans() {
 		var service string
 		for _, attribute := range resource.GetResource().GetAttributes() {

@@ -8,10 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/recoup/recoup/internal/failpoint"
 )
 
 // Write replaces the file at path, with mode 0600.
 func Write(path string, data []byte) error {
+	defer failpoint.Around("write", path)()
 	dir := filepath.Dir(path)
 	f, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*.tmp")
 	if err != nil {
@@ -19,6 +22,7 @@ func Write(path string, data []byte) error {
 	}
 	_, err = f.Write(data)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		failpoint.At("amid write", path)
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	"go.opentelemetry.io/otel/codes"
 
@@ -53,6 +55,7 @@ func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, erro
 		return result
 	}
 	done, err := dbos.RunAsStep(f.ctx, func(ctx context.Context) (R, error) {
+		defer failpoint.At("before checkpoint", name)
 		ctx = telemetry.Under(ctx, f.traceparent)
 		for delay := 50 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
 			var result R
@@ -75,6 +78,7 @@ func checkpoint[R any](f *Flow, name string, work func(context.Context) (R, erro
 			}
 		}
 	}, dbos.WithStepName(name))
+	failpoint.At("after checkpoint", name)
 	if f.interrupted = err; err != nil {
 		return result
 	}

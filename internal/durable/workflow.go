@@ -3,6 +3,8 @@ package durable
 import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/recoup/recoup/internal/apierr"
 )
 
@@ -48,6 +50,7 @@ func (w *Workflow[I]) run(ctx dbos.Context, in envelope[I]) (struct{}, error) {
 // Start begins the workflow that has this id, unless it has begun. It takes no
 // context, because the end of a request must not cancel the work.
 func (w *Workflow[I]) Start(id, traceparent string, input I) error {
+	defer failpoint.Around("start workflow", string(w.name))()
 	_, err := dbos.RunWorkflow(w.engine.life.Load().dbos, w.function, envelope[I]{traceparent, input},
 		dbos.WithWorkflowID(string(w.name)+"/"+id), dbos.WithRunInstance(w.name))
 	if err != nil && w.engine.DB.Server != nil {

@@ -45,6 +45,7 @@ func (l *launch) obtain(ctx context.Context, t tree, after *failure) (*holding, 
 		// npm 11 would wait a minute for it, and then fail.
 		return nil, &failure{cause: damagedTree, output: []byte("an earlier install was cut short")}
 	}
+	t.finishRemovals(ctx)
 	isNew := !t.exists()
 	if err := l.install(ctx, t, after != nil); err != nil {
 		// Its files may be cut short, in ways that nothing would notice later.

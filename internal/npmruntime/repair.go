@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
@@ -44,6 +46,7 @@ func (r *Runtimes) repair(ctx context.Context, env environ.Env, pkg agents.Packa
 		return false, err
 	}
 	t := treeIn(s.Cache, pkg)
+	t.finishRemovals(ctx)
 	// This comes before the lock, which would write into a cache that is refused or empty.
 	npx, err := t.openParent(env)
 	if npx == nil {
@@ -146,15 +149,35 @@ func (t tree) remove(ctx context.Context, env environ.Env) (bool, error) {
 	}
 
 	// After the rename nobody can meet half a tree, even if this process dies.
-	removing := ".removing-" + t.key + "-"
-	if err := npx.Rename(t.key, removing+ids.New()); err != nil {
+	defer failpoint.Around("remove tree")()
+	if err := npx.Rename(t.key, t.removing()+ids.New()); err != nil {
 		return false, err
 	}
+	failpoint.At("amid remove tree")
+	return true, t.sweep(ctx, npx)
+}
+
+// removing begins the name of a tree that is on its way out.
+func (t tree) removing() string { return ".removing-" + t.key + "-" }
+
+// finishRemovals clears away what a killed repair left. That can be hundreds of megabytes.
+func (t tree) finishRemovals(ctx context.Context) {
+	path := filepath.Dir(t.dir)
+	if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+		return
+	}
+	if npx, err := os.OpenRoot(path); err == nil {
+		defer npx.Close()
+		_ = t.sweep(ctx, npx) // It is in nobody's way.
+	}
+}
+
+func (t tree) sweep(ctx context.Context, npx *os.Root) error {
 	entries, err := fs.ReadDir(npx.FS(), ".")
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), removing) {
+		if strings.HasPrefix(entry.Name(), t.removing()) {
 			err = cmp.Or(err, rmtree.In(ctx, npx, entry.Name()))
 		}
 	}
-	return true, err
+	return err
 }

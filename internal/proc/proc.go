@@ -9,7 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/recoup/recoup/internal/failpoint"
 
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/ids"
@@ -50,6 +54,15 @@ type Spec struct {
 	KeepHelpers bool
 }
 
+// name is the program, and its first argument that is a plain word.
+func (s Spec) name() string {
+	i := slices.IndexFunc(s.Argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.ContainsAny(arg, "=/ ") })
+	if i < 0 {
+		return s.Argv[0]
+	}
+	return s.Argv[0] + " " + s.Argv[1+i]
+}
+
 // Process is a running child.
 type Process struct {
 	done  chan struct{}
@@ -75,6 +88,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		Stdin: spec.Stdin, SysProcAttr: Detached(),
 		WaitDelay: grace,
 	}
+	ended := failpoint.Around("run", spec.name())
 	var out pipes
 	err = out.connect(cmd, spec.Stdout, spec.Stderr)
 	if err == nil {
@@ -85,6 +99,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, errors.Join(err, out.drain())
 	}
 
+	failpoint.At("amid run", spec.name())
 	p := &Process{done: make(chan struct{})}
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
@@ -98,6 +113,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	go func() {
 		defer close(p.done)
 		err := cmd.Wait()
+		ended()
 		close(exited)
 		if byItself := stop(); !byItself || !spec.KeepHelpers {
 			killGroup(cmd.Process)

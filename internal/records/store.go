@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -106,7 +108,7 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 	}
 	names = append(names, "id", "request_id", "created_at")
 	values = append(values, id, sql.NullString{String: requestID, Valid: requestID != ""}, time.Now().UnixMicro())
-	return s.transact(ctx, id, func(db *database.Tx) error {
+	return s.transact(ctx, id, "create", func(db *database.Tx) error {
 		db.Query(func(row database.Row) error { return row.Scan(&id) },
 			s.sql("INSERT INTO NOUNs ("+strings.Join(names, ", ")+") VALUES ("+placeholders(len(names))+") ON CONFLICT DO NOTHING RETURNING id"), values...)
 		if err := db.Flush(); errors.Is(err, sql.ErrNoRows) {
@@ -127,7 +129,7 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 // returns the record as it then is. change must not use the store.
 func (s *Store[R, E]) Update(ctx context.Context, id string, mark Mark, change func(*Tx[R, E]) error) (R, error) {
 	tx := &Tx[R, E]{}
-	err := s.transact(ctx, id, func(db *database.Tx) error {
+	err := s.transact(ctx, id, mark.Name, func(db *database.Tx) error {
 		if isNew, err := s.lock(db, id, mark, tx); err != nil || !isNew {
 			return err
 		}
@@ -166,13 +168,14 @@ func (s *Store[R, E]) lock(db *database.Tx, id string, mark Mark, tx *Tx[R, E]) 
 
 // Delete removes a record with its events. One that is not there is no error.
 func (s *Store[R, E]) Delete(ctx context.Context, id string) error {
-	return s.transact(ctx, id, func(db *database.Tx) error {
+	return s.transact(ctx, id, "delete", func(db *database.Tx) error {
 		db.Exec(s.sql("DELETE FROM NOUNs WHERE id = $1"), id)
 		return nil
 	})
 }
 
-func (s *Store[R, E]) transact(ctx context.Context, id string, do func(*database.Tx) error) error {
+func (s *Store[R, E]) transact(ctx context.Context, id, what string, do func(*database.Tx) error) error {
+	defer failpoint.Around("store", s.schema.Noun, what)()
 	err := s.db.Transact(ctx, do)
 	if err == nil {
 		s.changed(id)

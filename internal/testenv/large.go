@@ -14,7 +14,10 @@ import (
 var largeFiles = flag.Int("files", 20_000, "the number of files in the benchmarks' repository")
 
 // LargeRepo has 20,000 files of about 1 KiB, of which 10 have changed.
-func LargeRepo(b *testing.B) (dir string, changedBytes int) {
+func LargeRepo(b testing.TB) (dir string, changedBytes int) { return RepoOf(b, *largeFiles) }
+
+// RepoOf is LargeRepo with any number of files.
+func RepoOf(b testing.TB, files int) (dir string, changedBytes int) {
 	dir = Repo(b, "")
 	write := func(i int, text string, at time.Time) int {
 		p := filepath.Join(dir, fmt.Sprintf("pkg%d/sub%d/file%d.go", i/1000, i/50, i))
@@ -24,14 +27,14 @@ func LargeRepo(b *testing.B) (dir string, changedBytes int) {
 		}
 		return len(data)
 	}
-	for i := range *largeFiles {
+	for i := range files {
 		// Git would read a file as new as its index, which would flatter the ratios.
 		write(i, "a", time.Now().Add(-time.Hour))
 	}
 	// Packed, as a clone is. Loose objects would double the files that cp has to copy.
 	Sh(b, dir, "git add -A; git -c gc.auto=0 commit -qm files; git gc -q")
 	for i := range 10 {
-		changedBytes += write(i**largeFiles/10, "another", time.Now())
+		changedBytes += write(i*files/10, "another", time.Now())
 	}
 	Sh(b, dir, "sync")
 	return dir, changedBytes

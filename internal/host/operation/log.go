@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	spb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -144,6 +146,7 @@ func (l *log) addActivity(a *commonv1.Activity) {
 }
 
 func (l *log) addPointOfNoReturn(ifInterrupted error) error {
+	defer failpoint.Around("point of no return")()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, err := l.write(kindPointOfNoReturn, status.Convert(ifInterrupted).Proto()); err != nil {
@@ -156,6 +159,7 @@ func (l *log) addPointOfNoReturn(ifInterrupted error) error {
 // finish records how the work ended. If the disk refuses it, callers still get
 // it from memory.
 func (l *log) finish(result proto.Message, failure error) {
+	defer failpoint.Around("finish", l.path)()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var end record

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
@@ -200,6 +202,7 @@ func (t *Table) End(ownerID string) error {
 		delete(t.owners, ownerID)
 		t.mu.Unlock()
 	}
+	defer failpoint.Around("drop operations", ownerID)()
 	return os.RemoveAll(filepath.Join(t.dir, ownerID))
 }
 

@@ -155,7 +155,7 @@ func capital(text string) string {
 // sentence makes one of a message, unless it begins with a path or a program's name.
 func sentence(text string) string {
 	text = view.Clean(text)
-	if first, _, _ := strings.Cut(text, " "); !strings.ContainsAny(first, "/:._") && first != "npm" && first != "git" {
+	if first, _, _ := strings.Cut(text, " "); !strings.ContainsAny(first, "/:._") && !strings.HasPrefix(first, "npm") && first != "git" {
 		text = capital(text)
 	}
 	return text

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/recoup/recoup/internal/buildinfo"
@@ -145,6 +147,7 @@ func (s *Session) ID() string { return string(s.state.ID) }
 
 // Prompt runs a turn. If ctx ends, the agent is asked to stop, and killed if it does not.
 func (s *Session) Prompt(ctx context.Context, text string) (acp.StopReason, error) {
+	defer failpoint.Around("prompt")()
 	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() {

@@ -2,6 +2,13 @@
 
 package taskroot
 
-import "os"
+import (
+	"os"
 
-func makeLink(target, path string) error { return os.Symlink(target, path) }
+	"github.com/recoup/recoup/internal/failpoint"
+)
+
+func makeLink(target, path string) error {
+	defer failpoint.Around("link")()
+	return os.Symlink(target, path)
+}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
 	"github.com/recoup/recoup/internal/clip"
@@ -107,9 +109,11 @@ func (r *Roots) with(ctx context.Context, op *operation.Op, owner *pb.Owner, wor
 		Roots: r, op: op, git: git.New(r.procs, op.Env, ""), manifest: manifest{TaskID: owner.GetTaskId()},
 		dir: filepath.Join(r.dir, slug(owner.GetTitle())+"-"+ids.Short(owner.GetTaskId())),
 	}
+	claimed := failpoint.Around("claim root")
 	if err := rt.claim(); err != nil {
 		return err
 	}
+	claimed()
 	err = work(rt)
 	if unknown, listErr := rt.unknown(); listErr == nil && len(unknown) == 0 && len(rt.Entries) == 0 {
 		err = errors.Join(err, os.RemoveAll(rt.dir))

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recoup/recoup/internal/atomicfile"
@@ -29,6 +31,7 @@ func (s *Store) Add(fill func(put Consumer) error) error {
 		return err
 	}
 	for sum, file := range b.files {
+		failpoint.At("amid keeping blobs")
 		if err := os.Rename(file, s.path(sum)); err != nil {
 			return err
 		}

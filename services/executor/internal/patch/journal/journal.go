@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
@@ -51,8 +53,8 @@ type Journal struct {
 	records   shelf.Shelf[record]
 	blobs     *blob.Store
 	originals string
-	// failpoint is called before each write. Tests make it fail, or never return.
-	failpoint func(step string) error
+	// fault is called before each write. Tests make it fail, or never return.
+	fault func(step string) error
 
 	mu sync.Mutex
 }
@@ -64,7 +66,7 @@ func Open(dir string, blobs *blob.Store) (*Journal, error) {
 		records:   records,
 		blobs:     blobs,
 		originals: filepath.Join(dir, "originals"),
-		failpoint: func(string) error { return nil },
+		fault:     func(string) error { return nil },
 	}, err
 }
 
@@ -124,7 +126,8 @@ func (j *Journal) save(id string, r *record, s state) error {
 
 // do takes one step that writes to the disk.
 func (j *Journal) do(step string, write func() error) error {
-	err := j.failpoint(step)
+	defer failpoint.Around("patch:", step)()
+	err := j.fault(step)
 	if err == nil {
 		err = write()
 	}

@@ -94,7 +94,7 @@ func (f *fixture) want(when string, want treetest.Listing) {
 
 // failAt makes the nth write fail, and returns the name of its step.
 func (f *fixture) failAt(n int, do func() error) (step string, err error) {
-	f.failpoint = func(name string) error {
+	f.fault = func(name string) error {
 		if n--; n != 0 {
 			return nil
 		}
@@ -109,7 +109,7 @@ func (f *fixture) failAt(n int, do func() error) (step string, err error) {
 // dieAt stops for good just before the nth write, as a killed process does, and
 // returns the name of its step. It returns "" if there were fewer writes.
 func (f *fixture) dieAt(n int, do func() error) (step string) {
-	f.failpoint = func(name string) error {
+	f.fault = func(name string) error {
 		if n--; n == 0 {
 			step = name
 			runtime.Goexit()
@@ -182,7 +182,7 @@ func TestRevertKilledAtEachStepIsFinished(t *testing.T) {
 
 func TestEditInTheMiddleOfAnApplyIsKept(t *testing.T) {
 	f := newFixture(t)
-	f.failpoint = func(step string) error {
+	f.fault = func(step string) error {
 		if step == "replace edit" {
 			return os.WriteFile(filepath.Join(f.live, "edit"), []byte("mine"), 0o644)
 		}
@@ -197,7 +197,7 @@ func TestEditInTheMiddleOfAnApplyIsKept(t *testing.T) {
 
 func TestEditAfterACrashIsKept(t *testing.T) {
 	f := newFixture(t)
-	f.failpoint = func(string) error {
+	f.fault = func(string) error {
 		if data, _ := os.ReadFile(filepath.Join(f.live, "edit")); string(data) == "2\n" {
 			return errors.New("the disk is gone")
 		}

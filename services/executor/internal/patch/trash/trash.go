@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/recoup/recoup/internal/failpoint"
+
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/rmtree"
 )
@@ -47,6 +49,7 @@ func (b *Bin) Close() {
 
 // Throw takes away whatever is at path at once, and removes it in the background.
 func (b *Bin) Throw(path string) error {
+	defer failpoint.Around("throw away")()
 	name := ids.New()
 	err := os.Rename(path, filepath.Join(b.dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
