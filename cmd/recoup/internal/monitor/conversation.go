@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -49,6 +50,15 @@ type entry struct {
 	RunID string
 
 	toolID string
+}
+
+// IsLong reports whether its end is likely to be a screen or more away.
+func (c *conversation) IsLong() bool {
+	lines := 0
+	for _, e := range c.Entries {
+		lines += 1 + bytes.Count(e.Text, []byte("\n")) + len(e.Text)/100
+	}
+	return lines > 30
 }
 
 func (c *conversation) add(event *launchv1.TaskEvent) {

@@ -1,21 +1,35 @@
 package monitor
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
+)
+
+// Longer files start folded, so that the other files and the buttons stay within reach.
+const (
+	maxOpenFile = 300
+	maxOpen     = 1000
 )
 
 // fileDiff is one file's part of a unified diff.
 type fileDiff struct {
 	Name           string
 	Added, Removed int
-	Lines          []diffLine
+	Blocks         []*block
+	IsOpen         bool
+	// Dropped counts the lines that there was no room for.
+	Dropped int
+
+	lines, size int
 }
 
-type diffLine struct {
+// block is a run of lines of one kind.
+type block struct {
 	Kind lineKind
-	Text string
+	Text strings.Builder
 }
 
 // lineKind is also a class in the style sheet.
@@ -28,15 +42,28 @@ const (
 	remark    lineKind = "remark"
 )
 
-// splitDiff drops only the headers that repeat a file's name: a person must see all that they approve.
-func splitDiff(diff []byte) (files []*fileDiff) {
-	inHunk := false
+// gap is where a proposal's diff has been cut. No line of a file can begin so.
+var gap = regexp.MustCompile(`(?m)^\[\d+ bytes left out\]$`)
+
+// wholeDiff drops only the headers that repeat a file's name: a person must see all that they approve.
+func wholeDiff(diff []byte) []*fileDiff {
+	return splitDiff(diff, func(int, int) bool { return true })
+}
+
+// splitDiff keeps a file's lines for as long as fits says so of the file's size and of the whole.
+func splitDiff(diff []byte, fits func(file, all int) bool) (files []*fileDiff) {
+	inHunk, size := false, 0
 	for line := range strings.Lines(view.Reveal(string(diff))) {
 		line = strings.TrimSuffix(line, "\n")
-		if names, ok := strings.CutPrefix(line, "diff --git "); ok || len(files) == 0 {
-			if files, inHunk = append(files, &fileDiff{Name: fileName(names)}), false; ok {
-				continue
-			}
+		switch names, isHeader := strings.CutPrefix(line, "diff --git "); {
+		case isHeader:
+			files, inHunk = append(files, &fileDiff{Name: fileName(names)}), false
+			continue
+		case gap.MatchString(line):
+			// What follows may be another file's.
+			files, inHunk = append(files, &fileDiff{Name: "After the gap"}), true
+		case len(files) == 0:
+			files = append(files, &fileDiff{Name: "Modes and directories"})
 		}
 		f, kind := files[len(files)-1], remark
 		switch first := line[:min(len(line), 1)]; {
@@ -51,14 +78,45 @@ func splitDiff(diff []byte) (files []*fileDiff) {
 		case first == " ":
 			kind = unchanged
 		}
-		f.Lines = append(f.Lines, diffLine{kind, line})
+		if f.Dropped > 0 || !fits(f.size+len(line), size+len(line)) {
+			f.Dropped++
+			continue
+		}
+		size += len(line) + 1
+		f.add(kind, line)
+	}
+	open := 0
+	for _, f := range files {
+		// A minified file has few lines, and fills as many screens.
+		height := max(f.lines, f.size/100)
+		if f.IsOpen = f.Dropped == 0 && height <= maxOpenFile && open+height <= maxOpen; f.IsOpen {
+			open += height
+		}
 	}
 	return files
 }
 
-// fileName reads "a/NAME b/NAME", in which a name may have spaces. Any other form stays as it is.
+func (f *fileDiff) add(kind lineKind, line string) {
+	if len(f.Blocks) == 0 || f.Blocks[len(f.Blocks)-1].Kind != kind {
+		f.Blocks = append(f.Blocks, &block{Kind: kind})
+	}
+	f.Blocks[len(f.Blocks)-1].Text.WriteString(line + "\n")
+	f.lines, f.size = f.lines+1, f.size+len(line)+1
+}
+
+// newName is the end of "a/OLD b/NEW". Git quotes a name that is not plain ASCII.
+var newName = regexp.MustCompile(` ("b/(?:[^"\\]|\\.)*"|b/.*)$`)
+
 func fileName(names string) string {
+	// A name may hold " b/" itself.
 	if name := names[min(2, len(names)/2) : len(names)/2]; names == "a/"+name+" b/"+name {
+		return name
+	}
+	name := strings.TrimPrefix(newName.FindString(names), " ")
+	if plain, err := strconv.Unquote(name); err == nil {
+		name = view.Reveal(plain)
+	}
+	if name, ok := strings.CutPrefix(name, "b/"); ok {
 		return name
 	}
 	return names

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
@@ -17,7 +18,9 @@ const (
 	hostLimit = 4 * time.Second
 	// changesEvery spares the host a `git diff` for each word of the agent's.
 	changesEvery = 5 * time.Second
-	maxDiff      = 256 << 10
+	// Of maxRead bytes, maxShown are shown. A lock file must not use up the room of the files after it.
+	maxRead, maxShown, maxShownOfFile = 4 << 20, 256 << 10, 64 << 10
+	maxFiles                          = 500
 )
 
 type taskPage struct {
@@ -43,8 +46,10 @@ type changes struct {
 }
 
 type sourceDiff struct {
-	Name string
-	Diff []byte
+	Name  string
+	Files []*fileDiff
+
+	diff []byte
 }
 
 // picker holds the branches for one failure.
@@ -110,6 +115,7 @@ func (p *taskPage) loadChanges(ctx context.Context) {
 	for _, s := range p.Task.GetSources() {
 		names[s.GetId()] = sources.Name(s)
 	}
+	defer c.split()
 	size := 0
 	for resp, err := range rpc.Messages(p.api.Workspaces.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: p.id, Redacted: true})) {
 		if err != nil {
@@ -120,10 +126,18 @@ func (p *taskPage) loadChanges(ctx context.Context) {
 			c.Sources = append(c.Sources, sourceDiff{Name: name})
 		}
 		last, piece := &c.Sources[len(c.Sources)-1], resp.GetDiff()
-		last.Diff = append(last.Diff, piece[:min(len(piece), maxDiff-size)]...)
-		if size += len(piece); size > maxDiff {
+		last.diff = append(last.diff, piece[:min(len(piece), maxRead-size)]...)
+		if size += len(piece); size > maxRead {
 			c.IsCut = true
 			return
 		}
+	}
+}
+
+func (c *changes) split() {
+	for i, s := range c.Sources {
+		files := splitDiff(s.diff, func(file, all int) bool { return file <= maxShownOfFile && all <= maxShown/len(c.Sources) })
+		c.IsCut = c.IsCut || len(files) > maxFiles || slices.ContainsFunc(files, func(f *fileDiff) bool { return f.Dropped > 0 })
+		c.Sources[i] = sourceDiff{Name: s.Name, Files: files[:min(len(files), maxFiles)]}
 	}
 }

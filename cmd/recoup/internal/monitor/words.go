@@ -31,7 +31,7 @@ var functions = template.FuncMap{
 	"command": func(c *commonv1.Command) string { return view.Reveal(commands.Redacted(c, nil)) },
 	"ending":  commands.Ending, "passed": commands.Passed, "place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
-	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": splitDiff,
+	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
 }
 
 // tone is how something stands, and the name of its colour in the style sheet.
