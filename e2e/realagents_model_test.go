@@ -20,6 +20,8 @@ type move struct {
 	text  string
 	tool  string
 	input any
+	// namespace is the tool's, in OpenAI's API.
+	namespace string
 }
 
 func say(text string) move { return move{text: text} }
@@ -136,6 +138,9 @@ func openAIEvents(id string, next move) []object {
 		item = object{"type": "custom_tool_call", "call_id": id, "name": next.tool, "input": text}
 	} else if next.tool != "" {
 		item = object{"type": "function_call", "call_id": id, "name": next.tool, "arguments": toJSON(next.input)}
+		if next.namespace != "" {
+			item["namespace"] = next.namespace
+		}
 	} else {
 		item = object{"type": "message", "id": id, "role": "assistant", "content": []object{{"type": "output_text", "text": next.text}}}
 		events = append(events,

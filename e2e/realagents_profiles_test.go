@@ -16,6 +16,8 @@ type realAgent struct {
 
 	create func(path, line string) move
 	run    func(command string) move
+	// use calls a tool of Recoup's MCP server.
+	use func(tool string, input object) move
 }
 
 const mockKey = "not-a-real-key"
@@ -31,6 +33,7 @@ var realAgents = []realAgent{
 			return move{tool: "Write", input: object{"file_path": path, "content": line + "\n"}}
 		},
 		run: func(command string) move { return move{tool: "Bash", input: object{"command": command}} },
+		use: func(tool string, input object) move { return move{tool: "mcp__recoup__" + tool, input: input} },
 	},
 	{
 		name: "codex", model: "gpt-5.5", wireModel: "gpt-5.5", login: "codex login",
@@ -50,6 +53,7 @@ var realAgents = []realAgent{
 		run: func(command string) move {
 			return move{tool: "exec_command", input: object{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It writes a file."}}
 		},
+		use: func(tool string, input object) move { return move{namespace: "mcp__recoup", tool: tool, input: input} },
 	},
 	{
 		name: "gemini", model: "gemini-2.5-pro", wireModel: "gemini-2.5-pro", login: "GEMINI_API_KEY",
@@ -62,6 +66,7 @@ var realAgents = []realAgent{
 			return move{tool: "write_file", input: object{"file_path": path, "content": line + "\n"}}
 		},
 		run: func(command string) move { return move{tool: "run_shell_command", input: object{"command": command}} },
+		use: func(tool string, input object) move { return move{tool: "mcp_recoup_" + tool, input: input} },
 	},
 	{
 		name: "opencode", model: "mock/large", wireModel: "large",
@@ -77,5 +82,6 @@ var realAgents = []realAgent{
 		run: func(command string) move {
 			return move{tool: "bash", input: object{"command": command, "description": "Runs a command"}}
 		},
+		use: func(tool string, input object) move { return move{tool: "recoup_" + tool, input: input} },
 	},
 }

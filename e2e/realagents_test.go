@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -32,6 +33,7 @@ func TestRealAgents(t *testing.T) {
 			}
 			raiseLoopback(t)
 			t.Run("main job", a.testMainJob)
+			t.Run("tools", a.testTools)
 			t.Run("unknown model", a.testUnknownModel)
 			if a.login != "" {
 				t.Run("usage limit", a.testUsageLimit)
@@ -138,6 +140,30 @@ func (a realAgent) testMainJob(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(u.repo, "notes")); err == nil {
 		t.Error("the agent wrote into the user's checkout")
 	}
+}
+
+// Exit status 0 means that no call waited for a person.
+func (a realAgent) testTools(t *testing.T) {
+	u, model, library := a.newUser(t), newMockModel(t), filepath.Join(testenv.Dir(t), "library")
+	u.env = u.env.With(a.env(model.url)...)
+	u.sh("git clone -q " + testenv.Repo(t, "echo the-answer-is-42 >facts") + " " + library)
+	wantTold := func(p *process, text string) {
+		t.Helper()
+		if !strings.Contains(model.lastRequest().body, text) {
+			t.Fatalf("no tool told the model %q:\n%s", text, &p.stderr)
+		}
+	}
+	model.play([]move{a.use("get_task", object{}), a.use("add_workspace_sources", object{"sources": []object{{"from": library}}}), say("It is added.")}, nil)
+	first := u.recoup(0, "run", "Add the library", "--model", a.model, "--allow-source", library, "--gate", "true", "--json")
+	wantTold(first, "allowed_sources")
+	task := first.task()
+	wantFile(t, "the-answer-is-42\n", task.GetWorkspacePath(), "../library/facts")
+
+	// A session that is loaded has the tools too.
+	u.recoup(0, "daemon", "stop")
+	model.play([]move{a.use("start_recovery", object{}), say("It is asked for.")}, nil)
+	second := u.recoup(0, "task", "prompt", task.GetId(), "Ask for a recovery", "--json")
+	wantTold(second, cmp.Or(second.task().GetRunId(), "a run's id"))
 }
 
 func (a realAgent) testUnknownModel(t *testing.T) {
