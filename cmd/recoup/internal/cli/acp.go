@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -33,7 +34,7 @@ func (a *app) acpCommand() *cobra.Command {
 The agent is installed if need be, and a broken npx cache is repaired. ACP then
 passes through unchanged. Recoup's own words go to stderr, and no daemon is used.`,
 		Example: "  recoup acp claude\n  recoup acp npm:@acme/agent@1.2.3 --acp",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    takes(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := config.Load()
 			if err != nil {

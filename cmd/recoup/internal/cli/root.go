@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/apierr"
@@ -71,8 +74,8 @@ func (a *app) root() *cobra.Command {
 		Version:       buildinfo.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmp.Or(cmd.ValidateFlagGroups(), fromVariables(cmd))
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			err := cmp.Or(cmd.ValidateFlagGroups(), fromVariables(cmd), checkText(cmd, args))
 			a.began = err == nil
 			return err
 		},
@@ -82,7 +85,32 @@ func (a *app) root() *cobra.Command {
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { a.out.Printf("recoup %s", buildinfo.Version()) },
 	})
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.HasSubCommands() {
+			refuseUnknown(cmd)
+		}
+	}
+	tidyHelp(root)
 	return root
+}
+
+// checkText refuses what the API's strings cannot carry. The arguments of acp go to no API.
+func checkText(cmd *cobra.Command, args []string) (err error) {
+	check := func(what string, values ...string) {
+		if i := slices.IndexFunc(values, func(value string) bool { return !utf8.ValidString(value) }); i >= 0 {
+			err = fmt.Errorf("%s %q is not UTF-8 text", what, values[i])
+		}
+	}
+	if cmd.Name() != "acp" {
+		check("the argument", args...)
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != "env" && flag.Name != "prompt" { // Variables travel as bytes, and a fixer's prompt is cleaned.
+			check("--"+flag.Name, flag.Value.String())
+		}
+	})
+	return err
 }
 
 // fromVariables reads RECOUP_* for the flags that are settings. The others,
@@ -98,13 +126,9 @@ func fromVariables(cmd *cobra.Command) error {
 	return nil
 }
 
-// group returns a command that only holds others. Cobra would take a mistyped
-// one for a wish to see the help, and exit with 0.
+// group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: use, Short: short}
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -125,8 +125,8 @@ func (o *runOptions) spec(file *config.File, place string) (spec *launchv1.TaskS
 			return nil, err
 		}
 		spec.Recovery, err = o.policy(file, &recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()})
-	} else if o.with != "" || o.llm != "" {
-		err = usage("--with and --llm fix a red gate, and there is none; give --gate too")
+	} else if cmp.Or(o.with, o.llm, o.reviewWith, o.reviewAgent, o.reviewLLM) != "" {
+		err = usage("a fixer or a reviewer is for a red gate, and there is none; give --gate too")
 	}
 	return spec, err
 }

@@ -66,6 +66,9 @@ func (a *app) listCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
 	cmd.Flags().StringSliceVar(&states, "state", nil, "only tasks in one of the states `STATE,...`")
 	return a.client(cmd, func(ctx context.Context, _ []string) (err error) {
+		if req.GetPageSize() < 1 || req.GetPageSize() > 1000 {
+			return usage("--limit must be 1 to 1000")
+		}
 		if req.Labels, err = parseLabels(labels); err != nil {
 			return err
 		}
@@ -94,7 +97,7 @@ func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) err
 		}
 		a.out.Tasks(resp.GetTasks())
 		if resp.GetNextPageToken() != "" {
-			a.progress.Notef("There are older ones; raise --limit to see them.")
+			a.progress.Notef("There are older ones; raise --limit, or narrow the list with --state or --label.")
 		}
 	})
 }

@@ -29,6 +29,7 @@ func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"agents:\n  a:\n    comand: x\n": `line 3: there is no key "comand"`,
 		"allow: [a]\ngate: [b]\n":        "line 2",
+		"repositories:\n  $HOME/a: {}\n": `line 2: "$HOME/a" would match no repository`,
 		"version: 2\n":                   "version 2",
 	} {
 		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -3,11 +3,14 @@ package config
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/recoup/recoup/internal/sources"
 )
 
 // checkKeys names a key that the type does not have, with its line and the
@@ -23,6 +26,8 @@ func checkKeys(node *yaml.Node, t reflect.Type) error {
 		switch spelt := strings.ReplaceAll(strings.ToLower(key.Value), "-", "_"); {
 		case key.Tag == "!!merge":
 			valueType = t
+		case t == reflect.TypeFor[map[string]Defaults]() && !isPlace(key.Value):
+			return fmt.Errorf("line %d: %q would match no repository; write an absolute path, one that begins with ~/, or a URL", key.Line, key.Value)
 		case t.Kind() == reflect.Map:
 			valueType = t.Elem()
 		case keysOf(t)[spelt] == nil:
@@ -35,6 +40,10 @@ func checkKeys(node *yaml.Node, t reflect.Type) error {
 		}
 	}
 	return nil
+}
+
+func isPlace(name string) bool {
+	return filepath.IsAbs(name) || name == "~" || strings.HasPrefix(name, "~/") || sources.IsURL(name)
 }
 
 func keysOf(t reflect.Type) map[string]reflect.Type {
