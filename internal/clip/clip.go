@@ -24,6 +24,11 @@ func Tail(b []byte, limit int) []byte {
 	return b[max(0, len(b)-limit):]
 }
 
+// TailText returns valid UTF-8 of at most limit bytes from the end of s.
+func TailText(s string, limit int) string {
+	return strings.ToValidUTF8(s[max(0, len(s)-limit):], "")
+}
+
 // Buffer is a writer that keeps the start and the end of what it is given.
 // It is safe for concurrent use.
 type Buffer struct {

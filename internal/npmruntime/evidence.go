@@ -68,8 +68,9 @@ func readNPMError(stderr []byte) *failure {
 }
 
 var (
-	// The module, and then whichever file asked for it.
-	missingModule = regexp.MustCompile(`Cannot find (?:module|package) '(.+?)'(?: imported from (.+)|\s+Require stack:\s+- (.+)|[\s.]|$)`)
+	// The module, and then whichever file asked for it. A path may hold a quote,
+	// so the module goes on to the end of its line: only its start counts.
+	missingModule = regexp.MustCompile(`Cannot find (?:module|package) '(.+?(?:' imported from (.+))?)(?:'\s+Require stack:\s+- (.+))?(?m:$)`)
 	// Each of these gives the file that Node.js could not use.
 	brokenFile = []*regexp.Regexp{
 		regexp.MustCompile(`(?m)^(.+):\d+\r?\n(?:.*\n){1,3}SyntaxError: `),
@@ -104,7 +105,6 @@ func within(dir string, file []byte) bool {
 
 func hasBrokenFile(output []byte, dir string) bool {
 	return slices.ContainsFunc(brokenFile, func(re *regexp.Regexp) bool {
-		match := re.FindSubmatch(output)
-		return match != nil && within(dir, match[1])
+		return slices.ContainsFunc(re.FindAllSubmatch(output, -1), func(match [][]byte) bool { return within(dir, match[1]) })
 	})
 }

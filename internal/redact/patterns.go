@@ -15,7 +15,8 @@ type pattern struct {
 }
 
 const (
-	pemLabel = `[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
+	awsLabel = `(?:[Ss]ecret_?[Aa]ccess_?[Kk]ey|SECRET_?ACCESS_?KEY)`
+	pemLabel = `[A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----`
 	pemBegin = `-----BEGIN ` + pemLabel
 	pemEnd   = `-----END ` + pemLabel
 	// A colour code ends in a letter, so a word boundary alone would miss a
@@ -33,8 +34,8 @@ var patterns = []pattern{
 	{[]string{"sk-"}, regexp.MustCompile(edge + `(sk-[A-Za-z0-9_-]{20,})`)},
 	{[]string{"AKIA", "ASIA"}, regexp.MustCompile(edge + `(A[KS]IA[A-Z0-9]{16})\b`)},
 	{
-		[]string{"secret_access_key", "SECRET_ACCESS_KEY", "ecretAccessKey"},
-		regexp.MustCompile(`(?i)secret_?access_?key["']?[ \t]{0,4}[=:][ \t]{0,4}["']?([A-Za-z0-9/+]{40})`),
+		[]string{"ccess_key", "ccess_Key", "ccesskey", "ccessKey", "CCESS_KEY", "CCESSKEY"},
+		regexp.MustCompile(awsLabel + `["']?[ \t]{0,4}[=:][ \t]{0,4}["']?([A-Za-z0-9/+]{40})`),
 	},
 	{
 		[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"},
@@ -50,15 +51,15 @@ var patterns = []pattern{
 	{[]string{"PRIVATE KEY"}, regexp.MustCompile(pemBegin + `(?:\s+[A-Za-z0-9+/=]{16,})+`)},
 }
 
-func (p pattern) find(b []byte) []span {
+func (p pattern) find(b []byte) []match {
 	if !slices.ContainsFunc(p.hints, func(hint string) bool { return bytes.Contains(b, []byte(hint)) }) {
 		return nil
 	}
-	var spans []span
-	for _, match := range p.re.FindAllSubmatchIndex(b, -1) {
-		spans = append(spans, span{match[len(match)-2], match[len(match)-1]})
+	var found []match
+	for _, at := range p.re.FindAllSubmatchIndex(b, -1) {
+		found = append(found, match{whole: span{at[0], at[1]}, secret: span{at[len(at)-2], at[len(at)-1]}})
 	}
-	return spans
+	return found
 }
 
 var secretName = regexp.MustCompile(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PAT|AUTH)$`)

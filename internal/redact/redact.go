@@ -53,11 +53,14 @@ func (r *Redactor) known() [][]byte {
 
 type span struct{ start, end int }
 
-// find returns where the secrets are, in order, with overlaps joined.
-func (r *Redactor) find(b []byte) []span {
-	var spans []span
+// A match is a secret, and the whole of the text by which it is known.
+type match struct{ whole, secret span }
+
+// find returns where the secrets are, and the matches that hold them.
+func (r *Redactor) find(b []byte) (secrets, wholes []span) {
+	var found []match
 	for _, p := range patterns {
-		spans = append(spans, p.find(b)...)
+		found = append(found, p.find(b)...)
 	}
 	for _, value := range r.known() {
 		for from := 0; ; {
@@ -65,10 +68,18 @@ func (r *Redactor) find(b []byte) []span {
 			if i < 0 {
 				break
 			}
-			spans = append(spans, span{from + i, from + i + len(value)})
-			from += i + len(value)
+			at := span{from + i, from + i + len(value)}
+			found, from = append(found, match{at, at}), at.end
 		}
 	}
+	for _, m := range found {
+		secrets, wholes = append(secrets, m.secret), append(wholes, m.whole)
+	}
+	return join(secrets), join(wholes)
+}
+
+// join puts spans in order, and makes one of those that overlap.
+func join(spans []span) []span {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var joined []span
 	for _, s := range spans {
@@ -84,14 +95,18 @@ func (r *Redactor) find(b []byte) []span {
 // Secrets returns the secrets that b holds.
 func (r *Redactor) Secrets(b []byte) []string {
 	var secrets []string
-	for _, s := range r.find(b) {
+	spans, _ := r.find(b)
+	for _, s := range spans {
 		secrets = append(secrets, string(b[s.start:s.end]))
 	}
 	return secrets
 }
 
 // Bytes returns a copy of b with every secret masked.
-func (r *Redactor) Bytes(b []byte) []byte { return mask(b, r.find(b)) }
+func (r *Redactor) Bytes(b []byte) []byte {
+	secrets, _ := r.find(b)
+	return mask(b, secrets)
+}
 
 // String returns s with every secret masked, as the valid UTF-8 that a
 // protobuf string must be.

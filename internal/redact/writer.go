@@ -33,17 +33,18 @@ func (w *Writer) release(n int) error {
 	if n == 0 {
 		return nil
 	}
-	spans := w.r.find(w.held)
-	if i := slices.IndexFunc(spans, func(s span) bool { return s.end > n }); i >= 0 {
-		if spans[i].start < n && len(w.held)-spans[i].start > 2*maxHeld {
-			n = spans[i].end // It never ends; what has come is masked, and memory stays bounded.
-			i++
-		} else {
-			n = min(n, spans[i].start)
+	secrets, wholes := w.r.find(w.held)
+	// A secret that is parted from its label would not be found again.
+	for _, whole := range slices.Backward(wholes) {
+		if n <= whole.start || whole.end <= n {
+			continue
 		}
-		spans = spans[:i]
+		if n = wordStart(w.held, whole.start); len(w.held)-n > 2*maxHeld {
+			n = whole.end // It never ends; what has come is masked, and memory stays bounded.
+			break
+		}
 	}
-	out := mask(w.held[:n], spans)
+	out := mask(w.held[:n], slices.DeleteFunc(secrets, func(s span) bool { return s.end > n }))
 	w.held = append(w.held[:0], w.held[n:]...)
 	if len(out) == 0 {
 		return nil
@@ -53,7 +54,7 @@ func (w *Writer) release(n int) error {
 }
 
 // openers are the starts of patterns that go on past a space.
-var openers = regexp.MustCompile(`(?:-----BEGIN [A-Z0-9 ]*-{0,5}|(?i:secret_?access_?key)["']?[ \t=:"']*[A-Za-z0-9/+]*)$`)
+var openers = regexp.MustCompile(`(?:-----BEGIN [A-Z0-9 ]*-{0,5}|` + awsLabel + `["']?[ \t=:"']*[A-Za-z0-9/+]*)$`)
 
 // settled returns how much of held no later write can make part of a secret.
 func (w *Writer) settled() int {
@@ -79,9 +80,18 @@ func (w *Writer) settled() int {
 			}
 		}
 	}
-	// Tokens and URLs are one word of printable ASCII, perhaps after an escape.
-	for n > 0 && (window[n-1] > ' ' && window[n-1] < 0x7f || window[n-1] == 0x1b) {
-		n--
+	// A password in a URL may have any letters.
+	lastWord := bytes.LastIndexAny(window, " \t\n\f\r") + 1
+	if i := bytes.Index(window[lastWord:], []byte("://")); i >= 0 {
+		n = min(n, lastWord+i)
 	}
-	return floor + n
+	return floor + wordStart(window, n)
+}
+
+// wordStart goes back from i over what a token is made of: printable ASCII, perhaps after an escape.
+func wordStart(b []byte, i int) int {
+	for i > 0 && (b[i-1] > ' ' && b[i-1] < 0x7f || b[i-1] == 0x1b) {
+		i--
+	}
+	return i
 }

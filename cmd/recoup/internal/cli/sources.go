@@ -32,7 +32,7 @@ func (o *sourceOptions) define(flags *pflag.FlagSet) {
 	o.flags = flags
 	flags.StringArrayVar(&o.repos, "repo", nil, "work on the repository at `PATH|URL[#BASE]`; with no BASE, from its default branch")
 	flags.StringArrayVar(&o.folders, "folder", nil, "link the folder at `PATH`; changes there are made to your own files")
-	flags.StringVar(&o.mode, "mode", "worktree", "give each repository a `worktree`, or link your checkout as it is: local")
+	flags.StringVar(&o.mode, "mode", "worktree", "give each repository a worktree, or link your checkout as it is: `worktree|local`")
 	flags.StringVar(&o.branch, "branch", "", "work on the branch `NAME`, going on from the remote's if it has one")
 	flags.StringVar(&o.pr, "pr", "", "work on the GitHub pull request at `URL`, in the first repository")
 	flags.StringVar(&o.setup, "setup", "", "run `COMMAND` in each fresh worktree")
@@ -86,14 +86,17 @@ func (o *sourceOptions) sources(ctx context.Context, file *config.File, orHere b
 	return all, nil
 }
 
-// splitBase reads PATH|URL[#BASE]. A directory may have a # or a colon in its name.
+// splitBase reads PATH|URL[#BASE]. A directory may have a # or a colon in its name,
+// and a branch a #, so the longest start that exists is the path.
 func splitBase(arg string) (repository, base string, err error) {
 	exists := func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
 	}
 	repository = arg
-	if i := strings.LastIndexByte(arg, '#'); i >= 0 && (!exists(arg) || strings.HasPrefix(arg, ".#")) {
+	// Emacs names its locks ".#FILE".
+	for strings.Contains(repository, "#") && (!exists(repository) || strings.HasPrefix(repository, ".#")) {
+		i := strings.LastIndexByte(repository, '#')
 		repository, base = arg[:i], arg[i+1:]
 	}
 	if !sources.IsURL(repository) || exists(repository) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/redact"
 )
 
@@ -32,6 +33,9 @@ func (p *project) plan(edits []edit, remove []string) (plan []rewrite, err error
 		file := path.Clean(e.Path)
 		i := slices.IndexFunc(plan, func(r rewrite) bool { return r.file == file })
 		if i < 0 {
+			if slices.ContainsFunc(plan, func(r rewrite) bool { return paths.Within(r.file, file) || paths.Within(file, r.file) }) {
+				return nil, fmt.Errorf("%q and another edit make one path both a file and a folder", file)
+			}
 			text, err := p.textToEdit(file, e.Old == "")
 			if err != nil {
 				return nil, err
@@ -55,6 +59,11 @@ func (p *project) textToEdit(file string, create bool) ([]byte, error) {
 	if !filepath.IsLocal(file) || slices.Contains(strings.Split(strings.ToLower(file), "/"), ".git") {
 		return nil, fmt.Errorf("%q is not a path in the project", file)
 	}
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if info, err := p.root.Lstat(dir); err == nil && !info.IsDir() {
+			return nil, fmt.Errorf("%q is a link or a file, and not a folder", dir)
+		}
+	}
 	if _, err := p.root.Lstat(file); create && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -70,11 +79,13 @@ func (e edit) applyTo(text string) (string, error) {
 	if strings.Contains(text, "\r\n") && strings.Contains(text, toCRLF(e.Old)) {
 		e.Old, e.New = toCRLF(e.Old), toCRLF(e.New)
 	}
-	switch n := strings.Count(text, e.Old); {
+	switch first := strings.Index(text, e.Old); {
 	case e.Old == "" && text != "":
 		return "", errors.New(`"old" is empty, but the file exists; name the text to replace`)
-	case n != 1:
-		return "", fmt.Errorf(`"old" occurs %d times, and must occur once`, n)
+	case first < 0:
+		return "", errors.New(`"old" does not occur, and must occur once`)
+	case first != strings.LastIndex(text, e.Old): // A count would miss those that overlap.
+		return "", errors.New(`"old" occurs several times, and must occur once`)
 	}
 	return strings.Replace(text, e.Old, e.New, 1), nil
 }

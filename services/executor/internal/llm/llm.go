@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/recoup/recoup/internal/apierr"
@@ -52,19 +53,17 @@ type answer struct {
 
 var errNoAnswer = errors.New("that was not the JSON object that was asked for")
 
+// objectStart passes over the braces of code that the model quotes.
+var objectStart = regexp.MustCompile(`\{\s*"`)
+
 // parseAnswer takes the first object that says anything, since models put
 // fences and prose around it.
 func parseAnswer(text string) (answer, error) {
-	for range 32 {
-		i := strings.IndexByte(text, '{')
-		if i < 0 {
-			break
-		}
+	for _, start := range objectStart.FindAllStringIndex(text, 32) {
 		var a answer
-		if json.NewDecoder(strings.NewReader(text[i:])).Decode(&a) == nil && len(a.Read)+len(a.Search)+len(a.Summary)+len(a.Edits)+len(a.Delete) > 0 {
+		if json.NewDecoder(strings.NewReader(text[start[0]:])).Decode(&a) == nil && len(a.Read)+len(a.Search)+len(a.Summary)+len(a.Edits)+len(a.Delete) > 0 {
 			return a, nil
 		}
-		text = text[i+1:]
 	}
 	return answer{}, errNoAnswer
 }
@@ -98,7 +97,7 @@ func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *exe
 	if err != nil {
 		return nil, err
 	}
-	text = strings.ToValidUTF8(string(clip.Tail(op.Redactor.Bytes([]byte(text)), maxReply)), "")
+	text = clip.TailText(op.Redactor.String(text), maxReply)
 	op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Message{Message: text + "\n"}})
 	return &executorv1.ModelReply{Text: text}, nil
 }

@@ -27,7 +27,7 @@ func ReadAnswer(reply string) *pb.Finding {
 	}
 	match := verdictLine.FindStringSubmatch(last)
 	if match == nil {
-		return Undecided("its answer does not end in a verdict: " + string(clip.Tail([]byte(reply), 300)))
+		return Undecided("its answer does not end in a verdict: " + clip.TailText(reply, 300))
 	}
 	verdict := pb.Verdict_VERDICT_NEEDS_REVISION
 	switch strings.ToLower(match[1]) {
@@ -36,7 +36,7 @@ func ReadAnswer(reply string) *pb.Finding {
 	case "rejected":
 		verdict = pb.Verdict_VERDICT_REJECTED
 	}
-	return &pb.Finding{Verdict: verdict, Message: strings.TrimSpace(string(clip.Tail([]byte(reason+match[2]), 2<<10)))}
+	return &pb.Finding{Verdict: verdict, Message: strings.TrimSpace(clip.TailText(reason+match[2], 2<<10))}
 }
 
 // Undecided is the finding for a reviewer that gave no answer. It never approves.
