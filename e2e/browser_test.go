@@ -23,8 +23,8 @@ type browser struct {
 }
 
 // monitor starts `recoup ui`, and returns its link.
-func (u *user) monitor(args ...string) string {
-	p := u.command("recoup", append([]string{"ui"}, args...)...).start()
+func (u *user) monitor() string {
+	p := u.command("recoup", "ui").start()
 	testenv.Eventually(u.t, "it prints a link", func() bool { return strings.HasSuffix(p.stdout.String(), "\n") })
 	return strings.TrimSpace(p.stdout.String())
 }

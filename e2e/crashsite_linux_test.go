@@ -51,7 +51,7 @@ func newSite(u *user, processes layout) *site {
 		u.t.Fatalf("%v\n%s", err, out)
 	}
 	// A test's own directory is too long for a socket.
-	sockets := testenv.Must(os.MkdirTemp("", "recoup-"))(u.t) //nolint:usetesting // See above.
+	sockets := testenv.Must(os.MkdirTemp("", "recoup-"))(u.t)
 	u.t.Cleanup(func() { os.RemoveAll(sockets) })
 	s := &site{user: u, repos: map[string]string{}, conns: map[string]*grpc.ClientConn{}, servers: make([]*os.Process, len(processes))}
 	u.env = u.env.With("PATH="+filepath.Join(binDir, "failpoints")+":"+u.env.Get("PATH"), "RECOUP_FAILPOINTS="+u.home, "RECOUP_AGENT=cmd:testagent")

@@ -138,7 +138,7 @@ func TestMonitorsDoor(t *testing.T) {
 	request := func(token, method, path string, want int, headers ...string) string {
 		t.Helper()
 		client := &http.Client{Jar: testenv.Must(cookiejar.New(nil))(t)}
-		testenv.Must(client.PostForm(base+"/sign-in", url.Values{"token": {token}, "next": {"//example.invalid"}}))(t).Body.Close()
+		testenv.Must(client.PostForm(base+"/sign-in", url.Values{"token": {token}, "next": {"//example.invalid"}}))(t).Body.Close() //nolint:bodyclose // It is closed.
 		req := testenv.Must(http.NewRequestWithContext(t.Context(), method, base+path, strings.NewReader("proposal=stale")))(t)
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		if len(headers) > 0 && headers[0] == "Host" {

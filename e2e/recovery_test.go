@@ -3,6 +3,7 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -158,4 +159,33 @@ func TestAFullDiskStopsARunBeforeAnythingChanges(t *testing.T) {
 	fails() // In the scratch copy.
 	u.sh("rm big")
 	u.recoup(0, "fix", "--with", "echo 42 >answer", "--yes", "--", "grep 42 answer")
+}
+
+// Here the databases and the workspace share the disk, and it fills up between a confirmation and its apply.
+func TestADiskThatFillsUpLosesNothing(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t, "16m")
+	u := newUser(t, "echo 41 >answer")
+	u.env = u.env.With("RECOUP_HOME=" + filepath.Join(disk, "state"))
+	task := u.recoup(3, "run", "write mine precious", "--agent", "cmd:testagent", "--json", "--gate", "grep -q 42 answer", "--with", "echo 42 >answer; head -c 2M /dev/zero >large").task()
+	fill := func(room string) { u.sh("cd " + disk + "; cat /dev/zero >>filler || truncate -s -" + room + " filler") }
+
+	fill("0")
+	u.recoup(1, "run", "say "+strings.Repeat("long ", 20_000), "--agent", "cmd:testagent", "--detach").printed("the disk is full")
+	fill("1M")
+	u.recoup(0, "recovery", "confirm", task.GetRunId(), "--detach")
+	testenv.Eventually(t, "the run meets the full disk", func() bool {
+		log, _ := os.ReadFile(filepath.Join(disk, "state/daemon.log"))
+		return strings.Contains(string(log), "disk is full") && strings.Contains(string(log), "ApplyPatch")
+	})
+	u.sh("rm " + disk + "/filler")
+	u.command("recoup", "task", "watch", task.GetId()).start().exits(1)
+	wantFile(t, "41\n", task.GetWorkspacePath(), "answer")
+	wantFile(t, "precious\n", task.GetWorkspacePath(), "mine")
+
+	retried := u.recoup(3, "task", "recover", task.GetId(), "retry", "--json").task()
+	u.recoup(0, "recovery", "confirm", retried.GetRunId())
+	if left := testenv.Sh(t, task.GetWorkspacePath(), "git status --porcelain"); left != "M answer\n?? large\n?? mine" {
+		t.Errorf("the workspace has %q", left)
+	}
 }

@@ -111,7 +111,10 @@ func (s *soak) kill(ctx context.Context) (kills int) {
 
 func (s *soak) act(r *rand.Rand) {
 	var mine []string
-	prompt := func() string { return fmt.Sprintf("once-%d.\nsh %stouch broken", s.serial.Add(1), stray) }
+	// An attach moves the agent up to the task's root.
+	prompt := func() string {
+		return fmt.Sprintf("once-%d.\nsh %stest -e log || cd project; touch broken", s.serial.Add(1), stray)
+	}
 	for range *soakMoves {
 		if order := [2]int{r.IntN(len(s.servers)), r.IntN(600)}; r.IntN(3) == 0 {
 			s.killNow <- order

@@ -4,26 +4,47 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
 	"strings"
+	"syscall"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/recoup/recoup/internal/apierr"
 )
 
-// Explain gives an error its reason if the server is out of reach, or has refused a caller's text.
+// Explain gives an error its reason if the disk is full, or the server is out of reach or has refused a caller's text.
 func Explain(err *error) {
 	refusal, refused := errors.AsType[*pgconn.PgError](*err)
 	switch {
 	case *err == nil:
+	case sqliteCode(*err) == sqlite3.SQLITE_FULL:
+		*err = fmt.Errorf("writing to the database: %w", syscall.ENOSPC)
 	case refused && refusal.Code == "22021":
 		*err = apierr.Invalid("an id or a name holds a NUL byte")
 	case refused && isPassing(refusal.Code), !refused && isOutage(*err):
 		*err = apierr.New(apierr.DatabaseDown, "the database does not answer; try again (%v)", *err)
 	}
+}
+
+// CannotWrite reports whether the database's disk is full, or failing.
+func CannotWrite(err error) bool {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	return refused && refusal.Code == "53100" || sqliteCode(err) == sqlite3.SQLITE_FULL || sqliteCode(err) == sqlite3.SQLITE_IOERR
+}
+
+// sqliteCode returns the primary result code, or 0 for an error that is not SQLite's.
+func sqliteCode(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return 0
 }
 
 // isPassing goes by the SQLSTATE: a broken connection, a rollback, a lack of

@@ -3,13 +3,17 @@ package durable
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 
 	"google.golang.org/grpc/metadata"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/fence"
 	"github.com/recoup/recoup/internal/testenv/databases"
 
@@ -113,5 +117,41 @@ func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
 		if apierr.Is(inDatabase, apierr.Fenced) != c.fenced || apierr.Is(onHost, apierr.Fenced) != c.fenced {
 			t.Errorf("%+v: the database says %v, and the host %v", c, inDatabase, onHost)
 		}
+	}
+}
+
+func TestWorkGoesOnOnceAFullDatabaseHasRoom(t *testing.T) {
+	log := clip.NewBuffer(0, 1<<20)
+	engine := testenv.Must(Open(t.Context(), database.Config{Service: "test", Dir: t.TempDir(), Migrations: noTables, Log: slog.New(slog.NewTextHandler(log, nil))}))(t)
+	defer engine.Close()
+	// SQLite takes a limit below the file's size to mean that size.
+	limit := func(pages int) {
+		testenv.Must(engine.DB.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", pages)))(t)
+	}
+	large, done := strings.Repeat("x", 1<<20), make(chan bool, 2)
+	w := Register(engine, "flow", func(f *Flow, _ string) {
+		result := Step(f, "large", func(context.Context) (string, error) { return large, nil })
+		Do(f, "last", func(context.Context) error {
+			done <- result == large
+			return nil
+		})
+	})
+	var stored atomic.Bool
+	testenv.Must(0, engine.Launch(t.Context(), Hooks{Resume: func(context.Context) error {
+		if stored.Load() {
+			return w.Start("cannot begin", "", large)
+		}
+		return nil
+	}}))(t)
+
+	limit(1)
+	testenv.Must(0, w.Start("cannot go on", "", ""))(t)
+	if stored.Store(true); w.Start("cannot begin", "", large) == nil {
+		t.Fatal("the database is not full")
+	}
+	testenv.Eventually(t, "a checkpoint is lost", func() bool { return strings.Contains(string(log.Bytes()), "waits until") })
+	limit(1 << 20)
+	if first, second := <-done, <-done; !first || !second {
+		t.Error("a step's result was lost")
 	}
 }

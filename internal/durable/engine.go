@@ -91,11 +91,19 @@ func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
 		if err := server.Exclusively(ctx, func() error { return e.beginLife(ctx) }); err != nil {
 			return err
 		}
-		r := &replica{Engine: e, hooks: hooks}
+		r := &replica{Engine: e, ready: hooks.Ready}
 		e.Every(beatEvery, "heartbeat", r.beat)
 		e.Every(beatEvery, "takeover", r.takeOver)
 	}
 	e.Every(time.Hour, "forgetting finished workflows", e.forgetFinished)
+	e.Every(time.Second, "beginning stored work", func(ctx context.Context) (err error) {
+		if e.unbegun.Swap(false) {
+			if err = hooks.Resume(ctx); err != nil {
+				e.unbegun.Store(true)
+			}
+		}
+		return err
+	})
 	return hooks.Resume(ctx)
 }
 

@@ -23,7 +23,7 @@ const (
 // replica is an engine's part among the others on a PostgreSQL server.
 type replica struct {
 	*Engine
-	hooks Hooks
+	ready func(bool)
 	// streak counts the beats since the last that failed.
 	streak atomic.Int64
 }
@@ -33,7 +33,7 @@ func (r *replica) beat(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, beatLimit)
 	defer cancel()
 	err := r.DB.Server.Beat(limited, l.replica)
-	if r.hooks.Ready(err == nil); err == nil {
+	if r.ready(err == nil); err == nil {
 		r.streak.Add(1)
 		return nil
 	}
@@ -58,22 +58,11 @@ func (r *replica) takeOver(ctx context.Context) error {
 			r.unbegun.Store(true)
 		}
 	}
-	if orphans, err := r.orphans(ctx); err != nil {
+	if orphans, err := r.orphans(ctx); len(orphans) == 0 || err != nil {
 		return err
-	} else if len(orphans) > 0 {
-		// They are listed again under the lock: to resume one twice would take it from a replica that is alive.
-		if err := r.DB.Server.Briefly(ctx, func() error { return r.resumeOrphans(ctx) }); err != nil {
-			return err
-		}
 	}
-	if !r.unbegun.Swap(false) {
-		return nil
-	}
-	err := r.hooks.Resume(ctx)
-	if err != nil {
-		r.unbegun.Store(true)
-	}
-	return err
+	// They are listed again under the lock: to resume one twice would take it from a replica that is alive.
+	return r.DB.Server.Briefly(ctx, func() error { return r.resumeOrphans(ctx) })
 }
 
 // orphans returns the pending workflows whose replicas are gone.

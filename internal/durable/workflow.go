@@ -1,7 +1,11 @@
 package durable
 
 import (
+	"time"
+
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/recoup/recoup/internal/database"
 
 	"github.com/recoup/recoup/internal/failpoint"
 
@@ -44,7 +48,26 @@ func Register[I any](e *Engine, name string, body func(*Flow, I)) *Workflow[I] {
 func (w *Workflow[I]) run(ctx dbos.Context, in envelope[I]) (struct{}, error) {
 	f := &Flow{ctx: ctx, traceparent: in.Traceparent, engine: w.engine}
 	w.body(f, in.Input)
+	if database.CannotWrite(f.interrupted) {
+		w.engine.replay(ctx, f.interrupted)
+	}
 	return struct{}{}, f.interrupted
+}
+
+// replay has a workflow whose checkpoint was lost go on from the one before, as after
+// a crash. DBOS would end it as failed, for good, and its leases would never be released.
+func (e *Engine) replay(workflow dbos.Context, cause error) {
+	id, _ := dbos.GetWorkflowID(workflow) // It fails only outside a workflow.
+	e.log.Warn("a workflow waits until the database can be written", "workflow", id, "error", cause)
+	for workflow.Err() == nil {
+		if _, err := dbos.ResumeWorkflows[struct{}](e.life.Load().dbos, []string{id}); err == nil {
+			return
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-workflow.Done():
+		}
+	}
 }
 
 // Start begins the workflow that has this id, unless it has begun. It takes no
@@ -53,9 +76,9 @@ func (w *Workflow[I]) Start(id, traceparent string, input I) error {
 	defer failpoint.Around("start workflow", string(w.name))()
 	_, err := dbos.RunWorkflow(w.engine.life.Load().dbos, w.function, envelope[I]{traceparent, input},
 		dbos.WithWorkflowID(string(w.name)+"/"+id), dbos.WithRunInstance(w.name))
-	if err != nil && w.engine.DB.Server != nil {
+	if err != nil {
 		w.engine.unbegun.Store(true)
-		return apierr.New(apierr.Unavailable, "the work is stored, and begins when this replica is back with its database (%v)", err)
+		return apierr.New(apierr.Unavailable, "the work is stored, and begins as soon as the database can be written (%v)", err)
 	}
 	return err
 }

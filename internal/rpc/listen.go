@@ -27,15 +27,16 @@ func (s Security) Listen(ctx context.Context, a Address) (net.Listener, error) {
 		return nil, fmt.Errorf("listening on %s needs a token; set RECOUP_TOKEN to a long random value, or give --tls-client-ca", a)
 	}
 	var config *tls.Config
-	if s.CertFile != "" {
+	switch {
+	case s.CertFile != "":
 		current, err := reloading(s.loadTLS)
 		if err != nil {
 			return nil, err
 		}
 		config = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return current(), nil }}
-	} else if s.ClientCAFile != "" {
+	case s.ClientCAFile != "":
 		return nil, errors.New("--tls-client-ca needs --tls-cert and --tls-key")
-	} else if a.TLS {
+	case a.TLS:
 		return nil, fmt.Errorf("listening on %s needs TLS; give --tls-cert and --tls-key, or listen on 127.0.0.1", a)
 	}
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", a.HostPort)

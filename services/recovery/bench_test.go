@@ -51,7 +51,7 @@ func bareDBOS(b *testing.B, config database.Config) func() error {
 	if config.URL == "" {
 		settings.SQLiteSystemDB = databases.Open(b, config).DB
 	}
-	engine := testenv.Must(dbos.NewContext(context.Background(), settings))(b) //nolint:usetesting // It must not be cancellable.
+	engine := testenv.Must(dbos.NewContext(context.Background(), settings))(b)
 	dbos.RegisterWorkflow(engine, nineSteps)
 	if err := dbos.Launch(engine); err != nil {
 		b.Fatal(err)

@@ -24,7 +24,7 @@ func (o *fleetOptions) define(flags *pflag.FlagSet) {
 	flags.StringVar(&o.retention, "retention", "", "remove the task after `DURATION` at rest, such as 72h, unless that would lose work")
 }
 
-func (o *fleetOptions) apply(spec *launchv1.TaskSpec) (err error) {
+func (o *fleetOptions) addFleet(spec *launchv1.TaskSpec) (err error) {
 	if after, err := time.ParseDuration(o.deadline); err == nil {
 		spec.Deadline = timestamppb.New(time.Now().Add(after))
 	} else if at, err := time.Parse(time.RFC3339, o.deadline); err == nil {

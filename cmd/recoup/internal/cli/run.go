@@ -95,7 +95,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 func (o *runOptions) spec(file *config.File, place string) (spec *launchv1.TaskSpec, err error) {
 	defaults := file.For(place)
 	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: o.push, Host: file.HostAddress(cmp.Or(o.host, defaults.Host))}
-	if err := o.fleetOptions.apply(spec); err != nil {
+	if err := o.addFleet(spec); err != nil {
 		return nil, err
 	}
 	for _, place := range o.allowedSources {
