@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -47,4 +48,83 @@ func BenchmarkWorkspace(b *testing.B) {
 				Sources: []*materializerv1.Source{{Id: "s", Repository: u.repo, Base: "HEAD"}},
 			}, hostclient.Ignore))(b)
 		}))
+}
+
+// BenchmarkFirstPrompt times `recoup run`, with a warm daemon and npm cache, from the command to the agent's having its prompt.
+func BenchmarkFirstPrompt(b *testing.B) {
+	u := newNPMUser(b, "11")
+	u.repo, _ = testenv.LargeRepo(b)
+	u.launch().exits(0)
+	compare(b, "worktree-add-and-npx",
+		timed(func(round int) {
+			u.sh(fmt.Sprintf("git worktree add -q %s/plain%d", u.home, round))
+			u.command("npx", "--yes", "--prefer-offline", u.agent.Spec()).start().exits(0)
+		}),
+		func(int) time.Duration {
+			began := time.Now()
+			u.launch().exits(0)
+			// The agent writes to this on a prompt.
+			return testenv.Must(os.Stat(u.env.Get("AGENT_LOG")))(b).ModTime().Sub(began)
+		})
+}
+
+// BenchmarkFix times `recoup fix --yes`, with an instant gate and fixer.
+func BenchmarkFix(b *testing.B) {
+	u := newUser(b, "")
+	u.repo, _ = testenv.LargeRepo(b)
+	u.recoup(0, "daemon", "start")
+	compare(b, "cp",
+		func(round int) time.Duration {
+			// The last scratch copy is removed in the background, which would slow cp down.
+			testenv.Eventually(b, "the trash is empty", func() bool { return u.sh("ls -A "+u.home+"/state/executor/trash") == "" })
+			return timed(func(int) { u.sh(fmt.Sprintf("cp -a . %s/copy%d", u.home, round)) })(round)
+		},
+		timed(func(round int) {
+			u.recoup(0, "fix", "--yes", "--with", fmt.Sprint("touch mended", round), "--", fmt.Sprint("test -e mended", round))
+		}))
+}
+
+// BenchmarkTenfold does some work, and then ten times as much. A ratio of 10 is a cost that grows just as the work does.
+func BenchmarkTenfold(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		size int
+		// prepare returns the work to time.
+		prepare func(u *user, size int) func(round int)
+	}{
+		{"files of a launch", 5000, func(u *user, size int) func(int) {
+			u.repo, _ = testenv.RepoOf(u.t, size)
+			return func(int) { u.recoup(0, "run", "say hi", "--agent", "cmd:testagent") }
+		}},
+		{"files of a fix", 5000, func(u *user, size int) func(int) {
+			u.repo, _ = testenv.RepoOf(u.t, size)
+			return func(n int) {
+				u.recoup(0, "fix", "--yes", "--with", fmt.Sprint("touch m", n), "--", fmt.Sprint("test -e m", n))
+			}
+		}},
+		{"lines of an agent", 5000, func(u *user, size int) func(int) {
+			return func(int) { u.recoup(0, "run", fmt.Sprint("burst ", size), "--agent", "cmd:testagent") }
+		}},
+		{"lines of a gate", 1_000_000, func(u *user, size int) func(int) {
+			return func(int) {
+				u.recoup(0, "run", "say hi", "--agent", "cmd:testagent", "--gate", fmt.Sprint("seq ", size))
+			}
+		}},
+		{"runs", 10, func(u *user, size int) func(int) {
+			return func(int) {
+				for n := range size {
+					u.recoup(0, "fix", "--yes", "--with", fmt.Sprintf("echo %d >m", n), "--", fmt.Sprintf("grep -x %d m", n))
+				}
+			}
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			at := func(size int) func(int) time.Duration {
+				u := newUser(b, "")
+				u.recoup(0, "daemon", "start")
+				return timed(c.prepare(u, size))
+			}
+			compare(b, "a-tenth", at(c.size), at(10*c.size))
+		})
+	}
 }
