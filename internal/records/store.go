@@ -8,14 +8,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/recoup/recoup/internal/failpoint"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -52,8 +50,9 @@ type Column struct {
 type Store[R, E proto.Message] struct {
 	db     *database.DB
 	schema Schema[R, E]
-	// Records share signals, so there is nothing to clean up; a needless wake-up is cheap.
-	signals   [256]notify.Signal
+	recent recent[R]
+	// Records share signals; a needless wake-up is cheap.
+	signals   [slots]notify.Signal
 	anyRecord notify.Signal
 }
 
@@ -102,7 +101,7 @@ func (s *Store[R, E]) Create(ctx context.Context, id, requestID string, record R
 	if err := first(tx); err != nil {
 		return err
 	}
-	names, values, err := s.row(tx, nil)
+	names, values, err := s.row(id, tx, nil)
 	if err != nil {
 		return err
 	}
@@ -137,7 +136,7 @@ func (s *Store[R, E]) Update(ctx context.Context, id string, mark Mark, change f
 		if err := change(tx); err != nil {
 			return err
 		}
-		names, values, err := s.row(tx, before)
+		names, values, err := s.row(id, tx, before)
 		if err != nil {
 			return err
 		}
@@ -190,8 +189,8 @@ func (s *Store[R, E]) changed(id string) {
 }
 
 // row leaves out the columns that are as before, whose indexes SQLite would write again.
-func (s *Store[R, E]) row(tx *Tx[R, E], before []Column) (names []string, values []any, err error) {
-	text, err := encode(tx.Record)
+func (s *Store[R, E]) row(id string, tx *Tx[R, E], before []Column) (names []string, values []any, err error) {
+	text, err := s.recent.encode(id, tx.Record)
 	names, values = []string{"record", "last_sequence"}, []any{text, tx.last + int64(len(tx.events))}
 	for _, c := range s.schema.Columns(tx.Record) {
 		if !slices.Contains(before, c) {
@@ -231,7 +230,7 @@ func (s *Store[R, E]) scan(id string, row database.Row) (record R, last int64, e
 	} else if err != nil {
 		return record, 0, err
 	}
-	record, err = decode[R](text)
+	record, err = s.recent.decode(id, text)
 	return record, last, err
 }
 
@@ -244,9 +243,7 @@ func (s *Store[R, E]) sql(query string) string {
 }
 
 func (s *Store[R, E]) signal(id string) *notify.Signal {
-	h := fnv.New32a()
-	h.Write([]byte(id))
-	return &s.signals[h.Sum32()%uint32(len(s.signals))]
+	return &s.signals[slot(id)]
 }
 
 func placeholders(n int) string {
@@ -255,17 +252,4 @@ func placeholders(n int) string {
 		marks[i] = fmt.Sprintf("$%d", i+1)
 	}
 	return strings.Join(marks, ", ")
-}
-
-// Records are JSON in TEXT columns: the two databases share no binary type, and
-// an operator can read it.
-func encode(m proto.Message) (string, error) {
-	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
-	return string(text), err
-}
-
-func decode[M proto.Message](text string) (M, error) {
-	var m M
-	m, _ = m.ProtoReflect().New().Interface().(M)
-	return m, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(text), m)
 }

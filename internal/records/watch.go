@@ -74,9 +74,11 @@ func (s *Store[R, E]) Watch(ctx context.Context, id string, after int64, final f
 			return err
 		}
 		for after < last || !proto.Equal(record, sent) {
-			events, err := s.Events(ctx, id, after, last)
-			if err != nil {
-				return err
+			var events []E
+			if after < last {
+				if events, err = s.Events(ctx, id, after, last); err != nil {
+					return err
+				}
 			}
 			if after += int64(len(events)); after < last {
 				sent = none
