@@ -148,11 +148,19 @@ func (v *View) commandOutput(chunk []byte) {
 
 // quote writes a program's output behind a bar.
 func (v *View) quote(output []byte) {
+	if len(output) == 0 {
+		return
+	}
+	v.EndLine()
+	// Styling and writing each line by itself would make a chatty gate take seconds longer.
+	var quoted strings.Builder
+	bar := faint.Render("  │ ")
 	for line := range strings.Lines(string(output)) {
 		// A progress bar redraws its line; its last state is enough.
 		line = strings.TrimRight(line, "\r\n")
-		v.lines(faint.Render("  │ "), plain, line[strings.LastIndexByte(line, '\r')+1:])
+		quoted.WriteString(bar + Clean(line[strings.LastIndexByte(line, '\r')+1:]) + "\n")
 	}
+	v.write(quoted.String())
 }
 
 // Output quotes the end of what a program printed.
