@@ -49,6 +49,13 @@ func testImageHost(t *testing.T, engine string) {
 	u.recoup(1, "task", "rm", id).printed("Git LFS")
 	u.recoup(0, "task", "rm", id, "--force")
 
+	id = u.recoup(0, "run", "write f 1 ;; sh git -c user.name=a -c user.email=a@example.com stash -qu", "--agent", "cmd:testagent", "--host", "box", "--json").task().GetId()
+	u.recoup(1, "task", "rm", id).printed("a stash or another branch")
+	u.recoup(0, "task", "prompt", id, "sh git branch side stash; git stash drop -q")
+	u.recoup(1, "task", "rm", id).printed("a stash or another branch")
+	u.recoup(0, "task", "prompt", id, "sh git branch -f side HEAD")
+	u.recoup(0, "task", "rm", id)
+
 	for host, advice := range map[string]string{"odd": "`binary`", "bare": "has no Node.js"} {
 		failed := u.recoup(1, "run", "hi", "--agent", "cmd:testagent", "--host", host, "--json").task()
 		wantFailure(t, failed, apierr.HostUnreachable, advice)
@@ -72,6 +79,28 @@ func testRemovedContainer(t *testing.T, engine string) {
 	u.recoup(0, "task", "prompt", id, "sh git show HEAD:answer ;; read ../second/answer").printed("Healed (worktree)", "\n41\n41\n")
 	u.command("docker", "rm", "--force", "recoup-"+id).start().exits(0)
 	u.recoup(0, "task", "rm", id)
+}
+
+// Once its container has gone, a pulled branch is the only copy of the work.
+func testPulledWorkStays(t *testing.T, engine string) {
+	u := imageUser(t, engine)
+	run := func(prompt string) string {
+		return u.recoup(0, "run", prompt, "--agent", "cmd:testagent", "--host", "box", "--branch", "work", "--json").task().GetId()
+	}
+	first := run("write f 1")
+	u.recoup(0, "task", "pull", first)
+
+	u.command("docker", "rm", "--force", "recoup-"+first).start().exits(0)
+	u.recoup(0, "task", "prompt", first, "write f 2")
+	u.recoup(0, "task", "pull", first)
+	u.recoup(0, "task", "rm", first, "--force")
+
+	second := run("write f 3")
+	u.recoup(0, "task", "pull", second)
+	u.recoup(0, "task", "rm", second, "--force")
+	if got := u.sh("git show work:f work-2:f work-3:f"); got != "1\n2\n3" {
+		t.Errorf("the pulled branches hold %q", got)
+	}
 }
 
 func testGoneHost(h *target) {

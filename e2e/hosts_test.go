@@ -53,6 +53,7 @@ func TestHosts(t *testing.T) {
 		suite(t, dockerTarget(engine))
 		t.Run("an image", func(t *testing.T) { testImageHost(t, engine) })
 		t.Run("a container that is removed", func(t *testing.T) { testRemovedContainer(t, engine) })
+		t.Run("pulled work stays", func(t *testing.T) { testPulledWorkStays(t, engine) })
 		t.Run("a host that is gone", func(t *testing.T) { testGoneHost(dockerTarget(engine)(t)) })
 	})
 }

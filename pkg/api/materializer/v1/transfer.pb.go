@@ -95,7 +95,12 @@ type BundlePiece struct {
 	// There is none if the destination has the commit.
 	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// Set on the first piece of a checkout's work: it has Git LFS content, which no bundle carries.
-	HasLfs        bool `protobuf:"varint,4,opt,name=has_lfs,json=hasLfs,proto3" json:"has_lfs,omitempty"`
+	HasLfs bool `protobuf:"varint,4,opt,name=has_lfs,json=hasLfs,proto3" json:"has_lfs,omitempty"`
+	// Likewise: its repository has a stash or another branch, with commits that
+	// neither that work nor a known commit reaches.
+	HasOtherWork bool `protobuf:"varint,5,opt,name=has_other_work,json=hasOtherWork,proto3" json:"has_other_work,omitempty"`
+	// Likewise: differs between checkouts, also when one is made again in its place.
+	CheckoutId    string `protobuf:"bytes,6,opt,name=checkout_id,json=checkoutId,proto3" json:"checkout_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +161,20 @@ func (x *BundlePiece) GetHasLfs() bool {
 		return x.HasLfs
 	}
 	return false
+}
+
+func (x *BundlePiece) GetHasOtherWork() bool {
+	if x != nil {
+		return x.HasOtherWork
+	}
+	return false
+}
+
+func (x *BundlePiece) GetCheckoutId() string {
+	if x != nil {
+		return x.CheckoutId
+	}
+	return ""
 }
 
 type PlanSourceRequest struct {
@@ -480,7 +499,7 @@ type ReceiveBundleRequest struct {
 	// Set on the first message.
 	Destination *Destination `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
 	// Set on the first message, unless for a mirror: the branch to put the commit
-	// on. One that anybody else has made or moved is left alone, for another name.
+	// on. One that is not as a pull of this checkout left it stays, for another name.
 	Branch        string       `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
 	Piece         *BundlePiece `protobuf:"bytes,3,opt,name=piece,proto3" json:"piece,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -592,12 +611,15 @@ const file_recoup_materializer_v1_transfer_proto_rawDesc = "" +
 	"repository\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x16\n" +
 	"\x06mirror\x18\x02 \x01(\bR\x06mirror\x12%\n" +
-	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"l\n" +
+	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"\xb3\x01\n" +
 	"\vBundlePiece\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x18\n" +
 	"\ashallow\x18\x02 \x03(\tR\ashallow\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x17\n" +
-	"\ahas_lfs\x18\x04 \x01(\bR\x06hasLfs\"\x84\x01\n" +
+	"\ahas_lfs\x18\x04 \x01(\bR\x06hasLfs\x12$\n" +
+	"\x0ehas_other_work\x18\x05 \x01(\bR\fhasOtherWork\x12\x1f\n" +
+	"\vcheckout_id\x18\x06 \x01(\tR\n" +
+	"checkoutId\"\x84\x01\n" +
 	"\x11PlanSourceRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x126\n" +
 	"\x06source\x18\x02 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\"\x82\x01\n" +

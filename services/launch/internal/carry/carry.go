@@ -129,13 +129,16 @@ func hasLFS(ctx context.Context, host *hostclient.Host, source *pb.Source, known
 	return false
 }
 
-// isKnown reports whether some commits reach all the work in a worktree.
+// isKnown reports whether some commits reach all the work in a worktree. Work
+// beside it is a refusal, since no pull would save that.
 func isKnown(ctx context.Context, host *hostclient.Host, source *pb.Source, known []string) (bool, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for resp, err := range rpc.Messages(host.Transfer.SendBundle(ctx, &pb.SendBundleRequest{Repository: source.GetCheckout().GetPath(), KnownCommits: known})) {
 		if err != nil || len(resp.GetPiece().GetData()) > 0 {
 			return false, err
+		} else if resp.GetPiece().GetHasOtherWork() {
+			return false, apierr.New(apierr.WouldLoseWork, "nothing was removed, because %s has a stash or another branch, which a pull does not bring back; have the agent merge or drop it, or give --force", sources.Name(source))
 		}
 	}
 	return true, nil

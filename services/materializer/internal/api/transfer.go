@@ -77,9 +77,12 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 	}
 	defer parcel.Close()
 	send := func(piece *pb.BundlePiece) error { return stream.Send(&pb.SendBundleResponse{Piece: piece}) }
-	first := &pb.BundlePiece{Commit: parcel.Commit, Shallow: parcel.Shallow}
+	first := &pb.BundlePiece{Commit: parcel.Commit, Shallow: parcel.Shallow, CheckoutId: parcel.CheckoutID}
 	if req.GetCommit() == "" {
 		if first.HasLfs, err = parcel.HasLFS(ctx, req.GetKnownCommits()); err != nil {
+			return repo.BundleFault(ctx, err)
+		}
+		if first.HasOtherWork, err = repo.HasOtherWork(ctx, parcel, req.GetKnownCommits()); err != nil {
 			return repo.BundleFault(ctx, err)
 		}
 	}
@@ -118,7 +121,7 @@ func (s *Server) ReceiveBundle(stream grpc.ClientStreamingServer[pb.ReceiveBundl
 	}
 	resp := new(pb.ReceiveBundleResponse)
 	if err = repo.Unpack(ctx, commit, shallow, bundle); err == nil && !first.GetDestination().GetMirror() {
-		resp.Branch, err = repo.PutOnBranch(ctx, commit, first.GetBranch())
+		resp.Branch, err = repo.PutOnBranch(ctx, commit, first.GetBranch(), first.GetPiece().GetCheckoutId())
 	}
 	if err != nil {
 		return err

@@ -40,6 +40,8 @@ func (r *Repository) Tips(ctx context.Context, remoteOnly bool) ([]string, error
 type Parcel struct {
 	Commit  string
 	Shallow []string
+	// CheckoutID is set for all the work in a checkout.
+	CheckoutID string
 
 	dir string
 	git git.Git
@@ -71,6 +73,12 @@ func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err er
 		if p.Commit, err = r.commitWork(ctx, p.dir); err != nil {
 			return nil, git.Fault(err, apierr.RepositoryUnusable, "git cannot read the work in %s; its output says why", r.Name)
 		}
+		// Git writes a worktree's .git when it makes the worktree.
+		made, err := os.Lstat(filepath.Join(r.Checkout, ".git"))
+		if err != nil {
+			return nil, err
+		}
+		p.CheckoutID = hash(r.Checkout, fmt.Sprint(made.ModTime().UnixNano()))
 	}
 	return p, p.git.Run(ctx, "update-ref", bundleRef, p.Commit)
 }
@@ -139,6 +147,26 @@ func (p *Parcel) HasLFS(ctx context.Context, known []string) (bool, error) {
 	return found != "", err
 }
 
+// HasOtherWork reports whether a stash or a branch has a commit that neither the
+// parcel nor a known commit reaches. The task's other worktrees answer for their own branches.
+func (r *Repository) HasOtherWork(ctx context.Context, p *Parcel, known []string) (bool, error) {
+	listing, err := r.git.Text(ctx, "for-each-ref", "--format=%(objectname) %(worktreepath)", "refs/heads/", "refs/stash")
+	if err != nil {
+		return false, err
+	}
+	args, err := p.beyond(ctx, append(slices.Clip(known), p.Commit))
+	if err != nil {
+		return false, err
+	}
+	for line := range strings.Lines(listing) {
+		if tip, checkout, _ := strings.Cut(strings.TrimSpace(line), " "); filepath.Dir(checkout) != filepath.Dir(r.Checkout) {
+			args = append(args, tip)
+		}
+	}
+	found, err := p.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...)
+	return found != "", err
+}
+
 // Write writes the bundle, less what the known commits reach. That may be all of it.
 func (p *Parcel) Write(ctx context.Context, known []string, out io.Writer) error {
 	args, err := p.beyond(ctx, known)
@@ -187,12 +215,11 @@ func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string
 	return git.Fault(err, apierr.RepositoryUnusable, "%s cannot take the commits in; git's output says why", r.Name)
 }
 
-// pullMark is how a branch is known to be as the last pull left it.
-const pullMark = "recoup: pulled"
-
-// PutOnBranch makes a branch for a commit, or moves the one that an earlier pull
-// made, and returns its name.
-func (r *Repository) PutOnBranch(ctx context.Context, commit, name string) (branch string, err error) {
+// PutOnBranch makes a branch for a commit, or moves the one that an earlier pull of
+// the same checkout made, and returns its name. Another's may be its work's only copy.
+func (r *Repository) PutOnBranch(ctx context.Context, commit, name, checkoutID string) (branch string, err error) {
+	// The mark is how a branch is known to be as the last pull left it.
+	pullMark := "recoup: pulled from " + hash(checkoutID)
 	if !sources.IsBranchName(name) {
 		return "", apierr.Invalid("%q is not a name that git takes for a branch", name)
 	}
