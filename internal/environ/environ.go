@@ -2,6 +2,7 @@
 package environ
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,8 +17,24 @@ type Env []string
 // Own returns this process's variables as a child may have them.
 func Own() Env { return Env(os.Environ()).ForChild() }
 
+var credentials = []string{"RECOUP_TOKEN", "RECOUP_READ_TOKEN", "RECOUP_DB"}
+
 // ForChild drops Recoup's own credentials.
-func (e Env) ForChild() Env { return e.Without("RECOUP_TOKEN", "RECOUP_READ_TOKEN", "RECOUP_DB") }
+func (e Env) ForChild() Env { return e.Without(credentials...) }
+
+// UnsetCredentials drops them from this process, for a library that starts a child itself.
+func UnsetCredentials() {
+	for _, name := range credentials {
+		os.Unsetenv(name)
+	}
+}
+
+// Command is exec.CommandContext with the variables of Own.
+func Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = Own()
+	return cmd
+}
 
 // OptionalPrefix begins the id of an environment that work does not wait for.
 const OptionalPrefix = "optional-"

@@ -81,7 +81,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	tag := s.prefix + ids.New()
-	_, env := spec.Env.SplitURLSecrets()
+	_, env := spec.Env.ForChild().SplitURLSecrets()
 	cmd := &exec.Cmd{
 		Path: path, Args: spec.Argv, Dir: spec.Dir,
 		Env:   env.With(TagVariable+"="+tag, "PWD="+spec.Dir),

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/hostclient"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -24,7 +24,7 @@ func (a *app) nameIdentity(ctx context.Context, t *launchv1.Task) {
 	}
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		// If git could only guess here, the host's own settings are left to say.
-		said, _ := exec.CommandContext(ctx, "git", "-C", dir, "-c", "user.useConfigOnly=true", "var", role+"_IDENT").Output()
+		said, _ := environ.Command(ctx, "git", "-C", dir, "-c", "user.useConfigOnly=true", "var", role+"_IDENT").Output()
 		who := gitIdentity.FindStringSubmatch(string(said))
 		if who == nil {
 			continue

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -118,7 +118,7 @@ func absolute(path string) (string, error) {
 
 // checkoutOf returns this checkout if it is a project's, and else the project's URL.
 func checkoutOf(ctx context.Context, project sources.Project) string {
-	urls, _ := exec.CommandContext(ctx, "git", "config", "--get-regexp", `^remote\..*\.url$`).Output() // Outside a repository there are none.
+	urls, _ := environ.Command(ctx, "git", "config", "--get-regexp", `^remote\..*\.url$`).Output() // Outside a repository there are none.
 	if slices.ContainsFunc(strings.Fields(string(urls)), func(url string) bool {
 		found, ok := sources.ProjectOf(url)
 		return ok && strings.EqualFold(found.URL(), project.URL())

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/monitor"
+	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/service"
 )
@@ -83,6 +84,7 @@ func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
 	} else if a.out.Printf("%s/?token=%s", link, own); !o.noOpen && isTerminal(os.Stdout) {
 		a.progress.Notef("The monitor runs until Ctrl-C.")
 		browser.Stdout, browser.Stderr = io.Discard, io.Discard
+		environ.UnsetCredentials()
 		go browser.OpenURL(link + "/?token=" + door.Ticket(own)) //nolint:errcheck // The link has been printed.
 	}
 	server := &http.Server{

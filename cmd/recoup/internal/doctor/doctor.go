@@ -77,7 +77,7 @@ var version = regexp.MustCompile(`(\d+)\.(\d+)\S*`)
 func program(ctx context.Context, subject, name string, least []int, advice string) Finding {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, name, "--version")
+	cmd := environ.Command(ctx, name, "--version")
 	cmd.Dir, cmd.WaitDelay = os.TempDir(), time.Second
 	out, err := cmd.Output()
 	match := version.FindStringSubmatch(string(out))
