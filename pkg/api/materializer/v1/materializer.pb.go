@@ -549,10 +549,9 @@ func (x *RemoveSourcesResponse) GetResult() *Removal {
 	return nil
 }
 
-// What a removal has left.
+// A removal that has ended, or would be accepted. Its activity names the branches that stay.
 type Removal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	KeptBranches  []string               `protobuf:"bytes,1,rep,name=kept_branches,json=keptBranches,proto3" json:"kept_branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -585,13 +584,6 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
 	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Removal) GetKeptBranches() []string {
-	if x != nil {
-		return x.KeptBranches
-	}
-	return nil
 }
 
 type PublishRequest struct {
@@ -947,9 +939,8 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\x86\x01\n" +
 	"\x15RemoveSourcesResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
-	"\x06result\x18\x02 \x01(\v2\x1f.recoup.materializer.v1.RemovalR\x06result\".\n" +
-	"\aRemoval\x12#\n" +
-	"\rkept_branches\x18\x01 \x03(\tR\fkeptBranches\"\xca\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1f.recoup.materializer.v1.RemovalR\x06result\"\t\n" +
+	"\aRemoval\"\xca\x01\n" +
 	"\x0ePublishRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12E\n" +

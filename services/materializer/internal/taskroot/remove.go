@@ -20,8 +20,7 @@ const maxListed = 40
 
 // Remove takes sources out of a root, or with none named, the root away.
 func (r *Roots) Remove(ctx context.Context, op *operation.Op, req *pb.RemoveSourcesRequest) (*pb.Removal, error) {
-	removal := new(pb.Removal)
-	return removal, r.with(ctx, op, req.GetOwner(), func(rt *root) (err error) {
+	return &pb.Removal{}, r.with(ctx, op, req.GetOwner(), func(rt *root) (err error) {
 		// A launch that died half-way has left nothing of anyone's.
 		if err := rt.rollBack(ctx, launchStage); err != nil {
 			return err
@@ -46,7 +45,6 @@ func (r *Roots) Remove(ctx context.Context, op *operation.Op, req *pb.RemoveSour
 				return err
 			} else if kept {
 				op.Notef("Kept the branch %s in %s: it has commits of its own, or is in use.", e.Worktree.Branch, strings.TrimSuffix(e.Worktree.CommonDir, string(filepath.Separator)+".git"))
-				removal.KeptBranches = append(removal.KeptBranches, e.Worktree.Branch)
 			}
 		}
 		for _, name := range unknown {
