@@ -13,6 +13,8 @@ import (
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/keylock"
 	"github.com/recoup/recoup/internal/paths"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
@@ -42,7 +44,7 @@ type Server struct {
 
 	// inFlight is held for reading by all work, and for writing by the sweep.
 	inFlight sync.RWMutex
-	turns    turns
+	byID     keylock.Locks
 
 	stopSweeping context.CancelFunc
 	sweeper      sync.WaitGroup
@@ -111,3 +113,20 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) git(op *operation.Op) git.Git { return git.New(s.host.Processes, op.Env, "") }
+
+// begin checks the id in a request's field, waits until nothing else works on
+// it, and keeps the sweep away until end is called.
+func (s *Server) begin(ctx context.Context, field, id string) (end func(), err error) {
+	if err := ids.Check(field, id); err != nil {
+		return nil, err
+	}
+	unlock, err := s.byID.Lock(ctx, field+"="+id)
+	if err != nil {
+		return nil, err
+	}
+	s.inFlight.RLock()
+	return func() {
+		s.inFlight.RUnlock()
+		unlock()
+	}, nil
+}

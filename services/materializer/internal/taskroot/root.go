@@ -11,9 +11,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/keylock"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
@@ -39,14 +39,12 @@ type Roots struct {
 	repos repository.Store
 	procs *proc.Supervisor
 
-	mu sync.Mutex
-	// busy has a channel for each task whose root is being changed.
-	busy map[string]chan struct{}
+	byTask keylock.Locks
 }
 
 // New returns the roots in dir, whose parent must be a canonical path.
 func New(dir string, repos repository.Store, procs *proc.Supervisor) *Roots {
-	return &Roots{dir: dir, repos: repos, procs: procs, busy: map[string]chan struct{}{}}
+	return &Roots{dir: dir, repos: repos, procs: procs}
 }
 
 // manifest says what in a root is Recoup's. It is also the undo journal: each
@@ -100,7 +98,7 @@ func (r *Roots) with(ctx context.Context, op *operation.Op, owner *pb.Owner, wor
 	if err := ids.Check("task_id", owner.GetTaskId()); err != nil {
 		return err
 	}
-	release, err := r.reserve(ctx, owner.GetTaskId())
+	release, err := r.byTask.Lock(ctx, owner.GetTaskId())
 	if err != nil {
 		return err
 	}
@@ -119,31 +117,6 @@ func (r *Roots) with(ctx context.Context, op *operation.Op, owner *pb.Owner, wor
 		err = errors.Join(err, os.RemoveAll(rt.dir))
 	}
 	return err
-}
-
-func (r *Roots) reserve(ctx context.Context, taskID string) (release func(), err error) {
-	for {
-		r.mu.Lock()
-		done, taken := r.busy[taskID]
-		if !taken {
-			done = make(chan struct{})
-			r.busy[taskID] = done
-		}
-		r.mu.Unlock()
-		if !taken {
-			return func() {
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				delete(r.busy, taskID)
-				close(done)
-			}, nil
-		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
 
 func (rt *root) claim() error {
