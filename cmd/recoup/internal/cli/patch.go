@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
-	"github.com/recoup/recoup/cmd/recoup/internal/follow"
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/fixpolicy"
@@ -69,8 +69,8 @@ func (a *app) fixToPatch(ctx context.Context, req *recoveryv1.StartRunRequest, f
 		return err
 	}
 	file, _ = filepath.Abs(file) // The working directory has been read before.
-	a.progress.Notef("Apply it with: %s", commands.Join("git", "-C", follow.Latest(r).GetProposal().GetRoot(), "apply", file))
-	if !fixpolicy.Trusts(r.GetPolicy(), follow.Latest(r).GetReview()) {
+	a.progress.Notef("Apply it with: %s", commands.Join("git", "-C", view.Latest(r).GetProposal().GetRoot(), "apply", file))
+	if !fixpolicy.Trusts(r.GetPolicy(), view.Latest(r).GetReview()) {
 		return exitWaiting
 	}
 	return nil

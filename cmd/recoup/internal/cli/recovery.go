@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/follow"
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
@@ -154,7 +154,7 @@ func runStatus(ctx context.Context, r *recoveryv1.Run) error {
 	switch {
 	case ctx.Err() != nil:
 		return exitInterrupted
-	case r.GetState() < recoveryv1.RunState_RUN_STATE_RECOVERED:
+	case view.IsOpen(r):
 		return exitWaiting
 	case r.GetState() != recoveryv1.RunState_RUN_STATE_RECOVERED:
 		return exitFailed
@@ -165,7 +165,7 @@ func runStatus(ctx context.Context, r *recoveryv1.Run) error {
 // showEnding shows a run that has been followed. If it has ended and is a
 // task's, what matters is where that leaves the task.
 func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) error {
-	if r.GetTaskId() != "" && r.GetState() >= recoveryv1.RunState_RUN_STATE_RECOVERED {
+	if r.GetTaskId() != "" && !view.IsOpen(r) {
 		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool { return t.GetRunId() != r.GetAttemptId() })
 		if err == nil && !a.json && t.GetRunId() == r.GetAttemptId() {
 			return a.showTask(t)
@@ -180,7 +180,7 @@ type decision struct {
 }
 
 func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, detach bool) error {
-	id, attempt := r.GetAttemptId(), follow.Latest(r)
+	id, attempt := r.GetAttemptId(), view.Latest(r)
 	if r.GetConfirmBy() == nil {
 		return apierr.New(apierr.WrongState, "run %s is %s, and no fix waits for a person", ids.Short(id), enum.Name(r.GetState()))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/redact"
@@ -53,19 +54,11 @@ func (s *run) watch(ctx context.Context, deliver func(func())) error {
 	return nil
 }
 
-// Latest returns a run's latest attempt, or nil.
-func Latest(r *recoveryv1.Run) *recoveryv1.Attempt {
-	if attempts := r.GetAttempts(); len(attempts) > 0 {
-		return attempts[len(attempts)-1]
-	}
-	return nil
-}
-
 func (s *run) need() *need {
 	if s.current.GetConfirmBy() == nil {
 		return nil
 	}
-	return s.confirmation(s.id, Latest(s.current).GetProposal().GetId())
+	return s.confirmation(s.id, view.Latest(s.current).GetProposal().GetId())
 }
 
 func (f *Follower) confirmation(runID, proposalID string) *need {

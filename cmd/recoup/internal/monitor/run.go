@@ -48,17 +48,15 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 	return frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id}, nil
 }
 
-func isOpen(r *recoveryv1.Run) bool { return r.GetState() < recoveryv1.RunState_RUN_STATE_RECOVERED }
-
 // IsOpen reports whether the run has yet to end.
-func (p *runPage) IsOpen() bool { return isOpen(p.Run) }
+func (p *runPage) IsOpen() bool { return view.IsOpen(p.Run) }
 
 // Waiting returns the attempt that waits for a person, or nil.
 func (p *runPage) Waiting() *recoveryv1.Attempt {
 	if p.Run.GetConfirmBy() == nil {
 		return nil
 	}
-	return p.Attempts()[0]
+	return view.Latest(p.Run)
 }
 
 // Attempts returns the latest first.

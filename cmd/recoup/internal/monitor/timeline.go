@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -66,7 +67,7 @@ func timeline(r *recoveryv1.Run, ledger []*recoveryv1.RunEvent) []phase {
 		}
 	}
 	rest := skipped
-	if isOpen(r) {
+	if view.IsOpen(r) {
 		rest = ahead
 		now := cmp.Or(phaseOfState[r.GetState()], min(reached+1, recoveryv1.Phase_PHASE_SNAPSHOT))
 		if r.GetEnding() != nil {

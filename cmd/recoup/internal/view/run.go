@@ -34,8 +34,18 @@ func Finding(f *recoveryv1.Finding) string {
 	return Reveal(strings.TrimSpace(string(f.GetPath()) + " " + f.GetMessage()))
 }
 
+// IsOpen reports whether a run has yet to end.
+func IsOpen(r *recoveryv1.Run) bool { return r.GetState() < recoveryv1.RunState_RUN_STATE_RECOVERED }
+
+// Latest returns a run's latest attempt, or nil.
+func Latest(r *recoveryv1.Run) *recoveryv1.Attempt {
+	if attempts := r.GetAttempts(); len(attempts) > 0 {
+		return attempts[len(attempts)-1]
+	}
+	return nil
+}
+
 // CanUndo reports whether a run has left a fix in the workspace.
 func CanUndo(r *recoveryv1.Run) bool {
-	n := len(r.GetAttempts())
-	return r.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED && n > 0 && r.GetAttempts()[n-1].GetConfirmed() && !r.GetUndone()
+	return r.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED && Latest(r).GetConfirmed() && !r.GetUndone()
 }

@@ -52,7 +52,7 @@ func (v *View) next(rows [][]string) {
 func (v *View) Run(r *recoveryv1.Run) {
 	id, state, ending := ids.Short(r.GetAttemptId()), r.GetState(), r.GetEnding()
 	switch {
-	case state >= recoveryv1.RunState_RUN_STATE_RECOVERED:
+	case !IsOpen(r):
 		reason := ending.GetReason()
 		if r.GetUndone() {
 			reason = "its fix has since been undone"
