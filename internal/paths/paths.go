@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 )
 
 // Within reports whether path is dir or lies below it. It does not read the disk.
@@ -31,4 +34,15 @@ func Canonical(path string) (string, error) {
 	}
 	parent, err = Canonical(parent)
 	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// InGit reports whether a relative path is or lies in a .git, in any letter case.
+func InGit(rel string) bool {
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
+}
+
+// IsMissing reports whether an error shows that a directory is not there. Any
+// other, such as a refusal or a failing disk, leaves that open.
+func IsMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

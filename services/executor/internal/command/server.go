@@ -20,6 +20,7 @@ import (
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/proc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
@@ -81,7 +82,9 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 	if line != "" {
 		spec.Argv = proc.Shell(line)
 	}
-	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
+	if info, err := os.Stat(spec.Dir); err != nil && !paths.IsMissing(err) {
+		return nil, apierr.Fault(apierr.Generic, nil, "the directory to run in cannot be read: %v", err)
+	} else if err != nil || !info.IsDir() {
 		return nil, apierr.Fault(apierr.SourceMissing, nil, "there is no directory %s to run in; check the path", req.GetDirectory())
 	}
 	if req.GetBrief() != "" {

@@ -63,7 +63,7 @@ func (l Layout) Locate(path string, write bool) (root, rel string, ok bool) {
 	}
 	for _, s := range l.Sources {
 		if rel, err := filepath.Rel(s.Root, path); err == nil && filepath.IsLocal(rel) {
-			return s.Root, rel, !write || rel != "." && !slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(rel)), "/"), ".git")
+			return s.Root, rel, !write || rel != "." && !paths.InGit(rel)
 		}
 	}
 	return path, ".", path == l.Directory && !write
@@ -101,7 +101,9 @@ func (t *Table) Adopt(id string, given *executorv1.Layout) error {
 	var failure error
 	canonical := func(path string) string {
 		resolved, err := filepath.EvalSymlinks(path)
-		if err != nil || !filepath.IsAbs(path) {
+		if err != nil && !paths.IsMissing(err) {
+			failure = apierr.Fault(apierr.Generic, nil, "%s cannot be read (%v)", path, err)
+		} else if err != nil || !filepath.IsAbs(path) {
 			failure = apierr.Fault(apierr.SourceMissing, nil, "%s is not there to be adopted; put it back", path)
 		}
 		return resolved

@@ -56,7 +56,7 @@ func (p *project) plan(edits []edit, remove []string) (plan []rewrite, err error
 }
 
 func (p *project) textToEdit(file string, create bool) ([]byte, error) {
-	if !filepath.IsLocal(file) || slices.Contains(strings.Split(strings.ToLower(file), "/"), ".git") {
+	if !filepath.IsLocal(file) || paths.InGit(file) {
 		return nil, fmt.Errorf("%q is not a path in the project", file)
 	}
 	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {

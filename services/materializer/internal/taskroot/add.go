@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -52,10 +51,10 @@ func readableFolder(path string) (string, error) {
 			dir.Close()
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if paths.IsMissing(err) {
 		return "", apierr.Fault(apierr.SourceMissing, nil, "there is no directory %s; check the path, or put it back", path)
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return "", apierr.Fault(apierr.SourceMissing, nil, "%s is not a directory that can be read (%v)", path, err)
+		return "", apierr.Fault(apierr.Generic, nil, "%s cannot be read (%v); check its permissions, and its disk", path, err)
 	}
 	return canonical, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recoup/recoup/internal/paths"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -32,7 +33,7 @@ func judge(c *commonv1.Change, root string, frozen []string) (pb.Verdict, string
 	switch {
 	case c.GetAddsSecret():
 		return pb.Verdict_VERDICT_ESCALATED, "would gain a secret"
-	case slices.Contains(strings.Split(strings.ToLower(rel), "/"), ".git"):
+	case paths.InGit(rel):
 		return pb.Verdict_VERDICT_REJECTED, "is git's own"
 	case c.GetThroughLink():
 		return pb.Verdict_VERDICT_REJECTED, "lies behind a link, or is a link out of the workspace"

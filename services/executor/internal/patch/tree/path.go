@@ -5,9 +5,10 @@ import (
 	"iter"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/recoup/recoup/internal/paths"
 )
 
 // IsGit reports whether a name is .git on any file system.
@@ -15,8 +16,7 @@ func IsGit(name string) bool { return strings.EqualFold(name, ".git") }
 
 // Writable reports whether p lies below the root and outside every .git.
 func Writable(p string) bool {
-	return p != "." && p == path.Clean(p) && filepath.IsLocal(p) &&
-		!slices.ContainsFunc(strings.Split(filepath.ToSlash(p), "/"), IsGit)
+	return p != "." && p == path.Clean(p) && filepath.IsLocal(p) && !paths.InGit(p)
 }
 
 // Parents yields the directories between the root and p, outermost first.
