@@ -83,6 +83,7 @@ func TestFourProcessesMakeOneTrace(t *testing.T) {
 	u.recoup(0, "recovery", "confirm", task.GetRunId())
 	u.recoup(0, "task", "watch", task.GetId())
 	wantFile(t, "42\n", task.GetWorkspacePath(), "answer")
+	u.recoup(0, "recovery", "undo", task.GetRunId())
 
 	for _, s := range []*server{launch, recovery, materializer, executor} {
 		s.stop()
@@ -93,6 +94,7 @@ func TestFourProcessesMakeOneTrace(t *testing.T) {
 		"recoup-materializer: recoup.materializer.v1.MaterializerService/Materialize",
 		"recoup-executor: recoup.executor.v1.SessionService/RunTurn",
 		"recoup-executor: recoup.executor.v1.PatchService/ApplyPatch",
+		"recoup-executor: recoup.executor.v1.PatchService/RevertPatch",
 		"recoup-recovery: freeze", "recoup-recovery: snapshot", "recoup-recovery: apply", "recoup-recovery: thaw",
 	} {
 		if !slices.Contains(trace, want) {

@@ -189,3 +189,16 @@ func TestADiskThatFillsUpLosesNothing(t *testing.T) {
 		t.Errorf("the workspace has %q", left)
 	}
 }
+
+func TestAnAgentsWriteThatDoesNotFitLeavesTheFile(t *testing.T) {
+	t.Parallel()
+	u, disk := newUser(t, ""), smallDisk(t, "16k")
+	u.sh("echo the only copy >" + disk + "/notes")
+	write := func(text string) *process {
+		return u.recoup(0, "run", "write "+disk+"/notes "+text, "--agent", "cmd:testagent", "--folder", disk)
+	}
+	write(strings.Repeat("long", 10_000)).printed("no space left")
+	wantFile(t, "the only copy\n", disk, "notes")
+	write("short")
+	wantFile(t, "short\n", disk, "notes")
+}

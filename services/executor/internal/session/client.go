@@ -89,5 +89,27 @@ func (c client) WriteTextFile(_ context.Context, req acp.WriteTextFileRequest) (
 	if err := root.MkdirAll(filepath.Dir(rel), 0o777); err != nil {
 		return resp, err
 	}
-	return resp, root.WriteFile(rel, []byte(req.Content), 0o666)
+	f, err := root.OpenFile(rel, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return resp, err
+	}
+	err = overwrite(f, []byte(req.Content))
+	return resp, errors.Join(err, f.Close())
+}
+
+// overwrite keeps the file itself, with its owner and links. The file grows before
+// any of it changes, so a full disk leaves it as it was.
+func overwrite(f *os.File, data []byte) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	shared := min(info.Size(), int64(len(data)))
+	if _, err := f.WriteAt(data[shared:], shared); err != nil {
+		return errors.Join(err, f.Truncate(shared))
+	}
+	if _, err := f.WriteAt(data[:shared], 0); err != nil {
+		return err
+	}
+	return f.Truncate(int64(len(data)))
 }

@@ -100,6 +100,8 @@ func (r *Resolver) Resolve(ctx context.Context, name string, strict bool) (Base,
 	switch {
 	case r.live.refs["refs/heads/"+branch] != "" || r.local["refs/heads/"+branch] != "" && !remoteOnly:
 		return r.branch(ctx, branch, remoteOnly)
+	case r.live.refs[tag] != "" && r.local[tag] != "" && !r.isMirror:
+		return r.at(ctx, tag, "") // A fetch would move the user's own tag.
 	case r.live.refs[tag] != "":
 		if err := r.fetch(ctx, r.remote, tag, tag, r.live.refs[tag]); err != nil {
 			return Base{}, err

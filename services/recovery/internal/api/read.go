@@ -102,7 +102,7 @@ func (s *Server) WatchRun(req *pb.WatchRunRequest, stream grpc.ServerStreamingSe
 
 // ReadProposal implements RecoveryService.
 func (s *Server) ReadProposal(req *pb.ReadProposalRequest, stream grpc.ServerStreamingServer[pb.ReadProposalResponse]) error {
-	r, host, err := s.findWithHost(stream.Context(), req.GetRunId())
+	ctx, r, host, err := s.findWithHost(stream.Context(), req.GetRunId())
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (s *Server) ReadProposal(req *pb.ReadProposalRequest, stream grpc.ServerStr
 	if verdict := attempt.GetReview().GetVerdict(); verdict == pb.Verdict_VERDICT_UNSPECIFIED || verdict == pb.Verdict_VERDICT_ESCALATED {
 		return apierr.New(apierr.WrongState, "run %s has no reviewed proposal", ids.Short(r.GetAttemptId()))
 	}
-	for piece, err := range rpc.Messages(host.Patches.ReadPatch(stream.Context(), &executorv1.ReadPatchRequest{PatchId: attempt.GetProposal().GetId()})) {
+	for piece, err := range rpc.Messages(host.Patches.ReadPatch(ctx, &executorv1.ReadPatchRequest{PatchId: attempt.GetProposal().GetId()})) {
 		if err == nil {
 			err = stream.Send(&pb.ReadProposalResponse{Diff: piece.GetDiff()})
 		}

@@ -84,18 +84,19 @@ func (s *Server) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.C
 	return &pb.CancelRunResponse{Run: r}, err
 }
 
-func (s *Server) findWithHost(ctx context.Context, prefix string) (*pb.Run, *hostclient.Host, error) {
+// findWithHost also returns a context in the run's trace.
+func (s *Server) findWithHost(ctx context.Context, prefix string) (context.Context, *pb.Run, *hostclient.Host, error) {
 	r, err := s.Store.Find(ctx, prefix)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	host, err := s.Hosts.Dial(r.GetTarget().GetHost())
-	return r, host, err
+	return telemetry.Under(ctx, r.GetTraceparent()), r, host, err
 }
 
 // BreakFreeze implements RecoveryService.
 func (s *Server) BreakFreeze(ctx context.Context, req *pb.BreakFreezeRequest) (*pb.BreakFreezeResponse, error) {
-	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +116,7 @@ const undoLease = 2 * time.Minute
 
 // UndoRun implements RecoveryService.
 func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoRunResponse, error) {
-	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +146,7 @@ func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoR
 
 // SupplyEnvironment implements RecoveryService.
 func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmentRequest) (*pb.SupplyEnvironmentResponse, error) {
-	r, host, err := s.findWithHost(ctx, req.GetRunId())
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
 	if err != nil || r.GetTarget().GetEnvironmentId() == "" || !run.IsOpen(r) {
 		return &pb.SupplyEnvironmentResponse{}, err
 	}
