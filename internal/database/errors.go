@@ -33,10 +33,15 @@ func Explain(err *error) {
 	}
 }
 
-// CannotWrite reports whether the database's disk is full, or failing.
+// IsServers reports whether an error is a PostgreSQL server's refusal, or a fault on the way to it.
+func IsServers(err error) bool {
+	_, refused := errors.AsType[*pgconn.PgError](err)
+	return refused || err != nil && isOutage(err)
+}
+
+// CannotWrite reports whether SQLite's disk is full, or failing.
 func CannotWrite(err error) bool {
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	return refused && refusal.Code == "53100" || sqliteCode(err) == sqlite3.SQLITE_FULL || sqliteCode(err) == sqlite3.SQLITE_IOERR
+	return sqliteCode(err) == sqlite3.SQLITE_FULL || sqliteCode(err) == sqlite3.SQLITE_IOERR
 }
 
 // sqliteCode returns the primary result code, or 0 for an error that is not SQLite's.

@@ -38,7 +38,8 @@ type Engine struct {
 	workflows []func(*life)
 	life      atomic.Pointer[life]
 	// unbegun is set when some stored work may have no workflow.
-	unbegun atomic.Bool
+	unbegun       atomic.Bool
+	strandedAfter time.Duration
 
 	open   context.Context
 	stop   context.CancelFunc
@@ -51,6 +52,7 @@ type life struct {
 	dbos dbos.Context
 	// replica is empty on SQLite.
 	replica string
+	hands   *hands
 }
 
 // Open opens a service's database, and prepares an engine on it.
@@ -64,7 +66,7 @@ func Open(ctx context.Context, config database.Config) (_ *Engine, err error) {
 			}
 		}
 	}
-	e := &Engine{service: config.Service, log: config.Log}
+	e := &Engine{service: config.Service, log: config.Log, strandedAfter: strandedAfter}
 	if e.DB, err = database.Open(ctx, config); err != nil {
 		return nil, err
 	}
@@ -108,7 +110,7 @@ func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
 }
 
 func (e *Engine) beginLife(ctx context.Context) (err error) {
-	l := &life{}
+	l := &life{hands: newHands()}
 	config := dbos.Config{AppName: "recoup-" + e.service, ApplicationVersion: version, Logger: e.log.With("component", "dbos")}
 	if server := e.DB.Server; server == nil {
 		config.SQLiteSystemDB = e.DB.DB

@@ -18,6 +18,8 @@ const (
 	// settling is how many beats in a row a replica must have made before it calls
 	// another dead. After an outage all have been silent, and none is.
 	settling = 4
+	// strandedAfter is longer than DBOS's longest pause between tries, after which it may yet begin a workflow.
+	strandedAfter = 35 * time.Second
 )
 
 // replica is an engine's part among the others on a PostgreSQL server.
@@ -65,18 +67,33 @@ func (r *replica) takeOver(ctx context.Context) error {
 	return r.DB.Server.Briefly(ctx, func() error { return r.resumeOrphans(ctx) })
 }
 
-// orphans returns the pending workflows whose replicas are gone.
+// orphans returns the pending workflows whose replicas are gone, and those of this one that it does not run.
 func (r *replica) orphans(ctx context.Context) (names []string, _ error) {
+	l := r.life.Load()
 	client, cancel := r.client(ctx)
 	defer cancel()
 	pending, err := dbos.ListWorkflows(client, dbos.WithFilterStatus(dbos.WorkflowStatusPending), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
-	if len(pending) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	var own []string
+	for _, w := range pending {
+		if w.ExecutorID == l.replica {
+			own = append(own, w.ID)
+		}
+	}
+	// Only the time for which the database has answered counts.
+	var before time.Time
+	if time.Duration(r.streak.Load())*beatEvery >= r.strandedAfter {
+		before = time.Now().Add(-r.strandedAfter)
+	}
+	if names = l.hands.stranded(own, before); len(own) == len(pending) {
+		return names, nil
 	}
 	// This comes second, or a replica that joined in between would seem gone.
 	alive, err := r.DB.Server.Alive(ctx)
 	for _, w := range pending {
-		if !alive[w.ExecutorID] {
+		if w.ExecutorID != l.replica && !alive[w.ExecutorID] {
 			names = append(names, w.ID)
 		}
 	}
@@ -90,7 +107,8 @@ func (r *replica) resumeOrphans(ctx context.Context) error {
 	}
 	client, cancel := r.client(ctx)
 	defer cancel()
-	r.log.Info("taking over from a replica that is gone", "workflows", len(orphans))
+	r.log.Info("taking over work that no replica runs", "workflows", len(orphans))
+	r.life.Load().hands.forget(orphans)
 	_, err = dbos.ResumeWorkflows[struct{}](client, orphans)
 	return err
 }

@@ -47,17 +47,29 @@ func Register[I any](e *Engine, name string, body func(*Flow, I)) *Workflow[I] {
 
 func (w *Workflow[I]) run(ctx dbos.Context, in envelope[I]) (struct{}, error) {
 	f := &Flow{ctx: ctx, traceparent: in.Traceparent, engine: w.engine}
-	w.body(f, in.Input)
-	if database.CannotWrite(f.interrupted) {
-		w.engine.replay(ctx, f.interrupted)
+	id, _ := dbos.GetWorkflowID(ctx) // It fails only outside a workflow.
+	l := w.engine.life.Load()
+	func() {
+		defer l.hands.hold(id)()
+		w.body(f, in.Input)
+	}()
+	switch {
+	case l.replica != "" && ctx.Err() == nil && database.IsServers(f.interrupted):
+		// DBOS tries again after only some faults of a connection, and after the others
+		// would end the workflow as failed, for good. This error has it leave the workflow
+		// pending, for the takeover, which can tell whether it is still this replica's.
+		w.engine.log.Warn("a workflow lost its checkpoint, and will go on from the one before", "workflow", id, "error", f.interrupted)
+		l.hands.drop(id)
+		return struct{}{}, dbos.ErrConflictingWorkflowID
+	case l.replica == "" && database.CannotWrite(f.interrupted):
+		w.engine.replay(ctx, id, f.interrupted)
 	}
 	return struct{}{}, f.interrupted
 }
 
 // replay has a workflow whose checkpoint was lost go on from the one before, as after
 // a crash. DBOS would end it as failed, for good, and its leases would never be released.
-func (e *Engine) replay(workflow dbos.Context, cause error) {
-	id, _ := dbos.GetWorkflowID(workflow) // It fails only outside a workflow.
+func (e *Engine) replay(workflow dbos.Context, id string, cause error) {
 	e.log.Warn("a workflow waits until the database can be written", "workflow", id, "error", cause)
 	for workflow.Err() == nil {
 		if _, err := dbos.ResumeWorkflows[struct{}](e.life.Load().dbos, []string{id}); err == nil {
@@ -74,8 +86,9 @@ func (e *Engine) replay(workflow dbos.Context, cause error) {
 // context, because the end of a request must not cancel the work.
 func (w *Workflow[I]) Start(id, traceparent string, input I) error {
 	defer failpoint.Around("start workflow", string(w.name))()
-	_, err := dbos.RunWorkflow(w.engine.life.Load().dbos, w.function, envelope[I]{traceparent, input},
-		dbos.WithWorkflowID(string(w.name)+"/"+id), dbos.WithRunInstance(w.name))
+	l, id := w.engine.life.Load(), string(w.name)+"/"+id
+	defer l.hands.hold(id)()
+	_, err := dbos.RunWorkflow(l.dbos, w.function, envelope[I]{traceparent, input}, dbos.WithWorkflowID(id), dbos.WithRunInstance(w.name))
 	if err != nil {
 		w.engine.unbegun.Store(true)
 		return apierr.New(apierr.Unavailable, "the work is stored, and begins as soon as the database can be written (%v)", err)
