@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/ids"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
@@ -22,9 +23,10 @@ import (
 )
 
 const (
-	maxConnections = 10
-	// IdleTransactionLimit frees the locks of a replica that was paused in mid-transaction.
-	IdleTransactionLimit = 3 * time.Second
+	maxConnections  = 10
+	maxForWorkflows = 20
+	// idleTransactionLimit frees the locks of a replica that was paused in mid-transaction.
+	idleTransactionLimit = 3 * time.Second
 )
 
 //go:embed migrations
@@ -32,9 +34,12 @@ var replicaMigrations embed.FS
 
 // Server is a service's place on a PostgreSQL server.
 type Server struct {
-	URL, Schema string
+	Schema string
+	// Workflows is the connections of the workflow engine.
+	Workflows *pgxpool.Pool
 
 	config *pgx.ConnConfig
+	lines  lines
 	// beats has connections of its own, so that a busy replica is not taken for dead.
 	beats      *sql.DB
 	open       context.Context
@@ -45,15 +50,22 @@ type Server struct {
 }
 
 func openPostgres(ctx context.Context, c Config) (*DB, error) {
-	config, err := pgx.ParseConfig(c.URL)
+	pool, err := pgxpool.ParseConfig(c.URL)
 	// The library's error quotes the URL.
 	if scheme, _, _ := strings.Cut(c.URL, "://"); err != nil || scheme != "postgres" && scheme != "postgresql" {
 		return nil, errors.New("--db must be like postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters %-encoded; leave it out for SQLite")
 	}
-	s := &Server{URL: c.URL, Schema: "recoup_" + c.Service, config: config, name: ids.New(), announced: make(chan string, 10*maxAnnounced)}
+	config := pool.ConnConfig
+	s := &Server{Schema: "recoup_" + c.Service, config: config, name: ids.New(), announced: make(chan string, 10*maxAnnounced)}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
-	config.RuntimeParams["search_path"], config.RuntimeParams["application_name"] = s.Schema, "recoup-"+c.Service
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(IdleTransactionLimit.Milliseconds())
+	config.DialFunc = s.lines.track(config.DialFunc)
+	config.RuntimeParams["application_name"] = "recoup-" + c.Service
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(idleTransactionLimit.Milliseconds())
+	pool.ConnConfig, pool.MaxConns, pool.MaxConnIdleTime = config.Copy(), maxForWorkflows, 5*time.Minute
+	if s.Workflows, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pool); err != nil {
+		return nil, err
+	}
+	config.RuntimeParams["search_path"] = s.Schema
 
 	var stop context.CancelFunc
 	s.open, stop = context.WithCancel(context.Background())
@@ -61,7 +73,9 @@ func openPostgres(ctx context.Context, c Config) (*DB, error) {
 	s.beats.SetMaxIdleConns(3)
 	db := &DB{DB: stdlib.OpenDB(*config), Server: s, release: func() error {
 		stop()
+		defer time.AfterFunc(time.Second, s.lines.hangUp).Stop()
 		s.background.Wait()
+		s.Workflows.Close()
 		return s.beats.Close()
 	}}
 	db.SetMaxOpenConns(maxConnections)
@@ -121,7 +135,7 @@ func (s *Server) Exclusively(ctx context.Context, work func() error) error {
 }
 
 // Briefly runs work unless another replica is in Briefly too. The lock lasts no
-// longer than IdleTransactionLimit, so a replica that is paused cannot keep it.
+// longer than idleTransactionLimit, so a replica that is paused cannot keep it.
 func (s *Server) Briefly(ctx context.Context, work func() error) error {
 	tx, err := s.beats.BeginTx(ctx, nil)
 	if err != nil {

@@ -17,9 +17,14 @@ func (s *Server) Join(ctx context.Context, replica string) error {
 	return err
 }
 
-// Beat says that a replica is still alive. One that has been removed is Fenced.
+// Beat says that a replica is still alive. One that has been removed is Fenced. If
+// ctx's deadline passes with no answer, every connection to the server is given up.
 func (s *Server) Beat(ctx context.Context, replica string) error {
-	return whileAlive(s.beats.QueryRowContext(ctx, "UPDATE replicas SET seen_at = now() WHERE id = $1 RETURNING id", replica).Scan(&replica))
+	err := s.beats.QueryRowContext(ctx, "UPDATE replicas SET seen_at = now() WHERE id = $1 RETURNING id", replica).Scan(&replica)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.lines.hangUp()
+	}
+	return whileAlive(err)
 }
 
 // Leave lets the others take a replica's work over at once.

@@ -117,8 +117,8 @@ func (e *Engine) beginLife(ctx context.Context) (err error) {
 	} else {
 		machine, _ := os.Hostname()
 		l.replica = machine + "-" + ids.New()
-		config.DatabaseURL, config.DatabaseSchema, config.ExecutorID = server.URL, server.Schema, l.replica
-		config.SystemDBIdleTransactionTimeout, config.SkipMigrations = database.IdleTransactionLimit, e.life.Load() != nil
+		config.SystemDBPool, config.DatabaseSchema, config.ExecutorID = server.Workflows, server.Schema, l.replica
+		config.SkipMigrations = e.life.Load() != nil
 	}
 	// The context must not be cancellable: that would mark workflows cancelled
 	// for good, where Shutdown leaves them to resume.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/internal/testenv/databases"
@@ -82,4 +83,25 @@ func TestASlowStepIsNotTakenForStranded(t *testing.T) {
 	if began.Load() != 1 {
 		t.Errorf("its step began %d times", began.Load())
 	}
+}
+
+// As in a failover: the connections that are open fall silent, and new ones work.
+func TestNothingWaitsOnAServerThatHasFallenSilent(t *testing.T) {
+	t.Parallel()
+	var latest, lastSilent atomic.Int64
+	w, finished := behind(t, func(conn int, _ []byte) databases.Fate {
+		if latest.Store(max(latest.Load(), int64(conn))); int64(conn) <= lastSilent.Load() {
+			return databases.Swallowed
+		}
+		return databases.Delivered
+	}, func() { lastSilent.CompareAndSwap(0, latest.Load()) })
+	testenv.Must(0, w.Start("one", "", ""))(t)
+	testenv.Eventually(t, "the server falls silent", func() bool { return lastSilent.Load() > 0 })
+
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	if err := w.engine.DB.Transact(ctx, func(*database.Tx) error { return nil }); ctx.Err() != nil || err != nil && !apierr.Is(err, apierr.DatabaseDown) {
+		t.Fatalf("a transaction got %v", err)
+	}
+	testenv.Eventually(t, "the workflow finishes", func() bool { return finished.Load() == 1 })
 }
