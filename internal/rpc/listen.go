@@ -26,8 +26,13 @@ func (s Security) Listen(ctx context.Context, a Address) (net.Listener, error) {
 	if s.Tokens.Write == "" && s.ClientCAFile == "" {
 		return nil, fmt.Errorf("listening on %s needs a token; set RECOUP_TOKEN to a long random value, or give --tls-client-ca", a)
 	}
+	if s.Tokens.Read != "" && s.Tokens.Read == s.Tokens.Write {
+		return nil, errors.New("RECOUP_READ_TOKEN is the same as RECOUP_TOKEN, so whoever may read could write; give it a value of its own")
+	}
 	var config *tls.Config
 	switch {
+	case (s.CertFile == "") != (s.KeyFile == ""):
+		return nil, errors.New("give both --tls-cert and --tls-key, or neither")
 	case s.CertFile != "":
 		current, err := reloading(s.loadTLS)
 		if err != nil {

@@ -123,6 +123,13 @@ func TestListenRefusesWhatWouldBeUnguarded(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", address, err, c.want)
 		}
 	}
+	for want, s := range map[string]Security{
+		"could write": {Tokens: Tokens{Write: "t", Read: "t"}}, "give both": {Tokens: Tokens{Write: "t"}, KeyFile: file},
+	} {
+		if _, err := s.Listen(t.Context(), Address{HostPort: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestMutualTLSFollowsItsFiles(t *testing.T) {
