@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,7 +17,7 @@ import (
 func Write(path string, data []byte) error {
 	defer failpoint.Around("write", path)()
 	dir := filepath.Dir(path)
-	f, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*.tmp")
+	f, err := os.CreateTemp(dir, tempName(path))
 	if err != nil {
 		return err
 	}
@@ -29,6 +30,18 @@ func Write(path string, data []byte) error {
 		return errors.Join(err, os.Remove(f.Name()))
 	}
 	return SyncDir(dir)
+}
+
+func tempName(path string) string { return "." + filepath.Base(path) + ".*.tmp" }
+
+// Sweep removes what a crash left of writes to path. Nobody may be writing it.
+func Sweep(path string) error {
+	dir := filepath.Dir(path)
+	left, err := fs.Glob(os.DirFS(dir), tempName(path))
+	for _, name := range left {
+		err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+	}
+	return err
 }
 
 // SyncDir makes the creations, renames and removals in a directory survive a

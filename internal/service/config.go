@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/transport"
+
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/internal/rpc"
@@ -91,6 +93,14 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 func (c Config) check() error {
 	if c.Pool != "" && (c.Peers[Executor] != "" || c.Peers[Materializer] != "" || len(c.Hosts) > 0) {
 		return errors.New("--pool takes the place of --executor, --materializer and --hosts; leave those out")
+	}
+	if c.HostTimeout < 0 {
+		return errors.New("--host-timeout must not be negative")
+	}
+	for name, address := range c.Hosts {
+		if _, err := transport.Parse(address, ""); err != nil {
+			return fmt.Errorf("--hosts %s: %w", name, err)
+		}
 	}
 	return nil
 }

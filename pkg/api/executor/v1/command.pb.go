@@ -7,14 +7,16 @@
 package executorv1
 
 import (
-	v11 "github.com/recoup/recoup/pkg/api/common/v1"
-	v1 "github.com/recoup/recoup/pkg/api/host/v1"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+
+	v11 "github.com/recoup/recoup/pkg/api/common/v1"
+	v1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 
 const (
@@ -32,7 +34,9 @@ type RunCommandRequest struct {
 	// Work in this copy: the directory, variables and command are repointed to it.
 	Scratch *Scratch `protobuf:"bytes,4,opt,name=scratch,proto3" json:"scratch,omitempty"`
 	// Put in a file that `RECOUP_BRIEF_FILE` names. Standard input is empty.
-	Brief         string `protobuf:"bytes,5,opt,name=brief,proto3" json:"brief,omitempty"`
+	Brief string `protobuf:"bytes,5,opt,name=brief,proto3" json:"brief,omitempty"`
+	// If the host stops meanwhile, fail as `turn_interrupted`. Else the command runs again, on what it has changed.
+	AtMostOnce    bool `protobuf:"varint,6,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +104,13 @@ func (x *RunCommandRequest) GetBrief() string {
 		return x.Brief
 	}
 	return ""
+}
+
+func (x *RunCommandRequest) GetAtMostOnce() bool {
+	if x != nil {
+		return x.AtMostOnce
+	}
+	return false
 }
 
 type RunCommandResponse struct {
@@ -345,13 +356,15 @@ var File_recoup_executor_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xf2\x01\n" +
+	" recoup/executor/v1/command.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\x94\x02\n" +
 	"\x11RunCommandRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
 	"\acommand\x18\x02 \x01(\v2\x19.recoup.common.v1.CommandR\acommand\x12\"\n" +
 	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x125\n" +
 	"\ascratch\x18\x04 \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x14\n" +
-	"\x05brief\x18\x05 \x01(\tR\x05brief\"\x83\x01\n" +
+	"\x05brief\x18\x05 \x01(\tR\x05brief\x12 \n" +
+	"\fat_most_once\x18\x06 \x01(\bR\n" +
+	"atMostOnce\"\x83\x01\n" +
 	"\x12RunCommandResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
 	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\x9f\x02\n" +

@@ -96,6 +96,12 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 		spec.Env = spec.Env.With("RECOUP_BRIEF_FILE=" + brief)
 	}
 
+	if req.GetAtMostOnce() {
+		if err := op.PassPointOfNoReturn(apierr.Fault(apierr.TurnInterrupted, nil, "the host stopped during the command")); err != nil {
+			return nil, err
+		}
+	}
+
 	kept := clip.NewBuffer(headBytes, tailBytes)
 	out := commands.Redactor(req.GetCommand(), op.Env).NewWriter(io.MultiWriter(kept, op.Output(streamedBytes)))
 	spec.Stdout, spec.Stderr = out, out

@@ -133,6 +133,9 @@ func fix(ctx context.Context, op *operation.Op, p *provider, g git.Git, req *exe
 		default:
 			var plan []rewrite
 			if plan, err = project.plan(a.Edits, a.Delete); err == nil {
+				if err := op.PassPointOfNoReturn(apierr.Fault(apierr.TurnInterrupted, nil, "the host stopped amid the model's edits")); err != nil {
+					return "", err
+				}
 				return a.Summary, project.write(plan)
 			}
 		}

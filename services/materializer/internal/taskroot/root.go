@@ -137,6 +137,9 @@ func (rt *root) claim() error {
 		return conflict(rt.dir, "is a link or a file")
 	}
 
+	if err := atomicfile.Sweep(rt.marker()); err != nil {
+		return err
+	}
 	taskID := rt.TaskID
 	info, err := os.Lstat(rt.marker())
 	switch {
@@ -179,8 +182,7 @@ func (rt *root) save() error { return atomicfile.Save(rt.marker(), formatVersion
 func (rt *root) unknown() (names []string, err error) {
 	found, err := os.ReadDir(rt.dir)
 	for _, f := range found {
-		if f.Name() != markerName && !strings.HasPrefix(f.Name(), "."+markerName) &&
-			!slices.ContainsFunc(rt.Entries, func(e *entry) bool { return e.name() == f.Name() }) {
+		if f.Name() != markerName && !slices.ContainsFunc(rt.Entries, func(e *entry) bool { return e.name() == f.Name() }) {
 			names = append(names, f.Name())
 		}
 	}

@@ -18,10 +18,10 @@ import (
 
 // scratch makes the attempt's copy. Later steps get the same one back, because
 // they attach to the same operation.
-func (s *step) scratch(ctx context.Context) (*executorv1.Scratch, error) {
+func (s *step) scratch(ctx context.Context, start int) (*executorv1.Scratch, error) {
 	shared := *s
 	shared.name = "scratch"
-	op, record, err := shared.operation(ctx, "create")
+	op, record, err := shared.operation(ctx, fmt.Sprint("create", start))
 	if err != nil {
 		return nil, err
 	}

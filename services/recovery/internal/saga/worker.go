@@ -3,6 +3,7 @@ package saga
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -50,12 +51,31 @@ type job struct {
 	record  func(context.Context, *hostv1.Progress) error
 	scratch *executorv1.Scratch
 	brief   string
+	edits   bool
 }
 
-// employ has the fixer or the reviewer work in the attempt's scratch copy.
-func (s *step) employ(ctx context.Context, as role) (done report, err error) {
-	var j job
-	if j.scratch, err = s.scratch(ctx); err != nil {
+// maxStarts ends the attempt of a fixer that itself brings its host down.
+const maxStarts = 3
+
+// employ has the fixer or the reviewer work in the attempt's scratch copy. A fixer that its
+// host cut off begins again in a new copy: in the old one it would make its changes twice.
+func (s *step) employ(ctx context.Context, as role) (report, error) {
+	for start := 1; ; start++ {
+		done, err := s.startWorker(ctx, as, start)
+		switch fault := apierr.FaultOf(err); {
+		case fault.GetCategory() == apierr.TurnInterrupted && as.edits && start < maxStarts:
+		case fault.GetCategory() == apierr.TurnInterrupted, fault.GetCategory() == apierr.TurnFailed:
+			return done, &workerFailure{"broke off (" + fault.GetMessage() + ")"}
+		default:
+			// Any other fault, such as a login or a usage limit, would meet the next attempt too.
+			return done, err
+		}
+	}
+}
+
+func (s *step) startWorker(ctx context.Context, as role, start int) (done report, err error) {
+	j := job{edits: as.edits}
+	if j.scratch, err = s.scratch(ctx, start); err != nil {
 		return done, err
 	}
 	changes, err := s.changesSoFar(ctx)
@@ -63,7 +83,7 @@ func (s *step) employ(ctx context.Context, as role) (done report, err error) {
 		return done, err
 	}
 	j.brief = as.brief(s.run, changes)
-	if j.op, j.record, err = s.operation(ctx, "work"); err != nil {
+	if j.op, j.record, err = s.operation(ctx, fmt.Sprint("work", start)); err != nil {
 		return done, err
 	}
 
@@ -71,26 +91,19 @@ func (s *step) employ(ctx context.Context, as role) (done report, err error) {
 	case *pb.Worker_Command:
 		return s.runCommand(ctx, j, kind.Command)
 	case *pb.Worker_Agent:
-		done, err = s.runAgent(ctx, j, kind.Agent)
+		return s.runAgent(ctx, j, kind.Agent)
 	case *pb.Worker_Llm:
 		if !as.edits {
 			j.scratch = nil
 		}
-		done, err = s.askModel(ctx, j, kind.Llm)
+		return s.askModel(ctx, j, kind.Llm)
 	}
-	if err == nil {
-		return done, nil
-	}
-	// Any other fault, such as a login or a usage limit, would meet the next attempt too.
-	if fault := apierr.FaultOf(err); fault.GetCategory() == apierr.TurnFailed || fault.GetCategory() == apierr.TurnInterrupted {
-		err = &workerFailure{"broke off (" + fault.GetMessage() + ")"}
-	}
-	return done, err
+	return done, apierr.Invalid("the run has a kind of fixer or reviewer that this recoup lacks; upgrade it")
 }
 
 func (s *step) runCommand(ctx context.Context, j job, command *commonv1.Command) (report, error) {
 	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand, &executorv1.RunCommandRequest{
-		Operation: j.op, Command: command, Directory: s.run.GetTarget().GetDirectory(), Scratch: j.scratch, Brief: j.brief,
+		Operation: j.op, Command: command, Directory: s.run.GetTarget().GetDirectory(), Scratch: j.scratch, Brief: j.brief, AtMostOnce: j.edits,
 	}, j.record)
 	if err == nil && !commands.Passed(result) && result.GetStatus() != commonv1.CommandStatus_COMMAND_STATUS_FAILED {
 		err = &workerFailure{commands.Ending(result)}
