@@ -87,7 +87,7 @@ func (a *app) root() *cobra.Command {
 	})
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		if cmd.HasSubCommands() {
+		if !cmd.Runnable() {
 			refuseUnknown(cmd)
 		}
 	}
