@@ -52,21 +52,26 @@ func wholeDiff(diff []byte) []*fileDiff {
 
 // splitDiff keeps a file's lines for as long as fits says so of the file's size and of the whole.
 func splitDiff(diff []byte, fits func(file, all int) bool) (files []*fileDiff) {
-	inHunk, size := false, 0
+	inHunk, afterGap, size := false, false, 0
 	for line := range strings.Lines(view.Reveal(string(diff))) {
 		line = strings.TrimSuffix(line, "\n")
+		isFragment := afterGap
+		afterGap = false
 		switch names, isHeader := strings.CutPrefix(line, "diff --git "); {
 		case isHeader:
 			files, inHunk = append(files, &fileDiff{Name: fileName(names)}), false
 			continue
 		case gap.MatchString(line):
 			// What follows may be another file's.
-			files, inHunk = append(files, &fileDiff{Name: "After the gap"}), true
+			files, inHunk, afterGap = append(files, &fileDiff{Name: "After the gap"}), true, true
 		case len(files) == 0:
 			files = append(files, &fileDiff{Name: "Modes and directories"})
 		}
 		f, kind := files[len(files)-1], remark
 		switch first := line[:min(len(line), 1)]; {
+		case isFragment: // The cut took its start, so a sign there is only text.
+		case !inHunk && strings.HasPrefix(line, "rename to "):
+			f.Name = unquote(strings.TrimPrefix(line, "rename to "))
 		case first == "@":
 			inHunk = true
 		case !inHunk && (first == "+" || first == "-" || strings.HasPrefix(line, "index ")):
@@ -104,20 +109,19 @@ func (f *fileDiff) add(kind lineKind, line string) {
 	f.lines, f.size = f.lines+1, f.size+len(line)+1
 }
 
-// newName is the end of "a/OLD b/NEW". Git quotes a name that is not plain ASCII.
-var newName = regexp.MustCompile(` ("b/(?:[^"\\]|\\.)*"|b/.*)$`)
-
+// fileName reads "a/NAME b/NAME" by its halves, since a name may hold " b/" itself.
+// A renamed file's halves differ, and a later line names it.
 func fileName(names string) string {
-	// A name may hold " b/" itself.
-	if name := names[min(2, len(names)/2) : len(names)/2]; names == "a/"+name+" b/"+name {
-		return name
-	}
-	name := strings.TrimPrefix(newName.FindString(names), " ")
-	if plain, err := strconv.Unquote(name); err == nil {
-		name = view.Reveal(plain)
-	}
-	if name, ok := strings.CutPrefix(name, "b/"); ok {
+	if name, ok := strings.CutPrefix(unquote(names[:len(names)/2]), "a/"); ok && unquote(names[len(names)/2+1:]) == "b/"+name {
 		return name
 	}
 	return names
+}
+
+// unquote reads a name that git has quoted because it is not plain ASCII.
+func unquote(name string) string {
+	if plain, err := strconv.Unquote(name); err == nil && name[0] == '"' {
+		return view.Reveal(plain)
+	}
+	return name
 }
