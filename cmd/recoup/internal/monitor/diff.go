@@ -118,7 +118,7 @@ func fileName(names string) string {
 	return names
 }
 
-// unquote reads a name that git has quoted because it is not plain ASCII.
+// unquote reads a name that git has quoted for the characters in it.
 func unquote(name string) string {
 	if plain, err := strconv.Unquote(name); err == nil && name[0] == '"' {
 		return view.Reveal(plain)

@@ -111,13 +111,13 @@ func TestDiffForReading(t *testing.T) {
 	f := start(t)
 	const keyLine = "c2VjcmV0c2VjcmV0c2VjcmV0"
 	dir := plainDir(t, `echo 1 >f; { echo '-----BEGIN PRIVATE'' KEY-----'; yes `+keyLine+` | head; echo '-----END PRIVATE'' KEY-----'; } >key`)
-	diff := string(f.fix(dir, "chmod 666 f; mkdir logs; echo tail >>key; yes "+token+" | head -30000 >many; echo last >z").GetDiff())
+	diff := string(f.fix(dir, "chmod 666 f; mkdir logs; echo tail >>key; yes "+token+" | head -30000 >many; echo last >zoë; mkdir é; echo A=hidden >é/.env").GetDiff())
 	if len(diff) > 256<<10 {
 		t.Errorf("the diff has %d bytes", len(diff))
 	}
 	for text, want := range map[string]bool{
-		`# mode of "f": 0644 to 0666`: true, `# new empty directory "logs"`: true, "+tail": true, "bytes left out": true, "+last": true,
-		keyLine: false, "ghp_": false, "a1a1a1a1": false,
+		`# mode of "f": 0644 to 0666`: true, `# new empty directory "logs"`: true, "+tail": true, "bytes left out": true, "+last": true, "+++ b/zoë": true,
+		"hidden": false, keyLine: false, "ghp_": false, "a1a1a1a1": false,
 	} {
 		wantEqual(t, "holds "+text, strings.Contains(diff, text), want)
 	}

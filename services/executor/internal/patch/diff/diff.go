@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/git"
@@ -101,7 +102,9 @@ func (d Differ) run(ctx context.Context, option string) ([]byte, error) {
 	if slices.ContainsFunc(d.changes, func(c tree.Change) bool { return c.Before.Kind == tree.Link && c.After.Kind == tree.Dir }) {
 		renames = "--no-renames" // Git writes where a link was only if it sees the link deleted.
 	}
+	// Git writes every letter beyond ASCII in octal, and nobody can review such a name. Only one that is not text needs it.
+	inOctal := slices.ContainsFunc(d.changes, func(c tree.Change) bool { return !utf8.ValidString(c.Path) })
 	var out bytes.Buffer
-	err := d.git.Pipe(ctx, nil, &out, "diff-tree", "--patch", renames, option, "before", "after", "--")
+	err := d.git.Pipe(ctx, nil, &out, "-c", fmt.Sprint("core.quotePath=", inOctal), "diff-tree", "--patch", renames, option, "before", "after", "--")
 	return out.Bytes(), err
 }
