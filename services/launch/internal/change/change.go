@@ -211,12 +211,13 @@ func (all *Changes) agree(ctx context.Context, host *hostclient.Host, in input, 
 	if _, err := host.Workspace.AdoptLayout(ctx, task.Adoption(t)); passing(err) {
 		return err
 	}
+	op := &hostv1.Operation{Owner: in.ID + "-back", Name: "open_session", EnvironmentId: t.GetEnvironmentId(), TaskId: in.TaskID}
 	if c != nil && c.movedAgent {
-		op := &hostv1.Operation{Owner: in.ID + "-back", Name: "open_session", EnvironmentId: t.GetEnvironmentId(), TaskId: in.TaskID}
 		_, _ = hostclient.Follow(ctx, host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(t)}, hostclient.Ignore)
-		if err := host.EndOperations(ctx, op.GetOwner()); err != nil {
-			return err
-		}
+	}
+	// An execution before a restart may have begun it.
+	if err := host.EndOperations(ctx, op.GetOwner()); err != nil {
+		return err
 	}
 	req := &materializerv1.SettleStageRequest{Owner: &materializerv1.Owner{TaskId: in.TaskID, Title: in.Title}, Stage: in.ID, EnvironmentId: in.EnvironmentID}
 	for _, source := range t.GetSources() {
