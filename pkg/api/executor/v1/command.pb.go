@@ -7,16 +7,14 @@
 package executorv1
 
 import (
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
-
+	v11 "github.com/recoup/recoup/pkg/api/common/v1"
+	v1 "github.com/recoup/recoup/pkg/api/host/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
-
-	v11 "github.com/recoup/recoup/pkg/api/common/v1"
-	v1 "github.com/recoup/recoup/pkg/api/host/v1"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
 )
 
 const (
