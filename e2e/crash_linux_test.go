@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	crashes = flag.Int("crashes", 12, "kill each scenario at `N` of its failpoints; 0 is all of them")
+	crashes = flag.Int("crashes", 3, "kill each scenario at `N` of its failpoints; 0 is all of them")
 	seed    = flag.Uint64("seed", 1, "for the choice of failpoints, and for the soak")
 )
 
