@@ -10,6 +10,7 @@ import (
 
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/testenv"
 )
 
@@ -48,5 +49,19 @@ func TestProgramsAreFoundOnTheCallersPath(t *testing.T) {
 	_, err := NewSupervisor(t.TempDir()).Run(t.Context(), Spec{Argv: []string{"sh"}, Env: environ.Env{"PATH=" + t.TempDir()}})
 	if !errors.Is(err, exec.ErrNotFound) {
 		t.Errorf("got %v, though only this process has sh on its PATH", err)
+	}
+}
+
+func TestAProcessIsFoundAmidAnExec(t *testing.T) {
+	tag := ids.New()
+	const again = `exec sh -c "$0" "$0"`
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", again, again)
+	cmd.Env = environ.Own().With(TagVariable + "=" + tag)
+	testenv.Must(0, cmd.Start())(t)
+	t.Cleanup(func() { _ = cmd.Wait() })
+	for look := range 200 {
+		if len(findTagged(tag)) != 1 {
+			t.Fatalf("look %d missed it", look)
+		}
 	}
 }

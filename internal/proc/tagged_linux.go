@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -28,15 +29,43 @@ func findTagged(prefix string) []int {
 	needle := []byte("\x00" + TagVariable + "=" + prefix)
 	entries, _ := os.ReadDir("/proc") // With no /proc, process groups are all there is.
 	var pids []int
+	// One read must get them all, or an exec could come between two.
+	env := bytes.NewBuffer(make([]byte, 0, 64<<10))
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil || pid == os.Getpid() {
 			continue
 		}
-		env, err := os.ReadFile("/proc/" + entry.Name() + "/environ")
-		if err == nil && (bytes.Contains(env, needle) || bytes.HasPrefix(env, needle[1:])) {
+		readVariables(env, "/proc/"+entry.Name())
+		if bytes.Contains(env.Bytes(), needle) || bytes.HasPrefix(env.Bytes(), needle[1:]) {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
+}
+
+// readVariables waits for a process that is amid an exec, when it shows none. That is
+// just where `setsid server &` tends to be as its shell exits.
+func readVariables(into *bytes.Buffer, dir string) {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
+		into.Reset()
+		f, err := os.Open(dir + "/environ")
+		if err != nil {
+			return // It is gone, or another user's.
+		}
+		n, err := into.ReadFrom(f)
+		if f.Close(); n > 0 || err != nil || hasNoVariables(dir) {
+			return
+		}
+	}
+}
+
+// hasNoVariables holds for a process with no memory, and for a loaded program that was given none.
+func hasNoVariables(dir string) bool {
+	// The numbers of proc_pid_stat(5).
+	const first, vsize, startCode, envStart, envEnd = 3, 23, 26, 50, 51
+	stat, _ := os.ReadFile(dir + "/stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	field := func(n int) string { return fields[n-first] }
+	return len(fields) <= envEnd-first || field(vsize) == "0" || field(startCode) != "0" && field(envStart) == field(envEnd)
 }
