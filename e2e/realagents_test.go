@@ -146,6 +146,7 @@ func (a realAgent) testMainJob(t *testing.T) {
 func (a realAgent) testTools(t *testing.T) {
 	u, model, library := a.newUser(t), newMockModel(t), filepath.Join(testenv.Dir(t), "library")
 	u.env = u.env.With(a.env(model.url)...)
+	u.env = u.env.With("GEMINI_CLI_TRUST_WORKSPACE=true") // Gemini starts no MCP server without it.
 	u.sh("git clone -q " + testenv.Repo(t, "echo the-answer-is-42 >facts") + " " + library)
 	wantTold := func(p *process, text string) {
 		t.Helper()

@@ -31,7 +31,11 @@ type Policy struct {
 }
 
 // ownTool is how Claude and Gemini title a call to Recoup's MCP server, which has rules of its own.
-var ownTool = regexp.MustCompile(`^(mcp__recoup__[a-z]+(_[a-z]+)*|\w+ \(recoup MCP Server\))$`)
+// Gemini leaves the server out of a call with arguments, and only one name is surely no other server's.
+var ownTool = regexp.MustCompile(`^(mcp__recoup__[a-z]+(_[a-z]+)*|\w+ \(recoup MCP Server\)|add_workspace_sources\(sources: .*\))$`)
+
+// ownCodexTool is Codex's title for one. It gives the kind of a command, with no command.
+var ownCodexTool = regexp.MustCompile(`^recoup: [a-z]+(_[a-z]+)*$`)
 
 // Decide judges a tool call.
 func (p Policy) Decide(call *commonv1.ToolCall) Decision {
@@ -51,6 +55,8 @@ func (p Policy) staysInside(call *commonv1.ToolCall) bool {
 	switch call.GetKind() {
 	case commonv1.ToolKind_TOOL_KIND_UNSPECIFIED:
 		return ownTool.MatchString(call.GetTitle())
+	case commonv1.ToolKind_TOOL_KIND_EXECUTE:
+		return ownCodexTool.MatchString(call.GetTitle())
 	case commonv1.ToolKind_TOOL_KIND_THINK:
 		return true
 	case commonv1.ToolKind_TOOL_KIND_READ, commonv1.ToolKind_TOOL_KIND_SEARCH:

@@ -130,3 +130,21 @@ func TestLevels(t *testing.T) {
 }
 
 func in(dir string) func() layout.Layout { return func() layout.Layout { return layout.Of(dir) } }
+
+func TestRecoupsOwnTools(t *testing.T) {
+	p := permission.Policy{Layout: in(testenv.Dir(t))}
+	for want, calls := range map[permission.Decision][]*commonv1.ToolCall{
+		allow: {
+			{Title: "mcp__recoup__get_task"}, {Title: "get_task (recoup MCP Server)"}, {Title: "add_workspace_sources(sources: [(from: /a)])"},
+			{Kind: execute, Title: "recoup: start_recovery"},
+		},
+		ask: {
+			{Title: "mcp__recoup__x__drop"}, {Title: "start_recovery(database: live)"}, {Kind: execute}, {Kind: execute, Title: "other: get_task"},
+			{Kind: execute, Title: "recoup: get_task", Command: "rm x"},
+		},
+	} {
+		for _, call := range calls {
+			wantDecision(t, p, call, want)
+		}
+	}
+}
