@@ -127,6 +127,25 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	return p, nil
 }
 
+// StartPiped is Start for a program that is talked to. The caller closes its ends of the two pipes.
+func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, stdin, stdout *os.File, err error) {
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, stdin.Close())
+	}
+	defer childOut.Close()
+	spec.Stdin, spec.Stdout = childIn, childOut
+	if p, err = s.Start(ctx, spec); err != nil {
+		return nil, nil, nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	return p, stdin, stdout, nil
+}
+
 // Done is closed when the process and its descendants are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -7,9 +7,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -118,24 +116,15 @@ type child struct {
 }
 
 func (r *Relay) startChild(ctx context.Context, spec proc.Spec) (*child, error) {
-	stdinR, stdinW, err := os.Pipe()
+	ctx, kill := context.WithCancel(ctx)
+	c := &child{stderr: newGate(r.stderr)}
+	spec.Stderr = c.stderr
+	process, stdinW, stdoutR, err := r.procs.StartPiped(ctx, spec)
 	if err != nil {
+		kill()
 		return nil, err
 	}
-	defer stdinR.Close()
-	stdoutR, stdoutW, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, stdinW.Close())
-	}
-	defer stdoutW.Close()
-
-	ctx, kill := context.WithCancel(ctx)
-	c := &child{stdout: bufio.NewReader(stdoutR), stderr: newGate(r.stderr)}
-	spec.Stdin, spec.Stdout, spec.Stderr = stdinR, stdoutW, c.stderr
-	if c.process, err = r.procs.Start(ctx, spec); err != nil {
-		kill()
-		return nil, errors.Join(err, stdinW.Close(), stdoutR.Close())
-	}
+	c.process, c.stdout = process, bufio.NewReader(stdoutR)
 	fed := make(chan struct{})
 	go func() {
 		defer close(fed)

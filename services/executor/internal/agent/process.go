@@ -45,25 +45,16 @@ type Agent struct {
 
 // Start runs an agent. It lives until Stop, whatever becomes of the caller.
 func Start(procs *proc.Supervisor, spec proc.Spec, client Client) (*Agent, error) {
-	stdinR, stdinW, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdinR.Close()
-	stdoutR, stdoutW, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, stdinW.Close())
-	}
-	defer stdoutW.Close()
-
 	ctx, kill := context.WithCancel(context.Background())
 	a := &Agent{kill: kill, stderr: clip.NewBuffer(0, 32<<10), hungUp: make(chan struct{})}
 	a.afterExit.Store(new(func() {}))
-	spec.Stdin, spec.Stdout, spec.Stderr = stdinR, stdoutW, a.stderr
-	if a.process, err = procs.Start(ctx, spec); err != nil {
+	spec.Stderr = a.stderr
+	process, stdinW, stdoutR, err := procs.StartPiped(ctx, spec)
+	if err != nil {
 		kill()
-		return nil, errors.Join(err, stdinW.Close(), stdoutR.Close())
+		return nil, err
 	}
+	a.process = process
 
 	sdkR, sdkW := io.Pipe()
 	a.conn = acp.NewConnection(dispatch(client), stdinW, sdkR)
