@@ -12,9 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"google.golang.org/grpc/health/grpc_health_v1"
-
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/testenv"

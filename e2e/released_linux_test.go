@@ -7,15 +7,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
-	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
-
 	"github.com/gofrs/flock"
+	"google.golang.org/protobuf/encoding/protojson"
 	_ "modernc.org/sqlite"
 
 	"github.com/recoup/recoup/internal/testenv"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 var keepState = flag.String("keep-state", "", "write this build's state to testdata/released/`NAME`.tar.gz, for every later one to open")

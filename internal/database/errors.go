@@ -11,10 +11,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/recoup/recoup/internal/apierr"
 )

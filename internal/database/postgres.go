@@ -12,14 +12,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recoup/recoup/internal/ids"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/ids"
 )
 
 const (

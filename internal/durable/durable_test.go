@@ -14,11 +14,10 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/fence"
-	"github.com/recoup/recoup/internal/testenv/databases"
-
 	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/fence"
 	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/internal/testenv/databases"
 )
 
 func TestAShutdownNeitherCompensatesNorRepeatsWhatIsDone(t *testing.T) {

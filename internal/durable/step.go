@@ -5,11 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	"go.opentelemetry.io/otel/codes"
 
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/fence"
 	"github.com/recoup/recoup/internal/telemetry"
 )

@@ -5,11 +5,9 @@ import (
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
-	"github.com/recoup/recoup/internal/database"
-
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/failpoint"
 )
 
 // Workflow starts runs of one function. Its input is stored, so it should hold

@@ -13,12 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/rmtree"

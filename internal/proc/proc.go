@@ -13,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/ids"
 )
 

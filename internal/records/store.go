@@ -12,13 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/notify"
 )
 

@@ -8,8 +8,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/retry"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"google.golang.org/grpc"
@@ -20,6 +18,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/recoup/recoup/internal/apierr"
 )
 
 const (

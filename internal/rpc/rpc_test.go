@@ -9,16 +9,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/testenv/certs"
-
-	"google.golang.org/grpc"
-
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/internal/testenv/certs"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	daemonv1 "github.com/recoup/recoup/pkg/api/daemon/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"

@@ -9,11 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/transport"
-
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/transport"
 )
 
 const defaultHostTimeout = 2 * time.Minute

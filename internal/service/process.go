@@ -10,14 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/hostclient"
-	"github.com/recoup/recoup/internal/metrics"
-
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/metrics"
 	"github.com/recoup/recoup/internal/rpc"
 )
 

@@ -11,13 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/metrics"
-
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/metrics"
 	"github.com/recoup/recoup/internal/rpc"
 )
 

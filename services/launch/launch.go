@@ -6,9 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/recoup/recoup/services/launch/internal/janitor"
-	"github.com/recoup/recoup/services/launch/internal/placement"
-
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/durable"
@@ -18,6 +15,8 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/api"
 	"github.com/recoup/recoup/services/launch/internal/change"
+	"github.com/recoup/recoup/services/launch/internal/janitor"
+	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/turn"
 )

@@ -11,13 +11,12 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	spb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/notify"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )

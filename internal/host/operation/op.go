@@ -5,9 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/recoup/recoup/internal/metrics"
-
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/metrics"
 	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )

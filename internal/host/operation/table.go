@@ -12,13 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/redact"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"

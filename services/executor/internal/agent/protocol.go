@@ -9,11 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/recoup/recoup/internal/buildinfo"
+	"github.com/recoup/recoup/internal/failpoint"
 )
 
 // ACP's error codes.

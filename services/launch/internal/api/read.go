@@ -3,12 +3,11 @@ package api
 import (
 	"context"
 
-	"github.com/recoup/recoup/services/launch/internal/store"
-
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/records"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recoup/recoup/services/launch/internal/placement"
-
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/fixpolicy"
 	"github.com/recoup/recoup/internal/hostclient"
@@ -23,6 +21,7 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/carry"
 	"github.com/recoup/recoup/services/launch/internal/change"
+	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"github.com/recoup/recoup/services/launch/internal/turn"

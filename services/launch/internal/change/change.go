@@ -15,11 +15,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/recoup/recoup/internal/fence"
-
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/fence"
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/records"

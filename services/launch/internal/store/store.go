@@ -11,10 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recoup/recoup/internal/database"
-
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/records"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"

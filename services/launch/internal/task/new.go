@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/sources"
-
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/fixpolicy"
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/sources"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

@@ -7,15 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/records"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/durable"
+	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"

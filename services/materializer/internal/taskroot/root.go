@@ -12,15 +12,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/failpoint"
-	"github.com/recoup/recoup/internal/keylock"
-
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
 	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/keylock"
 	"github.com/recoup/recoup/internal/proc"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"

@@ -8,13 +8,12 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/metrics"
-
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/metrics"
 	"github.com/recoup/recoup/internal/records"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"

@@ -5,9 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/recoup/recoup/internal/database"
-
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/database"
 	"github.com/recoup/recoup/internal/records"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/internal/testenv/databases"

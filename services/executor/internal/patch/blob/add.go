@@ -7,11 +7,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/recoup/recoup/internal/failpoint"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/failpoint"
 )
 
 // Add keeps, durably, all that fill gives to put, which is safe for concurrent

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/recoup/recoup/internal/failpoint"
-
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/rmtree"
 )
