@@ -40,6 +40,13 @@ const (
 	SetupFailed        = commonv1.FailureCategory_FAILURE_CATEGORY_SETUP_FAILED
 	PublishFailed      = commonv1.FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED
 	DeadlineExceeded   = commonv1.FailureCategory_FAILURE_CATEGORY_DEADLINE_EXCEEDED
+	AgentNoCredit      = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_NO_CREDIT
+	AgentOverloaded    = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_OVERLOADED
+	ConnectionLost     = commonv1.FailureCategory_FAILURE_CATEGORY_AGENT_CONNECTION_LOST
+	ContextFull        = commonv1.FailureCategory_FAILURE_CATEGORY_CONTEXT_FULL
+	ReplyCutOff        = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_CUT_OFF
+	ReplyBlocked       = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_BLOCKED
+	GitUnfinished      = commonv1.FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED
 )
 
 const (

@@ -135,6 +135,13 @@ var headlines = map[commonv1.FailureCategory]string{
 	apierr.GateFailed:         "The gate is still red",
 	apierr.PublishFailed:      "The work could not be pushed",
 	apierr.DeadlineExceeded:   "The deadline passed",
+	apierr.AgentNoCredit:      "The agent's account has no credit",
+	apierr.AgentOverloaded:    "The agent's provider is overloaded",
+	apierr.ConnectionLost:     "The agent lost its connection",
+	apierr.ContextFull:        "The agent's context is full",
+	apierr.ReplyCutOff:        "The agent's reply was cut off",
+	apierr.ReplyBlocked:       "The agent's reply was blocked",
+	apierr.GitUnfinished:      "A merge or the like is half done",
 }
 
 // headline also serves for a category that a later server has.

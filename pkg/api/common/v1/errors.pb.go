@@ -9,6 +9,7 @@ package commonv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -196,6 +197,20 @@ const (
 	FailureCategory_FAILURE_CATEGORY_PUBLISH_FAILED FailureCategory = 25
 	// The task's deadline passed during a turn.
 	FailureCategory_FAILURE_CATEGORY_DEADLINE_EXCEEDED FailureCategory = 26
+	// The agent's account has no credit. Unlike a limit, this does not end by itself.
+	FailureCategory_FAILURE_CATEGORY_AGENT_NO_CREDIT FailureCategory = 27
+	// The agent's provider is overloaded, or answered with a server error.
+	FailureCategory_FAILURE_CATEGORY_AGENT_OVERLOADED FailureCategory = 28
+	// The connection to the agent's provider could not be made, or broke.
+	FailureCategory_FAILURE_CATEGORY_AGENT_CONNECTION_LOST FailureCategory = 29
+	// The conversation no longer fits the model's context.
+	FailureCategory_FAILURE_CATEGORY_CONTEXT_FULL FailureCategory = 30
+	// The reply reached the model's limit on output, or the agent's on requests.
+	FailureCategory_FAILURE_CATEGORY_REPLY_CUT_OFF FailureCategory = 31
+	// The model refused, or its provider's filter blocked the reply.
+	FailureCategory_FAILURE_CATEGORY_REPLY_BLOCKED FailureCategory = 32
+	// The turn left a merge, a rebase or the like half done.
+	FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED FailureCategory = 33
 )
 
 // Enum value maps for FailureCategory.
@@ -228,6 +243,13 @@ var (
 		24: "FAILURE_CATEGORY_SETUP_FAILED",
 		25: "FAILURE_CATEGORY_PUBLISH_FAILED",
 		26: "FAILURE_CATEGORY_DEADLINE_EXCEEDED",
+		27: "FAILURE_CATEGORY_AGENT_NO_CREDIT",
+		28: "FAILURE_CATEGORY_AGENT_OVERLOADED",
+		29: "FAILURE_CATEGORY_AGENT_CONNECTION_LOST",
+		30: "FAILURE_CATEGORY_CONTEXT_FULL",
+		31: "FAILURE_CATEGORY_REPLY_CUT_OFF",
+		32: "FAILURE_CATEGORY_REPLY_BLOCKED",
+		33: "FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -257,6 +279,13 @@ var (
 		"FAILURE_CATEGORY_SETUP_FAILED":                   24,
 		"FAILURE_CATEGORY_PUBLISH_FAILED":                 25,
 		"FAILURE_CATEGORY_DEADLINE_EXCEEDED":              26,
+		"FAILURE_CATEGORY_AGENT_NO_CREDIT":                27,
+		"FAILURE_CATEGORY_AGENT_OVERLOADED":               28,
+		"FAILURE_CATEGORY_AGENT_CONNECTION_LOST":          29,
+		"FAILURE_CATEGORY_CONTEXT_FULL":                   30,
+		"FAILURE_CATEGORY_REPLY_CUT_OFF":                  31,
+		"FAILURE_CATEGORY_REPLY_BLOCKED":                  32,
+		"FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED":       33,
 	}
 )
 
@@ -305,8 +334,10 @@ type Fault struct {
 	// and has branches to choose from.
 	HasDefaultBranch bool `protobuf:"varint,7,opt,name=has_default_branch,json=hasDefaultBranch,proto3" json:"has_default_branch,omitempty"`
 	HasBranches      bool `protobuf:"varint,8,opt,name=has_branches,json=hasBranches,proto3" json:"has_branches,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// When the agent's usage limit ends, if the agent said.
+	ResetsAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fault) Reset() {
@@ -395,11 +426,18 @@ func (x *Fault) GetHasBranches() bool {
 	return false
 }
 
+func (x *Fault) GetResetsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ResetsAt
+	}
+	return nil
+}
+
 var File_recoup_common_v1_errors_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1erecoup/common/v1/runtime.proto\"\xca\x02\n" +
+	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/runtime.proto\"\x83\x03\n" +
 	"\x05Fault\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -408,7 +446,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\rprompt_unsent\x18\x05 \x01(\bR\fpromptUnsent\x12\x1b\n" +
 	"\tsource_id\x18\x06 \x01(\tR\bsourceId\x12,\n" +
 	"\x12has_default_branch\x18\a \x01(\bR\x10hasDefaultBranch\x12!\n" +
-	"\fhas_branches\x18\b \x01(\bR\vhasBranches*\xe5\x05\n" +
+	"\fhas_branches\x18\b \x01(\bR\vhasBranches\x127\n" +
+	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt*\xe5\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -434,7 +473,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"!ERROR_REASON_DATABASE_UNAVAILABLE\x10\x14\x12\x17\n" +
 	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
 	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
-	"\x16ERROR_REASON_HOST_FULL\x10\x17*\xc9\b\n" +
+	"\x16ERROR_REASON_HOST_FULL\x10\x17*\xdc\n" +
+	"\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -463,7 +503,14 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	" FAILURE_CATEGORY_BRANCH_CONFLICT\x10\x17\x12!\n" +
 	"\x1dFAILURE_CATEGORY_SETUP_FAILED\x10\x18\x12#\n" +
 	"\x1fFAILURE_CATEGORY_PUBLISH_FAILED\x10\x19\x12&\n" +
-	"\"FAILURE_CATEGORY_DEADLINE_EXCEEDED\x10\x1aB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\"FAILURE_CATEGORY_DEADLINE_EXCEEDED\x10\x1a\x12$\n" +
+	" FAILURE_CATEGORY_AGENT_NO_CREDIT\x10\x1b\x12%\n" +
+	"!FAILURE_CATEGORY_AGENT_OVERLOADED\x10\x1c\x12*\n" +
+	"&FAILURE_CATEGORY_AGENT_CONNECTION_LOST\x10\x1d\x12!\n" +
+	"\x1dFAILURE_CATEGORY_CONTEXT_FULL\x10\x1e\x12\"\n" +
+	"\x1eFAILURE_CATEGORY_REPLY_CUT_OFF\x10\x1f\x12\"\n" +
+	"\x1eFAILURE_CATEGORY_REPLY_BLOCKED\x10 \x12-\n" +
+	")FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED\x10!B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once
@@ -480,19 +527,21 @@ func file_recoup_common_v1_errors_proto_rawDescGZIP() []byte {
 var file_recoup_common_v1_errors_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_recoup_common_v1_errors_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_recoup_common_v1_errors_proto_goTypes = []any{
-	(ErrorReason)(0),        // 0: recoup.common.v1.ErrorReason
-	(FailureCategory)(0),    // 1: recoup.common.v1.FailureCategory
-	(*Fault)(nil),           // 2: recoup.common.v1.Fault
-	(*RuntimeEvidence)(nil), // 3: recoup.common.v1.RuntimeEvidence
+	(ErrorReason)(0),              // 0: recoup.common.v1.ErrorReason
+	(FailureCategory)(0),          // 1: recoup.common.v1.FailureCategory
+	(*Fault)(nil),                 // 2: recoup.common.v1.Fault
+	(*RuntimeEvidence)(nil),       // 3: recoup.common.v1.RuntimeEvidence
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_recoup_common_v1_errors_proto_depIdxs = []int32{
 	1, // 0: recoup.common.v1.Fault.category:type_name -> recoup.common.v1.FailureCategory
 	3, // 1: recoup.common.v1.Fault.runtime:type_name -> recoup.common.v1.RuntimeEvidence
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: recoup.common.v1.Fault.resets_at:type_name -> google.protobuf.Timestamp
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_errors_proto_init() }

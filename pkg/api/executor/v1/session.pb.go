@@ -201,7 +201,9 @@ func (x *OpenedSession) GetRunning() bool {
 type TurnResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last 64 KiB of the agent's reply.
-	Reply         string `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitempty"`
+	Reply string `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitempty"`
+	// The agent gave no reply, called no tool and changed no file.
+	DidNothing    bool `protobuf:"varint,2,opt,name=did_nothing,json=didNothing,proto3" json:"did_nothing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +243,13 @@ func (x *TurnResult) GetReply() string {
 		return x.Reply
 	}
 	return ""
+}
+
+func (x *TurnResult) GetDidNothing() bool {
+	if x != nil {
+		return x.DidNothing
+	}
+	return false
 }
 
 type PrepareAgentRequest struct {
@@ -773,10 +782,12 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
-	"\arunning\x18\x03 \x01(\bR\arunning\"\"\n" +
+	"\arunning\x18\x03 \x01(\bR\arunning\"C\n" +
 	"\n" +
 	"TurnResult\x12\x14\n" +
-	"\x05reply\x18\x01 \x01(\tR\x05reply\"}\n" +
+	"\x05reply\x18\x01 \x01(\tR\x05reply\x12\x1f\n" +
+	"\vdid_nothing\x18\x02 \x01(\bR\n" +
+	"didNothing\"}\n" +
 	"\x13PrepareAgentRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +

@@ -161,8 +161,10 @@ type TaskFailure struct {
 	// The id of the one source that is to blame, if there is one.
 	TaskRepositoryId string `protobuf:"bytes,8,opt,name=task_repository_id,json=taskRepositoryId,proto3" json:"task_repository_id,omitempty"`
 	// Empty if the failure came before there was a session, and so is the task's.
-	SessionId     string `protobuf:"bytes,9,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	Stage         Stage  `protobuf:"varint,10,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	SessionId string `protobuf:"bytes,9,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Stage     Stage  `protobuf:"varint,10,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	// When the agent's usage limit ends, if the agent said.
+	ResetsAt      *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,11 +269,18 @@ func (x *TaskFailure) GetStage() Stage {
 	return Stage_STAGE_UNSPECIFIED
 }
 
+func (x *TaskFailure) GetResetsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ResetsAt
+	}
+	return nil
+}
+
 var File_recoup_launch_v1_failure_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_failure_proto_rawDesc = "" +
 	"\n" +
-	"\x1erecoup/launch/v1/failure.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/runtime.proto\"\xd9\x03\n" +
+	"\x1erecoup/launch/v1/failure.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/runtime.proto\"\x92\x04\n" +
 	"\vTaskFailure\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -285,7 +294,8 @@ const file_recoup_launch_v1_failure_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\t \x01(\tR\tsessionId\x12-\n" +
 	"\x05stage\x18\n" +
-	" \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage*\xde\x01\n" +
+	" \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x127\n" +
+	"\tresets_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt*\xde\x01\n" +
 	"\x0eRecoveryAction\x12\x1f\n" +
 	"\x1bRECOVERY_ACTION_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dRECOVERY_ACTION_RETRY_DEFAULT\x10\x01\x12$\n" +
@@ -329,11 +339,12 @@ var file_recoup_launch_v1_failure_proto_depIdxs = []int32{
 	5, // 2: recoup.launch.v1.TaskFailure.runtime:type_name -> recoup.common.v1.RuntimeEvidence
 	0, // 3: recoup.launch.v1.TaskFailure.recovery_actions:type_name -> recoup.launch.v1.RecoveryAction
 	1, // 4: recoup.launch.v1.TaskFailure.stage:type_name -> recoup.launch.v1.Stage
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 5: recoup.launch.v1.TaskFailure.resets_at:type_name -> google.protobuf.Timestamp
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_failure_proto_init() }

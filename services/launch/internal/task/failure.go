@@ -85,7 +85,7 @@ func (c Change) fail(fault *commonv1.Fault, stamp string, reviewIsOver bool, now
 	t.ActiveError = &pb.TaskFailure{
 		Category: fault.GetCategory(), Message: fault.GetMessage(), Details: fault.GetDetails(), Runtime: fault.GetRuntime(),
 		OccurredAt: timestamppb.New(now), Stamp: stamp, Stage: t.GetStage(), RecoveryActions: actions(t, fault, reviewIsOver),
-		TaskRepositoryId: Row(t, fault.GetSourceId()).GetId(), SessionId: t.GetSession().GetId(),
+		TaskRepositoryId: Row(t, fault.GetSourceId()).GetId(), SessionId: t.GetSession().GetId(), ResetsAt: fault.GetResetsAt(),
 	}
 	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Failure{Failure: t.GetActiveError()}})
 }
