@@ -42,6 +42,7 @@ const (
 	Fenced             = commonv1.ErrorReason_ERROR_REASON_FENCED
 	RateLimited        = commonv1.ErrorReason_ERROR_REASON_RATE_LIMITED
 	HostFull           = commonv1.ErrorReason_ERROR_REASON_HOST_FULL
+	WaitsForCaller     = commonv1.ErrorReason_ERROR_REASON_WAITS_FOR_CALLER
 )
 
 var codeOf = map[commonv1.ErrorReason]codes.Code{
@@ -68,6 +69,7 @@ var codeOf = map[commonv1.ErrorReason]codes.Code{
 	Fenced:             codes.Aborted,
 	RateLimited:        codes.ResourceExhausted,
 	HostFull:           codes.ResourceExhausted,
+	WaitsForCaller:     codes.FailedPrecondition,
 }
 
 // Error is a refusal with a reason. gRPC sends it as a status with ErrorInfo.

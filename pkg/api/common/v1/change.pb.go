@@ -183,7 +183,9 @@ type Patch struct {
 	Digest  string    `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	Changes []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// For reading, not applying: redacted, and cut in the middle past 256 KiB.
-	Diff          []byte `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	Diff []byte `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	// Where each repository of the tree stood when the tree was copied.
+	MadeFor       []*Head `protobuf:"bytes,6,rep,name=made_for,json=madeFor,proto3" json:"made_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +255,77 @@ func (x *Patch) GetDiff() []byte {
 	return nil
 }
 
+func (x *Patch) GetMadeFor() []*Head {
+	if x != nil {
+		return x.MadeFor
+	}
+	return nil
+}
+
+// What a repository has checked out.
+type Head struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its work tree, relative to the patch's root.
+	Directory []byte `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Empty if HEAD is detached.
+	Branch []byte `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	// Empty before the first commit.
+	Commit        string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Head) Reset() {
+	*x = Head{}
+	mi := &file_recoup_common_v1_change_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Head) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Head) ProtoMessage() {}
+
+func (x *Head) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_change_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Head.ProtoReflect.Descriptor instead.
+func (*Head) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_change_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Head) GetDirectory() []byte {
+	if x != nil {
+		return x.Directory
+	}
+	return nil
+}
+
+func (x *Head) GetBranch() []byte {
+	if x != nil {
+		return x.Branch
+	}
+	return nil
+}
+
+func (x *Head) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
 var File_recoup_common_v1_change_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_change_proto_rawDesc = "" +
@@ -266,13 +339,18 @@ const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"addsSecret\x12!\n" +
 	"\fthrough_link\x18\x05 \x01(\bR\vthroughLink\x12#\n" +
 	"\rdiscards_work\x18\x06 \x01(\bR\fdiscardsWork\x12\x1e\n" +
-	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\"\x8b\x01\n" +
+	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\"\xbe\x01\n" +
 	"\x05Patch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x122\n" +
 	"\achanges\x18\x04 \x03(\v2\x18.recoup.common.v1.ChangeR\achanges\x12\x12\n" +
-	"\x04diff\x18\x05 \x01(\fR\x04diff*s\n" +
+	"\x04diff\x18\x05 \x01(\fR\x04diff\x121\n" +
+	"\bmade_for\x18\x06 \x03(\v2\x16.recoup.common.v1.HeadR\amadeFor\"T\n" +
+	"\x04Head\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\fR\tdirectory\x12\x16\n" +
+	"\x06branch\x18\x02 \x01(\fR\x06branch\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit*s\n" +
 	"\n" +
 	"ChangeKind\x12\x1b\n" +
 	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -293,20 +371,22 @@ func file_recoup_common_v1_change_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_common_v1_change_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_common_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_recoup_common_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_recoup_common_v1_change_proto_goTypes = []any{
 	(ChangeKind)(0), // 0: recoup.common.v1.ChangeKind
 	(*Change)(nil),  // 1: recoup.common.v1.Change
 	(*Patch)(nil),   // 2: recoup.common.v1.Patch
+	(*Head)(nil),    // 3: recoup.common.v1.Head
 }
 var file_recoup_common_v1_change_proto_depIdxs = []int32{
 	0, // 0: recoup.common.v1.Change.kind:type_name -> recoup.common.v1.ChangeKind
 	1, // 1: recoup.common.v1.Patch.changes:type_name -> recoup.common.v1.Change
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 2: recoup.common.v1.Patch.made_for:type_name -> recoup.common.v1.Head
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_change_proto_init() }
@@ -320,7 +400,7 @@ func file_recoup_common_v1_change_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_change_proto_rawDesc), len(file_recoup_common_v1_change_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -71,6 +71,8 @@ const (
 	ErrorReason_ERROR_REASON_RATE_LIMITED ErrorReason = 22
 	// The host runs as many agents as it may.
 	ErrorReason_ERROR_REASON_HOST_FULL ErrorReason = 23
+	// The call came from a hook, a turn, a gate or a fixer, and would wait for that very work to end.
+	ErrorReason_ERROR_REASON_WAITS_FOR_CALLER ErrorReason = 24
 )
 
 // Enum value maps for ErrorReason.
@@ -100,6 +102,7 @@ var (
 		21: "ERROR_REASON_FENCED",
 		22: "ERROR_REASON_RATE_LIMITED",
 		23: "ERROR_REASON_HOST_FULL",
+		24: "ERROR_REASON_WAITS_FOR_CALLER",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":          0,
@@ -126,6 +129,7 @@ var (
 		"ERROR_REASON_FENCED":               21,
 		"ERROR_REASON_RATE_LIMITED":         22,
 		"ERROR_REASON_HOST_FULL":            23,
+		"ERROR_REASON_WAITS_FOR_CALLER":     24,
 	}
 )
 
@@ -447,7 +451,7 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\tsource_id\x18\x06 \x01(\tR\bsourceId\x12,\n" +
 	"\x12has_default_branch\x18\a \x01(\bR\x10hasDefaultBranch\x12!\n" +
 	"\fhas_branches\x18\b \x01(\bR\vhasBranches\x127\n" +
-	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt*\xe5\x05\n" +
+	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt*\x88\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -473,7 +477,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"!ERROR_REASON_DATABASE_UNAVAILABLE\x10\x14\x12\x17\n" +
 	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
 	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
-	"\x16ERROR_REASON_HOST_FULL\x10\x17*\xdc\n" +
+	"\x16ERROR_REASON_HOST_FULL\x10\x17\x12!\n" +
+	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\xdc\n" +
 	"\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +

@@ -734,18 +734,145 @@ func (x *ReadPatchResponse) GetDiff() []byte {
 	return nil
 }
 
+type CheckPatchRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PatchId string                 `protobuf:"bytes,1,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
+	// For git. The host's own variables serve if it has lost these.
+	EnvironmentId string `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckPatchRequest) Reset() {
+	*x = CheckPatchRequest{}
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckPatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckPatchRequest) ProtoMessage() {}
+
+func (x *CheckPatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckPatchRequest.ProtoReflect.Descriptor instead.
+func (*CheckPatchRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *CheckPatchRequest) GetPatchId() string {
+	if x != nil {
+		return x.PatchId
+	}
+	return ""
+}
+
+func (x *CheckPatchRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type CheckPatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each difference in words: a branch, a commit, other files, or what could not be told.
+	Differences []string `protobuf:"bytes,1,rep,name=differences,proto3" json:"differences,omitempty"`
+	// A repository that the patch writes to is on another branch, at another commit.
+	Switched bool `protobuf:"varint,2,opt,name=switched,proto3" json:"switched,omitempty"`
+	// The patch was applied, and has not been reverted.
+	Applied bool `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	// Of an applied patch, the files that are as they were before it.
+	Unpatched     [][]byte `protobuf:"bytes,4,rep,name=unpatched,proto3" json:"unpatched,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckPatchResponse) Reset() {
+	*x = CheckPatchResponse{}
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckPatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckPatchResponse) ProtoMessage() {}
+
+func (x *CheckPatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckPatchResponse.ProtoReflect.Descriptor instead.
+func (*CheckPatchResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CheckPatchResponse) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *CheckPatchResponse) GetSwitched() bool {
+	if x != nil {
+		return x.Switched
+	}
+	return false
+}
+
+func (x *CheckPatchResponse) GetApplied() bool {
+	if x != nil {
+		return x.Applied
+	}
+	return false
+}
+
+func (x *CheckPatchResponse) GetUnpatched() [][]byte {
+	if x != nil {
+		return x.Unpatched
+	}
+	return nil
+}
+
 type ApplyPatchRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	PatchId string                 `protobuf:"bytes,1,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
 	// Must cover every file that the patch changes.
-	LeaseId       string `protobuf:"bytes,2,opt,name=lease_id,json=leaseId,proto3" json:"lease_id,omitempty"`
+	LeaseId string `protobuf:"bytes,2,opt,name=lease_id,json=leaseId,proto3" json:"lease_id,omitempty"`
+	// For git. The host's own variables serve if it has lost these.
+	EnvironmentId string `protobuf:"bytes,3,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyPatchRequest) Reset() {
 	*x = ApplyPatchRequest{}
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +884,7 @@ func (x *ApplyPatchRequest) String() string {
 func (*ApplyPatchRequest) ProtoMessage() {}
 
 func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +897,7 @@ func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchRequest.ProtoReflect.Descriptor instead.
 func (*ApplyPatchRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{13}
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ApplyPatchRequest) GetPatchId() string {
@@ -787,6 +914,13 @@ func (x *ApplyPatchRequest) GetLeaseId() string {
 	return ""
 }
 
+func (x *ApplyPatchRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
 type ApplyPatchResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -795,7 +929,7 @@ type ApplyPatchResponse struct {
 
 func (x *ApplyPatchResponse) Reset() {
 	*x = ApplyPatchResponse{}
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +941,7 @@ func (x *ApplyPatchResponse) String() string {
 func (*ApplyPatchResponse) ProtoMessage() {}
 
 func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +954,7 @@ func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchResponse.ProtoReflect.Descriptor instead.
 func (*ApplyPatchResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{14}
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{16}
 }
 
 type RevertPatchRequest struct {
@@ -835,7 +969,7 @@ type RevertPatchRequest struct {
 
 func (x *RevertPatchRequest) Reset() {
 	*x = RevertPatchRequest{}
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +981,7 @@ func (x *RevertPatchRequest) String() string {
 func (*RevertPatchRequest) ProtoMessage() {}
 
 func (x *RevertPatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +994,7 @@ func (x *RevertPatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertPatchRequest.ProtoReflect.Descriptor instead.
 func (*RevertPatchRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{15}
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RevertPatchRequest) GetPatchId() string {
@@ -891,7 +1025,7 @@ type RevertPatchResponse struct {
 
 func (x *RevertPatchResponse) Reset() {
 	*x = RevertPatchResponse{}
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1037,7 @@ func (x *RevertPatchResponse) String() string {
 func (*RevertPatchResponse) ProtoMessage() {}
 
 func (x *RevertPatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_patch_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_patch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1050,7 @@ func (x *RevertPatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertPatchResponse.ProtoReflect.Descriptor instead.
 func (*RevertPatchResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{16}
+	return file_recoup_executor_v1_patch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RevertPatchResponse) GetConflicts() [][]byte {
@@ -992,10 +1126,19 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\x10ReadPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\"'\n" +
 	"\x11ReadPatchResponse\x12\x12\n" +
-	"\x04diff\x18\x01 \x01(\fR\x04diff\"I\n" +
+	"\x04diff\x18\x01 \x01(\fR\x04diff\"U\n" +
+	"\x11CheckPatchRequest\x12\x19\n" +
+	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"\x8a\x01\n" +
+	"\x12CheckPatchResponse\x12 \n" +
+	"\vdifferences\x18\x01 \x03(\tR\vdifferences\x12\x1a\n" +
+	"\bswitched\x18\x02 \x01(\bR\bswitched\x12\x18\n" +
+	"\aapplied\x18\x03 \x01(\bR\aapplied\x12\x1c\n" +
+	"\tunpatched\x18\x04 \x03(\fR\tunpatched\"p\n" +
 	"\x11ApplyPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12\x19\n" +
-	"\blease_id\x18\x02 \x01(\tR\aleaseId\"\x14\n" +
+	"\blease_id\x18\x02 \x01(\tR\aleaseId\x12%\n" +
+	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"\x14\n" +
 	"\x12ApplyPatchResponse\"V\n" +
 	"\x12RevertPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12%\n" +
@@ -1003,7 +1146,7 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\x13RevertPatchResponse\x12\x1c\n" +
 	"\tconflicts\x18\x01 \x03(\fR\tconflicts\x12\x1c\n" +
 	"\toriginals\x18\x02 \x01(\tR\toriginals\x12\x18\n" +
-	"\aunknown\x18\x03 \x01(\bR\aunknown2\xd5\x06\n" +
+	"\aunknown\x18\x03 \x01(\bR\aunknown2\xb7\a\n" +
 	"\fPatchService\x12h\n" +
 	"\fTakeSnapshot\x12'.recoup.executor.v1.TakeSnapshotRequest\x1a(.recoup.executor.v1.TakeSnapshotResponse\"\x03\x90\x02\x020\x01\x12q\n" +
 	"\x0fRestoreSnapshot\x12*.recoup.executor.v1.RestoreSnapshotRequest\x1a+.recoup.executor.v1.RestoreSnapshotResponse\"\x03\x90\x02\x020\x01\x12k\n" +
@@ -1011,6 +1154,8 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\rRemoveScratch\x12(.recoup.executor.v1.RemoveScratchRequest\x1a).recoup.executor.v1.RemoveScratchResponse\"\x03\x90\x02\x02\x12h\n" +
 	"\fCapturePatch\x12'.recoup.executor.v1.CapturePatchRequest\x1a(.recoup.executor.v1.CapturePatchResponse\"\x03\x90\x02\x020\x01\x12_\n" +
 	"\tReadPatch\x12$.recoup.executor.v1.ReadPatchRequest\x1a%.recoup.executor.v1.ReadPatchResponse\"\x03\x90\x02\x010\x01\x12`\n" +
+	"\n" +
+	"CheckPatch\x12%.recoup.executor.v1.CheckPatchRequest\x1a&.recoup.executor.v1.CheckPatchResponse\"\x03\x90\x02\x01\x12`\n" +
 	"\n" +
 	"ApplyPatch\x12%.recoup.executor.v1.ApplyPatchRequest\x1a&.recoup.executor.v1.ApplyPatchResponse\"\x03\x90\x02\x02\x12c\n" +
 	"\vRevertPatch\x12&.recoup.executor.v1.RevertPatchRequest\x1a'.recoup.executor.v1.RevertPatchResponse\"\x03\x90\x02\x02B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
@@ -1027,7 +1172,7 @@ func file_recoup_executor_v1_patch_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_patch_proto_rawDescData
 }
 
-var file_recoup_executor_v1_patch_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_recoup_executor_v1_patch_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_recoup_executor_v1_patch_proto_goTypes = []any{
 	(*Snapshot)(nil),                // 0: recoup.executor.v1.Snapshot
 	(*TakeSnapshotRequest)(nil),     // 1: recoup.executor.v1.TakeSnapshotRequest
@@ -1042,48 +1187,52 @@ var file_recoup_executor_v1_patch_proto_goTypes = []any{
 	(*CapturePatchResponse)(nil),    // 10: recoup.executor.v1.CapturePatchResponse
 	(*ReadPatchRequest)(nil),        // 11: recoup.executor.v1.ReadPatchRequest
 	(*ReadPatchResponse)(nil),       // 12: recoup.executor.v1.ReadPatchResponse
-	(*ApplyPatchRequest)(nil),       // 13: recoup.executor.v1.ApplyPatchRequest
-	(*ApplyPatchResponse)(nil),      // 14: recoup.executor.v1.ApplyPatchResponse
-	(*RevertPatchRequest)(nil),      // 15: recoup.executor.v1.RevertPatchRequest
-	(*RevertPatchResponse)(nil),     // 16: recoup.executor.v1.RevertPatchResponse
-	(*v1.Operation)(nil),            // 17: recoup.host.v1.Operation
-	(*v1.Progress)(nil),             // 18: recoup.host.v1.Progress
-	(*Scratch)(nil),                 // 19: recoup.executor.v1.Scratch
-	(*v11.Command)(nil),             // 20: recoup.common.v1.Command
-	(*v11.Patch)(nil),               // 21: recoup.common.v1.Patch
+	(*CheckPatchRequest)(nil),       // 13: recoup.executor.v1.CheckPatchRequest
+	(*CheckPatchResponse)(nil),      // 14: recoup.executor.v1.CheckPatchResponse
+	(*ApplyPatchRequest)(nil),       // 15: recoup.executor.v1.ApplyPatchRequest
+	(*ApplyPatchResponse)(nil),      // 16: recoup.executor.v1.ApplyPatchResponse
+	(*RevertPatchRequest)(nil),      // 17: recoup.executor.v1.RevertPatchRequest
+	(*RevertPatchResponse)(nil),     // 18: recoup.executor.v1.RevertPatchResponse
+	(*v1.Operation)(nil),            // 19: recoup.host.v1.Operation
+	(*v1.Progress)(nil),             // 20: recoup.host.v1.Progress
+	(*Scratch)(nil),                 // 21: recoup.executor.v1.Scratch
+	(*v11.Command)(nil),             // 22: recoup.common.v1.Command
+	(*v11.Patch)(nil),               // 23: recoup.common.v1.Patch
 }
 var file_recoup_executor_v1_patch_proto_depIdxs = []int32{
-	17, // 0: recoup.executor.v1.TakeSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 1: recoup.executor.v1.TakeSnapshotResponse.progress:type_name -> recoup.host.v1.Progress
+	19, // 0: recoup.executor.v1.TakeSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
+	20, // 1: recoup.executor.v1.TakeSnapshotResponse.progress:type_name -> recoup.host.v1.Progress
 	0,  // 2: recoup.executor.v1.TakeSnapshotResponse.result:type_name -> recoup.executor.v1.Snapshot
-	17, // 3: recoup.executor.v1.RestoreSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 4: recoup.executor.v1.RestoreSnapshotResponse.progress:type_name -> recoup.host.v1.Progress
+	19, // 3: recoup.executor.v1.RestoreSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
+	20, // 4: recoup.executor.v1.RestoreSnapshotResponse.progress:type_name -> recoup.host.v1.Progress
 	0,  // 5: recoup.executor.v1.RestoreSnapshotResponse.result:type_name -> recoup.executor.v1.Snapshot
-	17, // 6: recoup.executor.v1.CreateScratchRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 7: recoup.executor.v1.CreateScratchResponse.progress:type_name -> recoup.host.v1.Progress
-	19, // 8: recoup.executor.v1.CreateScratchResponse.result:type_name -> recoup.executor.v1.Scratch
-	17, // 9: recoup.executor.v1.CapturePatchRequest.operation:type_name -> recoup.host.v1.Operation
-	20, // 10: recoup.executor.v1.CapturePatchRequest.gate:type_name -> recoup.common.v1.Command
-	18, // 11: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
-	21, // 12: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
+	19, // 6: recoup.executor.v1.CreateScratchRequest.operation:type_name -> recoup.host.v1.Operation
+	20, // 7: recoup.executor.v1.CreateScratchResponse.progress:type_name -> recoup.host.v1.Progress
+	21, // 8: recoup.executor.v1.CreateScratchResponse.result:type_name -> recoup.executor.v1.Scratch
+	19, // 9: recoup.executor.v1.CapturePatchRequest.operation:type_name -> recoup.host.v1.Operation
+	22, // 10: recoup.executor.v1.CapturePatchRequest.gate:type_name -> recoup.common.v1.Command
+	20, // 11: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
+	23, // 12: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
 	1,  // 13: recoup.executor.v1.PatchService.TakeSnapshot:input_type -> recoup.executor.v1.TakeSnapshotRequest
 	3,  // 14: recoup.executor.v1.PatchService.RestoreSnapshot:input_type -> recoup.executor.v1.RestoreSnapshotRequest
 	5,  // 15: recoup.executor.v1.PatchService.CreateScratch:input_type -> recoup.executor.v1.CreateScratchRequest
 	7,  // 16: recoup.executor.v1.PatchService.RemoveScratch:input_type -> recoup.executor.v1.RemoveScratchRequest
 	9,  // 17: recoup.executor.v1.PatchService.CapturePatch:input_type -> recoup.executor.v1.CapturePatchRequest
 	11, // 18: recoup.executor.v1.PatchService.ReadPatch:input_type -> recoup.executor.v1.ReadPatchRequest
-	13, // 19: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
-	15, // 20: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
-	2,  // 21: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
-	4,  // 22: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
-	6,  // 23: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
-	8,  // 24: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
-	10, // 25: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
-	12, // 26: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
-	14, // 27: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
-	16, // 28: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
-	21, // [21:29] is the sub-list for method output_type
-	13, // [13:21] is the sub-list for method input_type
+	13, // 19: recoup.executor.v1.PatchService.CheckPatch:input_type -> recoup.executor.v1.CheckPatchRequest
+	15, // 20: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
+	17, // 21: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
+	2,  // 22: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
+	4,  // 23: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
+	6,  // 24: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
+	8,  // 25: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
+	10, // 26: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
+	12, // 27: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
+	14, // 28: recoup.executor.v1.PatchService.CheckPatch:output_type -> recoup.executor.v1.CheckPatchResponse
+	16, // 29: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
+	18, // 30: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
+	22, // [22:31] is the sub-list for method output_type
+	13, // [13:22] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name
@@ -1101,7 +1250,7 @@ func file_recoup_executor_v1_patch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_patch_proto_rawDesc), len(file_recoup_executor_v1_patch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	PatchService_RemoveScratch_FullMethodName   = "/recoup.executor.v1.PatchService/RemoveScratch"
 	PatchService_CapturePatch_FullMethodName    = "/recoup.executor.v1.PatchService/CapturePatch"
 	PatchService_ReadPatch_FullMethodName       = "/recoup.executor.v1.PatchService/ReadPatch"
+	PatchService_CheckPatch_FullMethodName      = "/recoup.executor.v1.PatchService/CheckPatch"
 	PatchService_ApplyPatch_FullMethodName      = "/recoup.executor.v1.PatchService/ApplyPatch"
 	PatchService_RevertPatch_FullMethodName     = "/recoup.executor.v1.PatchService/RevertPatch"
 )
@@ -48,8 +49,11 @@ type PatchServiceClient interface {
 	CapturePatch(ctx context.Context, in *CapturePatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CapturePatchResponse], error)
 	// Streams a patch whole and unredacted, as `git apply` takes it.
 	ReadPatch(ctx context.Context, in *ReadPatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadPatchResponse], error)
+	// Says how the live tree differs from the one that a patch was made for.
+	CheckPatch(ctx context.Context, in *CheckPatchRequest, opts ...grpc.CallOption) (*CheckPatchResponse, error)
 	// Makes all of a patch's changes in the live tree, or none, and only once.
-	// A path that has changed since the copy was made gives `CONFLICT`.
+	// A path that has changed since the copy was made gives `CONFLICT`, and so
+	// does a repository that has switched to other work.
 	ApplyPatch(ctx context.Context, in *ApplyPatchRequest, opts ...grpc.CallOption) (*ApplyPatchResponse, error)
 	// Takes an applied patch back. A patch that is not applied is left so.
 	RevertPatch(ctx context.Context, in *RevertPatchRequest, opts ...grpc.CallOption) (*RevertPatchResponse, error)
@@ -168,6 +172,16 @@ func (c *patchServiceClient) ReadPatch(ctx context.Context, in *ReadPatchRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PatchService_ReadPatchClient = grpc.ServerStreamingClient[ReadPatchResponse]
 
+func (c *patchServiceClient) CheckPatch(ctx context.Context, in *CheckPatchRequest, opts ...grpc.CallOption) (*CheckPatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckPatchResponse)
+	err := c.cc.Invoke(ctx, PatchService_CheckPatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *patchServiceClient) ApplyPatch(ctx context.Context, in *ApplyPatchRequest, opts ...grpc.CallOption) (*ApplyPatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ApplyPatchResponse)
@@ -207,8 +221,11 @@ type PatchServiceServer interface {
 	CapturePatch(*CapturePatchRequest, grpc.ServerStreamingServer[CapturePatchResponse]) error
 	// Streams a patch whole and unredacted, as `git apply` takes it.
 	ReadPatch(*ReadPatchRequest, grpc.ServerStreamingServer[ReadPatchResponse]) error
+	// Says how the live tree differs from the one that a patch was made for.
+	CheckPatch(context.Context, *CheckPatchRequest) (*CheckPatchResponse, error)
 	// Makes all of a patch's changes in the live tree, or none, and only once.
-	// A path that has changed since the copy was made gives `CONFLICT`.
+	// A path that has changed since the copy was made gives `CONFLICT`, and so
+	// does a repository that has switched to other work.
 	ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error)
 	// Takes an applied patch back. A patch that is not applied is left so.
 	RevertPatch(context.Context, *RevertPatchRequest) (*RevertPatchResponse, error)
@@ -239,6 +256,9 @@ func (UnimplementedPatchServiceServer) CapturePatch(*CapturePatchRequest, grpc.S
 }
 func (UnimplementedPatchServiceServer) ReadPatch(*ReadPatchRequest, grpc.ServerStreamingServer[ReadPatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadPatch not implemented")
+}
+func (UnimplementedPatchServiceServer) CheckPatch(context.Context, *CheckPatchRequest) (*CheckPatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckPatch not implemented")
 }
 func (UnimplementedPatchServiceServer) ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyPatch not implemented")
@@ -340,6 +360,24 @@ func _PatchService_ReadPatch_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PatchService_ReadPatchServer = grpc.ServerStreamingServer[ReadPatchResponse]
 
+func _PatchService_CheckPatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckPatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PatchServiceServer).CheckPatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PatchService_CheckPatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PatchServiceServer).CheckPatch(ctx, req.(*CheckPatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PatchService_ApplyPatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ApplyPatchRequest)
 	if err := dec(in); err != nil {
@@ -386,6 +424,10 @@ var PatchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RemoveScratch",
 			Handler:    _PatchService_RemoveScratch_Handler,
+		},
+		{
+			MethodName: "CheckPatch",
+			Handler:    _PatchService_CheckPatch_Handler,
 		},
 		{
 			MethodName: "ApplyPatch",

@@ -22,7 +22,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A copy of a directory tree for a fixer to work in.
+// A copy of a directory tree for a fixer to work in. Work that is given one
+// starts inside it, or is refused with `FORBIDDEN`.
 type Scratch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The top of the tree that was copied.

@@ -182,7 +182,10 @@ type AcquireLeaseRequest struct {
 	BesideTurn bool `protobuf:"varint,7,opt,name=beside_turn,json=besideTurn,proto3" json:"beside_turn,omitempty"`
 	// The holder counts towards the host's limit of agents. Past it the call gives
 	// `HOST_FULL`, or waits in line if it waits for turns.
-	RunsAgent     bool `protobuf:"varint,8,opt,name=runs_agent,json=runsAgent,proto3" json:"runs_agent,omitempty"`
+	RunsAgent bool `protobuf:"varint,8,opt,name=runs_agent,json=runsAgent,proto3" json:"runs_agent,omitempty"`
+	// The variables of the command that waits for the lease. If their `RECOUP_CALLERS`
+	// names the holder, or the task whose turn that is, the call gives `WAITS_FOR_CALLER`.
+	EnvironmentId string `protobuf:"bytes,9,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +274,13 @@ func (x *AcquireLeaseRequest) GetRunsAgent() bool {
 		return x.RunsAgent
 	}
 	return false
+}
+
+func (x *AcquireLeaseRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
 }
 
 type AcquireLeaseResponse struct {
@@ -1284,7 +1294,7 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"acquiredAt\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12!\n" +
-	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\"\xc3\x02\n" +
+	"\fshared_paths\x18\x06 \x03(\tR\vsharedPaths\"\xea\x02\n" +
 	"\x13AcquireLeaseRequest\x12\x19\n" +
 	"\blease_id\x18\x01 \x01(\tR\aleaseId\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.recoup.executor.v1.LeaseKindR\x04kind\x12\x14\n" +
@@ -1295,7 +1305,8 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\vbeside_turn\x18\a \x01(\bR\n" +
 	"besideTurn\x12\x1d\n" +
 	"\n" +
-	"runs_agent\x18\b \x01(\bR\trunsAgent\"G\n" +
+	"runs_agent\x18\b \x01(\bR\trunsAgent\x12%\n" +
+	"\x0eenvironment_id\x18\t \x01(\tR\renvironmentId\"G\n" +
 	"\x14AcquireLeaseResponse\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.recoup.executor.v1.LeaseR\x05lease\"0\n" +
 	"\x13ReleaseLeaseRequest\x12\x19\n" +

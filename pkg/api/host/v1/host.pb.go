@@ -27,7 +27,8 @@ const (
 // gives the same activity and the same result.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The turn or run that the work is for.
+	// The turn or run that the work is for. Child processes find it, and the
+	// task's id, added to `RECOUP_CALLERS`.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	// Unique within the owner.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -347,6 +348,86 @@ func (*EndOperationsResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
+type ReleaseReserveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseReserveRequest) Reset() {
+	*x = ReleaseReserveRequest{}
+	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseReserveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseReserveRequest) ProtoMessage() {}
+
+func (x *ReleaseReserveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseReserveRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseReserveRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{6}
+}
+
+type ReleaseReserveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	DiskWasFull   bool                   `protobuf:"varint,1,opt,name=disk_was_full,json=diskWasFull,proto3" json:"disk_was_full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseReserveResponse) Reset() {
+	*x = ReleaseReserveResponse{}
+	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseReserveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseReserveResponse) ProtoMessage() {}
+
+func (x *ReleaseReserveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseReserveResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseReserveResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReleaseReserveResponse) GetDiskWasFull() bool {
+	if x != nil {
+		return x.DiskWasFull
+	}
+	return false
+}
+
 var File_recoup_host_v1_host_proto protoreflect.FileDescriptor
 
 const file_recoup_host_v1_host_proto_rawDesc = "" +
@@ -371,10 +452,14 @@ const file_recoup_host_v1_host_proto_rawDesc = "" +
 	"\x16PutEnvironmentResponse\",\n" +
 	"\x14EndOperationsRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\"\x17\n" +
-	"\x15EndOperationsResponse2\xd6\x01\n" +
+	"\x15EndOperationsResponse\"\x17\n" +
+	"\x15ReleaseReserveRequest\"<\n" +
+	"\x16ReleaseReserveResponse\x12\"\n" +
+	"\rdisk_was_full\x18\x01 \x01(\bR\vdiskWasFull2\xbc\x02\n" +
 	"\vHostService\x12d\n" +
 	"\x0ePutEnvironment\x12%.recoup.host.v1.PutEnvironmentRequest\x1a&.recoup.host.v1.PutEnvironmentResponse\"\x03\x90\x02\x02\x12a\n" +
-	"\rEndOperations\x12$.recoup.host.v1.EndOperationsRequest\x1a%.recoup.host.v1.EndOperationsResponse\"\x03\x90\x02\x02B3Z1github.com/recoup/recoup/pkg/api/host/v1;hostv1b\x06proto3"
+	"\rEndOperations\x12$.recoup.host.v1.EndOperationsRequest\x1a%.recoup.host.v1.EndOperationsResponse\"\x03\x90\x02\x02\x12d\n" +
+	"\x0eReleaseReserve\x12%.recoup.host.v1.ReleaseReserveRequest\x1a&.recoup.host.v1.ReleaseReserveResponse\"\x03\x90\x02\x02B3Z1github.com/recoup/recoup/pkg/api/host/v1;hostv1b\x06proto3"
 
 var (
 	file_recoup_host_v1_host_proto_rawDescOnce sync.Once
@@ -388,7 +473,7 @@ func file_recoup_host_v1_host_proto_rawDescGZIP() []byte {
 	return file_recoup_host_v1_host_proto_rawDescData
 }
 
-var file_recoup_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_recoup_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_recoup_host_v1_host_proto_goTypes = []any{
 	(*Operation)(nil),              // 0: recoup.host.v1.Operation
 	(*Progress)(nil),               // 1: recoup.host.v1.Progress
@@ -396,18 +481,22 @@ var file_recoup_host_v1_host_proto_goTypes = []any{
 	(*PutEnvironmentResponse)(nil), // 3: recoup.host.v1.PutEnvironmentResponse
 	(*EndOperationsRequest)(nil),   // 4: recoup.host.v1.EndOperationsRequest
 	(*EndOperationsResponse)(nil),  // 5: recoup.host.v1.EndOperationsResponse
-	(*v1.Activity)(nil),            // 6: recoup.common.v1.Activity
-	(*v1.Environment)(nil),         // 7: recoup.common.v1.Environment
+	(*ReleaseReserveRequest)(nil),  // 6: recoup.host.v1.ReleaseReserveRequest
+	(*ReleaseReserveResponse)(nil), // 7: recoup.host.v1.ReleaseReserveResponse
+	(*v1.Activity)(nil),            // 8: recoup.common.v1.Activity
+	(*v1.Environment)(nil),         // 9: recoup.common.v1.Environment
 }
 var file_recoup_host_v1_host_proto_depIdxs = []int32{
-	6, // 0: recoup.host.v1.Progress.activities:type_name -> recoup.common.v1.Activity
-	7, // 1: recoup.host.v1.PutEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	8, // 0: recoup.host.v1.Progress.activities:type_name -> recoup.common.v1.Activity
+	9, // 1: recoup.host.v1.PutEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
 	2, // 2: recoup.host.v1.HostService.PutEnvironment:input_type -> recoup.host.v1.PutEnvironmentRequest
 	4, // 3: recoup.host.v1.HostService.EndOperations:input_type -> recoup.host.v1.EndOperationsRequest
-	3, // 4: recoup.host.v1.HostService.PutEnvironment:output_type -> recoup.host.v1.PutEnvironmentResponse
-	5, // 5: recoup.host.v1.HostService.EndOperations:output_type -> recoup.host.v1.EndOperationsResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
+	6, // 4: recoup.host.v1.HostService.ReleaseReserve:input_type -> recoup.host.v1.ReleaseReserveRequest
+	3, // 5: recoup.host.v1.HostService.PutEnvironment:output_type -> recoup.host.v1.PutEnvironmentResponse
+	5, // 6: recoup.host.v1.HostService.EndOperations:output_type -> recoup.host.v1.EndOperationsResponse
+	7, // 7: recoup.host.v1.HostService.ReleaseReserve:output_type -> recoup.host.v1.ReleaseReserveResponse
+	5, // [5:8] is the sub-list for method output_type
+	2, // [2:5] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -424,7 +513,7 @@ func file_recoup_host_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_host_v1_host_proto_rawDesc), len(file_recoup_host_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	HostService_PutEnvironment_FullMethodName = "/recoup.host.v1.HostService/PutEnvironment"
 	HostService_EndOperations_FullMethodName  = "/recoup.host.v1.HostService/EndOperations"
+	HostService_ReleaseReserve_FullMethodName = "/recoup.host.v1.HostService/ReleaseReserve"
 )
 
 // HostServiceClient is the client API for HostService service.
@@ -35,6 +36,9 @@ type HostServiceClient interface {
 	// Stops an owner's operations, waits for their processes to be gone, drops
 	// their logs, and refuses new ones.
 	EndOperations(ctx context.Context, in *EndOperationsRequest, opts ...grpc.CallOption) (*EndOperationsResponse, error)
+	// If the disk of the state directory is full, frees the space that was set
+	// aside there, so that a task can be removed.
+	ReleaseReserve(ctx context.Context, in *ReleaseReserveRequest, opts ...grpc.CallOption) (*ReleaseReserveResponse, error)
 }
 
 type hostServiceClient struct {
@@ -65,6 +69,16 @@ func (c *hostServiceClient) EndOperations(ctx context.Context, in *EndOperations
 	return out, nil
 }
 
+func (c *hostServiceClient) ReleaseReserve(ctx context.Context, in *ReleaseReserveRequest, opts ...grpc.CallOption) (*ReleaseReserveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReleaseReserveResponse)
+	err := c.cc.Invoke(ctx, HostService_ReleaseReserve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // HostServiceServer is the server API for HostService service.
 // All implementations must embed UnimplementedHostServiceServer
 // for forward compatibility.
@@ -77,6 +91,9 @@ type HostServiceServer interface {
 	// Stops an owner's operations, waits for their processes to be gone, drops
 	// their logs, and refuses new ones.
 	EndOperations(context.Context, *EndOperationsRequest) (*EndOperationsResponse, error)
+	// If the disk of the state directory is full, frees the space that was set
+	// aside there, so that a task can be removed.
+	ReleaseReserve(context.Context, *ReleaseReserveRequest) (*ReleaseReserveResponse, error)
 	mustEmbedUnimplementedHostServiceServer()
 }
 
@@ -92,6 +109,9 @@ func (UnimplementedHostServiceServer) PutEnvironment(context.Context, *PutEnviro
 }
 func (UnimplementedHostServiceServer) EndOperations(context.Context, *EndOperationsRequest) (*EndOperationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EndOperations not implemented")
+}
+func (UnimplementedHostServiceServer) ReleaseReserve(context.Context, *ReleaseReserveRequest) (*ReleaseReserveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseReserve not implemented")
 }
 func (UnimplementedHostServiceServer) mustEmbedUnimplementedHostServiceServer() {}
 func (UnimplementedHostServiceServer) testEmbeddedByValue()                     {}
@@ -150,6 +170,24 @@ func _HostService_EndOperations_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _HostService_ReleaseReserve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseReserveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HostServiceServer).ReleaseReserve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HostService_ReleaseReserve_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HostServiceServer).ReleaseReserve(ctx, req.(*ReleaseReserveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // HostService_ServiceDesc is the grpc.ServiceDesc for HostService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -164,6 +202,10 @@ var HostService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EndOperations",
 			Handler:    _HostService_EndOperations_Handler,
+		},
+		{
+			MethodName: "ReleaseReserve",
+			Handler:    _HostService_ReleaseReserve_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -903,8 +903,10 @@ func (x *ConfirmRunRequest) GetProposalId() string {
 }
 
 type ConfirmRunResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// How the workspace differs from the one that the fix was made for, in words.
+	Differences   []string `protobuf:"bytes,2,rep,name=differences,proto3" json:"differences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -942,6 +944,13 @@ func (*ConfirmRunResponse) Descriptor() ([]byte, []int) {
 func (x *ConfirmRunResponse) GetRun() *Run {
 	if x != nil {
 		return x.Run
+	}
+	return nil
+}
+
+func (x *ConfirmRunResponse) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
 	}
 	return nil
 }
@@ -1297,8 +1306,12 @@ func (x *UndoRunRequest) GetRunId() string {
 }
 
 type UndoRunResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// How the workspace differed from the one that the fix was made for, in words.
+	Differences []string `protobuf:"bytes,2,rep,name=differences,proto3" json:"differences,omitempty"`
+	// An earlier call took the fix back, and this one changed nothing.
+	AlreadyUndone bool `protobuf:"varint,3,opt,name=already_undone,json=alreadyUndone,proto3" json:"already_undone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1338,6 +1351,20 @@ func (x *UndoRunResponse) GetRun() *Run {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *UndoRunResponse) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *UndoRunResponse) GetAlreadyUndone() bool {
+	if x != nil {
+		return x.AlreadyUndone
+	}
+	return false
 }
 
 type ReadProposalRequest struct {
@@ -1594,9 +1621,10 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1f\n" +
 	"\vproposal_id\x18\x03 \x01(\tR\n" +
-	"proposalId\"?\n" +
+	"proposalId\"a\n" +
 	"\x12ConfirmRunResponse\x12)\n" +
-	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"\x81\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\x12 \n" +
+	"\vdifferences\x18\x02 \x03(\tR\vdifferences\"\x81\x01\n" +
 	"\x10RejectRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
@@ -1619,9 +1647,11 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\x0eUndoRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
-	"\x06run_id\x18\x02 \x01(\tR\x05runId\"<\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\"\x85\x01\n" +
 	"\x0fUndoRunResponse\x12)\n" +
-	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\",\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\x12 \n" +
+	"\vdifferences\x18\x02 \x03(\tR\vdifferences\x12%\n" +
+	"\x0ealready_undone\x18\x03 \x01(\bR\ralreadyUndone\",\n" +
 	"\x13ReadProposalRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"*\n" +
 	"\x14ReadProposalResponse\x12\x12\n" +
