@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ type move struct {
 	input any
 	// namespace is the tool's, in OpenAI's API.
 	namespace string
+	// stop is the provider's reason for ending the reply, if that is not the usual one.
+	stop string
 }
 
 func say(text string) move { return move{text: text} }
@@ -35,6 +38,9 @@ type mockModel struct {
 	script, fixScript []move
 	played            int
 	last              modelRequest
+	// trouble, while it is set, meets each request whose body holds troubleFor.
+	trouble    trouble
+	troubleFor string
 }
 
 type modelRequest struct {
@@ -55,6 +61,25 @@ func (m *mockModel) play(script, fixScript []move) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.script, m.fixScript = script, fixScript
+}
+
+// fail answers with a trouble each request that holds the text.
+func (m *mockModel) fail(with trouble, text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.trouble, m.troubleFor = with, text
+}
+
+func (m *mockModel) mend() { m.fail("", "") }
+
+// troubleIn returns the handler that fails a request, or nil.
+func (m *mockModel) troubleIn(protocol api, req modelRequest) http.HandlerFunc {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !strings.Contains(req.body, m.troubleFor) {
+		return nil
+	}
+	return troubles[protocol][m.trouble]
 }
 
 // lastRequest returns the request that got the latest move.
@@ -84,26 +109,26 @@ func (m *mockModel) next(req modelRequest) (id string, next move) {
 func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	req := modelRequest{body: string(body)}
+	var protocol api
 	var dialect func(id string, next move) []object
 	switch model, isGemini := strings.CutSuffix(r.URL.Path, ":streamGenerateContent"); {
 	case r.URL.Path == "/v1/messages":
-		dialect = anthropicEvents
+		protocol, dialect = anthropic, anthropicEvents
 	case r.URL.Path == "/v1/responses":
-		dialect = openAIEvents
+		protocol, dialect = openAI, openAIEvents
 	case isGemini:
-		dialect, req.Model = geminiEvents, model[strings.LastIndexByte(model, '/')+1:]
+		protocol, dialect = google, geminiEvents
+		req.Model = model[strings.LastIndexByte(model, '/')+1:]
 	}
 	if dialect == nil || json.Unmarshal(body, &req) != nil {
 		http.NotFound(w, r)
 		return
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, event := range dialect(m.next(req)) {
-		if name, ok := event["type"]; ok {
-			fmt.Fprintf(w, "event: %s\n", name)
-		}
-		fmt.Fprintf(w, "data: %s\n\n", toJSON(event))
+	if fail := m.troubleIn(protocol, req); fail != nil {
+		fail(w, r)
+		return
 	}
+	stream(dialect(m.next(req)))(w, r)
 }
 
 func toJSON(v any) string {
@@ -126,7 +151,7 @@ func anthropicEvents(id string, next move) []object {
 		{"type": "content_block_start", "index": 0, "content_block": block},
 		{"type": "content_block_delta", "index": 0, "delta": delta},
 		{"type": "content_block_stop", "index": 0},
-		{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": usage},
+		{"type": "message_delta", "delta": object{"stop_reason": cmp.Or(next.stop, stop)}, "usage": usage},
 		{"type": "message_stop"},
 	}
 }
@@ -155,5 +180,6 @@ func geminiEvents(_ string, next move) []object {
 	if next.tool != "" {
 		part = object{"functionCall": object{"name": next.tool, "args": next.input}}
 	}
-	return []object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}}
+	content := object{"role": "model", "parts": []object{part}}
+	return []object{{"candidates": []object{{"content": content, "finishReason": cmp.Or(next.stop, "STOP")}}}}
 }

@@ -14,6 +14,11 @@
 //	deaf             wait for ever
 //	crash            exit with 7
 //	limit            fail the turn with a usage limit
+//	error JSON       fail the turn with this JSON-RPC error
+//	stop REASON      end the turn with this stop reason
+//	system-error TEXT  report the text as Codex does a failure, and end the turn as usual
+//	update JSON      send this update
+//	quietly COMMAND  run the command, and say nothing of it
 //	about            reply with the model, the mode and how the session began
 //
 // A prompt that asks for a fix or a review is replaced by $AGENT_FIX or
@@ -91,8 +96,12 @@ func main() {
 			a.cancelled <- struct{}{}
 		case m.Method == *auth && os.Getenv("AGENT_KEY") == "":
 			a.send(object{"id": m.ID, "error": object{"code": -32000, "message": "Authentication required"}})
-		case m.Method == "session/prompt" && (m.Params.Prompt[0].Text == "limit" || os.Getenv("AGENT_FIX") == "limit"):
-			a.send(object{"id": m.ID, "error": object{"code": -32603, "message": "Internal error", "data": object{"errorKind": "rate_limit"}}})
+		case m.Method == "session/prompt":
+			go func() {
+				answer := a.turn(m.Params.Prompt[0].Text)
+				answer["id"] = m.ID
+				a.send(answer)
+			}()
 		case m.ID != nil:
 			go func() { a.send(object{"id": m.ID, "result": a.answer(m)}) }()
 		}
@@ -148,8 +157,6 @@ func (a *agent) answer(m message) object {
 		a.settings["model"] = m.Params.ModelID
 	case "session/set_mode":
 		a.settings["mode"] = m.Params.ModeID
-	case "session/prompt":
-		return object{"stopReason": a.turn(m.Params.Prompt[0].Text)}
 	}
 	return object{}
 }
@@ -169,7 +176,8 @@ func choices() object {
 	return object{"sessionId": "s1", "configOptions": []object{option("model", "small", "large"), option("mode", "auto", "ask")}}
 }
 
-func (a *agent) turn(prompt string) (stopReason string) {
+// turn returns the answer to a prompt, which holds a result or an error.
+func (a *agent) turn(prompt string) object {
 	if path := os.Getenv("AGENT_LOG"); path != "" {
 		log, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 		must(err)
@@ -192,13 +200,12 @@ func (a *agent) turn(prompt string) (stopReason string) {
 			continue
 		}
 		order, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if order == "hang" {
-			<-a.cancelled
-			return "cancelled"
+		if answer, ends := a.ending(order, rest); ends {
+			return answer
 		}
 		a.obey(order, rest)
 	}
-	return "end_turn"
+	return stop("end_turn")
 }
 
 func (a *agent) obey(order, rest string) {
@@ -227,6 +234,12 @@ func (a *agent) obey(order, rest string) {
 	case "sh":
 		out, _ := exec.Command("sh", "-c", rest).CombinedOutput()
 		a.say(string(out))
+	case "quietly":
+		must(exec.Command("sh", "-c", rest).Run())
+	case "update":
+		var update object
+		must(json.Unmarshal([]byte(rest), &update))
+		a.update(update)
 	case "tool":
 		name, arguments, _ := strings.Cut(rest, " ")
 		a.useTool(name, arguments)

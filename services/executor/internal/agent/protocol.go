@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
@@ -30,16 +28,6 @@ const cancelGrace = 3 * time.Second
 func NeedsLogin(err error) bool {
 	reply, ok := errors.AsType[*acp.RequestError](err)
 	return ok && reply.Code == codeAuthRequired
-}
-
-// ACP has no code for a usage limit, so each agent has words of its own: Gemini
-// uses HTTP's 429, and Claude and Codex name the kind in the error's data.
-var limitWords = regexp.MustCompile(`(?i)(rate|usage).?limit|quota.?(exceeded|exhausted)|too many requests|hit your .{0,20}limit|billing_error`)
-
-// HitLimit reports whether the agent refused a call because of a usage limit.
-func HitLimit(err error) bool {
-	reply, ok := errors.AsType[*acp.RequestError](err)
-	return ok && (reply.Code == http.StatusTooManyRequests || limitWords.MatchString(Explain(err)))
 }
 
 // Explain returns an agent's error in words, where the SDK would print JSON.

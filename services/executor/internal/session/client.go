@@ -43,7 +43,7 @@ func (c client) openScope(path string, write bool) (*os.Root, string, error) {
 	if t == nil {
 		return nil, "", errNoTurn
 	}
-	t.watchdog.feed()
+	t.noteFileAccess()
 	if write && t.policy.Level == commonv1.PermissionLevel_PERMISSION_LEVEL_NONE {
 		return nil, "", errors.New("this task may not write files")
 	}

@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/recoup/recoup/internal/atomicfile"
@@ -15,6 +16,10 @@ const (
 	// maxHistory bounds what a new session is told of the old one.
 	maxHistory = 256 << 10
 	maxRemark  = 64 << 10
+	// These two bound it after a full context: leastRemark for each remark if
+	// even a new session was too full, and shortHistory for the latest remarks.
+	leastRemark  = 4 << 10
+	shortHistory = 16 << 10
 )
 
 // memory is what outlives a session's agent.
@@ -23,6 +28,8 @@ type memory struct {
 	// with the first prompt: agents cannot load a conversation that has none.
 	AgentSession string `json:"agent_session,omitempty"`
 	Directory    string `json:"directory,omitempty"`
+	// Abandoned is set from when Recoup gives up the agent's conversation until the next prompt.
+	Abandoned bool `json:"abandoned,omitempty"`
 	// Layout is the workspace as the agent last knew it.
 	Layout string `json:"layout,omitempty"`
 	// History is redacted, for an agent that cannot load the conversation.
@@ -64,6 +71,47 @@ func (m *memory) add(from speaker, text string) {
 		size -= len(m.History[1].Text)
 		m.History = append(m.History[:1], m.History[2:]...)
 	}
+}
+
+// abandonSession has the next prompt go to a new conversation, after a recap.
+func (m *memory) abandonSession() {
+	m.AgentSession = ""
+	m.Abandoned = true
+}
+
+// startOver abandons a conversation that has filled the context, and shortens the
+// history so that its recap does not fill the next. It keeps the first prompt, which
+// sets the task, and the latest, each within promptLimit, and as much of the end as fits.
+func (m *memory) startOver(promptLimit int) {
+	m.abandonSession()
+	var kept []remark
+	room := min(promptLimit, shortHistory)
+	hasLatestPrompt := false
+	for i, r := range slices.Backward(m.History) {
+		switch {
+		case i == 0, r.From == fromUser && !hasLatestPrompt:
+			hasLatestPrompt = true
+			r.Text = bothEnds(r.Text, promptLimit)
+		case len(r.Text) <= room:
+			room -= len(r.Text)
+		case r.From == fromAgent && room > 0:
+			r.Text = "[...] " + clip.TailText(r.Text, room)
+			room = 0
+		default:
+			room = 0 // Half a prompt could mislead, and so could what came before a gap.
+			continue
+		}
+		kept = append(kept, r)
+	}
+	slices.Reverse(kept)
+	m.History = kept
+}
+
+// bothEnds shortens a text to about limit bytes, and marks where.
+func bothEnds(text string, limit int) string {
+	ends := clip.NewBuffer(limit/2, limit/2)
+	_, _ = ends.Write([]byte(text)) // It never fails.
+	return strings.ToValidUTF8(string(ends.Bytes()), "")
 }
 
 // notice returns the text that goes before a prompt if the workspace has changed since the last.

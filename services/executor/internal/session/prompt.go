@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/coder/acp-go-sdk"
 
@@ -12,7 +13,6 @@ import (
 	"github.com/recoup/recoup/internal/host/operation"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
-	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
@@ -34,6 +34,7 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 	recap += s.memory.notice(scope())
 	before.History = slices.Clone(before.History)
 	s.memory.AgentSession, s.memory.Directory = s.conversation.ID(), s.dir
+	s.memory.Abandoned = false
 	s.memory.add(fromUser, op.Redactor.String(text))
 	if err := s.memory.save(s.path); err != nil {
 		return nil, err
@@ -44,32 +45,54 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 
 	t := newTurn(ctx, op, spec, scope, s.memory.Granted)
 	t.titleIsCommand = agents.Has(s.profile, agents.TitleIsCommand)
+	began := fileClock(s.path)
 	s.turn.Store(t)
-	stop, err := t.converse(ctx, s.conversation, recap+text, commands.Timeout(s.profile.GetStallTimeout()))
+	ending := t.converse(ctx, s.conversation, recap+text, commands.Timeout(s.profile.GetStallTimeout()))
 	s.turn.Store(nil)
-	reply, granted := t.end()
+	record := t.end(ending, s.agentNow())
 
-	s.memory.Granted = granted
-	s.memory.add(fromAgent, reply)
-	unsent := (agent.NeedsLogin(err) || agent.HitLimit(err)) && len(t.calls) == 0
-	if unsent {
-		s.memory = before
+	s.memory.Granted = record.granted
+	s.memory.add(fromAgent, record.reply)
+	if record.failure != nil {
+		return nil, s.fail(ctx, record, before, spec.GetUnattended())
 	}
+	s.saveMemory(ctx)
+	if ending.StopReason == acp.StopReasonCancelled {
+		op.Notef("The agent cut its turn short.")
+	}
+	silent := strings.TrimSpace(record.reply) == "" && !record.usedTools
+	return &executorv1.TurnResult{Reply: record.reply, DidNothing: silent && untouched(ctx, scope(), began)}, nil
+}
+
+// fail leaves the session so that the next prompt does not meet the same failure
+// by Recoup's doing, and returns the fault. before is the memory without this turn.
+func (s *session) fail(ctx context.Context, record turnRecord, before memory, unattended bool) error {
+	// The next prompt gets a fresh agent, which has any new credentials.
+	s.stopAgent()
+
+	unsent := accountRefused(record.failure) && !record.usedTools
+	atOnce := before.AgentSession != s.memory.AgentSession && !record.usedTools
+	switch {
+	case unsent:
+		s.memory = before
+	case record.failure.Category == apierr.ContextFull && atOnce:
+		s.memory.startOver(leastRemark)
+	case record.failure.Category == apierr.ContextFull:
+		s.memory.startOver(maxRemark)
+	case record.failure.Category == apierr.ReplyBlocked:
+		// Agents keep a blocked prompt in their conversation, where it blocks each later one.
+		s.memory.History = before.History
+		s.memory.abandonSession()
+	}
+	s.saveMemory(ctx)
+
+	fault := s.turnFault(s.agent.Load(), record.failure, unattended, atOnce)
+	return apierr.Amend(fault, func(f *commonv1.Fault) { f.PromptUnsent = unsent })
+}
+
+// saveMemory is for after a turn, whose outcome must be reported whatever happens here.
+func (s *session) saveMemory(ctx context.Context) {
 	if err := s.memory.save(s.path); err != nil {
 		s.server.log.WarnContext(ctx, "the agent's reply was not recorded", "error", err)
 	}
-	if err != nil {
-		// The next prompt gets a fresh agent, which has any new credentials.
-		s.stopAgent()
-		return nil, apierr.Amend(s.fault(s.agent.Load(), err, apierr.TurnFailed, "failed during its turn"), func(f *commonv1.Fault) { f.PromptUnsent = unsent })
-	}
-	switch stop {
-	case acp.StopReasonRefusal:
-		return nil, apierr.Fault(apierr.TurnFailed, nil, "the agent refused the prompt; reword it and send it again")
-	case acp.StopReasonCancelled:
-		op.Notef("The agent cut its turn short.")
-	case acp.StopReasonMaxTokens, acp.StopReasonMaxTurnRequests:
-		op.Notef("The agent stopped at its limit (%s), so its work may be unfinished.", stop)
-	}
-	return &executorv1.TurnResult{Reply: reply}, nil
 }

@@ -73,6 +73,7 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	defer t.asking.Done()
 	defer t.watchdog.pause()()
 	t.flush()
+	t.usedTools = true
 	call := mergeCall(t.calls[u.ToolCallId], u)
 	if t.titleIsCommand && call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE && call.GetCommand() == "" {
 		call.Command = call.GetTitle()
@@ -102,7 +103,8 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	if ruling.GetAnswer() == always {
 		t.granted = append(t.granted, key)
 	}
-	t.rebuffed = ruling.GetAnswer() == deny && ruling.GetQuestionId() == ""
+	t.denied = ruling.GetAnswer() == deny
+	t.rebuffed = t.denied && ruling.GetQuestionId() == ""
 	t.mu.Unlock()
 	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Ruling{Ruling: ruling}})
 	return ruling.GetAnswer()

@@ -7,10 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/coder/acp-go-sdk"
 
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
@@ -19,7 +16,6 @@ import (
 	"github.com/recoup/recoup/internal/npmruntime"
 	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/proc"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
@@ -62,7 +58,7 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	defer cancel()
 	if err := s.configure(ctx, op, a); err != nil {
 		a.Stop()
-		return s.fault(a, err, apierr.RuntimeStartup, "did not start")
+		return s.startFault(a, err)
 	}
 	return nil
 }
@@ -106,7 +102,7 @@ func (s *session) start(ctx context.Context, argv []string, env environ.Env) err
 		return nil
 	}
 	a.Stop()
-	fault := s.fault(a, err, apierr.RuntimeStartup, "did not start")
+	fault := s.startFault(a, err)
 	if apierr.FaultOf(fault).GetCategory() != apierr.RuntimeStartup {
 		return fault
 	}
@@ -150,37 +146,11 @@ func (s *session) configure(ctx context.Context, op *operation.Op, a *agent.Agen
 	switch {
 	case !s.needsRecap:
 		note += ". It has loaded the conversation"
+	case s.memory.Abandoned && len(s.memory.History) > 0:
+		note += ". It is in a new session, and will be given a record of the last"
 	case len(s.memory.History) > 0:
 		note += ". It could not load the conversation, so it will be given a record of it"
 	}
 	op.Notef("%s.", note)
 	return nil
-}
-
-// fault says why a call to the agent failed, once the agent has been stopped.
-func (s *session) fault(a *agent.Agent, err error, otherwise commonv1.FailureCategory, failedTo string) error {
-	if agent.NeedsLogin(err) {
-		hint := s.profile.GetLoginHint()
-		if methods := a.LoginMethods(); hint == "" && len(methods) > 0 {
-			hint = "It offers: " + strings.Join(methods, "; ") + "."
-		} else if hint == "" {
-			hint = "Log in with the agent's own command, or set its API key."
-		}
-		return apierr.Fault(apierr.AgentAuthRequired, []byte(agent.Explain(err)), "the agent needs a login. %s", hint)
-	}
-	if agent.HitLimit(err) {
-		return apierr.Fault(apierr.AgentRateLimited, nil, "the agent has reached a usage limit; try again when it resets (%s)", agent.Explain(err))
-	}
-	if missing, ok := errors.AsType[*agent.NoSuchChoiceError](err); ok {
-		category := apierr.Generic
-		if missing.Noun == string(acp.SessionConfigOptionCategoryModel) {
-			category = apierr.ModelUnavailable
-		}
-		var all []byte
-		if len(missing.Error()) > 400 { // The message would be cut short.
-			all = []byte(strings.Join(missing.Choices, "\n"))
-		}
-		return apierr.Fault(category, all, "%v", missing)
-	}
-	return apierr.Fault(otherwise, a.Stderr(), "the agent %s: %s", failedTo, agent.Explain(err))
 }

@@ -17,6 +17,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
+	"github.com/recoup/recoup/services/executor/internal/diagnose"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/permission"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
@@ -40,6 +41,12 @@ type turn struct {
 	granted          []string
 	// rebuffed is set while the agent has done nothing since the policy refused it.
 	rebuffed bool
+	// denied is set if the latest request for permission was refused, by the policy or a person.
+	denied bool
+	// usedTools is set by a tool call, and by any request to the client.
+	usedTools bool
+	// evidence is about the latest prompt, which may be a nudge.
+	evidence *diagnose.Turn
 }
 
 func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, scope func() layout.Layout, granted []string) *turn {
@@ -51,6 +58,7 @@ func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, sc
 			Layout: scope, Gate: repoint.Into(spec.GetScratch()).Text(commands.Line(spec.GetGate())),
 		},
 	}
+	t.evidence = new(diagnose.Turn)
 	t.over, t.finish = context.WithCancel(ctx)
 	t.message = op.Redactor.NewWriter(textWriter(func(text string) {
 		_, _ = t.reply.Write([]byte(text))
@@ -90,36 +98,68 @@ const (
 
 // converse sends a prompt. Codex and OpenCode take a refusal for a person who is
 // about to speak, and stop; when it was the policy's, they are told to go on.
-func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string, stallLimit time.Duration) (acp.StopReason, error) {
+func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string, stallLimit time.Duration) diagnose.Ending {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	go t.watchdog.watch(ctx, stallLimit, giveUp)
 	for nudges := 0; ; nudges++ {
 		stop, err := conversation.Prompt(ctx, prompt)
 		t.mu.Lock()
-		stuck := t.rebuffed
-		t.rebuffed = false
+		ending := diagnose.Ending{Err: err, StopReason: stop, Denied: t.denied}
+		// A nudge would hide a failure, if the agent then said that it had nothing to do.
+		again := t.rebuffed && nudges < maxNudges && t.evidence.Failure(ending, time.Now()) == nil
+		if again {
+			t.rebuffed, t.denied = false, false
+			t.evidence = new(diagnose.Turn)
+		}
 		t.mu.Unlock()
-		if err != nil || !stuck || nudges == maxNudges {
-			return stop, err
+		if !again {
+			return ending
 		}
 		prompt = nudge
 	}
 }
 
-func (t *turn) end() (reply string, granted []string) {
+// turnRecord is what is left of a turn that has ended.
+type turnRecord struct {
+	reply     string
+	granted   []string
+	usedTools bool
+	// failure is nil if the agent finished.
+	failure *diagnose.Failure
+}
+
+// end withdraws the turn's questions. now is in the agent's time zone.
+func (t *turn) end(ending diagnose.Ending, now time.Time) turnRecord {
 	t.mu.Lock()
 	t.finish()
 	t.flush()
 	t.mu.Unlock()
 	t.asking.Wait()
-	return strings.ToValidUTF8(string(t.reply.Bytes()), ""), t.granted
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return turnRecord{
+		reply:     strings.ToValidUTF8(string(t.reply.Bytes()), ""),
+		granted:   t.granted,
+		usedTools: t.usedTools,
+		failure:   t.evidence.Failure(ending, now),
+	}
+}
+
+// noteFileAccess counts a read or a write through the client, which need not be announced.
+func (t *turn) noteFileAccess() {
+	t.watchdog.feed()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.usedTools = true
 }
 
 func (t *turn) update(u acp.SessionUpdate) {
 	t.watchdog.feed()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.evidence.Observe(u)
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
 		t.rebuffed = false
@@ -148,6 +188,7 @@ func (t *turn) update(u acp.SessionUpdate) {
 
 // reportCall needs t.mu.
 func (t *turn) reportCall(u acp.ToolCallUpdate) {
+	t.usedTools = true
 	before := t.calls[u.ToolCallId]
 	after := mergeCall(before, u)
 	t.calls[u.ToolCallId] = after

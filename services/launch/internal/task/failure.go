@@ -67,6 +67,12 @@ func actions(t *pb.Task, fault *commonv1.Fault, reviewIsOver bool) []pb.Recovery
 	case apierr.NPMResolution, apierr.RuntimePolicy, apierr.RuntimeStartup:
 		all = []pb.RecoveryAction{RetryRuntime}
 	case apierr.ModelUnavailable: // A task keeps its model.
+	case apierr.ReplyBlocked:
+		// A retry would ask the agent to go on with a prompt that was taken from it.
+		// If it was a fixer that was blocked, a retry begins at the gate, and can work.
+		if t.GetStage() != pb.Stage_STAGE_TURN {
+			all = []pb.RecoveryAction{Retry}
+		}
 	default:
 		all = slices.Concat([]pb.RecoveryAction{Retry}, rebase)
 	}
