@@ -11,8 +11,14 @@ type realAgent struct {
 	model, wireModel string
 	// login is part of what a user with no credentials is told.
 	login string
-	// limit is the body of its provider's 429.
-	limit string
+	// settings is a script that shortens the agent's retries. It runs in the user's home.
+	settings string
+	// subscription are the variables of a login whose limits have an end.
+	subscription []string
+	// tellsReset is set if the agent passes on when a usage limit ends.
+	tellsReset bool
+	// conceals are the troubles after which the agent ends its turn as if all were well.
+	conceals []trouble
 
 	create func(path, line string) move
 	run    func(command string) move
@@ -25,9 +31,10 @@ const mockKey = "not-a-real-key"
 var realAgents = []realAgent{
 	{
 		name: "claude", model: "haiku", wireModel: "haiku", login: "ANTHROPIC_API_KEY",
-		limit: `{"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}`,
+		subscription: []string{"ANTHROPIC_API_KEY=", "CLAUDE_CODE_OAUTH_TOKEN=" + mockKey},
+		tellsReset:   true,
 		env: func(url string) []string {
-			return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + mockKey}
+			return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + mockKey, "CLAUDE_CODE_MAX_RETRIES=0"}
 		},
 		create: func(path, line string) move {
 			return move{tool: "Write", input: object{"file_path": path, "content": line + "\n"}}
@@ -37,12 +44,15 @@ var realAgents = []realAgent{
 	},
 	{
 		name: "codex", model: "gpt-5.5", wireModel: "gpt-5.5", login: "codex login",
-		limit: `{"error": {"type": "usage_limit_reached", "message": "Slow down"}}`,
+		tellsReset: true,
 		env: func(url string) []string {
 			return []string{
 				"CODEX_API_KEY=" + mockKey, `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`, "MODEL_PROVIDER=mock",
 				"CODEX_CONFIG=" + toJSON(object{"model_provider": "mock", "model_providers": object{
-					"mock": object{"name": "mock", "base_url": url + "/v1", "wire_api": "responses"},
+					"mock": object{
+						"name": "mock", "base_url": url + "/v1", "wire_api": "responses",
+						"request_max_retries": 0, "stream_max_retries": 0,
+					},
 				}}),
 			}
 		},
@@ -57,8 +67,8 @@ var realAgents = []realAgent{
 	},
 	{
 		name: "gemini", model: "gemini-2.5-pro", wireModel: "gemini-2.5-pro", login: "GEMINI_API_KEY",
-		limit: `{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Slow down", "details": [
-			{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}]}}`,
+		settings: `mkdir .gemini; echo '{"general": {"maxAttempts": 1}}' >.gemini/settings.json`,
+		conceals: []trouble{cutOff, blocked},
 		env: func(url string) []string {
 			return []string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=" + mockKey}
 		},
@@ -70,6 +80,7 @@ var realAgents = []realAgent{
 	},
 	{
 		name: "opencode", model: "mock/large", wireModel: "large",
+		conceals: []trouble{cutOff},
 		env: func(url string) []string {
 			return []string{"OPENCODE_CONFIG_CONTENT=" + toJSON(object{"model": "mock/small", "provider": object{"mock": object{
 				"npm": "@ai-sdk/anthropic", "options": object{"baseURL": url + "/v1", "apiKey": mockKey},

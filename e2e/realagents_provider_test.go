@@ -22,18 +22,18 @@ const (
 type trouble string
 
 const (
-	usageLimit    trouble = "usage limit"
-	tooManyCalls  trouble = "too many requests"
-	noCredit      trouble = "no credit"
-	overload      trouble = "overload"
-	serverError   trouble = "server error"
-	fullContext   trouble = "full context"
-	badLogin      trouble = "bad login"
-	cutOff        trouble = "cut off"
-	blocked       trouble = "blocked"
-	brokenStream  trouble = "broken stream"
-	noConnection  trouble = "no connection"
-	unheardOfFail trouble = "unheard of"
+	usageLimit   trouble = "usage limit"
+	tooManyCalls trouble = "too many requests"
+	noCredit     trouble = "no credit"
+	overload     trouble = "overload"
+	serverError  trouble = "server error"
+	fullContext  trouble = "full context"
+	badLogin     trouble = "bad login"
+	cutOff       trouble = "cut off"
+	blocked      trouble = "blocked"
+	brokenStream trouble = "broken stream"
+	noConnection trouble = "no connection"
+	unheardOf    trouble = "unheard of"
 )
 
 // limitEnds is when the mock's usage limit resets. Agents print it to the minute.
@@ -42,34 +42,34 @@ var limitEnds = time.Now().Add(3 * time.Hour).Truncate(time.Minute)
 // troubles has each provider's answer for each trouble.
 var troubles = map[api]map[trouble]http.HandlerFunc{
 	anthropic: {
-		usageLimit:    anthropicUsageLimit,
-		tooManyCalls:  anthropicError(429, "rate_limit_error", "Number of requests has exceeded your rate limit"),
-		noCredit:      anthropicError(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
-		overload:      anthropicError(529, "overloaded_error", "Overloaded"),
-		serverError:   anthropicError(500, "api_error", "Internal server error"),
-		fullContext:   anthropicError(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
-		badLogin:      anthropicError(401, "authentication_error", "invalid x-api-key"),
-		cutOff:        stream(anthropicEvents("cut", move{text: "The first half", stop: "max_tokens"})),
-		blocked:       stream(anthropicEvents("blocked", move{stop: "refusal"})),
-		brokenStream:  breakOff(anthropicEvents("broken", say("The first half"))[:3]),
-		noConnection:  hangUp,
-		unheardOfFail: anthropicError(418, "teapot_error", "Short and stout"),
+		usageLimit:   anthropicUsageLimit,
+		tooManyCalls: anthropicError(429, "rate_limit_error", "Number of requests has exceeded your rate limit"),
+		noCredit:     anthropicError(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
+		overload:     anthropicError(529, "overloaded_error", "Overloaded"),
+		serverError:  anthropicError(500, "api_error", "Internal server error"),
+		fullContext:  anthropicError(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
+		badLogin:     anthropicError(401, "authentication_error", "invalid x-api-key"),
+		cutOff:       stream(anthropicEvents("cut", move{text: "The first half", stop: "max_tokens"})),
+		blocked:      stream(anthropicEvents("blocked", move{stop: "refusal"})),
+		brokenStream: breakOff(anthropicEvents("broken", say("The first half"))[:3]),
+		noConnection: hangUp,
+		unheardOf:    anthropicError(418, "teapot_error", "Short and stout"),
 	},
 	openAI: {
 		usageLimit: jsonError(429, object{"error": object{
 			"type": "usage_limit_reached", "message": "The usage limit has been reached", "resets_at": limitEnds.Unix(),
 		}}),
-		tooManyCalls:  openAIError(429, "rate_limit_exceeded", "Rate limit reached for requests"),
-		noCredit:      openAIError(429, "insufficient_quota", "You exceeded your current quota, please check your plan and billing details."),
-		overload:      openAIError(503, "server_is_overloaded", "The server is overloaded"),
-		serverError:   openAIError(500, "server_error", "The server had an error while processing your request"),
-		fullContext:   openAIFailure("context_length_exceeded", "Your input exceeds the context window of this model."),
-		badLogin:      openAIError(401, "invalid_api_key", "Incorrect API key provided"),
-		cutOff:        openAIIncomplete("max_output_tokens"),
-		blocked:       openAIIncomplete("content_filter"),
-		brokenStream:  breakOff(openAIEvents("broken", say("The first half"))[:3]),
-		noConnection:  hangUp,
-		unheardOfFail: openAIError(418, "teapot", "Short and stout"),
+		tooManyCalls: openAIError(429, "rate_limit_exceeded", "Rate limit reached for requests"),
+		noCredit:     openAIError(429, "insufficient_quota", "You exceeded your current quota, please check your plan and billing details."),
+		overload:     openAIError(503, "server_is_overloaded", "The server is overloaded"),
+		serverError:  openAIError(500, "server_error", "The server had an error while processing your request"),
+		fullContext:  openAIFailure("context_length_exceeded", "Your input exceeds the context window of this model."),
+		badLogin:     openAIError(401, "invalid_api_key", "Incorrect API key provided"),
+		cutOff:       openAIIncomplete("max_output_tokens"),
+		blocked:      openAIIncomplete("content_filter"),
+		brokenStream: breakOff(openAIEvents("broken", say("The first half"))[:3]),
+		noConnection: hangUp,
+		unheardOf:    openAIError(418, "teapot", "Short and stout"),
 	},
 	google: {
 		usageLimit: googleError(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota, please check your plan and billing details.",
@@ -82,11 +82,11 @@ var troubles = map[api]map[trouble]http.HandlerFunc{
 			"The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."),
 		badLogin: googleError(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.",
 			object{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID", "domain": "googleapis.com"}),
-		cutOff:        stream(geminiEvents("", move{text: "The first half", stop: "MAX_TOKENS"})),
-		blocked:       stream([]object{{"candidates": []object{{"finishReason": "SAFETY"}}}}),
-		brokenStream:  breakOff([]object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{{"text": "The first half"}}}}}}}),
-		noConnection:  hangUp,
-		unheardOfFail: googleError(418, "TEAPOT", "Short and stout"),
+		cutOff:       stream(geminiEvents("", move{text: "The first half", stop: "MAX_TOKENS"})),
+		blocked:      stream([]object{{"candidates": []object{{"finishReason": "SAFETY"}}}}),
+		brokenStream: breakOff([]object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{{"text": "The first half"}}}}}}}),
+		noConnection: hangUp,
+		unheardOf:    googleError(418, "TEAPOT", "Short and stout"),
 	},
 }
 

@@ -4,9 +4,6 @@ package e2e
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +33,6 @@ func TestRealAgents(t *testing.T) {
 			t.Run("tools", a.testTools)
 			t.Run("unknown model", a.testUnknownModel)
 			if a.login != "" {
-				t.Run("usage limit", a.testUsageLimit)
 				t.Run("no credentials", a.testNoCredentials)
 			}
 		})
@@ -173,19 +169,6 @@ func (a realAgent) testUnknownModel(t *testing.T) {
 	task := u.recoup(1, "run", "Hello", "--model", "no-such-model", "--json").task()
 	t.Log(task.GetActiveError().GetMessage())
 	wantFailure(t, task, apierr.ModelUnavailable, "no-such-model", a.model)
-}
-
-func (a realAgent) testUsageLimit(t *testing.T) {
-	limited := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Should-Retry", "false")
-		w.WriteHeader(http.StatusTooManyRequests)
-		fmt.Fprint(w, a.limit)
-	}))
-	defer limited.Close()
-	u := a.newUser(t)
-	u.env = u.env.With(a.env(limited.URL)...)
-	wantFailure(t, u.recoup(1, "run", "Hello", "--model", a.model, "--json").task(), apierr.AgentRateLimited)
 }
 
 func (a realAgent) testNoCredentials(t *testing.T) {
