@@ -76,9 +76,13 @@ func (s *Server) RunCommand(req *executorv1.RunCommandRequest, stream grpc.Serve
 }
 
 func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunCommandRequest) (*commonv1.CommandResult, error) {
-	move := repoint.Into(req.GetScratch())
+	dir, err := repoint.Directory(req.GetScratch(), req.GetDirectory())
+	if err != nil {
+		return nil, err
+	}
+	move := repoint.Into(req.GetScratch()).WithHome(op.Env)
 	line := move.Text(req.GetCommand().GetLine())
-	spec := proc.Spec{Argv: move.Each(req.GetCommand().GetArgv()), Dir: move.Text(req.GetDirectory()), Env: move.Env(op.Env)}
+	spec := proc.Spec{Argv: move.Each(req.GetCommand().GetArgv()), Dir: dir, Env: move.Env(op.Env)}
 	if line != "" {
 		spec.Argv = proc.Shell(line)
 	}

@@ -4,6 +4,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ import (
 	"github.com/recoup/recoup/internal/redact"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
 const (
@@ -105,17 +107,22 @@ func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *exe
 // fix holds the conversation that ends in edits to the scratch copy, and returns its summary.
 func fix(ctx context.Context, op *operation.Op, p *provider, g git.Git, req *executorv1.AskModelRequest) (string, error) {
 	scratch := req.GetScratch()
+	dir, err := repoint.Directory(scratch, cmp.Or(req.GetDirectory(), scratch.GetLiveRoot()))
+	if err != nil {
+		return "", err
+	}
+	here, err := filepath.Rel(scratch.GetRoot(), dir)
+	if err != nil {
+		return "", err
+	}
 	project, err := openProject(ctx, g, scratch.GetRoot(), op.Redactor)
 	if err != nil {
 		return "", err
 	}
 	defer project.root.Close()
-	here, err := filepath.Rel(scratch.GetLiveRoot(), req.GetDirectory())
-	if err != nil || !filepath.IsLocal(here) {
-		here = "."
-	}
 	// The model knows files by their paths from the top.
-	brief := strings.ReplaceAll(op.Redactor.String(req.GetBrief()), scratch.GetLiveRoot()+string(filepath.Separator), "")
+	brief := op.Redactor.String(repoint.Canonicalize(scratch.GetLiveRoot(), req.GetBrief()))
+	brief = strings.ReplaceAll(brief, scratch.GetLiveRoot()+string(filepath.Separator), "")
 	messages := []message{{system, instructions}, {user, brief + project.overview(filepath.ToSlash(here), brief)}}
 
 	for round, misses := 1, 0; ; round++ {

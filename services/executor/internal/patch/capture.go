@@ -19,6 +19,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
 // CapturePatch implements PatchService.
@@ -42,7 +43,8 @@ func (s *Server) captureOnce(ctx context.Context, op *operation.Op, req *executo
 	p, err := s.patches.Load(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		if p, err = s.capture(ctx, op, req.GetScratchId()); err == nil {
-			p.markGateFiles(gatefiles.Find(commands.Line(req.GetGate()), req.GetGateDirectory()))
+			gate := repoint.Canonicalize(p.Root, commands.Line(req.GetGate()))
+			p.markGateFiles(gatefiles.Find(gate, req.GetGateDirectory()))
 			err = s.patches.Save(id, p)
 		}
 	}

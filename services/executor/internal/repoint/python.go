@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/paths"
 )
 
 var (
@@ -28,8 +27,8 @@ func (m Move) shadowEditableInstalls(env environ.Env) environ.Env {
 			for _, file := range files {
 				text, _ := os.ReadFile(file) // Python could not read it either.
 				for _, match := range re.FindAllStringSubmatch(string(text), -1) {
-					if paths.Within(m.From, match[1]) {
-						roots = append(roots, m.Text(match[1]))
+					if moved := m.Text(match[1]); moved != match[1] {
+						roots = append(roots, moved)
 					}
 				}
 			}

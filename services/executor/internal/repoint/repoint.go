@@ -10,54 +10,37 @@ import (
 
 // Move maps one tree onto another. The zero value changes nothing.
 type Move struct {
+	// From and To are canonical paths.
 	From, To string
+	// home is what "~" and "$HOME" stand for. If it is empty, they are left alone.
+	home string
 }
 
 // Into returns the move from the live tree into a scratch copy, which may be nil.
 func Into(s *executorv1.Scratch) Move { return Move{From: s.GetLiveRoot(), To: s.GetRoot()} }
 
+// WithHome returns a move that also follows paths from the home directory in env.
+func (m Move) WithHome(env environ.Env) Move {
+	m.home = env.Get("HOME")
+	return m
+}
+
+// Canonicalize rewrites every spelling of a tree's path in a text as the canonical one.
+func Canonicalize(root, text string) string { return Move{From: root, To: root}.Text(text) }
+
 // Back returns the opposite move.
 func (m Move) Back() Move { return Move{From: m.To, To: m.From} }
 
-// Text rewrites each mention of From as a whole path, or as the start of one:
-// with From "/src/app", neither "/src/app2" nor "/old/src/app" is touched.
-func (m Move) Text(s string) string {
-	if m.From == "" {
-		return s
-	}
-	var out strings.Builder
-	done := 0
-	for from := 0; ; {
-		i := strings.Index(s[from:], m.From)
-		if i < 0 {
-			return out.String() + s[done:]
-		}
-		start, end := from+i, from+i+len(m.From)
-		if beginsPath(s[:start]) && (end == len(s) || !inName(s[end])) {
-			out.WriteString(s[done:start])
-			out.WriteString(m.To)
-			done = end
-		}
-		from = end
-	}
-}
-
-// beginsPath reports whether a path can begin after this text. One can after a
-// short option, as in "-I/src/app".
-func beginsPath(before string) bool {
-	n := len(before)
-	return n == 0 || !inName(before[n-1]) || n >= 2 && before[n-2] == '-' && (n == 2 || !inName(before[n-3]))
-}
-
-func inName(c byte) bool {
-	return c >= 0x80 || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || strings.IndexByte("._-+@~", c) >= 0
-}
+// Text rewrites each path that leads into From, whether it says so or gets there
+// through links. With From "/src/app", neither "/src/app2" nor "/old/src/app" is touched.
+func (m Move) Text(s string) string { return m.rewrite(newResolver(m), s) }
 
 // Each rewrites every string of a list.
 func (m Move) Each(texts []string) []string {
+	r := newResolver(m)
 	moved := make([]string, len(texts))
 	for i, text := range texts {
-		moved[i] = m.Text(text)
+		moved[i] = m.rewrite(r, text)
 	}
 	return moved
 }
@@ -67,5 +50,47 @@ func (m Move) Env(env environ.Env) environ.Env {
 	if m.From == "" {
 		return env
 	}
-	return m.shadowEditableInstalls(m.Each(env))
+	return m.shadowEditableInstalls(m.WithHome(env).Each(env))
+}
+
+func (m Move) rewrite(r *resolver, s string) string {
+	if m.From == "" {
+		return s
+	}
+	var out strings.Builder
+	for i := 0; i < len(s); {
+		if beginsPath(s[:i]) {
+			if moved, length := r.match(s[i:]); length > 0 {
+				out.WriteString(moved)
+				i += length
+				continue
+			}
+		}
+		out.WriteByte(s[i])
+		i++
+	}
+	return out.String()
+}
+
+// beginsPath reports whether a path can begin after this text.
+func beginsPath(before string) bool {
+	n := len(before)
+	if n == 0 || !inName(before[n-1]) {
+		return true
+	}
+	// One can also follow a short option, as in "-I/src/app", or a colour code.
+	afterOption := n >= 2 && before[n-2] == '-' && (n == 2 || !inName(before[n-3]))
+	afterColour := before[n-1] == 'm' && strings.HasSuffix(strings.TrimRight(before[:n-1], "0123456789;"), "\x1b[")
+	return afterOption || afterColour
+}
+
+// endsName reports whether a file's name can end before this text.
+func endsName(after string) bool {
+	endsSentence := after == "." || strings.HasPrefix(after, ". ") || strings.HasPrefix(after, ".\n")
+	return after == "" || !inName(after[0]) || endsSentence
+}
+
+func inName(c byte) bool {
+	isAlphanumeric := c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
+	return isAlphanumeric || c >= 0x80 || strings.IndexByte("._-+@~", c) >= 0
 }
