@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/models"
+	"github.com/recoup/recoup/internal/redact"
 	"github.com/recoup/recoup/internal/webclient"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -56,15 +57,6 @@ type chatResponse struct {
 		Message      message `json:"message"`
 		FinishReason string  `json:"finish_reason"`
 	} `json:"choices"`
-	// BaseResp is where MiniMax puts an error, inside HTTP 200.
-	BaseResp struct {
-		StatusCode int `json:"status_code"`
-	} `json:"base_resp"`
-}
-
-// miniMaxStatus gives MiniMax's own codes the HTTP status that they stand for.
-var miniMaxStatus = map[int]int{
-	1002: http.StatusTooManyRequests, 1004: http.StatusUnauthorized, 1008: http.StatusPaymentRequired, 2013: http.StatusBadRequest,
 }
 
 // provider is a chat API, as one caller reaches it.
@@ -72,6 +64,8 @@ type provider struct {
 	model  *commonv1.Model
 	key    string
 	client *http.Client
+	// redactor knows the key, whatever its variable is called.
+	redactor *redact.Redactor
 }
 
 func newProvider(model *commonv1.Model, env environ.Env) (*provider, error) {
@@ -79,7 +73,17 @@ func newProvider(model *commonv1.Model, env environ.Env) (*provider, error) {
 	if key == "" && model.GetKeyVariable() != "" {
 		return nil, apierr.Fault(apierr.AgentAuthRequired, nil, "the model needs an API key; set %s", model.GetKeyVariable())
 	}
-	return &provider{model: model, key: key, client: webclient.New(env)}, nil
+	return &provider{
+		model:    model,
+		key:      key,
+		client:   webclient.New(env),
+		redactor: redact.New(append(env.Without(), "API_KEY="+key)),
+	}, nil
+}
+
+func (p *provider) endpoint() string {
+	const path = "/chat/completions"
+	return strings.TrimSuffix(strings.TrimRight(p.model.GetBaseUrl(), "/"), path) + path
 }
 
 var reasoning = regexp.MustCompile(`(?s)^\s*<think>.*?(</think>|$)`)
@@ -98,7 +102,8 @@ func (p *provider) complete(ctx context.Context, messages []message, wantJSON bo
 	}
 	for try := 1; ; try++ {
 		r, err := p.post(ctx, body)
-		if passing := err != nil || r.status == http.StatusTooManyRequests || r.status >= 500; passing && try < maxTries && r.retryAfter <= maxRetryWait {
+		mayPass := err != nil || r.mayPass()
+		if mayPass && try < maxTries && r.retryAfter <= maxRetryWait {
 			select {
 			case <-time.After(cmp.Or(r.retryAfter, time.Duration(try)*500*time.Millisecond)):
 				continue
@@ -106,7 +111,7 @@ func (p *provider) complete(ctx context.Context, messages []message, wantJSON bo
 			}
 		}
 		if err != nil {
-			return "", apierr.Fault(apierr.ModelUnavailable, nil, "cannot reach the model; check its URL and the network (%v)", err)
+			return "", p.unreachable(err)
 		}
 		return p.read(r)
 	}
@@ -119,9 +124,19 @@ type reply struct {
 	body       []byte
 }
 
+func (r reply) isAnswer() bool { return r.status == http.StatusOK && len(r.Choices) > 0 }
+
+// mayPass reports whether the same request could get an answer a moment later.
+func (r reply) mayPass() bool {
+	if r.isAnswer() {
+		return false
+	}
+	category := readError(r).category()
+	return category == apierr.AgentRateLimited || category == apierr.AgentOverloaded
+}
+
 func (p *provider) post(ctx context.Context, body []byte) (r reply, err error) {
-	address := strings.TrimSuffix(strings.TrimRight(p.model.GetBaseUrl(), "/"), "/chat/completions") + "/chat/completions"
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.endpoint(), bytes.NewReader(body))
 	if err != nil {
 		return r, err
 	}
@@ -137,24 +152,18 @@ func (p *provider) post(ctx context.Context, body []byte) (r reply, err error) {
 	r.body, err = io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes))
 	_ = json.Unmarshal(r.body, &r.chatResponse) // What is not JSON has no choices, and is reported so.
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-	r.status, r.retryAfter = cmp.Or(miniMaxStatus[r.BaseResp.StatusCode], resp.StatusCode), time.Duration(seconds)*time.Second
+	r.retryAfter = time.Duration(seconds) * time.Second
+	r.status = resp.StatusCode
 	return r, err
 }
 
 func (p *provider) read(r reply) (string, error) {
-	switch {
-	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden:
-		return "", apierr.Fault(apierr.AgentAuthRequired, r.body, "the model's provider refused the request; check the key in %s", cmp.Or(p.model.GetKeyVariable(), "OPENAI_API_KEY"))
-	case r.status == http.StatusPaymentRequired:
-		return "", apierr.Fault(apierr.AgentRateLimited, r.body, "the account with the model's provider has no balance; top it up")
-	case r.status == http.StatusTooManyRequests:
-		return "", apierr.Fault(apierr.AgentRateLimited, r.body, "the model's provider is limiting requests; try again later")
-	case r.status != http.StatusOK || len(r.Choices) == 0:
-		return "", apierr.Fault(apierr.ModelUnavailable, r.body, "the provider gave no answer (status %d); check its URL, and that it has the model %q", r.status, p.model.GetModel())
+	if !r.isAnswer() {
+		return "", p.refusal(r)
 	}
 	choice := r.Choices[0]
 	if choice.FinishReason != "stop" && choice.FinishReason != "" {
-		return "", apierr.Fault(apierr.TurnFailed, nil, "the model's answer was cut short: %s", choice.FinishReason)
+		return "", p.cutShort(choice.FinishReason)
 	}
 	return strings.TrimSpace(reasoning.ReplaceAllString(choice.Message.Content, "")), nil
 }

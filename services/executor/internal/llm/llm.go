@@ -80,8 +80,7 @@ func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *exe
 	if err != nil {
 		return nil, err
 	}
-	// The key is a secret whatever its variable is called.
-	op.Redactor = redact.New(append(op.Env.Without(), "API_KEY="+p.key))
+	op.Redactor = p.redactor
 	limit := commands.Timeout(req.GetTimeout())
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -94,7 +93,7 @@ func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *exe
 		text, err = fix(limited, op, p, git.New(procs, op.Env, req.GetScratch().GetRoot()), req)
 	}
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		err = apierr.Fault(apierr.TurnFailed, nil, "the model took longer than %v", limit)
+		err = apierr.Fault(apierr.TurnFailed, nil, "the model at %s took longer than %v", p.shownURL(), limit)
 	}
 	if err != nil {
 		return nil, err
