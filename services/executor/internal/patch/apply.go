@@ -13,10 +13,11 @@ import (
 
 // ApplyPatch implements PatchService.
 func (s *Server) ApplyPatch(ctx context.Context, req *executorv1.ApplyPatchRequest) (*executorv1.ApplyPatchResponse, error) {
-	return &executorv1.ApplyPatchResponse{}, s.apply(ctx, req.GetPatchId(), req.GetLeaseId())
+	return &executorv1.ApplyPatchResponse{}, s.apply(ctx, req)
 }
 
-func (s *Server) apply(ctx context.Context, id, leaseID string) error {
+func (s *Server) apply(ctx context.Context, req *executorv1.ApplyPatchRequest) error {
+	id := req.GetPatchId()
 	end, err := s.begin(ctx, "patch_id", id)
 	if err != nil {
 		return err
@@ -30,13 +31,16 @@ func (s *Server) apply(ctx context.Context, id, leaseID string) error {
 	if err != nil {
 		return err
 	}
-	held, unpin, err := s.leases.Pin(leaseID)
+	held, unpin, err := s.leases.Pin(req.GetLeaseId())
 	if err != nil {
 		return err
 	}
 	defer unpin()
 	changes, err := p.under(held)
 	if err != nil {
+		return err
+	}
+	if err := p.refuseOtherWork(ctx, s.callersGit(req.GetEnvironmentId())); err != nil {
 		return err
 	}
 	return s.journal.Apply(id, p.Root, changes)

@@ -68,7 +68,16 @@ func (s *Server) capture(ctx context.Context, op *operation.Op, scratchID string
 	if err != nil {
 		return nil, err
 	}
-	p := &stored{Root: c.Root, Changes: c.Changes, ThroughLink: c.ThroughLink, Discarded: c.Discarded, WhitespaceOnly: found.WhitespaceOnly, AddsSecret: found.AddsSecret}
+	p := &stored{
+		Root:           c.Root,
+		Changes:        c.Changes,
+		ThroughLink:    c.ThroughLink,
+		Discarded:      c.Discarded,
+		WhitespaceOnly: found.WhitespaceOnly,
+		AddsSecret:     found.AddsSecret,
+		Parts:          c.Parts,
+		Uncommitted:    c.Uncommitted,
+	}
 	return p, s.addDiffs(ctx, op, p, found.Secrets)
 }
 

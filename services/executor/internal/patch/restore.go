@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 // restorePrefix begins the id that a restore gives to its lease, its journal and
@@ -73,6 +74,9 @@ func (s *Server) restore(ctx context.Context, op *operation.Op, id string, then 
 	now, err := s.snapshots.Take(ctx, s.git(op), then.Root)
 	if err != nil {
 		return nil, err
+	}
+	if len(now.Unreadable) > 0 {
+		op.Notef("The restore passes over what may not be read: %s.", tree.List(now.Unreadable))
 	}
 	work, remove, err := s.bin.TempDir()
 	if err != nil {

@@ -37,6 +37,7 @@ type Server struct {
 	leases    *lease.Table
 	bin       *trash.Bin
 	blobs     *blob.Store
+	surveyor  *survey.Surveyor
 	snapshots *snapshot.Store
 	copies    *scratch.Store
 	patches   shelf.Shelf[stored]
@@ -79,14 +80,13 @@ func (s *Server) openStores(dir, exclude string) (err error) {
 	if exclude, err = paths.Canonical(cmp.Or(exclude, dir)); err != nil {
 		return err
 	}
-	surveyor, err := survey.New(filepath.Join(dir, "plain.git"), exclude, dir)
-	if err != nil {
+	if s.surveyor, err = survey.New(filepath.Join(dir, "plain.git"), exclude, dir); err != nil {
 		return err
 	}
 	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
 		return err
 	}
-	if s.snapshots, err = snapshot.Open(dir, s.blobs, surveyor); err != nil {
+	if s.snapshots, err = snapshot.Open(dir, s.blobs, s.surveyor); err != nil {
 		return err
 	}
 	if s.patches, err = shelf.Open[stored](filepath.Join(dir, "patches"), formatVersion); err != nil {
@@ -98,7 +98,7 @@ func (s *Server) openStores(dir, exclude string) (err error) {
 	if s.bin, err = trash.Open(filepath.Join(dir, "trash")); err != nil {
 		return err
 	}
-	if s.copies, err = scratch.Open(dir, s.blobs, surveyor, s.bin, limits); err != nil {
+	if s.copies, err = scratch.Open(dir, s.blobs, s.surveyor, s.bin, limits); err != nil {
 		s.bin.Close()
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 // TakeSnapshot implements PatchService.
@@ -46,6 +47,9 @@ func (s *Server) takeSnapshot(ctx context.Context, op *operation.Op, id, dir str
 	}
 	if snap.Root != root {
 		return nil, apierr.Invalid("snapshot %s is of %s; choose another id", id, snap.Root)
+	}
+	if len(snap.Unreadable) > 0 {
+		op.Notef("The snapshot passes over what may not be read: %s.", tree.List(snap.Unreadable))
 	}
 	return snapshotToProto(id, snap), nil
 }

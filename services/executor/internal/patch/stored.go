@@ -8,6 +8,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"
+	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -23,6 +24,10 @@ type stored struct {
 	// Diff is for git, and Readable for people.
 	Diff     blob.Sum
 	Readable []byte
+	// Parts and Uncommitted are the state that the patch was made for. A patch of an
+	// earlier version has neither.
+	Parts       []survey.Part
+	Uncommitted map[string]tree.Entry
 }
 
 func (s *Server) loadPatch(id string) (*stored, error) {
@@ -45,6 +50,15 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 				ThroughLink:    p.ThroughLink[c.Path],
 				DiscardsWork:   p.Discarded[c.Path],
 				RunByGate:      p.RunByGate[c.Path],
+			})
+		}
+	}
+	for _, part := range p.Parts {
+		if part.Repository.Exists() {
+			out.MadeFor = append(out.MadeFor, &commonv1.Head{
+				Directory: []byte(part.Dir),
+				Branch:    []byte(part.Head.Branch),
+				Commit:    part.Head.Commit,
 			})
 		}
 	}

@@ -36,6 +36,26 @@ func (j *Journal) Revert(id string, skipConflicts bool) (Skipped, error) {
 	return Skipped{Paths: r.Skipped, Originals: j.originalsOf(id, r)}, nil
 }
 
+// Unpatched returns the files and links of applied changes that are as they were before them.
+func (j *Journal) Unpatched(id string) ([]string, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	r, err := j.load(id)
+	if err != nil {
+		return nil, err
+	}
+	root, err := openRoot(r.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	p, err := newPlan(root, reverse(r.Changes), false)
+	if err != nil {
+		return nil, err
+	}
+	return p.done, nil
+}
+
 func (j *Journal) revertAll(id string, r *record) error {
 	root, err := openRoot(r.Root)
 	if err != nil {

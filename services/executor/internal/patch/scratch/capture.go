@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -27,6 +28,9 @@ type Capture struct {
 	ThroughLink tree.Set
 	// Discarded are the files whose uncommitted work the changes throw away.
 	Discarded tree.Set
+	// Parts and Uncommitted are the state of the live tree when it was copied.
+	Parts       []survey.Part
+	Uncommitted map[string]tree.Entry
 }
 
 // Capture returns what has changed in a copy, ignored files aside.
@@ -57,7 +61,10 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 	if err != nil {
 		return nil, err
 	}
-	c := &Capture{Root: base.Move.From, ThroughLink: tree.Set{}}
+	c := &Capture{Root: base.Move.From, ThroughLink: tree.Set{}, Parts: base.Parts, Uncommitted: map[string]tree.Entry{}}
+	for p := range base.Loose {
+		c.Uncommitted[p] = base.Paths[p].Live
+	}
 	for _, p := range slices.Sorted(maps.Keys(changed)) {
 		c.Changes = append(c.Changes, tree.Change{Path: p, Before: base.Paths[p].Live, After: changed[p]})
 	}
@@ -72,7 +79,12 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 		c.Changes = slices.DeleteFunc(c.Changes, func(c tree.Change) bool { return c.Before == c.After })
 		return c.keepBefore(ctx, put, live)
 	})
-	c.Discarded = findDiscarded(ctx, g, base, c.Changes)
+	if err != nil {
+		return nil, err
+	}
+	if c.Discarded, err = s.findDiscarded(ctx, g, base, c.Changes); err != nil {
+		return nil, err
+	}
 	// A write through a link is listed, so that the review can say why it cannot be had.
 	for _, p := range slices.Sorted(maps.Keys(base.StandIns)) {
 		if _, replaced := changed[p]; !replaced && stateOf(base.StandIns[p].Path) != base.StandIns[p].State {
@@ -81,7 +93,7 @@ func (s *Store) Capture(ctx context.Context, g git.Git, id string) (*Capture, er
 		}
 	}
 	slices.SortFunc(c.Changes, func(a, b tree.Change) int { return strings.Compare(a.Path, b.Path) })
-	return c, err
+	return c, nil
 }
 
 func (c *Capture) findLinks(base *baseline, live tree.Root) error {

@@ -109,5 +109,6 @@ func (s *Store) checkOutPart(ctx context.Context, g git.Git, part survey.Part, p
 		return nil, err
 	}
 	defer root.Close()
-	return s.read(ctx, root, paths)
+	entries, _, err := s.read(ctx, root, paths)
+	return entries, err
 }

@@ -28,7 +28,7 @@ func (s *Store) Changes(ctx context.Context, g git.Git, now, then *Snapshot, wor
 		return nil, err
 	}
 	defer root.Close()
-	before, err := s.read(ctx, root, paths)
+	before, _, err := s.read(ctx, root, paths)
 	if err != nil {
 		return nil, err
 	}

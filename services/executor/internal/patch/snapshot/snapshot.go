@@ -4,7 +4,10 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -27,6 +30,8 @@ type Snapshot struct {
 	Saved map[string]tree.Entry
 	// Ignored are the paths that the snapshot says nothing about.
 	Ignored tree.Set
+	// Unreadable are the paths that may not be read, in order. They are among the ignored.
+	Unreadable []string
 }
 
 // SavedFiles counts the files and links that the snapshot itself holds.
@@ -69,12 +74,12 @@ func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, err
 		wanted[p] = true
 		wanted.AddParents(p)
 	}
-	paths := slices.Collect(maps.Keys(wanted))
-	entries, err := s.read(ctx, root, paths)
+	paths := slices.Sorted(maps.Keys(wanted))
+	entries, unreadable, err := s.read(ctx, root, paths)
 	if err != nil {
 		return nil, err
 	}
-	snap := &Snapshot{Root: dir, Parts: sv.Parts, Saved: map[string]tree.Entry{}, Ignored: sv.Ignored}
+	snap := &Snapshot{Root: dir, Parts: sv.Parts, Saved: map[string]tree.Entry{}, Ignored: sv.Ignored, Unreadable: unreadable}
 	maps.Copy(snap.Ignored, sv.Excluded)
 	for i, p := range paths {
 		if entries[i].Kind == tree.Special {
@@ -85,17 +90,36 @@ func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, err
 	return snap, nil
 }
 
-// read returns what is at the paths, and stores the bytes of the files.
-func (s *Store) read(ctx context.Context, root tree.Root, paths []string) ([]tree.Entry, error) {
-	entries := make([]tree.Entry, len(paths))
-	return entries, s.blobs.Add(func(put blob.Consumer) error {
-		return tree.Parallel(ctx, len(paths), func(i int) (err error) {
-			if entries[i], err = root.Read(paths[i], put); err != nil {
+// read returns what is at the paths, and stores the bytes of the files. A path that may
+// not be read, such as a log that a container wrote, is listed and counts as Special:
+// a snapshot neither keeps that kind nor replaces it.
+func (s *Store) read(ctx context.Context, root tree.Root, paths []string) (entries []tree.Entry, unreadable []string, err error) {
+	entries = make([]tree.Entry, len(paths))
+	refused := make([]bool, len(paths))
+	err = s.blobs.Add(func(put blob.Consumer) error {
+		return tree.Parallel(ctx, len(paths), func(i int) error {
+			// Once the file is open, a refusal is the store's, and must not be passed over.
+			opened := false
+			entry, err := root.Read(paths[i], func(r io.ReadSeeker) (blob.Sum, int64, error) {
+				opened = true
+				return put(r)
+			})
+			if !opened && errors.Is(err, fs.ErrPermission) {
+				entry = tree.Entry{Kind: tree.Special}
+				refused[i] = true
+			} else if err != nil {
 				return fmt.Errorf("saving %q: %w", paths[i], err)
 			}
+			entries[i] = entry
 			return nil
 		})
 	})
+	for i, p := range paths {
+		if refused[i] {
+			unreadable = append(unreadable, p)
+		}
+	}
+	return entries, unreadable, err
 }
 
 // Save keeps a snapshot durably.

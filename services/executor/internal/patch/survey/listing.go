@@ -13,7 +13,7 @@ import (
 
 // listing is what git says of one part, in paths relative to the part.
 type listing struct {
-	commit string
+	branch, commit string
 	// tracked may differ from the commit.
 	tracked []string
 	// untracked names a nested repository with a final slash.
@@ -74,6 +74,9 @@ func (l *listing) readStatus(status string) {
 		case "#":
 			if commit, ok := strings.CutPrefix(rest, "branch.oid "); ok && commit != "(initial)" {
 				l.commit = commit
+			}
+			if branch, ok := strings.CutPrefix(rest, "branch.head "); ok && branch != "(detached)" {
+				l.branch = branch
 			}
 		case "1":
 			l.tracked = append(l.tracked, afterFields(rest, 7))

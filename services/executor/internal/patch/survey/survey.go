@@ -59,6 +59,8 @@ type Part struct {
 	// Commit has every file of the part that is neither loose nor ignored. It is
 	// empty if they are all loose.
 	Commit string
+	// Head is zero in what an earlier version stored.
+	Head Head
 }
 
 // Survey is what one tree is made of. Its paths are relative to Root.
@@ -96,6 +98,10 @@ func (s *Surveyor) addPart(ctx context.Context, g git.Git, sv *Survey, dir strin
 	if err != nil {
 		return unusable(abs, err)
 	}
+	var head Head
+	if repo.Exists() {
+		head = Head{Branch: l.branch, Commit: l.commit}
+	}
 	if inRepository && paths.Within(abs, repo.CommonDir) {
 		// Whatever deletes such a directory deletes its commits too.
 		l.commit = ""
@@ -103,7 +109,7 @@ func (s *Surveyor) addPart(ctx context.Context, g git.Git, sv *Survey, dir strin
 			l.tracked = append(l.tracked, indexPath(entry))
 		}
 	}
-	sv.Parts = append(sv.Parts, Part{Dir: dir, Repository: repo, Commit: l.commit})
+	sv.Parts = append(sv.Parts, Part{Dir: dir, Repository: repo, Commit: l.commit, Head: head})
 
 	inner := l.submodules
 	for _, p := range l.untracked {
