@@ -78,9 +78,21 @@ func TestNPMFaultsThatHeal(t *testing.T) {
 		"a platform's files failed once": {cause: func(u *npmUser) { u.refuse(1, "native-1.0.0.tgz", 404) }, heal: "damaged_tree"},
 		"omit=optional":                  {cause: func(u *npmUser) { u.setting("omit=optional") }, heal: "damaged_tree"},
 		"no root package.json":           {cause: damaged("rm package.json"), heal: "damaged_tree", spared: "10"},
-		"no bin link":                    {cause: damaged("rm node_modules/.bin/*"), heal: "damaged_tree"},
-		"no module":                      {cause: damaged("rm $agent/lib.js"), heal: "damaged_tree"},
-		"half a module":                  {cause: damaged("truncate -s 14 $agent/lib.js"), heal: "damaged_tree"},
+		"an empty root package.json":     {cause: damaged(": >package.json"), heal: "damaged_tree", spared: "10"},
+		"a garbled root package.json":    {cause: damaged("truncate -s 9 package.json"), heal: "damaged_tree", spared: "10"},
+		"a root package.json emptied after a start": {heal: "damaged_tree", spared: "10", cause: func(u *npmUser) {
+			u.editor().exits(0)
+			u.damage(": >package.json")
+			u.setting("fund=false") // Until a setting changes, npm is not asked again.
+			u.atHome(": >npx.log")
+		}},
+		// npm reads the tree itself when it cannot read these.
+		"garbled lock files": {cause: damaged(": >package-lock.json; echo junk >node_modules/.package-lock.json")},
+		// A power cut empties all the files that were written last.
+		"an empty lock file and module": {cause: damaged(": >package-lock.json; echo 'throw Error()' >$agent/lib.js"), heal: "damaged_tree"},
+		"no bin link":                   {cause: damaged("rm node_modules/.bin/*"), heal: "damaged_tree"},
+		"no module":                     {cause: damaged("rm $agent/lib.js"), heal: "damaged_tree"},
+		"half a module":                 {cause: damaged("truncate -s 14 $agent/lib.js"), heal: "damaged_tree"},
 		"an emptied program": {heal: "damaged_tree", cause: func(u *npmUser) {
 			u.editor().exits(0)
 			u.damage(": >$agent/agent.js")

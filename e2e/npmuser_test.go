@@ -39,10 +39,10 @@ type npmUser struct {
 	major string
 }
 
-// onEachNPM runs a test on both current releases of npm.
+// onEachNPM runs a test on each current release of npm.
 func onEachNPM(t *testing.T, test func(*npmUser)) {
 	t.Parallel()
-	for _, major := range []string{"10", "11"} {
+	for _, major := range []string{"10", "11", "12"} {
 		t.Run("npm "+major, func(t *testing.T) {
 			t.Parallel()
 			test(newNPMUser(t, major))

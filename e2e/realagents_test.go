@@ -13,6 +13,8 @@ import (
 
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/proc"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -30,6 +32,7 @@ func TestRealAgents(t *testing.T) {
 			}
 			raiseLoopback(t)
 			t.Run("main job", a.testMainJob)
+			t.Run("engines", a.testEngines)
 			t.Run("tools", a.testTools)
 			t.Run("unknown model", a.testUnknownModel)
 			if a.login != "" {
@@ -161,6 +164,17 @@ func (a realAgent) testTools(t *testing.T) {
 	model.play([]move{a.use("start_recovery", object{}), say("It is asked for.")}, nil)
 	second := u.recoup(0, "task", "prompt", task.GetId(), "Ask for a recovery", "--json")
 	wantTold(second, cmp.Or(second.task().GetRunId(), "a run's id"))
+}
+
+// The doctor goes by a copy of the package's engines until it is installed.
+func (a realAgent) testEngines(t *testing.T) {
+	profile := testenv.Must(agents.Resolve(&commonv1.Agent{Name: a.name}))(t)
+	pkg := testenv.Must(agents.ParsePackage(profile.GetNpmPackage()))(t)
+	u := a.newUser(t)
+	tree := testenv.Must(npmruntime.New(u.home, proc.Standalone()).Inspect(t.Context(), u.env, pkg))(t)
+	if copied, _ := agents.PinnedNodeRange(pkg); !tree.Installed || tree.Damage != nil || copied != tree.NodeRange {
+		t.Errorf("the profile has the range %q, and the tree is %+v", copied, tree)
+	}
 }
 
 func (a realAgent) testUnknownModel(t *testing.T) {

@@ -54,6 +54,20 @@ var profiles = map[string]*commonv1.Agent{
 	},
 }
 
+// nodeRanges has the engines.node of each built-in profile whose package declares it.
+var nodeRanges = map[string]string{"claude": ">=22", "gemini": ">=20"}
+
+// PinnedNodeRange returns the versions of Node.js that a built-in profile's package
+// says it takes, so that they are known before it is installed.
+func PinnedNodeRange(pkg Package) (wanted string, pinned bool) {
+	for name, profile := range profiles {
+		if profile.GetNpmPackage() == pkg.String() {
+			return nodeRanges[name], true
+		}
+	}
+	return "", false
+}
+
 // Profiles returns the names of the built-in profiles.
 func Profiles() []string { return slices.Sorted(maps.Keys(profiles)) }
 

@@ -35,6 +35,8 @@ type failure struct {
 	crash  *Crash
 	// install is the id of the installation that crashed.
 	install string
+	// scriptRemedy is set if the user's settings kept the package's install script from running.
+	scriptRemedy string
 }
 
 func (f *failure) Error() string { return f.cause.String() }
@@ -79,11 +81,16 @@ func asFault(err error, pkg agents.Package, attempts int32) error {
 	err = apierr.Fault(verdicts[f.cause].category, f.output, verdicts[f.cause].message, pkg)
 	if f.crash != nil {
 		err = f.crash.Err
+	} else if f.scriptRemedy != "" {
+		err = apierr.Fault(apierr.RuntimePolicy, nil, "%s needs its install script, and npm's settings forbid that; %s", pkg, f.scriptRemedy)
 	}
 	return apierr.Amend(err, func(fault *commonv1.Fault) {
 		fault.Runtime = &commonv1.RuntimeEvidence{PackageSpec: pkg.String(), Cause: f.cause, NpmCode: f.code, Attempts: attempts}
 		if f.crash != nil && attempts > 1 {
 			fault.Message += " (also when installed afresh)"
+		}
+		if f.crash != nil && f.scriptRemedy != "" {
+			fault.Message += "; npm's settings forbid its install script, so if it needs that, " + f.scriptRemedy
 		}
 	})
 }

@@ -2,6 +2,7 @@ package npmruntime
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,11 @@ type Condition struct {
 	Installed bool
 	// Damage is nil for a tree in which nothing is seen to be missing.
 	Damage error
+	// ScriptRemedy is set if the program is a stub that the user's settings would
+	// make again. It says which to change.
+	ScriptRemedy string
+	// NodeRange is the versions of Node.js that the installed package says it takes, if any.
+	NodeRange string
 }
 
 // Inspect looks at a package's tree in the shared cache, and changes nothing there.
@@ -36,13 +42,20 @@ func (r *Runtimes) Inspect(ctx context.Context, env environ.Env, pkg agents.Pack
 	if !t.exists() {
 		return Condition{}, nil
 	}
-	return Condition{Installed: true, Damage: t.inspect()}, nil
+	m, _ := readManifest(t.packageDir()) // If this fails, so does the inspection.
+	condition := Condition{Installed: true, Damage: t.inspect(), NodeRange: m.Engines["node"]}
+	if errors.Is(condition.Damage, errStub) {
+		condition.ScriptRemedy = scriptPolicyFor(pkg, s, env).remedy
+	}
+	return condition, nil
 }
 
 type manifest struct {
 	Bin                  json.RawMessage   `json:"bin"`
 	Dependencies         map[string]string `json:"dependencies"`
 	OptionalDependencies map[string]string `json:"optionalDependencies"`
+	Engines              map[string]string `json:"engines"`
+	Scripts              map[string]string `json:"scripts"`
 }
 
 func readManifest(dir string) (m manifest, err error) {
@@ -83,6 +96,24 @@ func (t tree) findBin() (string, error) {
 	return name, nil
 }
 
+// checkRecords reports a manifest or a lock file of the tree's own that is there,
+// but is not a JSON object. A power cut or a full disk leaves them so.
+func (t tree) checkRecords() error {
+	for _, name := range []string{"package.json", "package-lock.json", "node_modules/.package-lock.json"} {
+		data, err := os.ReadFile(filepath.Join(t.dir, name))
+		if err != nil {
+			continue
+		}
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &fields) != nil || fields == nil {
+			return fmt.Errorf("its own %s is empty or not JSON", name)
+		}
+	}
+	return nil
+}
+
+var errStub = errors.New("its program is a stub, because its install script has not run")
+
 // inspect returns the first thing that the tree lacks, or nil.
 func (t tree) inspect() error {
 	if known, loss := t.checkInventory(); known {
@@ -90,11 +121,14 @@ func (t tree) inspect() error {
 	}
 	// npm writes this last, after the install scripts.
 	if _, err := readManifest(t.dir); err != nil {
-		return errors.New("its install did not finish")
+		return cmp.Or(t.checkRecords(), errors.New("its install did not finish"))
 	}
-	_, err := t.findBin()
+	bin, err := t.findBin()
 	if f, failed := errors.AsType[*failure](err); failed && f.cause == damagedTree {
 		return errors.New(string(f.output))
+	}
+	if err == nil && t.isStub(bin) {
+		return errStub
 	}
 	return t.inspectPackage(t.packageDir(), map[string]bool{})
 }

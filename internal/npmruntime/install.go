@@ -71,15 +71,27 @@ func (l *launch) install(ctx context.Context, t tree, online bool) error {
 		// omit=optional would leave out the platform's package again.
 		args = []string{"--yes", "--prefer-online", "--prefer-offline=false", "--include=optional"}
 	}
-	_, err := l.npx(ctx, l.Env.With(installingVariable+"="+t.dir), installTimeout, append(args,
-		"--workspaces=false", "--global=false", "--dry-run=false", "--bin-links=true", "--cache="+t.cache, "--package="+l.Package.String(), "-c", "exit 0")...)
+	scripts := scriptPolicyFor(l.Package, l.settings, l.Env)
+	if scripts.approve {
+		// npm cannot match a version for a user who keeps URLs out of lock files, so
+		// this gives only the name. As a variable it would reach, and break, an
+		// `npm install` that the script itself runs.
+		args = append(args, "--allow-scripts="+l.Package.Name)
+	}
+	args = append(args, "--workspaces=false", "--global=false", "--dry-run=false", "--bin-links=true",
+		"--cache="+t.cache, "--package="+l.Package.String(), "-c", "exit 0")
+	scriptRuns := !t.exists() && scripts.remedy == ""
+	_, err := l.npx(ctx, l.Env.With(installingVariable+"="+t.dir), installTimeout, args...)
+	if f, failed := errors.AsType[*failure](err); failed && f.cause == installFailed && t.checkRecords() != nil {
+		f.cause = damagedTree // npm does not say which file it could not parse.
+	}
 	if err != nil {
 		return err
 	}
 	// npx exits with 0 for a tree that has lost its bin.
 	bin, err := t.findBin()
 	if err == nil {
-		err = atomicfile.Save(t.marker(l.settings), formatVersion, installation{ID: ids.New(), Bin: bin})
+		err = atomicfile.Save(t.marker(l.settings), formatVersion, installation{ID: ids.New(), Bin: bin, ScriptRan: scriptRuns})
 	}
 	if _, typed := errors.AsType[*failure](err); err != nil && !typed {
 		return diskFailure(err)

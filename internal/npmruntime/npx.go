@@ -22,7 +22,12 @@ const (
 	askScriptName = "settings.js"
 	askMarker     = "npm settings: "
 	askScript     = `const e = process.env
-console.log("` + askMarker + `" + JSON.stringify({cache: e.npm_config_cache, userconfig: e.npm_config_userconfig, globalconfig: e.npm_config_globalconfig}))
+console.log("` + askMarker + `" + JSON.stringify({
+  cache: e.npm_config_cache,
+  userconfig: e.npm_config_userconfig,
+  globalconfig: e.npm_config_globalconfig,
+  version: e.npm_config_npm_version,
+}))
 `
 )
 
@@ -73,8 +78,8 @@ func errNoNode(program string) error {
 
 // forNPM returns the variables that npm is run with.
 func forNPM(env environ.Env) environ.Env {
-	// A caller that was itself started by npm has these, and they are about its project.
-	for _, key := range []string{"local_prefix", "package", "call", "workspace", "include_workspace_root"} {
+	// A caller that was itself started by npm has these, and they are about that npm and its project.
+	for _, key := range []string{"local_prefix", "package", "call", "workspace", "include_workspace_root", "npm_version"} {
 		env = env.Without(configured(env, key)...)
 	}
 	// A user's own values for these would split, hide or move npm's errors.

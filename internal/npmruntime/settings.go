@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/recoup/recoup/internal/atomicfile"
@@ -22,6 +23,8 @@ type settings struct {
 	Cache string `json:"cache"`
 	// Files are the user's npmrc and the global one.
 	Files []string `json:"files"`
+	// NPMMajor is npm's major version, or 1 if it is too old to say.
+	NPMMajor int `json:"npm_major,omitempty"`
 	// Digest changes with anything that npm takes its settings from.
 	Digest string `json:"digest"`
 }
@@ -33,7 +36,8 @@ func (r *Runtimes) currentSettings(ctx context.Context, env environ.Env) (settin
 		s, err := atomicfile.Load[settings](path, formatVersion)
 		// The cache may have been moved behind a link since.
 		now, _ := paths.Canonical(s.Cache)
-		return s, err == nil && s.Digest == digest(env, s.Files) && now == s.Cache
+		// An earlier Recoup did not record the version.
+		return s, err == nil && s.NPMMajor > 0 && s.Digest == digest(env, s.Files) && now == s.Cache
 	}
 	if s, ok := known(); ok {
 		return s, nil
@@ -85,6 +89,10 @@ func (r *Runtimes) askSettings(ctx context.Context, env environ.Env) (settings, 
 	}
 	if s.Cache, err = paths.Canonical(s.Cache); err != nil {
 		return s, diskFailure(err)
+	}
+	major, _, _ := strings.Cut(said["version"], ".")
+	if s.NPMMajor, err = strconv.Atoi(major); err != nil {
+		s.NPMMajor = 1
 	}
 	s.Digest = digest(env, s.Files)
 	return s, nil

@@ -61,12 +61,17 @@ type Program struct {
 	LastTry bool
 
 	tree tree
+	// scriptOwed is set if the package's install script may run, and may not have.
+	scriptOwed bool
 }
 
 // Damaged reports whether a start that failed with this output did so for a
 // fault in the tree. Agents have no common way to say that their platform's
 // package is missing, so the tree is looked at as well.
 func (p Program) Damaged(output []byte) bool {
+	if p.tree.checkRecords() != nil || p.scriptOwed && p.tree.mayNeedScript() {
+		return true
+	}
 	if known, loss := p.tree.checkInventory(); known {
 		return loss != nil || hasBrokenFile(output, p.tree.dir)
 	}
@@ -159,7 +164,19 @@ func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release f
 		return nil, err
 	}
 	path := t.binDir() + string(filepath.ListSeparator) + l.Env.Get("PATH")
-	program := Program{Path: filepath.Join(t.binDir(), held.Bin), Env: l.Env.With("PATH=" + path), LastTry: after != nil, tree: t}
+	scripts := scriptPolicyFor(l.Package, l.settings, l.Env)
+	if scripts.remedy != "" && t.isStub(held.Bin) {
+		// Installing it afresh would make the same stub.
+		held.release()
+		return nil, &failure{cause: policy, scriptRemedy: scripts.remedy}
+	}
+	program := Program{
+		Path:       filepath.Join(t.binDir(), held.Bin),
+		Env:        l.Env.With("PATH=" + path),
+		LastTry:    after != nil,
+		tree:       t,
+		scriptOwed: scripts.remedy == "" && !held.ScriptRan,
+	}
 	if err = l.Run(program); err == nil {
 		t.takeInventory()
 		go l.collect(context.WithoutCancel(ctx), time.Now())
@@ -171,6 +188,9 @@ func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release f
 		return nil, errors.Join(err, ctx.Err())
 	}
 	f := &failure{cause: agentCrash, crash: crash, install: held.ID}
+	if t.mayNeedScript() {
+		f.scriptRemedy = scripts.remedy
+	}
 	// A fresh tree that looks incomplete may be all that this platform gets.
 	if program.Damaged(crash.Output) && (after == nil || failedToLoad(crash.Output, t.dir)) {
 		f.cause = damagedTree

@@ -42,6 +42,9 @@ type installation struct {
 	// ID tells this install from a later one in the same place.
 	ID  string `json:"id"`
 	Bin string `json:"bin"`
+	// ScriptRan is set if Recoup made the tree, under settings that let the
+	// package's install script run. Nothing in a tree that npx made says so.
+	ScriptRan bool `json:"script_ran,omitempty"`
 }
 
 // marker is inside the tree, so whoever removes the tree removes it too.

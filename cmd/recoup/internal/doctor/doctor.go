@@ -17,13 +17,11 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/npmruntime"
 	"github.com/recoup/recoup/internal/proc"
 	"github.com/recoup/recoup/internal/statedir"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
 // Finding is the result of one check.
@@ -33,17 +31,21 @@ type Finding struct {
 	Found   string `json:"found"`
 	// Advice is what to do, and empty if there is nothing.
 	Advice string `json:"advice,omitempty"`
+
+	// version is that of a program that was found.
+	version string
 }
 
 // Examine runs every check. It installs and repairs nothing.
 func Examine(ctx context.Context) []Finding {
 	const getNode = "Install Node.js 20 or later, which brings npm. Only agents that are npm packages need it."
+	node := program(ctx, "node", "node", []int{20, 0}, getNode)
 	findings := []Finding{
 		program(ctx, "git", "git", []int{2, 31}, "Install git 2.31 or later."),
-		program(ctx, "node", "node", []int{20, 0}, getNode),
+		node,
 		program(ctx, "npm", "npx", []int{10, 0}, getNode),
 	}
-	hasNPM := findings[1].OK && findings[2].OK
+	hasNPM := node.OK && findings[2].OK
 
 	home, state := stateFolder()
 	file, err := config.Load()
@@ -65,7 +67,7 @@ func Examine(ctx context.Context) []Finding {
 	slices.Sort(names)
 	runtimes := npmruntime.New(home, proc.Standalone())
 	for _, name := range slices.Compact(names) {
-		f := profile(ctx, runtimes, file.Agent(name))
+		f := profile(ctx, runtimes, file.Agent(name), node.version)
 		f.Subject = name
 		findings = append(findings, f)
 	}
@@ -91,7 +93,7 @@ func program(ctx context.Context, subject, name string, least []int, advice stri
 	if slices.Compare([]int{major, minor}, least) < 0 {
 		return Finding{Subject: subject, Found: match[0] + " is too old", Advice: advice}
 	}
-	return Finding{Subject: subject, OK: true, Found: match[0] + ", at " + cmd.Path}
+	return Finding{Subject: subject, OK: true, Found: match[0] + ", at " + cmd.Path, version: match[0]}
 }
 
 func stateFolder() (string, Finding) {
@@ -106,24 +108,4 @@ func stateFolder() (string, Finding) {
 		return "", Finding{Subject: "state", Found: err.Error(), Advice: "Free some space there, or set RECOUP_HOME to a directory that you can write to."}
 	}
 	return home, Finding{Subject: "state", OK: true, Found: home + " can be written to"}
-}
-
-func profile(ctx context.Context, runtimes *npmruntime.Runtimes, given *commonv1.Agent) Finding {
-	agent, err := agents.Resolve(given)
-	if err != nil {
-		return Finding{Found: err.Error(), Advice: "Give the profile an exact `npm` package or a `command`, in " + config.Path() + "."}
-	}
-	pkg, err := agents.ParsePackage(agent.GetNpmPackage())
-	if err != nil {
-		return Finding{OK: true, Found: "is a command, with nothing to install"}
-	}
-	switch tree, err := runtimes.Inspect(ctx, agents.Environment(agent, environ.Own()), pkg); {
-	case err != nil:
-		return Finding{Found: apierr.From(err).Message, Advice: "Run `npx --offline -c 'node -v'` outside any project, and mend what npm reports."}
-	case !tree.Installed:
-		return Finding{OK: true, Found: pkg.String() + " is not installed yet; its first start does that"}
-	case tree.Damage != nil:
-		return Finding{Found: fmt.Sprintf("%s is damaged: %v", pkg, tree.Damage), Advice: "Its next start heals that. To clear it now: recoup cache repair " + pkg.String()}
-	}
-	return Finding{OK: true, Found: pkg.String() + " is installed"}
 }
