@@ -188,22 +188,37 @@ func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, deta
 	if _, err := a.recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: a.env}); err != nil {
 		return err
 	}
-	var resp interface{ GetRun() *recoveryv1.Run }
-	var err error
-	if proposal := cmp.Or(d.proposal, attempt.GetProposal().GetId()); d.transition == recoveryv1.Transition_TRANSITION_CONFIRMED {
-		resp, err = a.recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal})
-	} else {
-		resp, err = a.recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: proposal, Reason: redact.ForEnvironment(a.env).String(d.reason)})
-	}
+	r, differences, err := a.sendDecision(ctx, id, cmp.Or(d.proposal, attempt.GetProposal().GetId()), d)
 	if err != nil {
 		return err
 	}
 	if detach {
-		return a.showRun(resp.GetRun())
+		a.noteDifferences(differences) // Whoever follows the run reads them in its ledger.
+		return a.showRun(r)
 	}
-	return a.followRun(ctx, resp.GetRun(), true, func(e *recoveryv1.LedgerEntry) bool {
+	return a.followRun(ctx, r, true, func(e *recoveryv1.LedgerEntry) bool {
 		return e.GetTransition() == d.transition && e.GetAttempt() == attempt.GetNumber()
 	})
+}
+
+func (a *app) sendDecision(ctx context.Context, runID, proposalID string, d decision) (_ *recoveryv1.Run, differences []string, _ error) {
+	if d.transition == recoveryv1.Transition_TRANSITION_CONFIRMED {
+		resp, err := a.recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID})
+		return resp.GetRun(), resp.GetDifferences(), err
+	}
+	resp, err := a.recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{
+		RequestId:  ids.New(),
+		RunId:      runID,
+		ProposalId: proposalID,
+		Reason:     redact.ForEnvironment(a.env).String(d.reason),
+	})
+	return resp.GetRun(), nil, err
+}
+
+func (a *app) noteDifferences(differences []string) {
+	for _, difference := range differences {
+		a.progress.Printf("Note: %s.", difference)
+	}
 }
 
 func (a *app) cancelRun(ctx context.Context, r *recoveryv1.Run) error {
@@ -224,7 +239,14 @@ func (a *app) undoRun(ctx context.Context, r *recoveryv1.Run) error {
 	if err != nil {
 		return err
 	}
-	return a.result(resp, func() { a.out.Checkf(true, "The fix of run %s is undone.", ids.Short(r.GetAttemptId())) })
+	a.noteDifferences(resp.GetDifferences())
+	return a.result(resp, func() {
+		if resp.GetAlreadyUndone() {
+			a.out.Printf("Nothing was changed: the fix of run %s was taken back earlier.", ids.Short(r.GetAttemptId()))
+		} else {
+			a.out.Checkf(true, "The fix of run %s is undone.", ids.Short(r.GetAttemptId()))
+		}
+	})
 }
 
 // breakFreeze first tries the executor beside the server, since recovery may be what is stuck.

@@ -56,7 +56,8 @@ type RecoveryServiceClient interface {
 	ListLedger(ctx context.Context, in *ListLedgerRequest, opts ...grpc.CallOption) (*ListLedgerResponse, error)
 	// Streams a run's events until it ends.
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
-	// Approves the proposal that waits.
+	// Approves the proposal that waits. If its checkout has been switched to other
+	// work, the call gives `CONFLICT` and the run goes on waiting.
 	ConfirmRun(ctx context.Context, in *ConfirmRunRequest, opts ...grpc.CallOption) (*ConfirmRunResponse, error)
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(ctx context.Context, in *RejectRunRequest, opts ...grpc.CallOption) (*RejectRunResponse, error)
@@ -67,7 +68,7 @@ type RecoveryServiceClient interface {
 	// an apply, which it waits for. The run can apply no fix afterwards.
 	BreakFreeze(ctx context.Context, in *BreakFreezeRequest, opts ...grpc.CallOption) (*BreakFreezeResponse, error)
 	// Takes a recovered run's patch back, all or nothing. A path that has changed
-	// since gives `CONFLICT`.
+	// since gives `CONFLICT`, and so do files that do not hold the patch.
 	UndoRun(ctx context.Context, in *UndoRunRequest, opts ...grpc.CallOption) (*UndoRunResponse, error)
 	// Streams a run's latest proposal whole, as `git apply` takes it.
 	ReadProposal(ctx context.Context, in *ReadProposalRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadProposalResponse], error)
@@ -253,7 +254,8 @@ type RecoveryServiceServer interface {
 	ListLedger(context.Context, *ListLedgerRequest) (*ListLedgerResponse, error)
 	// Streams a run's events until it ends.
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
-	// Approves the proposal that waits.
+	// Approves the proposal that waits. If its checkout has been switched to other
+	// work, the call gives `CONFLICT` and the run goes on waiting.
 	ConfirmRun(context.Context, *ConfirmRunRequest) (*ConfirmRunResponse, error)
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(context.Context, *RejectRunRequest) (*RejectRunResponse, error)
@@ -264,7 +266,7 @@ type RecoveryServiceServer interface {
 	// an apply, which it waits for. The run can apply no fix afterwards.
 	BreakFreeze(context.Context, *BreakFreezeRequest) (*BreakFreezeResponse, error)
 	// Takes a recovered run's patch back, all or nothing. A path that has changed
-	// since gives `CONFLICT`.
+	// since gives `CONFLICT`, and so do files that do not hold the patch.
 	UndoRun(context.Context, *UndoRunRequest) (*UndoRunResponse, error)
 	// Streams a run's latest proposal whole, as `git apply` takes it.
 	ReadProposal(*ReadProposalRequest, grpc.ServerStreamingServer[ReadProposalResponse]) error

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -66,10 +67,28 @@ func (s *Server) change(ctx context.Context, prefix, requestID string, change fu
 	return s.Store.Change(ctx, r.GetAttemptId(), records.Request(requestID), change)
 }
 
+// driftTimeout is well within the time that a caller gives the whole call.
+const driftTimeout = 20 * time.Second
+
 // ConfirmRun implements RecoveryService.
 func (s *Server) ConfirmRun(ctx context.Context, req *pb.ConfirmRunRequest) (*pb.ConfirmRunResponse, error) {
-	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Confirm(req.GetProposalId()) })
-	return &pb.ConfirmRunResponse{Run: r}, err
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	var drift run.Drift
+	if r.GetState() == run.Awaiting {
+		limited, cancel := context.WithTimeout(ctx, driftTimeout)
+		defer cancel()
+		// A host that is away need not hold the decision up: it checks the branch again before it writes.
+		if drift, err = driftOf(limited, host, r); err != nil {
+			drift.Differences = []string{"whether the workspace has changed could not be told: " + apierr.From(host.Explain(err)).Message}
+		}
+	}
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(c *run.Change) {
+		c.Confirm(req.GetProposalId(), drift)
+	})
+	return &pb.ConfirmRunResponse{Run: r, Differences: drift.Differences}, err
 }
 
 // RejectRun implements RecoveryService.
@@ -121,7 +140,7 @@ func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoR
 		return nil, err
 	}
 	if err := run.CheckUndo(r); err != nil || r.GetUndone() {
-		return &pb.UndoRunResponse{Run: r}, err
+		return &pb.UndoRunResponse{Run: r, AlreadyUndone: r.GetUndone()}, err
 	}
 	// Once the files have changed the ledger must say so, whether or not the caller waits.
 	ctx = context.WithoutCancel(ctx)
@@ -133,15 +152,25 @@ func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoR
 	}
 	defer host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: lease}) //nolint:errcheck // It expires anyway.
 
+	drift, err := driftOf(ctx, host, r)
+	// The journal may outlast the patch, so whether the fix is gone is the revert's to say.
+	if err != nil && !apierr.Is(err, apierr.NotFound) {
+		return nil, err
+	}
+	if drift, err = drift.BeforeUndo(r); err != nil {
+		return nil, err
+	}
 	reverted, err := host.Patches.RevertPatch(ctx, &executorv1.RevertPatchRequest{PatchId: run.Current(r).GetProposal().GetId()})
-	if err != nil {
+	if apierr.Is(err, apierr.Conflict) && drift.Switched {
+		return nil, apierr.New(apierr.Conflict, "nothing was undone: %s; switch back, and undo again", strings.Join(drift.Differences, "; "))
+	} else if err != nil {
 		return nil, err
 	}
 	if reverted.GetUnknown() {
 		return nil, apierr.New(apierr.NotFound, "the host keeps a fix for 14 days, and this one is gone; take it back with git")
 	}
-	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), (*run.Change).Undo)
-	return &pb.UndoRunResponse{Run: r}, err
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(c *run.Change) { c.Undo(drift) })
+	return &pb.UndoRunResponse{Run: r, Differences: drift.Differences}, err
 }
 
 // SupplyEnvironment implements RecoveryService.

@@ -59,13 +59,16 @@ func (c *Change) Decide(outcome pb.Outcome, format string, args ...any) {
 	}
 }
 
+var providerOutages = []commonv1.FailureCategory{apierr.AgentRateLimited, apierr.AgentNoCredit, apierr.AgentOverloaded, apierr.ConnectionLost}
+
 // Escalate ends the run on an error that no other attempt could get past.
 func (c *Change) Escalate(err error) {
 	if c.Run.GetEnding() == nil {
 		c.Decide(pb.Outcome_OUTCOME_ESCALATED, "%s", apierr.From(err).Message)
 		c.Run.Ending.Fault = apierr.From(err).Fault
-		// A fixer that met a usage limit has not had its try.
-		if a := Current(c.Run); a != nil && a.GetProposal() == nil && c.Run.GetEnding().GetFault().GetCategory() == apierr.AgentRateLimited {
+		// A fixer that its provider would not serve has not had its try.
+		wasNotServed := slices.Contains(providerOutages, c.Run.GetEnding().GetFault().GetCategory())
+		if a := Current(c.Run); a != nil && a.GetProposal() == nil && wasNotServed {
 			c.Run.Attempts = c.Run.GetAttempts()[:a.GetNumber()-1]
 		}
 	}

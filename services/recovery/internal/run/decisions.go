@@ -33,15 +33,21 @@ func NeedsRecheck(r *pb.Run) bool {
 	return r.GetBranch() == pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE || !r.GetPolicy().GetSkipRecheck()
 }
 
-// Confirm approves the proposal that a person has seen.
-func (c *Change) Confirm(proposalID string) {
+// Confirm approves the proposal that a person has seen. On another branch it is
+// refused, and the run goes on waiting.
+func (c *Change) Confirm(proposalID string, drift Drift) {
 	if slices.ContainsFunc(c.Run.GetAttempts(), func(a *pb.Attempt) bool { return a.GetConfirmed() && a.GetProposal().GetId() == proposalID }) {
 		return
 	}
-	if c.waitsOn(proposalID) {
-		Current(c.Run).Confirmed, c.Run.ConfirmBy = true, nil
-		c.record(pb.Transition_TRANSITION_CONFIRMED, "confirmed by a person")
+	if !c.waitsOn(proposalID) {
+		return
 	}
+	if drift.Switched {
+		c.refuse(apierr.Conflict, "applied nothing, and still waits%s; switch back and confirm again, or cancel the run", drift.aside())
+		return
+	}
+	Current(c.Run).Confirmed, c.Run.ConfirmBy = true, nil
+	c.record(pb.Transition_TRANSITION_CONFIRMED, "confirmed by a person%s", drift.aside())
 }
 
 // Reject turns down the proposal that a person has seen.
@@ -108,9 +114,9 @@ func CheckUndo(r *pb.Run) error {
 }
 
 // Undo records that the fix was taken back after the run had ended.
-func (c *Change) Undo() {
+func (c *Change) Undo(drift Drift) {
 	if !c.Run.GetUndone() {
 		c.Run.Undone = true
-		c.record(pb.Transition_TRANSITION_UNDONE, "took the fix back")
+		c.record(pb.Transition_TRANSITION_UNDONE, "took the fix back%s", drift.aside())
 	}
 }

@@ -79,7 +79,11 @@ func confirm(ctx context.Context, s *step) error {
 }
 
 func apply(ctx context.Context, s *step) error {
-	_, err := s.host.Patches.ApplyPatch(ctx, &executorv1.ApplyPatchRequest{PatchId: run.Current(s.run).GetProposal().GetId(), LeaseId: s.id()})
+	_, err := s.host.Patches.ApplyPatch(ctx, &executorv1.ApplyPatchRequest{
+		PatchId:       run.Current(s.run).GetProposal().GetId(),
+		LeaseId:       s.id(),
+		EnvironmentId: s.run.GetTarget().GetEnvironmentId(),
+	})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -57,6 +58,11 @@ type job struct {
 // maxStarts ends the attempt of a fixer that itself brings its host down.
 const maxStarts = 3
 
+// failuresOfOneTry need not happen again in a new conversation.
+var failuresOfOneTry = []commonv1.FailureCategory{
+	apierr.TurnInterrupted, apierr.TurnFailed, apierr.ContextFull, apierr.ReplyCutOff, apierr.ReplyBlocked,
+}
+
 // employ has the fixer or the reviewer work in the attempt's scratch copy. A fixer that its
 // host cut off begins again in a new copy: in the old one it would make its changes twice.
 func (s *step) employ(ctx context.Context, as role) (report, error) {
@@ -64,7 +70,7 @@ func (s *step) employ(ctx context.Context, as role) (report, error) {
 		done, err := s.startWorker(ctx, as, start)
 		switch fault := apierr.FaultOf(err); {
 		case fault.GetCategory() == apierr.TurnInterrupted && as.edits && start < maxStarts:
-		case fault.GetCategory() == apierr.TurnInterrupted, fault.GetCategory() == apierr.TurnFailed:
+		case slices.Contains(failuresOfOneTry, fault.GetCategory()):
 			return done, &workerFailure{"broke off (" + fault.GetMessage() + ")"}
 		default:
 			// Any other fault, such as a login or a usage limit, would meet the next attempt too.
