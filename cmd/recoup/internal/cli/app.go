@@ -170,7 +170,7 @@ func (a *app) variables(vars environ.Env) (environ.Env, error) {
 }
 
 func (a *app) follower(owns bool) *follow.Follower {
-	return &follow.Follower{Launch: a.launch, Recovery: a.recovery, View: a.progress, Environment: a.env, Person: findPerson(a.stdinUsed), Owns: owns}
+	return &follow.Follower{Launch: a.launch, Recovery: a.recovery, View: a.progress, Environment: a.env, Person: a.findPerson(), Owns: owns}
 }
 
 // result prints a command's result: as JSON if that was asked for, else with show.

@@ -21,6 +21,8 @@ import (
 // fixToPatch is `recoup fix --patch`. With no server named, the services run in
 // this process, so that a CI job is left with no daemon and no run.
 func (a *app) fixToPatch(ctx context.Context, req *recoveryv1.StartRunRequest, file string) (err error) {
+	ctx, stopListening := untilHangup(ctx)
+	defer stopListening()
 	// Found now, a bad path costs no fixer's time.
 	if err := checkPatchFile(file); err != nil {
 		return err

@@ -49,7 +49,7 @@ func (a *app) recoverCommand() *cobra.Command {
 			return apierr.New(apierr.WrongState, "task %s is %s, and has no failure to recover from", ids.Short(t.GetId()), enum.Name(t.GetState()))
 		}
 		if req.GetAction() == pickBaseBranch && req.GetBase() == "" {
-			if req.Base, err = a.pickBranch(ctx, t, findPerson(false)); err != nil {
+			if req.Base, err = a.pickBranch(ctx, t, a.findPerson()); err != nil {
 				return err
 			} else if req.GetBase() == "" {
 				return usage("give one of those as --base")
@@ -108,10 +108,9 @@ func (a *app) choose(ctx context.Context, person follow.Person, question string,
 		a.progress.Printf("  %d. %s", i+1, choice)
 	}
 	for person != nil && len(choices) > 0 {
-		a.progress.Ask(question)
 		var line string
 		select {
-		case line = <-person.Line():
+		case line = <-person.Ask(question):
 		case <-ctx.Done():
 		}
 		line = strings.TrimSpace(line)

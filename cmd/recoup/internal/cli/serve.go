@@ -38,8 +38,10 @@ on the hosts. With --db, any number of launch and recovery replicas work as one.
 		chosen := slices.DeleteFunc(slices.Clone(a.services), func(d service.Definition) bool {
 			return len(names) > 0 && !slices.Contains(names, string(d.Name))
 		})
+		ctx, stopListening := untilHangup(cmd.Context())
+		defer stopListening()
 		if config.Listen != "" {
-			return service.Run(cmd.Context(), config, chosen...)
+			return service.Run(ctx, config, chosen...)
 		}
 		if len(chosen) < len(a.services) {
 			return usage("your daemon's place takes all four services; give --listen to run only some")
@@ -48,7 +50,7 @@ on the hosts. With --db, any number of launch and recovery replicas work as one.
 		if err != nil {
 			return err
 		}
-		return d.Replace(cmd.Context(), config, chosen)
+		return d.Replace(ctx, config, chosen)
 	}
 	return cmd
 }

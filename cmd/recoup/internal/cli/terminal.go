@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"io"
 	"os"
 	"runtime"
@@ -18,52 +17,23 @@ import (
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // findPerson returns whoever can both see a question and answer it, or nil.
-func findPerson(stdinUsed bool) follow.Person {
+func (a *app) findPerson() follow.Person {
 	in := os.Stdin
-	if stdinUsed {
+	if a.stdinUsed {
 		name := "/dev/tty"
 		if runtime.GOOS == "windows" {
 			name = "CONIN$"
 		}
+		// Windows discards a console's input only for a handle that may write.
 		var err error
-		if in, err = os.Open(name); err != nil {
+		if in, err = os.OpenFile(name, os.O_RDWR, 0); err != nil {
 			return nil
 		}
 	}
 	if !isTerminal(in) || !isTerminal(os.Stderr) {
 		return nil
 	}
-	return &typist{in: bufio.NewReader(in)}
-}
-
-// typist reads the terminal only while a question is open, so that a command
-// in the background is not stopped for reading it.
-type typist struct {
-	in      *bufio.Reader
-	reading chan string
-	done    chan struct{}
-}
-
-func (t *typist) Line() <-chan string {
-	if t.reading != nil {
-		select {
-		case <-t.done: // That line answered, or was meant for, an earlier question.
-		default:
-			return t.reading
-		}
-	}
-	line, done := make(chan string, 1), make(chan struct{})
-	t.reading, t.done = line, done
-	go func() {
-		text, err := t.in.ReadString('\n')
-		close(done)
-		if err != nil {
-			close(line)
-			return
-		}
-		line <- text
-	}()
-	return line
+	return &typist{terminal: in, view: a.progress}
 }
 
 // readPrompt returns the argument, or standard input if there is none or it is "-".

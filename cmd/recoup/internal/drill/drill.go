@@ -148,7 +148,8 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 // standIn says yes where the user would.
 type standIn struct{ out *view.View }
 
-func (p standIn) Line() <-chan string {
+func (p standIn) Ask(question string) <-chan string {
+	p.out.Ask(question)
 	p.out.Printf("yes (the drill answers for you)")
 	line := make(chan string, 1)
 	line <- "yes"

@@ -18,9 +18,11 @@ import (
 // patience is how long a server may be out of reach, as it is during a restart.
 const patience = time.Minute
 
-// Person gives the next line that they type. The channel is closed if they have left.
+// Person is someone who can be asked.
 type Person interface {
-	Line() <-chan string
+	// Ask shows a question, and gives the first line that they type once it is there:
+	// what they typed earlier cannot be meant for it. The channel is closed if they have left.
+	Ask(question string) <-chan string
 }
 
 // Follower follows tasks and runs.
@@ -90,6 +92,8 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 			switch err := s.need().decide(ctx, line); {
 			case err == nil, apierr.Is(err, apierr.Stale), apierr.Is(err, apierr.WrongState):
 				decided = asked // By this person, or by someone else just before.
+			case apierr.Is(err, apierr.Conflict):
+				f.View.Checkf(false, "%s", apierr.From(err).Message) // They can put that right, and answer again.
 			case !errors.Is(err, errUnclear):
 				return err
 			}
@@ -116,8 +120,7 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 		case f.Person == nil:
 			return nil
 		case n.id != asked:
-			f.View.Ask(n.question)
-			asked, lines = n.id, f.Person.Line()
+			asked, lines = n.id, f.Person.Ask(n.question)
 		}
 	}
 }
