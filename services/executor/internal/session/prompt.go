@@ -21,7 +21,7 @@ var errInterrupted = apierr.Fault(apierr.TurnInterrupted, nil,
 
 // prompt runs one turn.
 func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1.Session, text string) (*executorv1.TurnResult, error) {
-	text = repoint.Into(spec.GetScratch()).Text(text)
+	text = repoint.Into(spec.GetScratch()).WithHome(op.Env).Text(text)
 	if spec.GetUnattended() { // A brief is made of others' words, and only the host knows every secret.
 		text = op.Redactor.String(text)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/npmruntime"
 	"github.com/recoup/recoup/internal/paths"
 	"github.com/recoup/recoup/internal/proc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
@@ -29,8 +30,11 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	if !filepath.IsAbs(spec.GetDirectory()) {
 		return apierr.Invalid("the session's directory must be an absolute path")
 	}
-	move := repoint.Into(spec.GetScratch())
-	dir, err := paths.Canonical(move.Text(spec.GetDirectory()))
+	dir, err := repoint.Directory(spec.GetScratch(), spec.GetDirectory())
+	if err != nil {
+		return err
+	}
+	dir, err = paths.Canonical(dir)
 	// A directory that was deleted and made again is another, under the old name.
 	info, statErr := os.Stat(dir)
 	if err = errors.Join(err, statErr); err != nil || s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) {
@@ -48,6 +52,11 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	if s.memory, err = loadMemory(s.path); err != nil {
 		return err
 	}
+	move := repoint.Into(spec.GetScratch()).WithHome(op.Env)
+	if line := s.profile.GetCommandLine(); line != "" {
+		s.profile.Program = &commonv1.Agent_CommandLine{CommandLine: move.Text(line)}
+	}
+	s.profile.Args = move.Each(s.profile.GetArgs())
 	env := move.Env(agents.Environment(s.profile, op.Env))
 	s.env.Store(&env)
 	if err := s.launch(ctx, op, env); err != nil {

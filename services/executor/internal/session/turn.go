@@ -55,7 +55,7 @@ func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, sc
 		reply: clip.NewBuffer(0, maxRemark), calls: map[acp.ToolCallId]*commonv1.ToolCall{},
 		policy: permission.Policy{
 			Level: spec.GetPermissions().GetLevel(), Patterns: spec.GetPermissions().GetAllowedCommands(),
-			Layout: scope, Gate: repoint.Into(spec.GetScratch()).Text(commands.Line(spec.GetGate())),
+			Layout: scope, Gate: repoint.Into(spec.GetScratch()).WithHome(op.Env).Text(commands.Line(spec.GetGate())),
 		},
 	}
 	t.evidence = new(diagnose.Turn)
