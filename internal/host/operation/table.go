@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/ids"
@@ -142,6 +143,7 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 		if ref.GetTaskId() != "" {
 			env = env.With("RECOUP_TASK_ID=" + ref.GetTaskId())
 		}
+		env = callers.Extend(env, ref.GetTaskId(), ref.GetOwner())
 		op := &Op{Owner: ref.GetOwner(), Env: env, Redactor: redact.New(env), log: l}
 		if l.inherited {
 			op.Notef(restartNote)

@@ -43,6 +43,8 @@ type app struct {
 	extraEnv               []string
 	// stdinUsed means that a person, if there is one, is only at the terminal itself.
 	stdinUsed bool
+	// detached means that the command does not wait for the work that it starts.
+	detached bool
 
 	launch     launchv1.LaunchServiceClient
 	workspaces launchv1.TaskWorkspaceServiceClient
@@ -69,6 +71,7 @@ func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []st
 				a.out.ServerFlags = append(a.out.ServerFlags, "--"+name, flag.Value.String())
 			}
 		}
+		a.detached, _ = flags.GetBool("detach") // A command with no such flag waits.
 		return run(cmd.Context(), args)
 	}
 	return cmd
@@ -143,7 +146,7 @@ func (a *app) environment() (*commonv1.Environment, error) {
 	if !env.GetExtendsHost() {
 		vars = environ.Own()
 	}
-	vars, err := a.variables(vars)
+	vars, err := a.variables(a.withCallers(vars))
 	for _, entry := range a.extraEnv {
 		name, _, _ := strings.Cut(entry, "=")
 		env.Named = append(env.Named, name)

@@ -139,6 +139,12 @@ func (a *app) exportLedger(ctx context.Context, r *recoveryv1.Run) error {
 
 // followRun follows a run for as long as it can, and ends the command by how it stands.
 func (a *app) followRun(ctx context.Context, r *recoveryv1.Run, owns bool, begin func(*recoveryv1.LedgerEntry) bool) error {
+	// The host checks a run that this command has just started, once it needs a lease.
+	if !owns {
+		if err := a.refuseToFollowOwnRun(ctx, r); err != nil {
+			return err
+		}
+	}
 	r, err := a.follower(owns).Run(ctx, r, begin)
 	if err != nil {
 		return err
@@ -165,7 +171,7 @@ func runStatus(ctx context.Context, r *recoveryv1.Run) error {
 // showEnding shows a run that has been followed. If it has ended and is a
 // task's, what matters is where that leaves the task.
 func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) error {
-	if r.GetTaskId() != "" && !view.IsOpen(r) {
+	if r.GetTaskId() != "" && !view.IsOpen(r) && !ownCallers().Has(r.GetTaskId()) {
 		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool { return t.GetRunId() != r.GetAttemptId() })
 		if err == nil && !a.json && t.GetRunId() == r.GetAttemptId() {
 			return a.showTask(t)

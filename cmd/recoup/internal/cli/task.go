@@ -108,6 +108,9 @@ func (a *app) showTask(t *launchv1.Task) error {
 
 // followTask follows a task for as long as it can, and ends the command by how it stands.
 func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err error) {
+	if err := refuseToFollowOwnTask(t); err != nil {
+		return err
+	}
 	follower := a.follower(owns)
 	for next := t; next != nil; {
 		// An action that began no turn has none to replay.
@@ -143,6 +146,9 @@ func (a *app) promptTask(ctx context.Context, args []string, detach, auto bool) 
 		return err
 	}
 	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	if err := a.refuseToAwaitOwnPrompt(ctx, args[0]); err != nil {
 		return err
 	}
 	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: args[0], Prompt: text, Environment: a.env, Automatic: auto})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/buildinfo"
+	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/git"
@@ -199,7 +200,8 @@ func (d Daemon) spawn(ctx context.Context) error {
 	cmd := exec.Command(self, d.Command, "run")
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.Home, log, log, proc.Detached()
 	// With the tag of a gate that ran this command, the daemon would be ended with that gate.
-	cmd.Env = environ.Own().Without(proc.TagVariable, "RECOUP_TASK_ID").Without(git.RepositoryVariables...).With("RECOUP_HOME=" + d.Home)
+	env := environ.Own().Without(proc.TagVariable, callers.Variable, "RECOUP_TASK_ID")
+	cmd.Env = env.Without(git.RepositoryVariables...).With("RECOUP_HOME=" + d.Home)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("cannot start the daemon: %w", err)
 	}

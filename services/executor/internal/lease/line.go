@@ -20,11 +20,19 @@ func (l *line) admit(r Request, leases map[string]Lease) error {
 	if !r.RunsAgent || l.limit == 0 {
 		return nil
 	}
-	running := 0
+	running, callers := 0, 0
 	for _, held := range leases {
-		if held.RunsAgent {
-			running++
+		if !held.RunsAgent {
+			continue
 		}
+		running++
+		if r.Callers.Holds(held.ID, held.Kind) {
+			callers++
+		}
+	}
+	if callers >= l.limit {
+		return apierr.New(apierr.WaitsForCaller,
+			"the host is at its limit of agents (%d), and each of them waits for this command; give --detach, or raise the limit", l.limit)
 	}
 	ahead := slices.Index(l.waiting, r.ID)
 	if ahead < 0 {

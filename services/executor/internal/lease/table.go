@@ -14,6 +14,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/notify"
@@ -84,6 +85,8 @@ type Request struct {
 	TTL time.Duration
 	// WaitFor are the kinds of holder to wait for. Any other is a refusal.
 	WaitFor []executorv1.LeaseKind
+	// Callers wait for this request, so it never waits for them.
+	Callers callers.Chain
 }
 
 func (r Request) lease() (Lease, error) {
@@ -125,6 +128,10 @@ func (t *Table) Acquire(ctx context.Context, r Request) (Lease, error) {
 		case apierr.Is(err, apierr.HostFull) && r.waitsInLine():
 		case err != nil || holder.ID == wanted.ID:
 			return holder, err
+		case r.Callers.Holds(holder.ID, holder.Kind):
+			return Lease{}, apierr.New(apierr.WaitsForCaller,
+				"%s is held by the %s of %s, from which this command was run, so each would wait for the other; run the command after that has ended",
+				holder.Paths[0], enum.Name(holder.Kind), holder.ID)
 		case !slices.Contains(r.WaitFor, holder.Kind):
 			return Lease{}, apierr.New(apierr.WorkspaceBusy, "%s is held by the %s of %s; wait for it to end, or cancel it",
 				holder.Paths[0], enum.Name(holder.Kind), holder.ID)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/redact"
@@ -37,6 +38,7 @@ func (s *Server) AcquireLease(ctx context.Context, req *executorv1.AcquireLeaseR
 	l, err := s.leases.Acquire(ctx, lease.Request{
 		ID: req.GetLeaseId(), Kind: req.GetKind(), Paths: req.GetPaths(), TTL: req.GetTtl().AsDuration(), WaitFor: req.GetWaitFor(),
 		Shared: req.GetSharedPaths(), BesideTurn: req.GetBesideTurn(), RunsAgent: req.GetRunsAgent(),
+		Callers: callers.Of(s.host.Environments.FindOrOwn(req.GetEnvironmentId())),
 	})
 	return &executorv1.AcquireLeaseResponse{Lease: toProto(l)}, err
 }

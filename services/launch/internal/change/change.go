@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/durable"
 	"github.com/recoup/recoup/internal/enum"
 	"github.com/recoup/recoup/internal/fence"
@@ -233,6 +234,12 @@ func (all *Changes) agree(ctx context.Context, host *hostclient.Host, in input, 
 func (c *change) lease(ctx context.Context, wait, live bool) (err error) {
 	// Between a turn's leases, only the task's row says that it is not over.
 	ready := func(t *pb.Task) bool { return task.AtRest(t) || live && t.GetRootPath() != "" }
+	// A launch keeps the task's root to itself while its hooks and set-up run, so even a live change waits for it.
+	waitsForTurn := wait && !ready(c.Task) || live && !task.AtRest(c.Task) && c.Task.GetStage() == pb.Stage_STAGE_LAUNCH
+	if waitsForTurn && callers.OfRequest(c.Environment).Has(c.TaskID) {
+		return apierr.New(apierr.WaitsForCaller,
+			"task %s waits for this command to end, so nothing was changed; run the command after its turn, or with --live from the agent", ids.Short(c.TaskID))
+	}
 	if wait {
 		if c.Task, err = c.store.Await(ctx, c.TaskID, ready); err != nil {
 			return err
@@ -241,7 +248,8 @@ func (c *change) lease(ctx context.Context, wait, live bool) (err error) {
 		return c.busy()
 	}
 	req := task.Lease(c.Task, c.ID, executorv1.LeaseKind_LEASE_KIND_CHANGE)
-	if req.BesideTurn = live; c.Task.GetRootPath() == "" {
+	req.BesideTurn, req.EnvironmentId = live, c.EnvironmentID
+	if c.Task.GetRootPath() == "" {
 		// With no root, the lease only keeps this task's changes apart, and marks this one as begun.
 		req.Paths = []string{"/.recoup-" + c.TaskID}
 	}

@@ -129,7 +129,7 @@ func Adoption(t *pb.Task) *executorv1.AdoptLayoutRequest {
 // Lease asks for the task's root. Links are only shared, so that tasks can have a
 // folder in common, but for the one that an agent is to work in.
 func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.AcquireLeaseRequest {
-	req := &executorv1.AcquireLeaseRequest{LeaseId: id, Kind: kind, Paths: []string{t.GetRootPath()}}
+	req := &executorv1.AcquireLeaseRequest{LeaseId: id, Kind: kind, Paths: []string{t.GetRootPath()}, EnvironmentId: t.GetEnvironmentId()}
 	for _, s := range t.GetSources() {
 		switch target := s.GetCheckout().GetTarget(); {
 		case target == "":

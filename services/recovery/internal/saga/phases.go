@@ -31,8 +31,12 @@ func classify(ctx context.Context, s *step) (err error) {
 
 func freeze(ctx context.Context, s *step) error {
 	resp, err := s.host.Workspace.AcquireLease(ctx, &executorv1.AcquireLeaseRequest{
-		LeaseId: s.id(), Kind: executorv1.LeaseKind_LEASE_KIND_FREEZE, Paths: s.run.GetTarget().GetPaths(),
-		Ttl: durationpb.New(run.Lifetime(s.run)), WaitFor: []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_CHANGE},
+		LeaseId:       s.id(),
+		Kind:          executorv1.LeaseKind_LEASE_KIND_FREEZE,
+		Paths:         s.run.GetTarget().GetPaths(),
+		Ttl:           durationpb.New(run.Lifetime(s.run)),
+		WaitFor:       []executorv1.LeaseKind{executorv1.LeaseKind_LEASE_KIND_TURN, executorv1.LeaseKind_LEASE_KIND_CHANGE},
+		EnvironmentId: s.run.GetTarget().GetEnvironmentId(),
 	})
 	if err != nil {
 		return err
