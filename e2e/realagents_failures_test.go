@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,7 @@ func TestRealAgentsFailTruly(t *testing.T) {
 				})
 			}
 			t.Run("context filled by a tool", a.testContextFilledByATool)
+			t.Run("nothing listens", a.testNothingListens)
 		})
 	}
 }
@@ -120,6 +122,17 @@ func (a realAgent) testContextFilledByATool(t *testing.T) {
 	if !strings.Contains(model.lastRequest().body, prompt) {
 		t.Error("the new session was not told the task")
 	}
+}
+
+// Codex does not give up on this by itself, so the limit on a stall must end it.
+func (a realAgent) testNothingListens(t *testing.T) {
+	t.Parallel()
+	u, _ := a.newImpatientUser(t)
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	u.env = u.env.With(a.env(closed.URL)...)
+	task := u.recoup(1, "run", "Hello", "--model", a.model, "--gate", "true", "--stall-timeout", "2m", "--json").task()
+	wantFailure(t, task, apierr.ConnectionLost)
 }
 
 func retry(u *user, task *launchv1.Task) *process {

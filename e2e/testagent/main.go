@@ -17,6 +17,7 @@
 //	error JSON       fail the turn with this JSON-RPC error
 //	stop REASON      end the turn with this stop reason
 //	system-error TEXT  report the text as Codex does a failure, and end the turn as usual
+//	reconnect        report failed connections as Codex does, until cancelled
 //	update JSON      send this update
 //	quietly COMMAND  run the command, and say nothing of it
 //	about            reply with the model, the mode and how the session began

@@ -35,12 +35,17 @@ type Turn struct {
 	limitEnds time.Time
 	// writing is set if the latest thing that the model did is unfinished output.
 	writing bool
+	// retrying is the error that the agent is trying to get past, if that is the latest news.
+	retrying string
 }
 
 const maxThreadError = 64 << 10
 
 // Observe takes note of an update.
 func (t *Turn) Observe(u acp.SessionUpdate) {
+	if u.SessionInfoUpdate == nil && u.UsageUpdate == nil {
+		t.retrying = ""
+	}
 	switch {
 	case u.AgentMessageChunk != nil:
 		t.writing = true
@@ -65,6 +70,10 @@ func (t *Turn) Observe(u acp.SessionUpdate) {
 	}
 }
 
+// Retrying returns the error after which the agent has done nothing but try again,
+// or "". With no network, Codex does so for ever. The text is not redacted.
+func (t *Turn) Retrying() string { return t.retrying }
+
 func hasEnded(status acp.ToolCallStatus) bool {
 	return status == acp.ToolCallStatusCompleted || status == acp.ToolCallStatusFailed
 }
@@ -72,8 +81,16 @@ func hasEnded(status acp.ToolCallStatus) bool {
 func (t *Turn) observeThread(meta acp.Meta) {
 	var codex struct {
 		ThreadStatus struct{ Type string }
+		Error        struct {
+			Message           string
+			AdditionalDetails string
+			WillRetry         bool
+		}
 	}
 	decode(meta["codex"], &codex)
+	if codex.Error.WillRetry {
+		t.retrying = cmp.Or(codex.Error.AdditionalDetails, codex.Error.Message)
+	}
 	switch codex.ThreadStatus.Type {
 	case "systemError":
 		t.threadFailed = true
@@ -104,6 +121,8 @@ type Ending struct {
 	StopReason acp.StopReason
 	// Denied is set if the agent's latest request for permission was refused.
 	Denied bool
+	// Stalled is set if Recoup gave up on an agent that made no progress.
+	Stalled bool
 }
 
 // Failure returns nil if the agent finished its turn. now must be in the agent's
@@ -111,6 +130,8 @@ type Ending struct {
 func (t *Turn) Failure(end Ending, now time.Time) *Failure {
 	var failure *Failure
 	switch {
+	case end.Stalled && t.retrying != "":
+		failure = newFailure(byWords(t.retrying), "it stalled, trying to get past this error: "+t.retrying, now)
 	case end.Err != nil:
 		failure = Error(end.Err, now)
 	case t.threadFailed:

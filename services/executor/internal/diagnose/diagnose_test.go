@@ -42,6 +42,10 @@ func stopped(reason acp.StopReason, updates ...string) wire {
 	return wire{updates: updates, ending: Ending{StopReason: reason}}
 }
 
+func stalled(updates ...string) wire {
+	return wire{updates: updates, ending: Ending{Err: errors.New("it stalled"), Stalled: true}}
+}
+
 func refused(code int, message, data string, updates ...string) wire {
 	err := &acp.RequestError{Code: code, Message: message, Data: json.RawMessage(data)}
 	return wire{updates: updates, ending: Ending{Err: err}}
@@ -62,7 +66,9 @@ func rateLimit(status string, resets time.Time) string {
 
 const (
 	toolBegins = `{"sessionUpdate": "tool_call", "toolCallId": "1", "title": "Read"}`
-	toolEnds   = `{"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "completed"}`
+	retries    = `{"sessionUpdate": "session_info_update", "_meta": {"codex": {"error": {"willRetry": true,
+		"message": "Reconnecting... waiting for network", "additionalDetails": "Connection failed: error sending request"}}}}`
+	toolEnds = `{"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "completed"}`
 )
 
 func claude(kind, text string, updates ...string) wire {
@@ -93,6 +99,7 @@ func TestCategories(t *testing.T) {
 			stopped("end_turn", thread("systemError"), chunk("high demand"), thread("active"), chunk("Done.")),
 			stopped("end_turn", rateLimit("rejected", now.Add(time.Hour)), chunk("Done, on extra usage.")),
 			stopped("end_turn", `{"sessionUpdate": "session_info_update", "_meta": {"codex": 7}}`),
+			stopped("end_turn", retries, chunk("Done.")),
 			{ending: Ending{StopReason: "cancelled", Denied: true}},
 		},
 		apierr.AgentRateLimited: {
@@ -124,6 +131,7 @@ func TestCategories(t *testing.T) {
 		apierr.ConnectionLost: {
 			claude("server_error", "API Error: Connection to the API was lost (ECONNRESET)."),
 			codexEndTurn("stream disconnected before completion: error sending request"),
+			stalled(retries, retries),
 			gemini(500, "terminated"),
 			gemini(500, "exception TypeError: fetch failed sending request"),
 			openCode("APIError", "Connection reset by server"),
@@ -163,6 +171,7 @@ func TestCategories(t *testing.T) {
 			gemini(400, "Request contains an invalid argument."),
 			openCode("APIError", "Short and stout"),
 			refused(-32603, "Internal error", `["of", "any", "type"]`),
+			stalled(retries, chunk("I am back.")),
 			stopped("cancelled"),
 			stopped("a_reason_from_the_future"),
 			stopped(""),

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -105,7 +106,7 @@ func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt
 	for nudges := 0; ; nudges++ {
 		stop, err := conversation.Prompt(ctx, prompt)
 		t.mu.Lock()
-		ending := diagnose.Ending{Err: err, StopReason: stop, Denied: t.denied}
+		ending := diagnose.Ending{Err: err, StopReason: stop, Denied: t.denied, Stalled: errors.Is(err, errStalled)}
 		// A nudge would hide a failure, if the agent then said that it had nothing to do.
 		again := t.rebuffed && nudges < maxNudges && t.evidence.Failure(ending, time.Now()) == nil
 		if again {
@@ -156,10 +157,9 @@ func (t *turn) noteFileAccess() {
 }
 
 func (t *turn) update(u acp.SessionUpdate) {
-	t.watchdog.feed()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.evidence.Observe(u)
+	t.observe(u)
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
 		t.rebuffed = false
@@ -183,6 +183,21 @@ func (t *turn) update(u acp.SessionUpdate) {
 			ToolCallId: c.ToolCallId, Title: c.Title, Kind: c.Kind, Status: c.Status,
 			Locations: c.Locations, Content: c.Content, RawInput: c.RawInput,
 		})
+	}
+}
+
+// observe passes an update to the evidence and the watchdog. It needs t.mu.
+func (t *turn) observe(u acp.SessionUpdate) {
+	known := t.evidence.Retrying()
+	t.evidence.Observe(u)
+	switch cause := t.evidence.Retrying(); cause {
+	case "":
+		t.watchdog.feed()
+	case known:
+		// Trying again is no progress, or an agent with no network would never stall.
+	default:
+		t.flush()
+		t.op.Notef("The agent is trying its provider again, after: %s", clip.Head(t.op.Redactor.String(cause), 300))
 	}
 }
 

@@ -2,10 +2,13 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 )
+
+var errStalled = errors.New("it stalled")
 
 // watchdog notices an agent that has stalled.
 type watchdog struct {
@@ -47,5 +50,5 @@ func (w *watchdog) watch(ctx context.Context, limit time.Duration, giveUp contex
 			return
 		}
 	}
-	giveUp(fmt.Errorf("it stalled, with no activity for %v; send a prompt to go on, or raise --stall-timeout", limit))
+	giveUp(fmt.Errorf("%w, with no activity for %v; send a prompt to go on, or raise --stall-timeout", errStalled, limit))
 }
