@@ -22,7 +22,7 @@ import (
 // TestRealAgents runs the built-in profiles against a mock model. The first run
 // downloads each agent into npm's cache, which takes minutes:
 //
-//	go test -tags realagents -timeout 30m -run TestRealAgents ./e2e
+//	go test -tags realagents -timeout 60m -run TestRealAgents ./e2e
 func TestRealAgents(t *testing.T) {
 	for _, a := range realAgents {
 		t.Run(a.name, func(t *testing.T) {
