@@ -9,6 +9,7 @@ import (
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/diskspace"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/proc"
 	"github.com/recoup/recoup/internal/statedir"
@@ -22,6 +23,8 @@ type Host struct {
 	Environments *Environments
 	Operations   *operation.Table
 	Processes    *proc.Supervisor
+	// Home is the state directory of the whole process, which holds the reserve of disk space.
+	Home string
 
 	lock *flock.Flock
 }
@@ -65,4 +68,9 @@ func (h *Host) PutEnvironment(_ context.Context, req *hostv1.PutEnvironmentReque
 // EndOperations implements HostService.
 func (h *Host) EndOperations(_ context.Context, req *hostv1.EndOperationsRequest) (*hostv1.EndOperationsResponse, error) {
 	return &hostv1.EndOperationsResponse{}, h.Operations.End(req.GetOwner())
+}
+
+// ReleaseReserve implements HostService.
+func (h *Host) ReleaseReserve(context.Context, *hostv1.ReleaseReserveRequest) (*hostv1.ReleaseReserveResponse, error) {
+	return &hostv1.ReleaseReserveResponse{DiskWasFull: diskspace.ForRemoval.Release(h.Home)}, nil
 }

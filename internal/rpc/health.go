@@ -14,6 +14,8 @@ const liveness = "liveness"
 
 type readiness struct {
 	*health.Server
+	// diskIsFull may be nil.
+	diskIsFull func() bool
 
 	mu    sync.Mutex
 	parts map[string]bool

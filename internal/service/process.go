@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/recoup/recoup/internal/diskspace"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/hostclient"
 	"github.com/recoup/recoup/internal/metrics"
@@ -31,6 +32,26 @@ type Process struct {
 	closers     []func() error
 }
 
+// OpenLasting is Open for a process whose state outlives it, and which must therefore be
+// able to start, and to remove a task, on a full disk.
+func OpenLasting(ctx context.Context, home string, config Config, log *slog.Logger, definitions ...Definition) (*Process, error) {
+	diskspace.ForStart.Release(home)
+	p, err := Open(ctx, home, config, log, definitions...)
+	// A reserve for removals is of no use to a process that cannot start.
+	if err != nil && diskspace.ForRemoval.Release(home) {
+		p, err = Open(ctx, home, config, log, definitions...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stop := diskspace.KeepReserve(ctx, home)
+	p.runtime.onClose(func() error {
+		stop()
+		return nil
+	})
+	return p, nil
+}
+
 // Open opens the services, which resume their work. Serve must follow.
 func Open(ctx context.Context, home string, config Config, log *slog.Logger, definitions ...Definition) (*Process, error) {
 	listen, _ := rpc.ParseAddress(config.Listen) // With no address, it is not TCP either.
@@ -43,6 +64,7 @@ func Open(ctx context.Context, home string, config Config, log *slog.Logger, def
 		policy.Inspect = roots.Inspect
 	}
 	p := &Process{server: rpc.NewServer(policy, log), memory: bufconn.Listen(256 << 10)}
+	p.server.ReportDisk(func() bool { return diskspace.IsFull(home) })
 	p.runtime = &Runtime{
 		Home: home, Log: log, config: config, server: p.server, Routes: http.NewServeMux(), Gauges: metrics.NewGauges(),
 		Shared:           listen.HostPort != "",
@@ -81,6 +103,7 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 			if r.host, err = host.Open(r.Dir(name)+"/host", r.config.Secrets); err != nil {
 				return err
 			}
+			r.host.Home = r.Home
 			r.host.Register(p.server)
 		}
 	}

@@ -52,7 +52,7 @@ func Run(ctx context.Context, config Config, definitions ...Definition) error {
 		return err
 	}
 	defer listener.Close()
-	process, err := Open(ctx, home, config, log, definitions...)
+	process, err := OpenLasting(ctx, home, config, log, definitions...)
 	if err != nil {
 		return err
 	}

@@ -14,21 +14,29 @@ import (
 // ErrLocked means that another process owns the directory.
 var ErrLocked = errors.New("another recoup process is using it")
 
+// Path returns where the state directory is, or would be made.
+func Path() (string, error) {
+	if home := os.Getenv("RECOUP_HOME"); home != "" {
+		return home, nil
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; set RECOUP_HOME to a directory for Recoup's state", err)
+		}
+		state = filepath.Join(user, ".local", "state")
+	}
+	return filepath.Join(state, "recoup"), nil
+}
+
 // Home makes the state directory if need be, and returns its canonical path.
 func Home() (string, error) {
-	home := os.Getenv("RECOUP_HOME")
-	if home == "" {
-		state := os.Getenv("XDG_STATE_HOME")
-		if !filepath.IsAbs(state) {
-			user, err := os.UserHomeDir()
-			if err != nil {
-				return "", fmt.Errorf("%w; set RECOUP_HOME to a directory for Recoup's state", err)
-			}
-			state = filepath.Join(user, ".local", "state")
-		}
-		home = filepath.Join(state, "recoup")
+	home, err := Path()
+	if err != nil {
+		return "", err
 	}
-	home, err := prepare(home)
+	home, err = prepare(home)
 	if err != nil {
 		return "", fmt.Errorf("cannot use the state directory: %w; set RECOUP_HOME to a directory of your own", err)
 	}

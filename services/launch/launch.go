@@ -42,7 +42,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	tasks, recovery := store.New(engine.DB), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	s := &launch{engine, &api.Server{
 		Store: tasks, Hosts: hosts, Recovery: recovery, AllowAutoConfirm: r.AllowAutoConfirm,
-		Placer: placement.New(tasks, hosts), Changes: change.New(engine, tasks, hosts), Turns: turn.New(engine, tasks, hosts, recovery),
+		Placer: placement.New(tasks, hosts), Changes: change.New(engine, tasks, hosts, r.Home), Turns: turn.New(engine, tasks, hosts, recovery),
 	}}
 	j := janitor.Janitor{Store: tasks, Changes: s.server.Changes}
 	// A deadline that passed while nothing ran must not stop the first prompt to come.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -51,6 +52,10 @@ type app struct {
 	recovery   recoveryv1.RecoveryServiceClient
 	env        *commonv1.Environment
 	conns      []*grpc.ClientConn
+
+	// ending is closed when the command has done its work.
+	ending       chan struct{}
+	diskWatchers sync.WaitGroup
 }
 
 // client makes cmd a command that calls the API. Its function calls connect
@@ -125,6 +130,9 @@ func (a *app) dial(ctx context.Context, server string) (conn *grpc.ClientConn, e
 	} else {
 		a.credentials.Token = cmp.Or(service.Token("RECOUP_TOKEN"), service.Token("RECOUP_READ_TOKEN"))
 		conn, err = rpc.Dial(address, a.credentials)
+		if err == nil {
+			a.watchServersDisk(ctx, server, conn)
+		}
 	}
 	if err == nil {
 		a.conns = append(a.conns, conn)
@@ -133,6 +141,8 @@ func (a *app) dial(ctx context.Context, server string) (conn *grpc.ClientConn, e
 }
 
 func (a *app) close() {
+	close(a.ending)
+	a.diskWatchers.Wait()
 	for _, conn := range a.conns {
 		conn.Close()
 	}

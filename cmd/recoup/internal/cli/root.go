@@ -43,7 +43,7 @@ func Main(services []service.Definition) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process at once.
 
-	a := &app{services: services, out: view.New(os.Stdout), progress: view.New(os.Stderr)}
+	a := &app{services: services, out: view.New(os.Stdout), progress: view.New(os.Stderr), ending: make(chan struct{})}
 	defer a.close()
 	cmd, err := a.root().ExecuteContextC(ctx)
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
@@ -77,6 +77,10 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			err := cmp.Or(cmd.ValidateFlagGroups(), fromVariables(cmd), checkText(cmd, args))
 			a.began = err == nil
+			// A hidden command has no reader, and one that calls a server depends on that server's disk.
+			if a.began && !cmd.Hidden && a.server == "" {
+				a.watchOwnDisk(cmd.Context())
+			}
 			return err
 		},
 	}

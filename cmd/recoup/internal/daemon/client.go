@@ -19,6 +19,7 @@ import (
 	"github.com/recoup/recoup/internal/buildinfo"
 	"github.com/recoup/recoup/internal/callers"
 	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/diskspace"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/proc"
@@ -215,6 +216,10 @@ func (d Daemon) spawn(ctx context.Context) error {
 		select {
 		case <-time.After(pollEvery):
 		case <-exited:
+			// It could not have written its reason to the log.
+			if diskspace.IsFull(d.Home) {
+				return apierr.Fault(apierr.DiskFull, nil, "the daemon did not start, and the disk is full; free some space under %s", d.Home)
+			}
 			return fmt.Errorf("the daemon did not start: %s (its log is %s)", d.lastWords(), d.Log())
 		case <-timeout:
 			return fmt.Errorf("the daemon has not started in %v; see %s", startTimeout, d.Log())

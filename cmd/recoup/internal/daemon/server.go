@@ -60,7 +60,7 @@ func (d Daemon) serve(ctx context.Context, config service.Config, idle time.Dura
 	if self, err := os.Executable(); err == nil && len(service.Only(definitions, service.Launch)) > 0 {
 		config.MCP = []string{self, "mcp", "--server", "unix:" + d.Socket, "--recovery-server", "unix:" + d.Socket}
 	}
-	process, err := service.Open(ctx, d.Home, config, log, definitions...)
+	process, err := service.OpenLasting(ctx, d.Home, config, log, definitions...)
 	if err != nil {
 		return err
 	}

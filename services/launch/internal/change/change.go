@@ -38,6 +38,8 @@ type Changes struct {
 	store    *store.Store
 	hosts    *hostclient.Hosts
 	workflow *durable.Workflow[input]
+	// home is this process's state directory.
+	home string
 
 	mu sync.Mutex
 	// present are the changes whose callers are with this process.
@@ -53,8 +55,8 @@ type input struct {
 }
 
 // New registers the workflow with an engine.
-func New(engine *durable.Engine, s *store.Store, hosts *hostclient.Hosts) *Changes {
-	all := &Changes{store: s, hosts: hosts, present: map[string]*change{}}
+func New(engine *durable.Engine, s *store.Store, hosts *hostclient.Hosts, home string) *Changes {
+	all := &Changes{store: s, hosts: hosts, home: home, present: map[string]*change{}}
 	all.workflow = durable.Register(engine, "change", func(f *durable.Flow, in input) {
 		all.mu.Lock()
 		c := all.present[in.ID]

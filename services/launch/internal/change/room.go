@@ -1,0 +1,56 @@
+package change
+
+import (
+	"context"
+	"time"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/diskspace"
+	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/records"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// stopPatience is how long a removal on a full disk waits for the task's turn to end.
+const stopPatience = 30 * time.Second
+
+// makeRoom lets a removal go ahead on a full disk, here or on the task's host, by freeing
+// the space that was set aside for it. With force it also stops the task, because a turn
+// that cannot be recorded never ends by itself. It returns the task as it then is.
+func (all *Changes) makeRoom(ctx context.Context, call Call, force bool) (*pb.Task, error) {
+	t := call.Task
+	host, err := all.hosts.Dial(t.GetSpec().GetHost())
+	if err != nil {
+		return nil, err
+	}
+	host.Greet(call.Environment)
+	mayStop := force && !task.AtRest(t)
+	if mayStop && diskspace.IsFull(all.home) {
+		// An agent that is still writing would take the space. If this fails, the stop below ends it.
+		_, _ = host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
+	}
+	wasFullHere := diskspace.ForRemoval.Release(all.home)
+	wasFullOnHost := host.ReleaseReserve(ctx)
+	if !mayStop || !wasFullHere && !wasFullOnHost {
+		return t, nil
+	}
+
+	note := &commonv1.Activity{Kind: &commonv1.Activity_Note{Note: "The disk is full, so the task is stopped first."}}
+	if err := call.Report([]*commonv1.Activity{note}); err != nil {
+		return nil, err
+	}
+	if _, err := all.store.Change(ctx, t.GetId(), records.Mark{}, task.Change.Stop); err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, stopPatience)
+	defer cancel()
+	stopped, err := all.store.Await(limited, t.GetId(), task.AtRest)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return nil, apierr.Fault(apierr.DiskFull, nil,
+			"the disk is full and task %s has not stopped in %v, so nothing was removed; free some space and try again", ids.Short(t.GetId()), stopPatience)
+	}
+	return stopped, err
+}
