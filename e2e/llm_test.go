@@ -116,24 +116,77 @@ func TestModelsFixAndReviewAPlainDirectory(t *testing.T) {
 	api.wantRequest(t, 3, `"model":"qwen:7b"`, "+42")
 }
 
-func TestAProvidersRefusalEndsTheRunAtOnce(t *testing.T) {
+func TestAProvidersRefusalEndsTheRunInItsOwnWords(t *testing.T) {
 	t.Parallel()
 	u := newModelUser(t, "")
-	inside200 := func(code int) chatReply {
-		return chatReply{200, fmt.Sprintf(`{"choices": null, "base_resp": {"status_code": %d}}`, code)}
+	inside200 := func(code int, message string) chatReply {
+		return chatReply{200, fmt.Sprintf(`{"choices": null, "base_resp": {"status_code": %d, "status_msg": %q}}`, code, message)}
 	}
-	for reply, want := range map[chatReply]commonv1.FailureCategory{
-		{401, "bad key " + modelKey}: apierr.AgentAuthRequired,
-		inside200(1004):              apierr.AgentAuthRequired,
-		{402, ""}:                    apierr.AgentRateLimited,
-		inside200(1002):              apierr.AgentRateLimited,
-		inside200(2013):              apierr.ModelUnavailable,
-		{200, "<html>"}:              apierr.ModelUnavailable,
+	openAI := func(status int, code, message string) chatReply {
+		return chatReply{status, fmt.Sprintf(`{"error": {"code": %q, "message": %q}}`, code, message)}
+	}
+	for _, c := range []struct {
+		reply    chatReply
+		category commonv1.FailureCategory
+		answered string
+	}{
+		{
+			reply:    chatReply{401, "bad key " + modelKey},
+			category: apierr.AgentAuthRequired,
+			answered: "401 Unauthorized: bad key [redacted]. Check the key in MINIMAX_API_KEY.",
+		}, {
+			reply:    inside200(1004, "login fail"),
+			category: apierr.AgentAuthRequired,
+			answered: "200 OK (1004): login fail. Check the key in MINIMAX_API_KEY.",
+		}, {
+			reply:    chatReply{402, ""},
+			category: apierr.AgentNoCredit,
+			answered: "402 Payment Required. Add credit to the account.",
+		}, {
+			reply:    openAI(429, "insufficient_quota", "You exceeded your quota."),
+			category: apierr.AgentNoCredit,
+			answered: "429 Too Many Requests (insufficient_quota): You exceeded your quota. Add credit to the account.",
+		}, {
+			reply:    inside200(1002, "rate limit"),
+			category: apierr.AgentRateLimited,
+			answered: "200 OK (1002): rate limit. Try again later.",
+		}, {
+			reply:    chatReply{400, `[{"error": {"code": 400, "message": "Unknown name \"x\"."}}]`},
+			category: apierr.ModelUnavailable,
+			answered: `400 Bad Request: Unknown name "x".`,
+		}, {
+			reply:    chatReply{404, `{"error": "model not found"}`},
+			category: apierr.ModelUnavailable,
+			answered: `404 Not Found: model not found. Check the URL, and the model's name "m".`,
+		}, {
+			reply:    chatReply{502, "<html><title>Upstream\n is down</title><body>...</body></html>"},
+			category: apierr.AgentOverloaded,
+			answered: "502 Bad Gateway: Upstream is down. Try again later.",
+		}, {
+			reply:    chatReply{200, `{"choices": []}`},
+			category: apierr.ModelUnavailable,
+			answered: `200 OK with no completion: {"choices": []}`,
+		},
 	} {
-		r := u.recoup(1, "fix", "--llm", "minimax", "--llm-url", newChatAPI(t, reply).url, "--json", "--", "false").run()
+		url := newChatAPI(t, c.reply).url
+		r := u.recoup(1, "fix", "--llm", "minimax:m", "--llm-url", url, "--json", "--", "false").run()
 		fault := r.GetEnding().GetFault()
-		if r.GetState() != recoveryv1.RunState_RUN_STATE_ESCALATED || fault.GetCategory() != want || len(r.GetAttempts()) > 1 || strings.Contains(fault.String(), modelKey) {
-			t.Errorf("%v ended the run as %v", reply, r)
+		if r.GetState() != recoveryv1.RunState_RUN_STATE_ESCALATED || fault.GetCategory() != c.category || len(r.GetAttempts()) > 1 {
+			t.Errorf("%v ended the run as %v", c.reply, r)
 		}
+		if want := url + "/chat/completions answered " + c.answered; fault.GetMessage() != want || strings.Contains(fault.String(), modelKey) {
+			t.Errorf("the fault is %v, want the message %q", fault, want)
+		}
+	}
+}
+
+func TestAProviderThatIsNotThereIsNamed(t *testing.T) {
+	t.Parallel()
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	r := newModelUser(t, "").recoup(1, "fix", "--llm", "m", "--llm-url", gone.URL, "--json", "--", "false").run()
+	fault := r.GetEnding().GetFault()
+	if fault.GetCategory() != apierr.ConnectionLost || !strings.HasPrefix(fault.GetMessage(), gone.URL+"/chat/completions did not answer: dial tcp") {
+		t.Errorf("the fault is %v", fault)
 	}
 }

@@ -37,6 +37,8 @@ type app struct {
 	out, progress *view.View
 	// began is set once the command line has been accepted.
 	began bool
+	// hasReader is false for a command that only programs run.
+	hasReader bool
 
 	server, recoveryServer string
 	credentials            rpc.Credentials

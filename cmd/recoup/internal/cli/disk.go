@@ -44,7 +44,7 @@ func (a *app) watchDisk(ctx context.Context, announcement string, isFull func(co
 		view.New(os.Stderr).Checkf(false, "%s %s", announcement, fullDiskAdvice)
 		return true
 	}
-	if announceIfFull() {
+	if !a.hasReader || announceIfFull() {
 		return
 	}
 	a.diskWatchers.Go(func() {

@@ -77,8 +77,9 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			err := cmp.Or(cmd.ValidateFlagGroups(), fromVariables(cmd), checkText(cmd, args))
 			a.began = err == nil
-			// A hidden command has no reader, and one that calls a server depends on that server's disk.
-			if a.began && !cmd.Hidden && a.server == "" {
+			a.hasReader = !cmd.Hidden && cmd.Name() != "mcp"
+			// A command that calls a server depends on that server's disk instead.
+			if a.began && a.server == "" {
 				a.watchOwnDisk(cmd.Context())
 			}
 			return err

@@ -29,7 +29,10 @@ type Scratch struct {
 	// The top of the tree that was copied.
 	LiveRoot string `protobuf:"bytes,1,opt,name=live_root,json=liveRoot,proto3" json:"live_root,omitempty"`
 	// The top of the copy.
-	Root          string `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
+	Root string `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
+	// Links at the top of the tree whose targets are live too, such as a task's
+	// folders. A path into a target is repointed to the link in the copy.
+	LinkedSources []string `protobuf:"bytes,3,rep,name=linked_sources,json=linkedSources,proto3" json:"linked_sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,14 +81,22 @@ func (x *Scratch) GetRoot() string {
 	return ""
 }
 
+func (x *Scratch) GetLinkedSources() []string {
+	if x != nil {
+		return x.LinkedSources
+	}
+	return nil
+}
+
 var File_recoup_executor_v1_scratch_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_scratch_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/scratch.proto\x12\x12recoup.executor.v1\x1a\x1erecoup/common/v1/options.proto\"F\n" +
+	" recoup/executor/v1/scratch.proto\x12\x12recoup.executor.v1\x1a\x1erecoup/common/v1/options.proto\"m\n" +
 	"\aScratch\x12!\n" +
 	"\tlive_root\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\bliveRoot\x12\x18\n" +
-	"\x04root\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04rootB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
+	"\x04root\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04root\x12%\n" +
+	"\x0elinked_sources\x18\x03 \x03(\tR\rlinkedSourcesB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
 	file_recoup_executor_v1_scratch_proto_rawDescOnce sync.Once

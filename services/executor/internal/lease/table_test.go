@@ -111,3 +111,20 @@ func TestAgentsPastTheLimitGoInTheirOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestNobodyWaitsInLineBehindOnlyTheirCallers(t *testing.T) {
+	dir := testenv.Dir(t)
+	table := testenv.Must(Open(filepath.Join(dir, "leases.json"), 2))(t)
+	request := func(task string, callers ...string) Request {
+		return Request{ID: task + "-turn-1", Kind: turn, Paths: []string{dir + "/" + task}, RunsAgent: true, Callers: callers}
+	}
+	testenv.Must(table.Acquire(t.Context(), request("a")))(t)
+	testenv.Must(table.Acquire(t.Context(), request("ab", "a")))(t)
+
+	if _, err := table.Acquire(t.Context(), request("c", "a")); !apierr.Is(err, apierr.HostFull) {
+		t.Errorf("behind a caller and another task: %v", err)
+	}
+	if _, err := table.Acquire(t.Context(), request("c", "a", "ab")); !apierr.Is(err, apierr.WaitsForCaller) {
+		t.Errorf("behind two callers: %v", err)
+	}
+}

@@ -37,8 +37,13 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *execu
 	if err != nil {
 		return nil, err
 	}
+	scratch := &executorv1.Scratch{LiveRoot: root, Root: made.Root}
+	// Links are cut in a task's root, where they are its sources. Elsewhere one may lead to a tool that cannot be moved.
+	if req.GetCutLinks() {
+		scratch.LinkedSources = made.TopLinks
+	}
 	if req.GetPatchId() != "" {
-		return &executorv1.Scratch{LiveRoot: root, Root: made.Root}, s.replay(id, req.GetPatchId())
+		return scratch, s.replay(id, req.GetPatchId())
 	}
 	if len(made.Unguarded) > 0 && req.GetCutLinks() {
 		op.Notef("The scratch copy lacks %s, which could not be copied.", tree.List(made.Unguarded))
@@ -51,7 +56,7 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *execu
 	if len(made.Unreadable) > 0 {
 		op.Notef("The scratch copy lacks what may not be read: %s.", tree.List(made.Unreadable))
 	}
-	return &executorv1.Scratch{LiveRoot: root, Root: made.Root}, nil
+	return scratch, nil
 }
 
 func (s *Server) replay(scratchID, patchID string) error {

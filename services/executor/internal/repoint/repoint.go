@@ -14,10 +14,14 @@ type Move struct {
 	From, To string
 	// home is what "~" and "$HOME" stand for. If it is empty, they are left alone.
 	home string
+	// linked are the names of links in From whose targets move with it.
+	linked []string
 }
 
 // Into returns the move from the live tree into a scratch copy, which may be nil.
-func Into(s *executorv1.Scratch) Move { return Move{From: s.GetLiveRoot(), To: s.GetRoot()} }
+func Into(s *executorv1.Scratch) Move {
+	return Move{From: s.GetLiveRoot(), To: s.GetRoot(), linked: s.GetLinkedSources()}
+}
 
 // WithHome returns a move that also follows paths from the home directory in env.
 func (m Move) WithHome(env environ.Env) Move {

@@ -49,13 +49,21 @@ type resolver struct {
 	Move
 	// root is nil if From cannot be read.
 	root fs.FileInfo
+	// trees are the canonical paths that move: From, and then the targets of its linked sources.
+	trees []Move
 	// known is what resolve has found.
 	known map[string]string
 }
 
 func newResolver(m Move) *resolver {
 	root, _ := os.Stat(m.From)
-	return &resolver{Move: m, root: root, known: map[string]string{}}
+	r := &resolver{Move: m, root: root, trees: []Move{m}, known: map[string]string{}}
+	for _, name := range m.linked {
+		if target, err := filepath.EvalSymlinks(filepath.Join(m.From, name)); err == nil {
+			r.trees = append(r.trees, Move{From: target, To: filepath.Join(m.To, name)})
+		}
+	}
+	return r
 }
 
 // match reads a path at the start of text, as far as the point where it enters the tree.
@@ -136,10 +144,12 @@ func (r *resolver) resolve(path string) string {
 	return resolved
 }
 
-// relocate returns the place in To of a canonical path, if that lies in From.
+// relocate returns the new place of a canonical path, if that lies in one of the trees.
 func (r *resolver) relocate(path string) (moved string, inside bool) {
-	if path == "" || !paths.Within(r.From, path) {
-		return "", false
+	for _, tree := range r.trees {
+		if path != "" && paths.Within(tree.From, path) {
+			return filepath.Join(tree.To, strings.TrimPrefix(path, tree.From)), true
+		}
 	}
-	return filepath.Join(r.To, strings.TrimPrefix(path, r.From)), true
+	return "", false
 }

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"time"
+	"unicode/utf8"
 
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
@@ -99,6 +101,8 @@ type Copy struct {
 	TooLarge, Unreadable []string
 	// Unguarded are the links out of the tree whose targets could not be copied.
 	Unguarded []string
+	// TopLinks are the links at the top of the tree whose targets were copied.
+	TopLinks []string
 }
 
 // Create copies the tree at liveRoot, in place of any copy that has the id. With
@@ -135,7 +139,13 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Sur
 	if err := distrustRecent(c.base.Paths, home); err != nil {
 		return Copy{}, err
 	}
-	return Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable, Unguarded: c.unguarded}, s.baselines.Save(id, c.base)
+	made := Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable, Unguarded: c.unguarded}
+	for p := range c.base.StandIns {
+		if path.Dir(p) == "." && utf8.ValidString(p) {
+			made.TopLinks = append(made.TopLinks, p)
+		}
+	}
+	return made, s.baselines.Save(id, c.base)
 }
 
 // Remove takes a copy away, if there is one.
