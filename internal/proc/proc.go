@@ -115,8 +115,8 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		ended()
 		close(exited)
 		if byItself := stop(); !byItself || !spec.KeepHelpers {
-			killGroup(cmd.Process)
 			killTagged(tag)
+			killGroup(cmd.Process)
 		}
 		p.state, p.err = cmd.ProcessState, out.drain()
 		if p.state == nil {

@@ -9,20 +9,40 @@ import (
 	"time"
 )
 
-// killTagged kills every process whose tag begins with prefix. It looks again
+// cleanupTime is how long a stray process has to clean up after itself.
+const cleanupTime = 500 * time.Millisecond
+
+// killTagged ends every process whose tag begins with prefix. Each is asked first,
+// since git removes its lock files on SIGTERM and cannot on SIGKILL. It looks again
 // until it finds none, since one may fork between a look and a signal.
 func killTagged(prefix string) {
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	asked := map[int]bool{}
+	began := time.Now()
+	for time.Since(began) < cleanupTime+grace {
 		pids := findTagged(prefix)
 		if len(pids) == 0 {
-			return
+			break
 		}
 		for _, pid := range pids {
-			// If it leads a group, that holds its children that cleared their variables.
-			_ = syscall.Kill(-pid, syscall.SIGKILL)
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+			if time.Since(began) > cleanupTime {
+				signalWithGroup(pid, syscall.SIGKILL)
+			} else if !asked[pid] {
+				asked[pid] = true
+				signalWithGroup(pid, syscall.SIGTERM)
+			}
 		}
+		time.Sleep(time.Millisecond)
 	}
+	// Children that cleared their variables cannot be found, and may have ignored SIGTERM.
+	for pid := range asked {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+}
+
+// signalWithGroup also signals the group that the process leads, if there is one.
+func signalWithGroup(pid int, signal syscall.Signal) {
+	_ = syscall.Kill(-pid, signal)
+	_ = syscall.Kill(pid, signal)
 }
 
 func findTagged(prefix string) []int {
