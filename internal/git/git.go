@@ -3,10 +3,8 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os/exec"
 	"strings"
@@ -15,7 +13,6 @@ import (
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/environ"
 	"github.com/recoup/recoup/internal/proc"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
 // RepositoryVariables tie git to one repository. A command that was started
@@ -23,6 +20,11 @@ import (
 var RepositoryVariables = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
 	"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE",
+}
+
+// syntaxVariables would change how git reads Recoup's arguments, or writes its answers.
+var syntaxVariables = []string{
+	"GIT_DIFF_OPTS", "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 }
 
 // Git runs commands in one directory.
@@ -34,7 +36,7 @@ type Git struct {
 
 // New returns a Git for a directory and a caller's variables.
 func New(procs *proc.Supervisor, env environ.Env, dir string) Git {
-	return Git{procs: procs, dir: dir, env: env.Without(RepositoryVariables...).With(
+	return Git{procs: procs, dir: dir, env: env.Without(RepositoryVariables...).Without(syntaxVariables...).With(
 		"LC_ALL=C",
 		"GIT_TERMINAL_PROMPT=0",
 		// Otherwise even `git status` rewrites the user's index.
@@ -52,38 +54,6 @@ func (g Git) In(dir string) Git {
 func (g Git) With(entries ...string) Git {
 	g.env = g.env.With(entries...)
 	return g
-}
-
-// ExitError is a git command that exited with a code other than 0.
-type ExitError struct {
-	Args   []string
-	Code   int
-	Stderr []byte
-}
-
-func (e *ExitError) Error() string {
-	return fmt.Sprintf("git %s: exit %d: %s", strings.Join(e.Args, " "), e.Code, bytes.TrimSpace(e.Stderr))
-}
-
-// ExitCode returns the code that err reports, or -1 if it is no ExitError.
-func ExitCode(err error) int {
-	if exit, ok := errors.AsType[*ExitError](err); ok {
-		return exit.Code
-	}
-	return -1
-}
-
-// Fault gives a category to git's own failure, and passes any other error on.
-func Fault(err error, category commonv1.FailureCategory, format string, args ...any) error {
-	exit, ok := errors.AsType[*ExitError](err)
-	if !ok {
-		return err
-	}
-	// These are the C library's words. By the time one could look, git has freed the space again.
-	if bytes.Contains(exit.Stderr, []byte("No space left on device")) || bytes.Contains(exit.Stderr, []byte("Disk quota exceeded")) {
-		return apierr.Fault(apierr.DiskFull, exit.Stderr, "the disk is full; free some space")
-	}
-	return apierr.Fault(category, exit.Stderr, format, args...)
 }
 
 // Pipe runs a command with the given streams, either of which may be nil.
@@ -114,4 +84,38 @@ func (g Git) Text(ctx context.Context, args ...string) (string, error) {
 	var out strings.Builder
 	err := g.Pipe(ctx, nil, &out, args...)
 	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// Paths runs a command whose output is entries that each end in NUL, and returns them.
+func (g Git) Paths(ctx context.Context, args ...string) ([]string, error) {
+	var out strings.Builder
+	err := g.Pipe(ctx, nil, &out, args...)
+	return strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 }), err
+}
+
+// Holds runs a command that answers a question with 0 for yes and 1 for no.
+func (g Git) Holds(ctx context.Context, args ...string) (bool, error) {
+	err := g.Run(ctx, args...)
+	if ExitCode(err) == 1 {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Lookup is Text for a command that exits with 1 when there is no such thing. That gives "".
+func (g Git) Lookup(ctx context.Context, args ...string) (string, error) {
+	out, err := g.Text(ctx, args...)
+	if ExitCode(err) == 1 {
+		return "", nil
+	}
+	return out, err
+}
+
+// Query asks git a quick question about a directory, for a command line that has no
+// supervisor. It returns the output, less the last newline.
+func Query(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...)
+	cmd.Env = environ.Own().Without(RepositoryVariables...)
+	out, err := cmd.Output()
+	return strings.TrimSuffix(string(out), "\n"), err
 }

@@ -3,12 +3,8 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/recoup/recoup/internal/environ"
 )
 
 // ErrNoAnswer means that a remote, or a credential helper, did not answer in time.
@@ -53,16 +49,4 @@ func (g Git) WithCredentials(url, variable string) Git {
 		return g
 	}
 	return g.WithSetting("url."+secret+".insteadOf", url)
-}
-
-// WithSetting returns a Git that has one more setting, over those in any file.
-func (g Git) WithSetting(key, value string) Git {
-	g.env = WithSetting(g.env, key, value)
-	return g
-}
-
-// WithSetting returns variables under which any git has one more setting.
-func WithSetting(env environ.Env, key, value string) environ.Env {
-	n, _ := strconv.Atoi(env.Get("GIT_CONFIG_COUNT"))
-	return env.With(fmt.Sprint("GIT_CONFIG_COUNT=", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
 }

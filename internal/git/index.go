@@ -1,0 +1,88 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Untracked lists what is neither tracked nor ignored. Git does not look into a
+// nested repository, and gives its folder with a final slash.
+func (g Git) Untracked(ctx context.Context) ([]string, error) {
+	return g.Paths(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+}
+
+// Ignored lists what is ignored. A folder, with a final slash, stands for all that it holds.
+func (g Git) Ignored(ctx context.Context) ([]string, error) {
+	return g.Paths(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+}
+
+// Skipped is what AddAll left out.
+type Skipped struct {
+	// Repositories are nested ones. Git would add each as a pointer to a commit that nobody else has.
+	Repositories []string
+	// Excluded are those of the caller's paths that were there to be added.
+	Excluded []string
+}
+
+// AddAll runs `git add --all`, with any further flags, on the directory. It takes in
+// files outside a sparse checkout's cone, and leaves out nested repositories and those
+// of the excluded paths that are untracked.
+func (g Git) AddAll(ctx context.Context, excluded []string, flags ...string) (Skipped, error) {
+	var skipped Skipped
+	untracked, err := g.Untracked(ctx)
+	if err != nil {
+		return skipped, err
+	}
+	for _, path := range untracked {
+		if folder, isRepository := strings.CutSuffix(path, "/"); isRepository {
+			skipped.Repositories = append(skipped.Repositories, folder)
+		} else if slices.Contains(excluded, path) {
+			skipped.Excluded = append(skipped.Excluded, path)
+		}
+	}
+	pathspecs := []string{"."}
+	for _, path := range slices.Concat(skipped.Repositories, skipped.Excluded) {
+		pathspecs = append(pathspecs, ":(exclude,literal)"+path)
+	}
+
+	args := append([]string{"add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"}, flags...)
+	sparse, err := g.Lookup(ctx, "config", "--type=bool", "--get", "core.sparseCheckout")
+	if err != nil {
+		return skipped, err
+	}
+	// The flag came with git 2.34, so only a checkout that needs it gets it.
+	if sparse == "true" {
+		args = append(args, "--sparse")
+	}
+	return skipped, g.Pipe(ctx, strings.NewReader(strings.Join(pathspecs, "\x00")), nil, args...)
+}
+
+// CopyIndex copies an index file with its time, by which git knows which entries to distrust.
+func CopyIndex(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(to, data, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// CommitAsRecoup makes a commit of a tree that is on no branch, or returns "" if the parent
+// has the very tree. It takes the parent's time, so the same work always gives the same commit.
+func (g Git) CommitAsRecoup(ctx context.Context, tree, parent, message string) (string, error) {
+	facts, err := g.Text(ctx, "log", "-1", "--no-show-signature", "--format=%T %ct", parent, "--")
+	parentTree, seconds, _ := strings.Cut(facts, " ")
+	if err != nil || tree == parentTree {
+		return "", err
+	}
+	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
+		g = g.With(role+"_NAME=Recoup", role+"_EMAIL=recoup@localhost", role+"_DATE=@"+seconds+" +0000")
+	}
+	return g.Text(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
+}
