@@ -7,19 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -132,34 +128,6 @@ func parse(data []byte) (*File, error) {
 		}
 	}
 	return file, nil
-}
-
-// For returns the defaults for work in a directory, or on a URL. The nearest entry wins, key by key.
-func (f *File) For(place string) Defaults {
-	matching := map[string]Defaults{}
-	project, isProject := sources.ProjectOf(place)
-	dir := ""
-	if !sources.IsURL(place) {
-		dir, _ = paths.Canonical(place) // A path that does not resolve matches nothing.
-	}
-	for name, entry := range f.Repositories {
-		if other, _ := sources.ProjectOf(name); name == place || isProject && other == project {
-			matching[cmp.Or(dir, place)] = entry
-		} else if top, err := paths.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) && paths.Within(top, dir) {
-			matching[top] = entry
-		}
-	}
-	d := f.Defaults
-	for _, top := range slices.Sorted(maps.Keys(matching)) {
-		entry := matching[top]
-		if entry.Agent != "" && entry.Agent != d.Agent {
-			d.Agent, d.Model = entry.Agent, "" // A model belongs to its agent.
-		}
-		d.Model, d.Gate, d.Permissions = cmp.Or(entry.Model, d.Model), cmp.Or(entry.Gate, d.Gate), cmp.Or(entry.Permissions, d.Permissions)
-		d.Setup, d.Host = cmp.Or(entry.Setup, d.Setup), cmp.Or(entry.Host, d.Host)
-		d.Allow = slices.Concat(d.Allow, entry.Allow)
-	}
-	return d
 }
 
 // Agent returns the agent that a name stands for, with the user's profile if there is one.
