@@ -42,6 +42,7 @@ func TestHosts(t *testing.T) {
 		each(t, sshTarget, map[string]func(*target){
 			"an unknown key":      (*target).refusesAStranger,
 			"a partial clone":     (*target).refusesAPartialClone,
+			"SHA-256 ids":         (*target).carriesSHA256,
 			"no node":             (*target).findsNode,
 			"another platform":    (*target).needsABinary,
 			"the user's settings": (*target).followsSSHSettings,
@@ -194,4 +195,14 @@ func (h *target) refusesAPartialClone() {
 	wantFailure(h.t, failed, apierr.RepositoryUnusable, "git fetch --refetch --no-filter")
 	h.sh("git -C ../partial fetch -q --refetch --no-filter")
 	h.recoup(0, "task", "recover", failed.GetId(), "retry").printed("\n2\n")
+}
+
+func (h *target) carriesSHA256() {
+	repo := testenv.Dir(h.t)
+	testenv.Sh(h.t, repo, "git init -q -b main --object-format=sha256; echo 1 >f; git add f; git commit -qm one")
+	task := h.run(0, "write f 2", "--agent", "cmd:testagent", "--repo", repo).task()
+	h.recoup(0, "task", "pull", task.GetId())
+	if got := testenv.Sh(h.t, repo, "git show "+task.GetSources()[0].GetCheckout().GetBranch()+":f"); got != "2" {
+		h.t.Errorf("the work came back as %q", got)
+	}
 }

@@ -29,10 +29,33 @@ func TestScripts(t *testing.T) {
 			e.Defer(func() { tearDown(env, t.Error) })
 			return os.MkdirAll(e.Cd, 0o755)
 		},
+		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"commit": commit, "status": status, "field": field, "capture": capture, "await": await,
 		},
 	})
+}
+
+// condition adds [root], [merge-tree] and [installed:PROGRAM] to testscript's own. Where no
+// test may be skipped, one that does not hold is an error.
+func condition(name string) (bool, error) {
+	var holds bool
+	switch program, isProgram := strings.CutPrefix(name, "installed:"); {
+	case isProgram:
+		_, err := exec.LookPath(program)
+		holds = err == nil
+	case name == "root":
+		holds = os.Geteuid() == 0
+	case name == "merge-tree":
+		usage, _ := exec.Command("git", "merge-tree", "-h").CombinedOutput()
+		holds = strings.Contains(string(usage), "--write-tree")
+	default:
+		return false, fmt.Errorf("there is no condition %q", name)
+	}
+	if !holds && os.Getenv("RECOUP_TEST_NO_SKIP") != "" {
+		return false, fmt.Errorf("this test needs %s", name)
+	}
+	return holds, nil
 }
 
 // commit makes the current directory a repository with all its files committed.

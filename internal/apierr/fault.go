@@ -69,6 +69,11 @@ func newFault(category commonv1.FailureCategory, details []byte, message string)
 	}
 }
 
+// FromFault returns a fault as an error.
+func FromFault(f *commonv1.Fault) error {
+	return &Error{Reason: Faulted, Message: f.GetMessage(), Fault: f}
+}
+
 // FaultOf returns the fault that err carries, or the nearest one to it.
 func FaultOf(err error) *commonv1.Fault {
 	e := From(err)
@@ -91,7 +96,7 @@ func Amend(err error, amend func(*commonv1.Fault)) error {
 	f := &commonv1.Fault{Category: Generic, Message: e.Message}
 	proto.Merge(f, e.Fault)
 	amend(f)
-	return &Error{Reason: Faulted, Message: f.GetMessage(), Fault: f}
+	return FromFault(f)
 }
 
 func diskIsFull(err error) bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/paths"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
@@ -42,6 +43,10 @@ func Clean(given *pb.Source) (s *pb.Source, secret string, err error) {
 		s.PullRequest, err = pr.URL(), cmp.Or(err, prErr)
 	}
 	s.Branch = ShortBranch(s.GetBranch())
+	s.Directory = path.Clean(s.GetDirectory())
+	if s.GetDirectory() == "." {
+		s.Directory = ""
+	}
 	return s, secret, cmp.Or(err, checkOptions(s))
 }
 
@@ -58,10 +63,16 @@ func checkOptions(s *pb.Source) error {
 		return apierr.Invalid("%q is not a name for a branch, tag or commit", s.GetBase())
 	case s.GetBranch() != "" && !IsBranchName(s.GetBranch()):
 		return apierr.Invalid("%q is not a name that git takes for a branch", s.GetBranch())
+	case s.GetDirectory() != "" && !isFolderOfSource(s.GetDirectory()):
+		return apierr.Invalid("%.200q is no folder to work in; give a path from the top of the source, that stays inside it and out of .git", s.GetDirectory())
 	case s.GetSetup() != nil:
 		return commands.Check("set-up command", s.GetSetup())
 	}
 	return nil
+}
+
+func isFolderOfSource(dir string) bool {
+	return filepath.IsLocal(dir) && !paths.InGit(dir) && len(dir) <= maxLength && !strings.ContainsFunc(dir, unicode.IsControl)
 }
 
 // Head is the base that means whatever a repository has checked out.
@@ -99,6 +110,14 @@ func IsLink(s *pb.Source) bool {
 // RealPath returns where the files of a source that is on disk are.
 func RealPath(s *pb.Source) string {
 	return cmp.Or(s.GetCheckout().GetTarget(), s.GetCheckout().GetPath())
+}
+
+// WorkDir returns the directory of a source that is on disk in which work is done.
+func WorkDir(s *pb.Source) string {
+	if s.GetDirectory() == "" {
+		return RealPath(s)
+	}
+	return RealPath(s) + "/" + s.GetDirectory()
 }
 
 // Name returns a source's name in its task's root, or "" before it is on disk.

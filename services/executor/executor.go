@@ -14,6 +14,7 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/cache"
 	"github.com/recoup/recoup/services/executor/internal/command"
+	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/patch"
@@ -45,7 +46,11 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts)}
+	built, err := gateoutput.Open(in("gate-output"), layouts)
+	if err != nil {
+		return nil, err
+	}
+	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts, built)}
 	runtimes := npmruntime.New(r.Home, h.Processes)
 	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}, r.Log); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ type runOptions struct {
 	fixOptions
 	sourceOptions
 	fleetOptions
-	host                          string
+	host, dir                     string
 	gate                          string
 	allowedSources                []string
 	gateGiven, detach, push, auto bool
@@ -50,6 +50,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	flags := cmd.Flags()
 	o.agentOptions.define(flags)
 	o.sourceOptions.define(flags)
+	flags.StringVar(&o.dir, "dir", "", "have the agent and the gate work in the folder `PATH` of the first source, such as one package of a monorepo")
 	flags.StringArrayVar(&o.allowedSources, "allow-source", nil, "let the agent add the folder or the repositories at `PATH|URL`; in a URL, * is one name")
 	flags.StringVar(&o.gate, "gate", "", "run `COMMAND` after each turn; exit 0 is green")
 	o.fixOptions.define(flags)
@@ -67,8 +68,14 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 		if req.Sources, err = o.sources(ctx, file, true); err != nil {
 			return err
 		}
+		place := sources.Place(req.GetSources()[0])
+		if flags.Changed("dir") {
+			if place, err = setDirectory(ctx, req.GetSources()[0], o.dir); err != nil {
+				return err
+			}
+		}
 		o.gateGiven = flags.Changed("gate")
-		if req.Spec, err = o.spec(file, sources.Place(req.GetSources()[0])); err != nil {
+		if req.Spec, err = o.spec(file, place); err != nil {
 			return err
 		}
 		if req.Prompt, err = a.readPrompt(args); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -155,8 +156,11 @@ func (a *app) promptTask(ctx context.Context, args []string, detach, auto bool) 
 	if err != nil {
 		return err
 	}
-	if n := len(resp.GetTask().GetPendingTurns()); n > 1 {
-		a.progress.Notef("The prompt is number %d in line.", n)
+	// A prompt gets a later number than all before it, and goes first only past held ones.
+	if turns := resp.GetTask().GetPendingTurns(); len(turns) > 1 && turns[0] == slices.Max(turns) {
+		a.progress.Notef("The prompts that were held follow this one.")
+	} else if len(turns) > 1 {
+		a.progress.Notef("The prompt is number %d in line.", len(turns))
 	}
 	if detach {
 		return a.showTask(resp.GetTask())

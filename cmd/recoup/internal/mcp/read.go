@@ -36,6 +36,7 @@ type taskDetail struct {
 	AllowedSources []string     `json:"allowed_sources,omitempty"`
 	Gate           string       `json:"gate,omitempty"`
 	Failure        *failure     `json:"failure,omitempty"`
+	Remarks        []string     `json:"remarks,omitempty"`
 	Runs           []runSummary `json:"runs,omitempty"`
 }
 
@@ -104,6 +105,7 @@ func (t Tools) getTask(ctx context.Context, ref taskRef) (detail taskDetail, _ e
 	detail = taskDetail{
 		taskSummary: summarize(task), WorkspacePath: task.GetWorkspacePath(), Sources: describe(task.GetSources()),
 		AllowedSources: task.GetSpec().GetAllowedSources(), Gate: commands.Redacted(task.GetSpec().GetGate(), nil),
+		Remarks: view.Remarks(task),
 	}
 	if f := task.GetActiveError(); f != nil {
 		detail.Failure = &failure{enum.Name(f.GetCategory()), f.GetMessage(), view.Clean(string(f.GetDetails()))}

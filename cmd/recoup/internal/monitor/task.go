@@ -63,6 +63,9 @@ type picker struct {
 // Failure is the one card's, or nil.
 func (p *taskPage) Failure() *launchv1.TaskFailure { return failureOf(p.Task) }
 
+// Remarks are what the task's state alone would hide.
+func (p *taskPage) Remarks() []string { return view.Remarks(p.Task) }
+
 func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	if err := p.catchUp(ctx); err != nil {
 		return frame{}, err

@@ -74,7 +74,11 @@ func (v *View) Run(r *recoveryv1.Run) {
 func (v *View) Tasks(tasks []*launchv1.Task) {
 	var rows [][]string
 	for _, t := range tasks {
-		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), Age(t.GetCreatedAt()), t.GetTitle()})
+		state := enum.Name(t.GetState())
+		if held := len(t.GetHeldTurns()); held > 0 {
+			state += fmt.Sprintf(" (%d held)", held)
+		}
+		rows = append(rows, []string{ids.Short(t.GetId()), state, Age(t.GetCreatedAt()), t.GetTitle()})
 	}
 	v.Table("", []string{"ID", "STATE", "AGE", "TITLE"}, rows)
 }

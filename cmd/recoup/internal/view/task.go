@@ -33,6 +33,9 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	for _, q := range t.GetQuestions() {
 		v.lines("  ", plain, "The agent asks to "+Request(q.GetToolCall()))
 	}
+	for _, remark := range Remarks(t) {
+		v.lines(warn.Render("! "), plain, remark)
+	}
 	if t.GetWaitingForEnvironment() {
 		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
 	}
@@ -49,7 +52,8 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	if at := t.GetRemoveAt(); at != nil {
 		facts = append(facts, []string{"Expires", at.AsTime().Local().Format(time.DateTime) + ", unless that would lose work"})
 	}
-	if len(t.GetSources()) > 1 && t.GetWorkspacePath() != "" {
+	hasDirectory := slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return s.GetDirectory() != "" })
+	if (len(t.GetSources()) > 1 || hasDirectory) && t.GetWorkspacePath() != "" {
 		facts = append(facts, []string{"Agent", "in " + t.GetWorkspacePath()})
 	}
 	for _, source := range t.GetSources() {
@@ -61,6 +65,20 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	}
 	v.Table("  ", nil, facts)
 	v.next(taskCommands(t))
+}
+
+// Remarks returns what a task's state alone would hide.
+func Remarks(t *launchv1.Task) (remarks []string) {
+	if t.GetDidNothing() {
+		remarks = append(remarks, "In its last turn the agent gave no reply, called no tool and changed nothing.")
+	}
+	switch held := len(t.GetHeldTurns()); {
+	case held == 1:
+		remarks = append(remarks, "1 prompt is held behind the failure. It follows a retry or a new prompt, and a stop drops it.")
+	case held > 1:
+		remarks = append(remarks, fmt.Sprintf("%d prompts are held behind the failure. They follow a retry or a new prompt, and a stop drops them.", held))
+	}
+	return remarks
 }
 
 // Failure says why a task has failed.
@@ -91,6 +109,9 @@ func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker, remote b
 	}
 	if tracker == nil {
 		return facts
+	}
+	if tracker.GetUnfinished() != "" {
+		facts = append(facts, []string{"Half done", tracker.GetUnfinished()})
 	}
 	const most = 10
 	label := "Changes"
@@ -130,6 +151,9 @@ func taskCommands(t *launchv1.Task) [][]string {
 	failure := t.GetActiveError()
 	for _, action := range failure.GetRecoveryActions() {
 		rows = append(rows, []string{"recoup task recover " + id + " " + enum.Name(action) + " --stamp " + failure.GetStamp(), ActionPurpose(action)})
+	}
+	if len(t.GetHeldTurns()) > 0 {
+		rows = append(rows, []string{"recoup task stop " + id, "drop the held prompts"})
 	}
 	if failure.GetStage() == launchv1.Stage_STAGE_LAUNCH || t.GetWorkspacePath() == "" {
 		return append(rows, []string{"recoup task rm " + id, "remove the task"})

@@ -36,6 +36,8 @@ const (
 	HealKind_HEAL_KIND_WORKTREE HealKind = 6
 	// A link to a source was missing, or led elsewhere.
 	HealKind_HEAL_KIND_LINK HealKind = 7
+	// Recoup was killed while it had a worktree's index locked.
+	HealKind_HEAL_KIND_GIT_LOCK HealKind = 8
 )
 
 // Enum value maps for HealKind.
@@ -49,6 +51,7 @@ var (
 		5: "HEAL_KIND_BASE_BRANCH",
 		6: "HEAL_KIND_WORKTREE",
 		7: "HEAL_KIND_LINK",
+		8: "HEAL_KIND_GIT_LOCK",
 	}
 	HealKind_value = map[string]int32{
 		"HEAL_KIND_UNSPECIFIED":      0,
@@ -59,6 +62,7 @@ var (
 		"HEAL_KIND_BASE_BRANCH":      5,
 		"HEAL_KIND_WORKTREE":         6,
 		"HEAL_KIND_LINK":             7,
+		"HEAL_KIND_GIT_LOCK":         8,
 	}
 )
 
@@ -344,7 +348,7 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\x04kind\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\xdd\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\xf5\x01\n" +
 	"\bHealKind\x12\x19\n" +
 	"\x15HEAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18HEAL_KIND_STALE_METADATA\x10\x01\x12\x1a\n" +
@@ -353,7 +357,8 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\x11HEAL_KIND_NETWORK\x10\x04\x12\x19\n" +
 	"\x15HEAL_KIND_BASE_BRANCH\x10\x05\x12\x16\n" +
 	"\x12HEAL_KIND_WORKTREE\x10\x06\x12\x12\n" +
-	"\x0eHEAL_KIND_LINK\x10\aB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x0eHEAL_KIND_LINK\x10\a\x12\x16\n" +
+	"\x12HEAL_KIND_GIT_LOCK\x10\bB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_activity_proto_rawDescOnce sync.Once

@@ -489,9 +489,11 @@ func (x *ListLeasesResponse) GetLeases() []*Lease {
 
 // Where an agent works, and what it may touch.
 type Layout struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Directory     string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
-	Sources       []*SourceRoot          `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Directory string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	Sources   []*SourceRoot          `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	// A file of git settings that the agent works under, if it exists.
+	GitConfig     string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +540,13 @@ func (x *Layout) GetSources() []*SourceRoot {
 		return x.Sources
 	}
 	return nil
+}
+
+func (x *Layout) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
+	}
+	return ""
 }
 
 // One source of a layout.
@@ -622,7 +631,9 @@ type Tracker struct {
 	Changes      []*v1.Change `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
 	ChangedFiles int32        `protobuf:"varint,4,opt,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
 	// Why the repository cannot be read, if it cannot.
-	Problem       string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	// In launch's API: the merge or the like that is half done, and how to go on.
+	Unfinished    string `protobuf:"bytes,6,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -688,6 +699,13 @@ func (x *Tracker) GetChangedFiles() int32 {
 func (x *Tracker) GetProblem() string {
 	if x != nil {
 		return x.Problem
+	}
+	return ""
+}
+
+func (x *Tracker) GetUnfinished() string {
+	if x != nil {
+		return x.Unfinished
 	}
 	return ""
 }
@@ -847,6 +865,9 @@ type ListTrackersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WorkspaceId   string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	// The repositories to list, and what to compare each with. Default: all of
+	// the layout's, each with its `base_commit`.
+	Comparisons   []*Comparison `protobuf:"bytes,3,rep,name=comparisons,proto3" json:"comparisons,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,6 +916,75 @@ func (x *ListTrackersRequest) GetEnvironmentId() string {
 	return ""
 }
 
+func (x *ListTrackersRequest) GetComparisons() []*Comparison {
+	if x != nil {
+		return x.Comparisons
+	}
+	return nil
+}
+
+// What counts as a repository's changes.
+type Comparison struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	SourceId   string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	BaseCommit string                 `protobuf:"bytes,2,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	// Untracked paths to leave out.
+	ExcludedPaths [][]byte `protobuf:"bytes,3,rep,name=excluded_paths,json=excludedPaths,proto3" json:"excluded_paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Comparison) Reset() {
+	*x = Comparison{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Comparison) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Comparison) ProtoMessage() {}
+
+func (x *Comparison) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
+func (*Comparison) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Comparison) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *Comparison) GetBaseCommit() string {
+	if x != nil {
+		return x.BaseCommit
+	}
+	return ""
+}
+
+func (x *Comparison) GetExcludedPaths() [][]byte {
+	if x != nil {
+		return x.ExcludedPaths
+	}
+	return nil
+}
+
 type ListTrackersResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Trackers      []*Tracker             `protobuf:"bytes,1,rep,name=trackers,proto3" json:"trackers,omitempty"`
@@ -904,7 +994,7 @@ type ListTrackersResponse struct {
 
 func (x *ListTrackersResponse) Reset() {
 	*x = ListTrackersResponse{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -916,7 +1006,7 @@ func (x *ListTrackersResponse) String() string {
 func (*ListTrackersResponse) ProtoMessage() {}
 
 func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -929,12 +1019,109 @@ func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTrackersResponse.ProtoReflect.Descriptor instead.
 func (*ListTrackersResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{14}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListTrackersResponse) GetTrackers() []*Tracker {
 	if x != nil {
 		return x.Trackers
+	}
+	return nil
+}
+
+type ListGateOutputRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceId   string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListGateOutputRequest) Reset() {
+	*x = ListGateOutputRequest{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListGateOutputRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListGateOutputRequest) ProtoMessage() {}
+
+func (x *ListGateOutputRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListGateOutputRequest.ProtoReflect.Descriptor instead.
+func (*ListGateOutputRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListGateOutputRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ListGateOutputRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type ListGateOutputResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute.
+	Paths         [][]byte `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListGateOutputResponse) Reset() {
+	*x = ListGateOutputResponse{}
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListGateOutputResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListGateOutputResponse) ProtoMessage() {}
+
+func (x *ListGateOutputResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListGateOutputResponse.ProtoReflect.Descriptor instead.
+func (*ListGateOutputResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListGateOutputResponse) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
 	}
 	return nil
 }
@@ -951,7 +1138,7 @@ type ListFilesRequest struct {
 
 func (x *ListFilesRequest) Reset() {
 	*x = ListFilesRequest{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1150,7 @@ func (x *ListFilesRequest) String() string {
 func (*ListFilesRequest) ProtoMessage() {}
 
 func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1163,7 @@ func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListFilesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{15}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListFilesRequest) GetWorkspaceId() string {
@@ -1010,7 +1197,7 @@ type ListFilesResponse struct {
 
 func (x *ListFilesResponse) Reset() {
 	*x = ListFilesResponse{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1209,7 @@ func (x *ListFilesResponse) String() string {
 func (*ListFilesResponse) ProtoMessage() {}
 
 func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1222,7 @@ func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListFilesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{16}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListFilesResponse) GetEntries() []*FileEntry {
@@ -1064,7 +1251,7 @@ type ReadFileRequest struct {
 
 func (x *ReadFileRequest) Reset() {
 	*x = ReadFileRequest{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1263,7 @@ func (x *ReadFileRequest) String() string {
 func (*ReadFileRequest) ProtoMessage() {}
 
 func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1276,7 @@ func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadFileRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{17}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadFileRequest) GetWorkspaceId() string {
@@ -1123,7 +1310,7 @@ type ReadFileResponse struct {
 
 func (x *ReadFileResponse) Reset() {
 	*x = ReadFileResponse{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1322,7 @@ func (x *ReadFileResponse) String() string {
 func (*ReadFileResponse) ProtoMessage() {}
 
 func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1335,7 @@ func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadFileResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{18}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadFileResponse) GetContent() []byte {
@@ -1173,14 +1360,16 @@ type ReadChangesRequest struct {
 	// Whose secrets to redact. Empty means the host's own.
 	EnvironmentId string `protobuf:"bytes,3,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	// Give the exact bytes, binaries included, as `git apply` takes them.
-	Raw           bool `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`
+	Raw bool `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`
+	// Untracked paths to leave out, from the directory.
+	ExcludedPaths [][]byte `protobuf:"bytes,5,rep,name=excluded_paths,json=excludedPaths,proto3" json:"excluded_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadChangesRequest) Reset() {
 	*x = ReadChangesRequest{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1381,7 @@ func (x *ReadChangesRequest) String() string {
 func (*ReadChangesRequest) ProtoMessage() {}
 
 func (x *ReadChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[19]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1394,7 @@ func (x *ReadChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadChangesRequest.ProtoReflect.Descriptor instead.
 func (*ReadChangesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{19}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadChangesRequest) GetDirectory() string {
@@ -1236,6 +1425,13 @@ func (x *ReadChangesRequest) GetRaw() bool {
 	return false
 }
 
+func (x *ReadChangesRequest) GetExcludedPaths() [][]byte {
+	if x != nil {
+		return x.ExcludedPaths
+	}
+	return nil
+}
+
 type ReadChangesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next piece of a unified diff.
@@ -1246,7 +1442,7 @@ type ReadChangesResponse struct {
 
 func (x *ReadChangesResponse) Reset() {
 	*x = ReadChangesResponse{}
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1454,7 @@ func (x *ReadChangesResponse) String() string {
 func (*ReadChangesResponse) ProtoMessage() {}
 
 func (x *ReadChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[20]
+	mi := &file_recoup_executor_v1_workspace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1467,7 @@ func (x *ReadChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadChangesResponse.ProtoReflect.Descriptor instead.
 func (*ReadChangesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{20}
+	return file_recoup_executor_v1_workspace_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadChangesResponse) GetDiff() []byte {
@@ -1314,23 +1510,28 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x14ReleaseLeaseResponse\"\x13\n" +
 	"\x11ListLeasesRequest\"G\n" +
 	"\x12ListLeasesResponse\x121\n" +
-	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"f\n" +
+	"\x06leases\x18\x01 \x03(\v2\x19.recoup.executor.v1.LeaseR\x06leases\"\x8b\x01\n" +
 	"\x06Layout\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x128\n" +
-	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\"\x80\x01\n" +
+	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\x12#\n" +
+	"\n" +
+	"git_config\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\x80\x01\n" +
 	"\n" +
 	"SourceRoot\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x18\n" +
 	"\x04path\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1a\n" +
 	"\x05entry\x18\x04 \x01(\tB\x04\xc8\xf3\x18\x01R\x05entry\x12\x1f\n" +
 	"\vbase_commit\x18\x03 \x01(\tR\n" +
-	"baseCommit\"\xb1\x01\n" +
+	"baseCommit\"\xd1\x01\n" +
 	"\aTracker\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x122\n" +
 	"\achanges\x18\x03 \x03(\v2\x18.recoup.common.v1.ChangeR\achanges\x12#\n" +
 	"\rchanged_files\x18\x04 \x01(\x05R\fchangedFiles\x12\x18\n" +
-	"\aproblem\x18\x05 \x01(\tR\aproblem\"[\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x06 \x01(\tR\n" +
+	"unfinished\"[\n" +
 	"\tFileEntry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12!\n" +
 	"\fis_directory\x18\x02 \x01(\bR\visDirectory\x12\x17\n" +
@@ -1338,12 +1539,24 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x12AdoptLayoutRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x122\n" +
 	"\x06layout\x18\x02 \x01(\v2\x1a.recoup.executor.v1.LayoutR\x06layout\"\x15\n" +
-	"\x13AdoptLayoutResponse\"_\n" +
+	"\x13AdoptLayoutResponse\"\xa1\x01\n" +
 	"\x13ListTrackersRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12%\n" +
-	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"O\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\x12@\n" +
+	"\vcomparisons\x18\x03 \x03(\v2\x1e.recoup.executor.v1.ComparisonR\vcomparisons\"q\n" +
+	"\n" +
+	"Comparison\x12\x1b\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x1f\n" +
+	"\vbase_commit\x18\x02 \x01(\tR\n" +
+	"baseCommit\x12%\n" +
+	"\x0eexcluded_paths\x18\x03 \x03(\fR\rexcludedPaths\"O\n" +
 	"\x14ListTrackersResponse\x127\n" +
-	"\btrackers\x18\x01 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers\"h\n" +
+	"\btrackers\x18\x01 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers\"a\n" +
+	"\x15ListGateOutputRequest\x12!\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\".\n" +
+	"\x16ListGateOutputResponse\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\fR\x05paths\"h\n" +
 	"\x10ListFilesRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x1d\n" +
@@ -1358,27 +1571,29 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\"@\n" +
 	"\x10ReadFileResponse\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\x92\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xb9\x01\n" +
 	"\x12ReadChangesRequest\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x1f\n" +
 	"\vbase_commit\x18\x02 \x01(\tR\n" +
 	"baseCommit\x12%\n" +
 	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\x12\x10\n" +
-	"\x03raw\x18\x04 \x01(\bR\x03raw\")\n" +
+	"\x03raw\x18\x04 \x01(\bR\x03raw\x12%\n" +
+	"\x0eexcluded_paths\x18\x05 \x03(\fR\rexcludedPaths\")\n" +
 	"\x13ReadChangesResponse\x12\x12\n" +
 	"\x04diff\x18\x01 \x01(\fR\x04diff*j\n" +
 	"\tLeaseKind\x12\x1a\n" +
 	"\x16LEASE_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fLEASE_KIND_TURN\x10\x01\x12\x15\n" +
 	"\x11LEASE_KIND_FREEZE\x10\x02\x12\x15\n" +
-	"\x11LEASE_KIND_CHANGE\x10\x032\xb3\x06\n" +
+	"\x11LEASE_KIND_CHANGE\x10\x032\xa1\a\n" +
 	"\x10WorkspaceService\x12f\n" +
 	"\fAcquireLease\x12'.recoup.executor.v1.AcquireLeaseRequest\x1a(.recoup.executor.v1.AcquireLeaseResponse\"\x03\x90\x02\x02\x12f\n" +
 	"\fReleaseLease\x12'.recoup.executor.v1.ReleaseLeaseRequest\x1a(.recoup.executor.v1.ReleaseLeaseResponse\"\x03\x90\x02\x02\x12`\n" +
 	"\n" +
 	"ListLeases\x12%.recoup.executor.v1.ListLeasesRequest\x1a&.recoup.executor.v1.ListLeasesResponse\"\x03\x90\x02\x01\x12c\n" +
 	"\vAdoptLayout\x12&.recoup.executor.v1.AdoptLayoutRequest\x1a'.recoup.executor.v1.AdoptLayoutResponse\"\x03\x90\x02\x02\x12f\n" +
-	"\fListTrackers\x12'.recoup.executor.v1.ListTrackersRequest\x1a(.recoup.executor.v1.ListTrackersResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\fListTrackers\x12'.recoup.executor.v1.ListTrackersRequest\x1a(.recoup.executor.v1.ListTrackersResponse\"\x03\x90\x02\x01\x12l\n" +
+	"\x0eListGateOutput\x12).recoup.executor.v1.ListGateOutputRequest\x1a*.recoup.executor.v1.ListGateOutputResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\tListFiles\x12$.recoup.executor.v1.ListFilesRequest\x1a%.recoup.executor.v1.ListFilesResponse\"\x03\x90\x02\x01\x12Z\n" +
 	"\bReadFile\x12#.recoup.executor.v1.ReadFileRequest\x1a$.recoup.executor.v1.ReadFileResponse\"\x03\x90\x02\x01\x12e\n" +
 	"\vReadChanges\x12&.recoup.executor.v1.ReadChangesRequest\x1a'.recoup.executor.v1.ReadChangesResponse\"\x03\x90\x02\x010\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
@@ -1396,69 +1611,75 @@ func file_recoup_executor_v1_workspace_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_executor_v1_workspace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_executor_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_recoup_executor_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_recoup_executor_v1_workspace_proto_goTypes = []any{
-	(LeaseKind)(0),                // 0: recoup.executor.v1.LeaseKind
-	(*Lease)(nil),                 // 1: recoup.executor.v1.Lease
-	(*AcquireLeaseRequest)(nil),   // 2: recoup.executor.v1.AcquireLeaseRequest
-	(*AcquireLeaseResponse)(nil),  // 3: recoup.executor.v1.AcquireLeaseResponse
-	(*ReleaseLeaseRequest)(nil),   // 4: recoup.executor.v1.ReleaseLeaseRequest
-	(*ReleaseLeaseResponse)(nil),  // 5: recoup.executor.v1.ReleaseLeaseResponse
-	(*ListLeasesRequest)(nil),     // 6: recoup.executor.v1.ListLeasesRequest
-	(*ListLeasesResponse)(nil),    // 7: recoup.executor.v1.ListLeasesResponse
-	(*Layout)(nil),                // 8: recoup.executor.v1.Layout
-	(*SourceRoot)(nil),            // 9: recoup.executor.v1.SourceRoot
-	(*Tracker)(nil),               // 10: recoup.executor.v1.Tracker
-	(*FileEntry)(nil),             // 11: recoup.executor.v1.FileEntry
-	(*AdoptLayoutRequest)(nil),    // 12: recoup.executor.v1.AdoptLayoutRequest
-	(*AdoptLayoutResponse)(nil),   // 13: recoup.executor.v1.AdoptLayoutResponse
-	(*ListTrackersRequest)(nil),   // 14: recoup.executor.v1.ListTrackersRequest
-	(*ListTrackersResponse)(nil),  // 15: recoup.executor.v1.ListTrackersResponse
-	(*ListFilesRequest)(nil),      // 16: recoup.executor.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),     // 17: recoup.executor.v1.ListFilesResponse
-	(*ReadFileRequest)(nil),       // 18: recoup.executor.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),      // 19: recoup.executor.v1.ReadFileResponse
-	(*ReadChangesRequest)(nil),    // 20: recoup.executor.v1.ReadChangesRequest
-	(*ReadChangesResponse)(nil),   // 21: recoup.executor.v1.ReadChangesResponse
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*v1.Change)(nil),             // 24: recoup.common.v1.Change
+	(LeaseKind)(0),                 // 0: recoup.executor.v1.LeaseKind
+	(*Lease)(nil),                  // 1: recoup.executor.v1.Lease
+	(*AcquireLeaseRequest)(nil),    // 2: recoup.executor.v1.AcquireLeaseRequest
+	(*AcquireLeaseResponse)(nil),   // 3: recoup.executor.v1.AcquireLeaseResponse
+	(*ReleaseLeaseRequest)(nil),    // 4: recoup.executor.v1.ReleaseLeaseRequest
+	(*ReleaseLeaseResponse)(nil),   // 5: recoup.executor.v1.ReleaseLeaseResponse
+	(*ListLeasesRequest)(nil),      // 6: recoup.executor.v1.ListLeasesRequest
+	(*ListLeasesResponse)(nil),     // 7: recoup.executor.v1.ListLeasesResponse
+	(*Layout)(nil),                 // 8: recoup.executor.v1.Layout
+	(*SourceRoot)(nil),             // 9: recoup.executor.v1.SourceRoot
+	(*Tracker)(nil),                // 10: recoup.executor.v1.Tracker
+	(*FileEntry)(nil),              // 11: recoup.executor.v1.FileEntry
+	(*AdoptLayoutRequest)(nil),     // 12: recoup.executor.v1.AdoptLayoutRequest
+	(*AdoptLayoutResponse)(nil),    // 13: recoup.executor.v1.AdoptLayoutResponse
+	(*ListTrackersRequest)(nil),    // 14: recoup.executor.v1.ListTrackersRequest
+	(*Comparison)(nil),             // 15: recoup.executor.v1.Comparison
+	(*ListTrackersResponse)(nil),   // 16: recoup.executor.v1.ListTrackersResponse
+	(*ListGateOutputRequest)(nil),  // 17: recoup.executor.v1.ListGateOutputRequest
+	(*ListGateOutputResponse)(nil), // 18: recoup.executor.v1.ListGateOutputResponse
+	(*ListFilesRequest)(nil),       // 19: recoup.executor.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),      // 20: recoup.executor.v1.ListFilesResponse
+	(*ReadFileRequest)(nil),        // 21: recoup.executor.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),       // 22: recoup.executor.v1.ReadFileResponse
+	(*ReadChangesRequest)(nil),     // 23: recoup.executor.v1.ReadChangesRequest
+	(*ReadChangesResponse)(nil),    // 24: recoup.executor.v1.ReadChangesResponse
+	(*timestamppb.Timestamp)(nil),  // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
+	(*v1.Change)(nil),              // 27: recoup.common.v1.Change
 }
 var file_recoup_executor_v1_workspace_proto_depIdxs = []int32{
 	0,  // 0: recoup.executor.v1.Lease.kind:type_name -> recoup.executor.v1.LeaseKind
-	22, // 1: recoup.executor.v1.Lease.acquired_at:type_name -> google.protobuf.Timestamp
-	22, // 2: recoup.executor.v1.Lease.expires_at:type_name -> google.protobuf.Timestamp
+	25, // 1: recoup.executor.v1.Lease.acquired_at:type_name -> google.protobuf.Timestamp
+	25, // 2: recoup.executor.v1.Lease.expires_at:type_name -> google.protobuf.Timestamp
 	0,  // 3: recoup.executor.v1.AcquireLeaseRequest.kind:type_name -> recoup.executor.v1.LeaseKind
-	23, // 4: recoup.executor.v1.AcquireLeaseRequest.ttl:type_name -> google.protobuf.Duration
+	26, // 4: recoup.executor.v1.AcquireLeaseRequest.ttl:type_name -> google.protobuf.Duration
 	0,  // 5: recoup.executor.v1.AcquireLeaseRequest.wait_for:type_name -> recoup.executor.v1.LeaseKind
 	1,  // 6: recoup.executor.v1.AcquireLeaseResponse.lease:type_name -> recoup.executor.v1.Lease
 	1,  // 7: recoup.executor.v1.ListLeasesResponse.leases:type_name -> recoup.executor.v1.Lease
 	9,  // 8: recoup.executor.v1.Layout.sources:type_name -> recoup.executor.v1.SourceRoot
-	24, // 9: recoup.executor.v1.Tracker.changes:type_name -> recoup.common.v1.Change
+	27, // 9: recoup.executor.v1.Tracker.changes:type_name -> recoup.common.v1.Change
 	8,  // 10: recoup.executor.v1.AdoptLayoutRequest.layout:type_name -> recoup.executor.v1.Layout
-	10, // 11: recoup.executor.v1.ListTrackersResponse.trackers:type_name -> recoup.executor.v1.Tracker
-	11, // 12: recoup.executor.v1.ListFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
-	2,  // 13: recoup.executor.v1.WorkspaceService.AcquireLease:input_type -> recoup.executor.v1.AcquireLeaseRequest
-	4,  // 14: recoup.executor.v1.WorkspaceService.ReleaseLease:input_type -> recoup.executor.v1.ReleaseLeaseRequest
-	6,  // 15: recoup.executor.v1.WorkspaceService.ListLeases:input_type -> recoup.executor.v1.ListLeasesRequest
-	12, // 16: recoup.executor.v1.WorkspaceService.AdoptLayout:input_type -> recoup.executor.v1.AdoptLayoutRequest
-	14, // 17: recoup.executor.v1.WorkspaceService.ListTrackers:input_type -> recoup.executor.v1.ListTrackersRequest
-	16, // 18: recoup.executor.v1.WorkspaceService.ListFiles:input_type -> recoup.executor.v1.ListFilesRequest
-	18, // 19: recoup.executor.v1.WorkspaceService.ReadFile:input_type -> recoup.executor.v1.ReadFileRequest
-	20, // 20: recoup.executor.v1.WorkspaceService.ReadChanges:input_type -> recoup.executor.v1.ReadChangesRequest
-	3,  // 21: recoup.executor.v1.WorkspaceService.AcquireLease:output_type -> recoup.executor.v1.AcquireLeaseResponse
-	5,  // 22: recoup.executor.v1.WorkspaceService.ReleaseLease:output_type -> recoup.executor.v1.ReleaseLeaseResponse
-	7,  // 23: recoup.executor.v1.WorkspaceService.ListLeases:output_type -> recoup.executor.v1.ListLeasesResponse
-	13, // 24: recoup.executor.v1.WorkspaceService.AdoptLayout:output_type -> recoup.executor.v1.AdoptLayoutResponse
-	15, // 25: recoup.executor.v1.WorkspaceService.ListTrackers:output_type -> recoup.executor.v1.ListTrackersResponse
-	17, // 26: recoup.executor.v1.WorkspaceService.ListFiles:output_type -> recoup.executor.v1.ListFilesResponse
-	19, // 27: recoup.executor.v1.WorkspaceService.ReadFile:output_type -> recoup.executor.v1.ReadFileResponse
-	21, // 28: recoup.executor.v1.WorkspaceService.ReadChanges:output_type -> recoup.executor.v1.ReadChangesResponse
-	21, // [21:29] is the sub-list for method output_type
-	13, // [13:21] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 11: recoup.executor.v1.ListTrackersRequest.comparisons:type_name -> recoup.executor.v1.Comparison
+	10, // 12: recoup.executor.v1.ListTrackersResponse.trackers:type_name -> recoup.executor.v1.Tracker
+	11, // 13: recoup.executor.v1.ListFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
+	2,  // 14: recoup.executor.v1.WorkspaceService.AcquireLease:input_type -> recoup.executor.v1.AcquireLeaseRequest
+	4,  // 15: recoup.executor.v1.WorkspaceService.ReleaseLease:input_type -> recoup.executor.v1.ReleaseLeaseRequest
+	6,  // 16: recoup.executor.v1.WorkspaceService.ListLeases:input_type -> recoup.executor.v1.ListLeasesRequest
+	12, // 17: recoup.executor.v1.WorkspaceService.AdoptLayout:input_type -> recoup.executor.v1.AdoptLayoutRequest
+	14, // 18: recoup.executor.v1.WorkspaceService.ListTrackers:input_type -> recoup.executor.v1.ListTrackersRequest
+	17, // 19: recoup.executor.v1.WorkspaceService.ListGateOutput:input_type -> recoup.executor.v1.ListGateOutputRequest
+	19, // 20: recoup.executor.v1.WorkspaceService.ListFiles:input_type -> recoup.executor.v1.ListFilesRequest
+	21, // 21: recoup.executor.v1.WorkspaceService.ReadFile:input_type -> recoup.executor.v1.ReadFileRequest
+	23, // 22: recoup.executor.v1.WorkspaceService.ReadChanges:input_type -> recoup.executor.v1.ReadChangesRequest
+	3,  // 23: recoup.executor.v1.WorkspaceService.AcquireLease:output_type -> recoup.executor.v1.AcquireLeaseResponse
+	5,  // 24: recoup.executor.v1.WorkspaceService.ReleaseLease:output_type -> recoup.executor.v1.ReleaseLeaseResponse
+	7,  // 25: recoup.executor.v1.WorkspaceService.ListLeases:output_type -> recoup.executor.v1.ListLeasesResponse
+	13, // 26: recoup.executor.v1.WorkspaceService.AdoptLayout:output_type -> recoup.executor.v1.AdoptLayoutResponse
+	16, // 27: recoup.executor.v1.WorkspaceService.ListTrackers:output_type -> recoup.executor.v1.ListTrackersResponse
+	18, // 28: recoup.executor.v1.WorkspaceService.ListGateOutput:output_type -> recoup.executor.v1.ListGateOutputResponse
+	20, // 29: recoup.executor.v1.WorkspaceService.ListFiles:output_type -> recoup.executor.v1.ListFilesResponse
+	22, // 30: recoup.executor.v1.WorkspaceService.ReadFile:output_type -> recoup.executor.v1.ReadFileResponse
+	24, // 31: recoup.executor.v1.WorkspaceService.ReadChanges:output_type -> recoup.executor.v1.ReadChangesResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_workspace_proto_init() }
@@ -1472,7 +1693,7 @@ func file_recoup_executor_v1_workspace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_workspace_proto_rawDesc), len(file_recoup_executor_v1_workspace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

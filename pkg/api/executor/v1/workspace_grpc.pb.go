@@ -19,14 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WorkspaceService_AcquireLease_FullMethodName = "/recoup.executor.v1.WorkspaceService/AcquireLease"
-	WorkspaceService_ReleaseLease_FullMethodName = "/recoup.executor.v1.WorkspaceService/ReleaseLease"
-	WorkspaceService_ListLeases_FullMethodName   = "/recoup.executor.v1.WorkspaceService/ListLeases"
-	WorkspaceService_AdoptLayout_FullMethodName  = "/recoup.executor.v1.WorkspaceService/AdoptLayout"
-	WorkspaceService_ListTrackers_FullMethodName = "/recoup.executor.v1.WorkspaceService/ListTrackers"
-	WorkspaceService_ListFiles_FullMethodName    = "/recoup.executor.v1.WorkspaceService/ListFiles"
-	WorkspaceService_ReadFile_FullMethodName     = "/recoup.executor.v1.WorkspaceService/ReadFile"
-	WorkspaceService_ReadChanges_FullMethodName  = "/recoup.executor.v1.WorkspaceService/ReadChanges"
+	WorkspaceService_AcquireLease_FullMethodName   = "/recoup.executor.v1.WorkspaceService/AcquireLease"
+	WorkspaceService_ReleaseLease_FullMethodName   = "/recoup.executor.v1.WorkspaceService/ReleaseLease"
+	WorkspaceService_ListLeases_FullMethodName     = "/recoup.executor.v1.WorkspaceService/ListLeases"
+	WorkspaceService_AdoptLayout_FullMethodName    = "/recoup.executor.v1.WorkspaceService/AdoptLayout"
+	WorkspaceService_ListTrackers_FullMethodName   = "/recoup.executor.v1.WorkspaceService/ListTrackers"
+	WorkspaceService_ListGateOutput_FullMethodName = "/recoup.executor.v1.WorkspaceService/ListGateOutput"
+	WorkspaceService_ListFiles_FullMethodName      = "/recoup.executor.v1.WorkspaceService/ListFiles"
+	WorkspaceService_ReadFile_FullMethodName       = "/recoup.executor.v1.WorkspaceService/ReadFile"
+	WorkspaceService_ReadChanges_FullMethodName    = "/recoup.executor.v1.WorkspaceService/ReadChanges"
 )
 
 // WorkspaceServiceClient is the client API for WorkspaceService service.
@@ -46,6 +47,9 @@ type WorkspaceServiceClient interface {
 	AdoptLayout(ctx context.Context, in *AdoptLayoutRequest, opts ...grpc.CallOption) (*AdoptLayoutResponse, error)
 	// Returns each repository's branch and changed files.
 	ListTrackers(ctx context.Context, in *ListTrackersRequest, opts ...grpc.CallOption) (*ListTrackersResponse, error)
+	// Lists the ignored files and folders in a workspace's worktrees that hold
+	// only what its gate built, as the gate left it.
+	ListGateOutput(ctx context.Context, in *ListGateOutputRequest, opts ...grpc.CallOption) (*ListGateOutputResponse, error)
 	// Lists a directory within a workspace's sources, 1,000 entries at a time.
 	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
 	// Reads up to 1 MiB of a file within a workspace's sources.
@@ -112,6 +116,16 @@ func (c *workspaceServiceClient) ListTrackers(ctx context.Context, in *ListTrack
 	return out, nil
 }
 
+func (c *workspaceServiceClient) ListGateOutput(ctx context.Context, in *ListGateOutputRequest, opts ...grpc.CallOption) (*ListGateOutputResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListGateOutputResponse)
+	err := c.cc.Invoke(ctx, WorkspaceService_ListGateOutput_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workspaceServiceClient) ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListFilesResponse)
@@ -168,6 +182,9 @@ type WorkspaceServiceServer interface {
 	AdoptLayout(context.Context, *AdoptLayoutRequest) (*AdoptLayoutResponse, error)
 	// Returns each repository's branch and changed files.
 	ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error)
+	// Lists the ignored files and folders in a workspace's worktrees that hold
+	// only what its gate built, as the gate left it.
+	ListGateOutput(context.Context, *ListGateOutputRequest) (*ListGateOutputResponse, error)
 	// Lists a directory within a workspace's sources, 1,000 entries at a time.
 	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
 	// Reads up to 1 MiB of a file within a workspace's sources.
@@ -198,6 +215,9 @@ func (UnimplementedWorkspaceServiceServer) AdoptLayout(context.Context, *AdoptLa
 }
 func (UnimplementedWorkspaceServiceServer) ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTrackers not implemented")
+}
+func (UnimplementedWorkspaceServiceServer) ListGateOutput(context.Context, *ListGateOutputRequest) (*ListGateOutputResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListGateOutput not implemented")
 }
 func (UnimplementedWorkspaceServiceServer) ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListFiles not implemented")
@@ -319,6 +339,24 @@ func _WorkspaceService_ListTrackers_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkspaceService_ListGateOutput_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListGateOutputRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkspaceServiceServer).ListGateOutput(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkspaceService_ListGateOutput_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkspaceServiceServer).ListGateOutput(ctx, req.(*ListGateOutputRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WorkspaceService_ListFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListFilesRequest)
 	if err := dec(in); err != nil {
@@ -392,6 +430,10 @@ var WorkspaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTrackers",
 			Handler:    _WorkspaceService_ListTrackers_Handler,
+		},
+		{
+			MethodName: "ListGateOutput",
+			Handler:    _WorkspaceService_ListGateOutput_Handler,
 		},
 		{
 			MethodName: "ListFiles",

@@ -54,12 +54,12 @@ type LaunchServiceClient interface {
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
 	// Streams the events of all tasks, in one order, and never ends by itself.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
-	// Adds a turn. It waits for those before it.
+	// Adds a turn. It waits for those before it, and is held if one of them fails.
 	PromptTask(ctx context.Context, in *PromptTaskRequest, opts ...grpc.CallOption) (*PromptTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(ctx context.Context, in *AnswerTaskRequest, opts ...grpc.CallOption) (*AnswerTaskResponse, error)
-	// Cancels the turn under way and those that wait, and stops the agent. The
-	// workspace stays. Watch the task to see it come to rest.
+	// Cancels the turn under way and those that wait or are held, and stops the
+	// agent. The workspace stays. Watch the task to see it come to rest.
 	StopTask(ctx context.Context, in *StopTaskRequest, opts ...grpc.CallOption) (*StopTaskResponse, error)
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
@@ -251,12 +251,12 @@ type LaunchServiceServer interface {
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error
 	// Streams the events of all tasks, in one order, and never ends by itself.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
-	// Adds a turn. It waits for those before it.
+	// Adds a turn. It waits for those before it, and is held if one of them fails.
 	PromptTask(context.Context, *PromptTaskRequest) (*PromptTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error)
-	// Cancels the turn under way and those that wait, and stops the agent. The
-	// workspace stays. Watch the task to see it come to rest.
+	// Cancels the turn under way and those that wait or are held, and stops the
+	// agent. The workspace stays. Watch the task to see it come to rest.
 	StopTask(context.Context, *StopTaskRequest) (*StopTaskResponse, error)
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.

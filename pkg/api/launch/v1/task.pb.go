@@ -264,7 +264,14 @@ type Task struct {
 	// What has come of `spec.deadline`.
 	DeadlineState DeadlineState `protobuf:"varint,24,opt,name=deadline_state,json=deadlineState,proto3,enum=recoup.launch.v1.DeadlineState" json:"deadline_state,omitempty"`
 	// When a task at rest is removed, by `spec.retention`.
-	RemoveAt      *timestamppb.Timestamp `protobuf:"bytes,25,opt,name=remove_at,json=removeAt,proto3" json:"remove_at,omitempty"`
+	RemoveAt *timestamppb.Timestamp `protobuf:"bytes,25,opt,name=remove_at,json=removeAt,proto3" json:"remove_at,omitempty"`
+	// Turns that waited behind one that failed. They follow the next action or
+	// prompt, once that has succeeded. `StopTask` drops them.
+	HeldTurns []int64 `protobuf:"varint,26,rep,packed,name=held_turns,json=heldTurns,proto3" json:"held_turns,omitempty"`
+	// In its latest turn the agent gave no reply, called no tool and changed no file.
+	DidNothing bool `protobuf:"varint,27,opt,name=did_nothing,json=didNothing,proto3" json:"did_nothing,omitempty"`
+	// A file of git settings, on the task's host, that its agent works under.
+	GitConfig     string `protobuf:"bytes,28,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +479,27 @@ func (x *Task) GetRemoveAt() *timestamppb.Timestamp {
 		return x.RemoveAt
 	}
 	return nil
+}
+
+func (x *Task) GetHeldTurns() []int64 {
+	if x != nil {
+		return x.HeldTurns
+	}
+	return nil
+}
+
+func (x *Task) GetDidNothing() bool {
+	if x != nil {
+		return x.DidNothing
+	}
+	return false
+}
+
+func (x *Task) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
+	}
+	return ""
 }
 
 // A task's conversation with its agent.
@@ -1022,7 +1050,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xbf\b\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x9e\t\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1051,7 +1079,13 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x04step\x18\x16 \x01(\tR\x04step\x12-\n" +
 	"\x05stage\x18\x17 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x12F\n" +
 	"\x0edeadline_state\x18\x18 \x01(\x0e2\x1f.recoup.launch.v1.DeadlineStateR\rdeadlineState\x127\n" +
-	"\tremove_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\bremoveAt\"\x88\x01\n" +
+	"\tremove_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\bremoveAt\x12\x1d\n" +
+	"\n" +
+	"held_turns\x18\x1a \x03(\x03R\theldTurns\x12\x1f\n" +
+	"\vdid_nothing\x18\x1b \x01(\bR\n" +
+	"didNothing\x12\x1d\n" +
+	"\n" +
+	"git_config\x18\x1c \x01(\tR\tgitConfig\"\x88\x01\n" +
 	"\vTaskSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +

@@ -417,6 +417,103 @@ func (*SettleStageResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{6}
 }
 
+type InspectSourcesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sources       []*Source              `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectSourcesRequest) Reset() {
+	*x = InspectSourcesRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectSourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectSourcesRequest) ProtoMessage() {}
+
+func (x *InspectSourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectSourcesRequest.ProtoReflect.Descriptor instead.
+func (*InspectSourcesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *InspectSourcesRequest) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *InspectSourcesRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type InspectSourcesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each repository that is on disk.
+	States        []*SourceState `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectSourcesResponse) Reset() {
+	*x = InspectSourcesResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectSourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectSourcesResponse) ProtoMessage() {}
+
+func (x *InspectSourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectSourcesResponse.ProtoReflect.Descriptor instead.
+func (*InspectSourcesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *InspectSourcesResponse) GetStates() []*SourceState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
 type RemoveSourcesRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -426,14 +523,18 @@ type RemoveSourcesRequest struct {
 	// Drop uncommitted work and unknown files too.
 	Force bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
 	// Only refuse or accept.
-	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	ValidateOnly bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// All the task's sources. With `force`, they stand in for a root's lost record of them.
+	Sources []*Source `protobuf:"bytes,6,rep,name=sources,proto3" json:"sources,omitempty"`
+	// The absolute paths of ignored files and folders that hold only what the gate built.
+	GateOutput    [][]byte `protobuf:"bytes,7,rep,name=gate_output,json=gateOutput,proto3" json:"gate_output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RemoveSourcesRequest) Reset() {
 	*x = RemoveSourcesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +546,7 @@ func (x *RemoveSourcesRequest) String() string {
 func (*RemoveSourcesRequest) ProtoMessage() {}
 
 func (x *RemoveSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +559,7 @@ func (x *RemoveSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSourcesRequest.ProtoReflect.Descriptor instead.
 func (*RemoveSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{7}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RemoveSourcesRequest) GetOperation() *v1.Operation {
@@ -496,6 +597,20 @@ func (x *RemoveSourcesRequest) GetValidateOnly() bool {
 	return false
 }
 
+func (x *RemoveSourcesRequest) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *RemoveSourcesRequest) GetGateOutput() [][]byte {
+	if x != nil {
+		return x.GateOutput
+	}
+	return nil
+}
+
 type RemoveSourcesResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
@@ -507,7 +622,7 @@ type RemoveSourcesResponse struct {
 
 func (x *RemoveSourcesResponse) Reset() {
 	*x = RemoveSourcesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +634,7 @@ func (x *RemoveSourcesResponse) String() string {
 func (*RemoveSourcesResponse) ProtoMessage() {}
 
 func (x *RemoveSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +647,7 @@ func (x *RemoveSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSourcesResponse.ProtoReflect.Descriptor instead.
 func (*RemoveSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{8}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RemoveSourcesResponse) GetProgress() *v1.Progress {
@@ -558,7 +673,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -570,7 +685,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -583,7 +698,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{11}
 }
 
 type PublishRequest struct {
@@ -597,7 +712,7 @@ type PublishRequest struct {
 
 func (x *PublishRequest) Reset() {
 	*x = PublishRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +724,7 @@ func (x *PublishRequest) String() string {
 func (*PublishRequest) ProtoMessage() {}
 
 func (x *PublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +737,7 @@ func (x *PublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest.ProtoReflect.Descriptor instead.
 func (*PublishRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{10}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PublishRequest) GetOperation() *v1.Operation {
@@ -657,7 +772,7 @@ type PublishResponse struct {
 
 func (x *PublishResponse) Reset() {
 	*x = PublishResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +784,7 @@ func (x *PublishResponse) String() string {
 func (*PublishResponse) ProtoMessage() {}
 
 func (x *PublishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +797,7 @@ func (x *PublishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishResponse.ProtoReflect.Descriptor instead.
 func (*PublishResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{11}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PublishResponse) GetProgress() *v1.Progress {
@@ -709,7 +824,7 @@ type ListBranchesRequest struct {
 
 func (x *ListBranchesRequest) Reset() {
 	*x = ListBranchesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +836,7 @@ func (x *ListBranchesRequest) String() string {
 func (*ListBranchesRequest) ProtoMessage() {}
 
 func (x *ListBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +849,7 @@ func (x *ListBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{12}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListBranchesRequest) GetSource() *Source {
@@ -763,7 +878,7 @@ type ListBranchesResponse struct {
 
 func (x *ListBranchesResponse) Reset() {
 	*x = ListBranchesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +890,7 @@ func (x *ListBranchesResponse) String() string {
 func (*ListBranchesResponse) ProtoMessage() {}
 
 func (x *ListBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +903,7 @@ func (x *ListBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{13}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListBranchesResponse) GetBranches() []string {
@@ -815,7 +930,7 @@ type FindPullRequestsRequest struct {
 
 func (x *FindPullRequestsRequest) Reset() {
 	*x = FindPullRequestsRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +942,7 @@ func (x *FindPullRequestsRequest) String() string {
 func (*FindPullRequestsRequest) ProtoMessage() {}
 
 func (x *FindPullRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +955,7 @@ func (x *FindPullRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPullRequestsRequest.ProtoReflect.Descriptor instead.
 func (*FindPullRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{14}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FindPullRequestsRequest) GetSources() []*Source {
@@ -866,7 +981,7 @@ type FindPullRequestsResponse struct {
 
 func (x *FindPullRequestsResponse) Reset() {
 	*x = FindPullRequestsResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +993,7 @@ func (x *FindPullRequestsResponse) String() string {
 func (*FindPullRequestsResponse) ProtoMessage() {}
 
 func (x *FindPullRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1006,7 @@ func (x *FindPullRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPullRequestsResponse.ProtoReflect.Descriptor instead.
 func (*FindPullRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{15}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FindPullRequestsResponse) GetPullRequests() []*PullRequest {
@@ -929,14 +1044,22 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\x05stage\x18\x02 \x01(\tR\x05stage\x120\n" +
 	"\x14published_source_ids\x18\x03 \x03(\tR\x12publishedSourceIds\x12%\n" +
 	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"\x15\n" +
-	"\x13SettleStageResponse\"\xde\x01\n" +
+	"\x13SettleStageResponse\"x\n" +
+	"\x15InspectSourcesRequest\x128\n" +
+	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"U\n" +
+	"\x16InspectSourcesResponse\x12;\n" +
+	"\x06states\x18\x01 \x03(\v2#.recoup.materializer.v1.SourceStateR\x06states\"\xb9\x02\n" +
 	"\x14RemoveSourcesRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
 	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x12\x1d\n" +
 	"\n" +
 	"source_ids\x18\x03 \x03(\tR\tsourceIds\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05force\x12#\n" +
-	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\x86\x01\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x128\n" +
+	"\asources\x18\x06 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x1f\n" +
+	"\vgate_output\x18\a \x03(\fR\n" +
+	"gateOutput\"\x86\x01\n" +
 	"\x15RemoveSourcesResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
 	"\x06result\x18\x02 \x01(\v2\x1f.recoup.materializer.v1.RemovalR\x06result\"\t\n" +
@@ -958,11 +1081,12 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12%\n" +
 	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"d\n" +
 	"\x18FindPullRequestsResponse\x12H\n" +
-	"\rpull_requests\x18\x01 \x03(\v2#.recoup.materializer.v1.PullRequestR\fpullRequests2\xa7\x06\n" +
+	"\rpull_requests\x18\x01 \x03(\v2#.recoup.materializer.v1.PullRequestR\fpullRequests2\x9d\a\n" +
 	"\x13MaterializerService\x12m\n" +
 	"\vMaterialize\x12*.recoup.materializer.v1.MaterializeRequest\x1a+.recoup.materializer.v1.MaterializeResponse\"\x03\x90\x02\x020\x01\x12p\n" +
 	"\fStageSources\x12+.recoup.materializer.v1.StageSourcesRequest\x1a,.recoup.materializer.v1.StageSourcesResponse\"\x03\x90\x02\x020\x01\x12k\n" +
-	"\vSettleStage\x12*.recoup.materializer.v1.SettleStageRequest\x1a+.recoup.materializer.v1.SettleStageResponse\"\x03\x90\x02\x02\x12s\n" +
+	"\vSettleStage\x12*.recoup.materializer.v1.SettleStageRequest\x1a+.recoup.materializer.v1.SettleStageResponse\"\x03\x90\x02\x02\x12t\n" +
+	"\x0eInspectSources\x12-.recoup.materializer.v1.InspectSourcesRequest\x1a..recoup.materializer.v1.InspectSourcesResponse\"\x03\x90\x02\x01\x12s\n" +
 	"\rRemoveSources\x12,.recoup.materializer.v1.RemoveSourcesRequest\x1a-.recoup.materializer.v1.RemoveSourcesResponse\"\x03\x90\x02\x020\x01\x12a\n" +
 	"\aPublish\x12&.recoup.materializer.v1.PublishRequest\x1a'.recoup.materializer.v1.PublishResponse\"\x03\x90\x02\x020\x01\x12n\n" +
 	"\fListBranches\x12+.recoup.materializer.v1.ListBranchesRequest\x1a,.recoup.materializer.v1.ListBranchesResponse\"\x03\x90\x02\x01\x12z\n" +
@@ -980,7 +1104,7 @@ func file_recoup_materializer_v1_materializer_proto_rawDescGZIP() []byte {
 	return file_recoup_materializer_v1_materializer_proto_rawDescData
 }
 
-var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_recoup_materializer_v1_materializer_proto_goTypes = []any{
 	(*Owner)(nil),                    // 0: recoup.materializer.v1.Owner
 	(*MaterializeRequest)(nil),       // 1: recoup.materializer.v1.MaterializeRequest
@@ -989,66 +1113,74 @@ var file_recoup_materializer_v1_materializer_proto_goTypes = []any{
 	(*StageSourcesResponse)(nil),     // 4: recoup.materializer.v1.StageSourcesResponse
 	(*SettleStageRequest)(nil),       // 5: recoup.materializer.v1.SettleStageRequest
 	(*SettleStageResponse)(nil),      // 6: recoup.materializer.v1.SettleStageResponse
-	(*RemoveSourcesRequest)(nil),     // 7: recoup.materializer.v1.RemoveSourcesRequest
-	(*RemoveSourcesResponse)(nil),    // 8: recoup.materializer.v1.RemoveSourcesResponse
-	(*Removal)(nil),                  // 9: recoup.materializer.v1.Removal
-	(*PublishRequest)(nil),           // 10: recoup.materializer.v1.PublishRequest
-	(*PublishResponse)(nil),          // 11: recoup.materializer.v1.PublishResponse
-	(*ListBranchesRequest)(nil),      // 12: recoup.materializer.v1.ListBranchesRequest
-	(*ListBranchesResponse)(nil),     // 13: recoup.materializer.v1.ListBranchesResponse
-	(*FindPullRequestsRequest)(nil),  // 14: recoup.materializer.v1.FindPullRequestsRequest
-	(*FindPullRequestsResponse)(nil), // 15: recoup.materializer.v1.FindPullRequestsResponse
-	(*v1.Operation)(nil),             // 16: recoup.host.v1.Operation
-	(*Source)(nil),                   // 17: recoup.materializer.v1.Source
-	(*v1.Progress)(nil),              // 18: recoup.host.v1.Progress
-	(*Workspace)(nil),                // 19: recoup.materializer.v1.Workspace
-	(*Publication)(nil),              // 20: recoup.materializer.v1.Publication
-	(*PullRequest)(nil),              // 21: recoup.materializer.v1.PullRequest
+	(*InspectSourcesRequest)(nil),    // 7: recoup.materializer.v1.InspectSourcesRequest
+	(*InspectSourcesResponse)(nil),   // 8: recoup.materializer.v1.InspectSourcesResponse
+	(*RemoveSourcesRequest)(nil),     // 9: recoup.materializer.v1.RemoveSourcesRequest
+	(*RemoveSourcesResponse)(nil),    // 10: recoup.materializer.v1.RemoveSourcesResponse
+	(*Removal)(nil),                  // 11: recoup.materializer.v1.Removal
+	(*PublishRequest)(nil),           // 12: recoup.materializer.v1.PublishRequest
+	(*PublishResponse)(nil),          // 13: recoup.materializer.v1.PublishResponse
+	(*ListBranchesRequest)(nil),      // 14: recoup.materializer.v1.ListBranchesRequest
+	(*ListBranchesResponse)(nil),     // 15: recoup.materializer.v1.ListBranchesResponse
+	(*FindPullRequestsRequest)(nil),  // 16: recoup.materializer.v1.FindPullRequestsRequest
+	(*FindPullRequestsResponse)(nil), // 17: recoup.materializer.v1.FindPullRequestsResponse
+	(*v1.Operation)(nil),             // 18: recoup.host.v1.Operation
+	(*Source)(nil),                   // 19: recoup.materializer.v1.Source
+	(*v1.Progress)(nil),              // 20: recoup.host.v1.Progress
+	(*Workspace)(nil),                // 21: recoup.materializer.v1.Workspace
+	(*SourceState)(nil),              // 22: recoup.materializer.v1.SourceState
+	(*Publication)(nil),              // 23: recoup.materializer.v1.Publication
+	(*PullRequest)(nil),              // 24: recoup.materializer.v1.PullRequest
 }
 var file_recoup_materializer_v1_materializer_proto_depIdxs = []int32{
-	16, // 0: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
+	18, // 0: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 1: recoup.materializer.v1.MaterializeRequest.owner:type_name -> recoup.materializer.v1.Owner
-	17, // 2: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
-	18, // 3: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
-	19, // 4: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
-	16, // 5: recoup.materializer.v1.StageSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 2: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
+	20, // 3: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
+	21, // 4: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
+	18, // 5: recoup.materializer.v1.StageSourcesRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 6: recoup.materializer.v1.StageSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
-	17, // 7: recoup.materializer.v1.StageSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	17, // 8: recoup.materializer.v1.StageSourcesRequest.existing:type_name -> recoup.materializer.v1.Source
-	18, // 9: recoup.materializer.v1.StageSourcesResponse.progress:type_name -> recoup.host.v1.Progress
-	19, // 10: recoup.materializer.v1.StageSourcesResponse.result:type_name -> recoup.materializer.v1.Workspace
+	19, // 7: recoup.materializer.v1.StageSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	19, // 8: recoup.materializer.v1.StageSourcesRequest.existing:type_name -> recoup.materializer.v1.Source
+	20, // 9: recoup.materializer.v1.StageSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	21, // 10: recoup.materializer.v1.StageSourcesResponse.result:type_name -> recoup.materializer.v1.Workspace
 	0,  // 11: recoup.materializer.v1.SettleStageRequest.owner:type_name -> recoup.materializer.v1.Owner
-	16, // 12: recoup.materializer.v1.RemoveSourcesRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 13: recoup.materializer.v1.RemoveSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
-	18, // 14: recoup.materializer.v1.RemoveSourcesResponse.progress:type_name -> recoup.host.v1.Progress
-	9,  // 15: recoup.materializer.v1.RemoveSourcesResponse.result:type_name -> recoup.materializer.v1.Removal
-	16, // 16: recoup.materializer.v1.PublishRequest.operation:type_name -> recoup.host.v1.Operation
-	17, // 17: recoup.materializer.v1.PublishRequest.sources:type_name -> recoup.materializer.v1.Source
-	20, // 18: recoup.materializer.v1.PublishRequest.publication:type_name -> recoup.materializer.v1.Publication
-	18, // 19: recoup.materializer.v1.PublishResponse.progress:type_name -> recoup.host.v1.Progress
-	19, // 20: recoup.materializer.v1.PublishResponse.result:type_name -> recoup.materializer.v1.Workspace
-	17, // 21: recoup.materializer.v1.ListBranchesRequest.source:type_name -> recoup.materializer.v1.Source
-	17, // 22: recoup.materializer.v1.FindPullRequestsRequest.sources:type_name -> recoup.materializer.v1.Source
-	21, // 23: recoup.materializer.v1.FindPullRequestsResponse.pull_requests:type_name -> recoup.materializer.v1.PullRequest
-	1,  // 24: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
-	3,  // 25: recoup.materializer.v1.MaterializerService.StageSources:input_type -> recoup.materializer.v1.StageSourcesRequest
-	5,  // 26: recoup.materializer.v1.MaterializerService.SettleStage:input_type -> recoup.materializer.v1.SettleStageRequest
-	7,  // 27: recoup.materializer.v1.MaterializerService.RemoveSources:input_type -> recoup.materializer.v1.RemoveSourcesRequest
-	10, // 28: recoup.materializer.v1.MaterializerService.Publish:input_type -> recoup.materializer.v1.PublishRequest
-	12, // 29: recoup.materializer.v1.MaterializerService.ListBranches:input_type -> recoup.materializer.v1.ListBranchesRequest
-	14, // 30: recoup.materializer.v1.MaterializerService.FindPullRequests:input_type -> recoup.materializer.v1.FindPullRequestsRequest
-	2,  // 31: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
-	4,  // 32: recoup.materializer.v1.MaterializerService.StageSources:output_type -> recoup.materializer.v1.StageSourcesResponse
-	6,  // 33: recoup.materializer.v1.MaterializerService.SettleStage:output_type -> recoup.materializer.v1.SettleStageResponse
-	8,  // 34: recoup.materializer.v1.MaterializerService.RemoveSources:output_type -> recoup.materializer.v1.RemoveSourcesResponse
-	11, // 35: recoup.materializer.v1.MaterializerService.Publish:output_type -> recoup.materializer.v1.PublishResponse
-	13, // 36: recoup.materializer.v1.MaterializerService.ListBranches:output_type -> recoup.materializer.v1.ListBranchesResponse
-	15, // 37: recoup.materializer.v1.MaterializerService.FindPullRequests:output_type -> recoup.materializer.v1.FindPullRequestsResponse
-	31, // [31:38] is the sub-list for method output_type
-	24, // [24:31] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 12: recoup.materializer.v1.InspectSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	22, // 13: recoup.materializer.v1.InspectSourcesResponse.states:type_name -> recoup.materializer.v1.SourceState
+	18, // 14: recoup.materializer.v1.RemoveSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 15: recoup.materializer.v1.RemoveSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
+	19, // 16: recoup.materializer.v1.RemoveSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	20, // 17: recoup.materializer.v1.RemoveSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	11, // 18: recoup.materializer.v1.RemoveSourcesResponse.result:type_name -> recoup.materializer.v1.Removal
+	18, // 19: recoup.materializer.v1.PublishRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 20: recoup.materializer.v1.PublishRequest.sources:type_name -> recoup.materializer.v1.Source
+	23, // 21: recoup.materializer.v1.PublishRequest.publication:type_name -> recoup.materializer.v1.Publication
+	20, // 22: recoup.materializer.v1.PublishResponse.progress:type_name -> recoup.host.v1.Progress
+	21, // 23: recoup.materializer.v1.PublishResponse.result:type_name -> recoup.materializer.v1.Workspace
+	19, // 24: recoup.materializer.v1.ListBranchesRequest.source:type_name -> recoup.materializer.v1.Source
+	19, // 25: recoup.materializer.v1.FindPullRequestsRequest.sources:type_name -> recoup.materializer.v1.Source
+	24, // 26: recoup.materializer.v1.FindPullRequestsResponse.pull_requests:type_name -> recoup.materializer.v1.PullRequest
+	1,  // 27: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
+	3,  // 28: recoup.materializer.v1.MaterializerService.StageSources:input_type -> recoup.materializer.v1.StageSourcesRequest
+	5,  // 29: recoup.materializer.v1.MaterializerService.SettleStage:input_type -> recoup.materializer.v1.SettleStageRequest
+	7,  // 30: recoup.materializer.v1.MaterializerService.InspectSources:input_type -> recoup.materializer.v1.InspectSourcesRequest
+	9,  // 31: recoup.materializer.v1.MaterializerService.RemoveSources:input_type -> recoup.materializer.v1.RemoveSourcesRequest
+	12, // 32: recoup.materializer.v1.MaterializerService.Publish:input_type -> recoup.materializer.v1.PublishRequest
+	14, // 33: recoup.materializer.v1.MaterializerService.ListBranches:input_type -> recoup.materializer.v1.ListBranchesRequest
+	16, // 34: recoup.materializer.v1.MaterializerService.FindPullRequests:input_type -> recoup.materializer.v1.FindPullRequestsRequest
+	2,  // 35: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
+	4,  // 36: recoup.materializer.v1.MaterializerService.StageSources:output_type -> recoup.materializer.v1.StageSourcesResponse
+	6,  // 37: recoup.materializer.v1.MaterializerService.SettleStage:output_type -> recoup.materializer.v1.SettleStageResponse
+	8,  // 38: recoup.materializer.v1.MaterializerService.InspectSources:output_type -> recoup.materializer.v1.InspectSourcesResponse
+	10, // 39: recoup.materializer.v1.MaterializerService.RemoveSources:output_type -> recoup.materializer.v1.RemoveSourcesResponse
+	13, // 40: recoup.materializer.v1.MaterializerService.Publish:output_type -> recoup.materializer.v1.PublishResponse
+	15, // 41: recoup.materializer.v1.MaterializerService.ListBranches:output_type -> recoup.materializer.v1.ListBranchesResponse
+	17, // 42: recoup.materializer.v1.MaterializerService.FindPullRequests:output_type -> recoup.materializer.v1.FindPullRequestsResponse
+	35, // [35:43] is the sub-list for method output_type
+	27, // [27:35] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_materializer_proto_init() }
@@ -1063,7 +1195,7 @@ func file_recoup_materializer_v1_materializer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_materializer_proto_rawDesc), len(file_recoup_materializer_v1_materializer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

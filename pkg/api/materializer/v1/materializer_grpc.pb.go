@@ -22,6 +22,7 @@ const (
 	MaterializerService_Materialize_FullMethodName      = "/recoup.materializer.v1.MaterializerService/Materialize"
 	MaterializerService_StageSources_FullMethodName     = "/recoup.materializer.v1.MaterializerService/StageSources"
 	MaterializerService_SettleStage_FullMethodName      = "/recoup.materializer.v1.MaterializerService/SettleStage"
+	MaterializerService_InspectSources_FullMethodName   = "/recoup.materializer.v1.MaterializerService/InspectSources"
 	MaterializerService_RemoveSources_FullMethodName    = "/recoup.materializer.v1.MaterializerService/RemoveSources"
 	MaterializerService_Publish_FullMethodName          = "/recoup.materializer.v1.MaterializerService/Publish"
 	MaterializerService_ListBranches_FullMethodName     = "/recoup.materializer.v1.MaterializerService/ListBranches"
@@ -43,8 +44,10 @@ type MaterializerServiceClient interface {
 	StageSources(ctx context.Context, in *StageSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StageSourcesResponse], error)
 	// Commits or rolls back what an owner has staged.
 	SettleStage(ctx context.Context, in *SettleStageRequest, opts ...grpc.CallOption) (*SettleStageResponse, error)
-	// Removes sources, or the whole root. A link is never followed, and a branch
-	// with commits of its own is kept. `WOULD_LOSE_WORK` lists what is in the way.
+	// Says what each repository among the sources is now. It waits for no other call.
+	InspectSources(ctx context.Context, in *InspectSourcesRequest, opts ...grpc.CallOption) (*InspectSourcesResponse, error)
+	// Removes sources, or the whole root. No link is followed and no mount entered, and a
+	// branch with work that its base lacks is kept. `WOULD_LOSE_WORK` lists what is in the way.
 	RemoveSources(ctx context.Context, in *RemoveSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveSourcesResponse], error)
 	// Commits, pushes and opens pull requests for a task's worktrees.
 	Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishResponse], error)
@@ -104,6 +107,16 @@ func (c *materializerServiceClient) SettleStage(ctx context.Context, in *SettleS
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SettleStageResponse)
 	err := c.cc.Invoke(ctx, MaterializerService_SettleStage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *materializerServiceClient) InspectSources(ctx context.Context, in *InspectSourcesRequest, opts ...grpc.CallOption) (*InspectSourcesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InspectSourcesResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_InspectSources_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -183,8 +196,10 @@ type MaterializerServiceServer interface {
 	StageSources(*StageSourcesRequest, grpc.ServerStreamingServer[StageSourcesResponse]) error
 	// Commits or rolls back what an owner has staged.
 	SettleStage(context.Context, *SettleStageRequest) (*SettleStageResponse, error)
-	// Removes sources, or the whole root. A link is never followed, and a branch
-	// with commits of its own is kept. `WOULD_LOSE_WORK` lists what is in the way.
+	// Says what each repository among the sources is now. It waits for no other call.
+	InspectSources(context.Context, *InspectSourcesRequest) (*InspectSourcesResponse, error)
+	// Removes sources, or the whole root. No link is followed and no mount entered, and a
+	// branch with work that its base lacks is kept. `WOULD_LOSE_WORK` lists what is in the way.
 	RemoveSources(*RemoveSourcesRequest, grpc.ServerStreamingServer[RemoveSourcesResponse]) error
 	// Commits, pushes and opens pull requests for a task's worktrees.
 	Publish(*PublishRequest, grpc.ServerStreamingServer[PublishResponse]) error
@@ -210,6 +225,9 @@ func (UnimplementedMaterializerServiceServer) StageSources(*StageSourcesRequest,
 }
 func (UnimplementedMaterializerServiceServer) SettleStage(context.Context, *SettleStageRequest) (*SettleStageResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SettleStage not implemented")
+}
+func (UnimplementedMaterializerServiceServer) InspectSources(context.Context, *InspectSourcesRequest) (*InspectSourcesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InspectSources not implemented")
 }
 func (UnimplementedMaterializerServiceServer) RemoveSources(*RemoveSourcesRequest, grpc.ServerStreamingServer[RemoveSourcesResponse]) error {
 	return status.Error(codes.Unimplemented, "method RemoveSources not implemented")
@@ -284,6 +302,24 @@ func _MaterializerService_SettleStage_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MaterializerService_InspectSources_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectSourcesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).InspectSources(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_InspectSources_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).InspectSources(ctx, req.(*InspectSourcesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MaterializerService_RemoveSources_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(RemoveSourcesRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -352,6 +388,10 @@ var MaterializerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SettleStage",
 			Handler:    _MaterializerService_SettleStage_Handler,
+		},
+		{
+			MethodName: "InspectSources",
+			Handler:    _MaterializerService_InspectSources_Handler,
 		},
 		{
 			MethodName: "ListBranches",

@@ -155,7 +155,10 @@ type Source struct {
 	// Runs in a fresh worktree.
 	Setup *v1.Command `protobuf:"bytes,10,opt,name=setup,proto3" json:"setup,omitempty"`
 	// Output only in launch's API: set if the repository is on another host than the task.
-	Carried       *Carried `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
+	Carried *Carried `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
+	// The folder in which the agent and the gate work, from the top of the source
+	// and with forward slashes. One source of a task at most has it.
+	Directory     string `protobuf:"bytes,12,opt,name=directory,proto3" json:"directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +270,13 @@ func (x *Source) GetCarried() *Carried {
 	return nil
 }
 
+func (x *Source) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
 // What a host is told of a repository that it knows only from bundles.
 type Carried struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -329,7 +339,8 @@ type Checkout struct {
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Where a link leads. Empty for a worktree.
 	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
-	// The branch that Recoup made for the task, or that a linked checkout was on.
+	// The branch that Recoup made for the task, by its latest known name, or the
+	// one that a linked checkout was on.
 	Branch string `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
 	// The full ref that the work started from. Empty for a bare commit.
 	BaseRef    string `protobuf:"bytes,4,opt,name=base_ref,json=baseRef,proto3" json:"base_ref,omitempty"`
@@ -337,8 +348,13 @@ type Checkout struct {
 	// The branch that a pull request would be against. Empty for a tag or a commit.
 	BaseBranch string `protobuf:"bytes,6,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
 	// The remote, and the branch there, that the work is pushed to.
-	Remote        string `protobuf:"bytes,7,opt,name=remote,proto3" json:"remote,omitempty"`
-	RemoteBranch  string `protobuf:"bytes,8,opt,name=remote_branch,json=remoteBranch,proto3" json:"remote_branch,omitempty"`
+	Remote       string `protobuf:"bytes,7,opt,name=remote,proto3" json:"remote,omitempty"`
+	RemoteBranch string `protobuf:"bytes,8,opt,name=remote_branch,json=remoteBranch,proto3" json:"remote_branch,omitempty"`
+	// Where the work met its base when it was last inspected. A rebase or a merge
+	// moves it on from `base_commit`.
+	MergeBase string `protobuf:"bytes,9,opt,name=merge_base,json=mergeBase,proto3" json:"merge_base,omitempty"`
+	// The commit that the task's branch had then.
+	BranchTip     string `protobuf:"bytes,10,opt,name=branch_tip,json=branchTip,proto3" json:"branch_tip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,19 +445,126 @@ func (x *Checkout) GetRemoteBranch() string {
 	return ""
 }
 
+func (x *Checkout) GetMergeBase() string {
+	if x != nil {
+		return x.MergeBase
+	}
+	return ""
+}
+
+func (x *Checkout) GetBranchTip() string {
+	if x != nil {
+		return x.BranchTip
+	}
+	return ""
+}
+
+// What a repository of a task is now, as git tells it.
+type SourceState struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	// Why its files cannot be taken for the task's: they are gone, or belong to
+	// something else, or git cannot read them. With this, no later field is set.
+	Problem *v1.Fault `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The source's own, brought up to date.
+	Checkout *Checkout `protobuf:"bytes,3,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	// What is checked out. Empty on a detached HEAD.
+	CurrentBranch string `protobuf:"bytes,4,opt,name=current_branch,json=currentBranch,proto3" json:"current_branch,omitempty"`
+	// Set while a merge or the like is half done. It says which, and how to go on.
+	Unfinished *v1.Fault `protobuf:"bytes,5,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// Links that set-up made. They are no part of the task's work.
+	SetupLinks    [][]byte `protobuf:"bytes,6,rep,name=setup_links,json=setupLinks,proto3" json:"setup_links,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourceState) Reset() {
+	*x = SourceState{}
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourceState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourceState) ProtoMessage() {}
+
+func (x *SourceState) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourceState.ProtoReflect.Descriptor instead.
+func (*SourceState) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SourceState) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *SourceState) GetProblem() *v1.Fault {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+func (x *SourceState) GetCheckout() *Checkout {
+	if x != nil {
+		return x.Checkout
+	}
+	return nil
+}
+
+func (x *SourceState) GetCurrentBranch() string {
+	if x != nil {
+		return x.CurrentBranch
+	}
+	return ""
+}
+
+func (x *SourceState) GetUnfinished() *v1.Fault {
+	if x != nil {
+		return x.Unfinished
+	}
+	return nil
+}
+
+func (x *SourceState) GetSetupLinks() [][]byte {
+	if x != nil {
+		return x.SetupLinks
+	}
+	return nil
+}
+
 // A task's files on a host.
 type Workspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The directory that Recoup owns.
-	Root          string    `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
-	Sources       []*Source `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	Root    string    `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	Sources []*Source `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	// A file of git settings for whoever works in the root. It may not exist.
+	GitConfig     string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +576,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +589,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Workspace) GetRoot() string {
@@ -483,6 +606,13 @@ func (x *Workspace) GetSources() []*Source {
 	return nil
 }
 
+func (x *Workspace) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
+	}
+	return ""
+}
+
 // A pull request on GitHub.
 type PullRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -494,7 +624,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +636,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +649,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PullRequest) GetUrl() string {
@@ -552,7 +682,7 @@ type Publication struct {
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +694,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +707,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{5}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Publication) GetCommitMessage() string {
@@ -612,7 +742,7 @@ var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\"\xae\x03\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xcc\x03\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\n" +
@@ -628,11 +758,12 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"strictBase\x12/\n" +
 	"\x05setup\x18\n" +
 	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\x129\n" +
-	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\"l\n" +
+	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\x12\x1c\n" +
+	"\tdirectory\x18\f \x01(\tR\tdirectory\"l\n" +
 	"\aCarried\x12<\n" +
 	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12#\n" +
 	"\n" +
-	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xf4\x01\n" +
+	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xb2\x02\n" +
 	"\bCheckout\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1c\n" +
 	"\x06target\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x06target\x12\x16\n" +
@@ -643,10 +774,27 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\vbase_branch\x18\x06 \x01(\tR\n" +
 	"baseBranch\x12\x16\n" +
 	"\x06remote\x18\a \x01(\tR\x06remote\x12#\n" +
-	"\rremote_branch\x18\b \x01(\tR\fremoteBranch\"Y\n" +
+	"\rremote_branch\x18\b \x01(\tR\fremoteBranch\x12\x1d\n" +
+	"\n" +
+	"merge_base\x18\t \x01(\tR\tmergeBase\x12\x1d\n" +
+	"\n" +
+	"branch_tip\x18\n" +
+	" \x01(\tR\tbranchTip\"\x9c\x02\n" +
+	"\vSourceState\x12\x1b\n" +
+	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x121\n" +
+	"\aproblem\x18\x02 \x01(\v2\x17.recoup.common.v1.FaultR\aproblem\x12<\n" +
+	"\bcheckout\x18\x03 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12%\n" +
+	"\x0ecurrent_branch\x18\x04 \x01(\tR\rcurrentBranch\x127\n" +
+	"\n" +
+	"unfinished\x18\x05 \x01(\v2\x17.recoup.common.v1.FaultR\n" +
+	"unfinished\x12\x1f\n" +
+	"\vsetup_links\x18\x06 \x03(\fR\n" +
+	"setupLinks\"x\n" +
 	"\tWorkspace\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x128\n" +
-	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\"_\n" +
+	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x1d\n" +
+	"\n" +
+	"git_config\x18\x03 \x01(\tR\tgitConfig\"_\n" +
 	"\vPullRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12>\n" +
 	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\xaa\x01\n" +
@@ -679,31 +827,36 @@ func file_recoup_materializer_v1_source_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_materializer_v1_source_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_recoup_materializer_v1_source_proto_goTypes = []any{
 	(SourceMode)(0),       // 0: recoup.materializer.v1.SourceMode
 	(PullRequestState)(0), // 1: recoup.materializer.v1.PullRequestState
 	(*Source)(nil),        // 2: recoup.materializer.v1.Source
 	(*Carried)(nil),       // 3: recoup.materializer.v1.Carried
 	(*Checkout)(nil),      // 4: recoup.materializer.v1.Checkout
-	(*Workspace)(nil),     // 5: recoup.materializer.v1.Workspace
-	(*PullRequest)(nil),   // 6: recoup.materializer.v1.PullRequest
-	(*Publication)(nil),   // 7: recoup.materializer.v1.Publication
-	(*v1.Command)(nil),    // 8: recoup.common.v1.Command
+	(*SourceState)(nil),   // 5: recoup.materializer.v1.SourceState
+	(*Workspace)(nil),     // 6: recoup.materializer.v1.Workspace
+	(*PullRequest)(nil),   // 7: recoup.materializer.v1.PullRequest
+	(*Publication)(nil),   // 8: recoup.materializer.v1.Publication
+	(*v1.Command)(nil),    // 9: recoup.common.v1.Command
+	(*v1.Fault)(nil),      // 10: recoup.common.v1.Fault
 }
 var file_recoup_materializer_v1_source_proto_depIdxs = []int32{
-	4, // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
-	0, // 1: recoup.materializer.v1.Source.mode:type_name -> recoup.materializer.v1.SourceMode
-	8, // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
-	3, // 3: recoup.materializer.v1.Source.carried:type_name -> recoup.materializer.v1.Carried
-	4, // 4: recoup.materializer.v1.Carried.checkout:type_name -> recoup.materializer.v1.Checkout
-	2, // 5: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
-	1, // 6: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4,  // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
+	0,  // 1: recoup.materializer.v1.Source.mode:type_name -> recoup.materializer.v1.SourceMode
+	9,  // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
+	3,  // 3: recoup.materializer.v1.Source.carried:type_name -> recoup.materializer.v1.Carried
+	4,  // 4: recoup.materializer.v1.Carried.checkout:type_name -> recoup.materializer.v1.Checkout
+	10, // 5: recoup.materializer.v1.SourceState.problem:type_name -> recoup.common.v1.Fault
+	4,  // 6: recoup.materializer.v1.SourceState.checkout:type_name -> recoup.materializer.v1.Checkout
+	10, // 7: recoup.materializer.v1.SourceState.unfinished:type_name -> recoup.common.v1.Fault
+	2,  // 8: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
+	1,  // 9: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_source_proto_init() }
@@ -717,7 +870,7 @@ func file_recoup_materializer_v1_source_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_source_proto_rawDesc), len(file_recoup_materializer_v1_source_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,6 +24,8 @@ const formatVersion = 1
 type Layout struct {
 	Directory string   `json:"directory"`
 	Sources   []Source `json:"sources"`
+	// GitConfig is a file of git settings for the agent. It need not exist.
+	GitConfig string `json:"git_config,omitempty"`
 }
 
 // Source is a repository or a folder.
@@ -108,7 +110,7 @@ func (t *Table) Adopt(id string, given *executorv1.Layout) error {
 		}
 		return resolved
 	}
-	l := Layout{Directory: canonical(given.GetDirectory())}
+	l := Layout{Directory: canonical(given.GetDirectory()), GitConfig: given.GetGitConfig()}
 	for _, s := range given.GetSources() {
 		l.Sources = append(l.Sources, Source{ID: s.GetSourceId(), Entry: s.GetEntry(), Root: canonical(s.GetPath()), BaseCommit: s.GetBaseCommit()})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/recoup/recoup/internal/agents"
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/npmruntime"
 	"github.com/recoup/recoup/internal/paths"
@@ -58,6 +59,10 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	}
 	s.profile.Args = move.Each(s.profile.GetArgs())
 	env := move.Env(agents.Environment(s.profile, op.Env))
+	// A fixer's session has no layout.
+	if l, _ := s.server.layouts.Find(spec.GetId()); l.GitConfig != "" {
+		env = git.WithConfigFile(env, l.GitConfig)
+	}
 	s.env.Store(&env)
 	if err := s.launch(ctx, op, env); err != nil {
 		return err

@@ -29,10 +29,16 @@ const (
 	names
 )
 
+// plainDiff overrides each setting of the user's that would keep a diff from applying, or hide a change.
+var plainDiff = []string{
+	"--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/",
+	"--submodule=short", "--ignore-submodules=dirty", "--find-renames", "-O" + os.DevNull,
+}
+
 // writeChanges writes a checkout's diff against a commit. git leaves new files
 // out unless the index knows them, so they are added to a copy of the index,
 // with a store of objects to match: the repository is only read.
-func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, as form) error {
+func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte, out io.Writer, as form) error {
 	found, err := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
 	if git.ExitCode(err) > 0 || errors.Is(err, fs.ErrNotExist) {
 		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
@@ -46,7 +52,7 @@ func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, as
 		return err
 	}
 	defer os.RemoveAll(temp)
-	if err := copyIndex(index, filepath.Join(temp, "index")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := git.CopyIndex(index, filepath.Join(temp, "index")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if strings.ContainsRune(objects, filepath.ListSeparator) {
@@ -54,34 +60,35 @@ func writeChanges(ctx context.Context, g git.Git, base string, out io.Writer, as
 	}
 	g = g.With("GIT_INDEX_FILE="+filepath.Join(temp, "index"), "GIT_OBJECT_DIRECTORY="+temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
 
-	// It exits with 1 for what it cannot add, such as a nested repository with no commit.
-	err = g.Run(ctx, "-c", "core.splitIndex=false", "add", "--intent-to-add", "--ignore-errors", "--", ".")
-	if err != nil && git.ExitCode(err) != 1 {
-		return err
+	g = g.WithoutHooks().WithSetting("core.splitIndex", "false")
+	// As a flag, the number of context lines would also turn a list of names into a patch.
+	g = g.WithSetting("diff.context", "3").WithSetting("diff.suppressBlankEmpty", "false").WithSetting("diff.autoRefreshIndex", "true")
+
+	var leftOut []string
+	for _, path := range excluded {
+		leftOut = append(leftOut, string(path))
 	}
-	args, paths := []string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"}, []string{"."}
+	skipped, err := g.AddAll(ctx, leftOut, "--intent-to-add")
+	if err != nil {
+		return git.Quote(err, apierr.RepositoryUnusable, "git cannot list the new files")
+	}
+	args, paths := slices.Concat([]string{"diff"}, plainDiff), []string{"."}
 	switch as {
 	case exact:
 		args = append(args, "--binary")
 	case names:
-		args = append(args, "--name-status", "--no-renames", "-z")
+		args = append(args, "--name-status", "--no-renames", "-z", "--ignore-submodules=none")
+		// No diff can hold a nested repository, but a list of changes must not hide it.
+		for _, path := range skipped.Repositories {
+			if _, err := io.WriteString(out, "A\x00"+path+"/\x00"); err != nil {
+				return err
+			}
+		}
 	case readable:
 		for _, pattern := range redact.SecretFiles {
 			paths = append(paths, ":(exclude,glob,icase)**/"+pattern)
 		}
 	}
-	return g.Pipe(ctx, nil, out, slices.Concat(args, []string{"--end-of-options", cmp.Or(base, "HEAD"), "--"}, paths)...)
-}
-
-// copyIndex keeps the file's time, by which git knows which entries to distrust.
-func copyIndex(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	err = g.Pipe(ctx, nil, out, slices.Concat(args, []string{"--end-of-options", cmp.Or(base, "HEAD"), "--"}, paths)...)
+	return git.Quote(err, apierr.RepositoryUnusable, "git cannot make the diff")
 }

@@ -21,7 +21,11 @@ const (
 
 // AdoptLayout implements WorkspaceService.
 func (s *Server) AdoptLayout(_ context.Context, req *executorv1.AdoptLayoutRequest) (*executorv1.AdoptLayoutResponse, error) {
-	return &executorv1.AdoptLayoutResponse{}, s.layouts.Adopt(req.GetWorkspaceId(), req.GetLayout())
+	err := s.layouts.Adopt(req.GetWorkspaceId(), req.GetLayout())
+	if err == nil && req.GetLayout() == nil {
+		err = s.built.Forget(req.GetWorkspaceId())
+	}
+	return &executorv1.AdoptLayoutResponse{}, err
 }
 
 // open opens a file or a directory within a workspace's sources.

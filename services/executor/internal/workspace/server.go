@@ -16,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/redact"
 	"github.com/recoup/recoup/internal/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 )
@@ -26,11 +27,12 @@ type Server struct {
 	host    *host.Host
 	leases  *lease.Table
 	layouts *layout.Table
+	built   *gateoutput.Table
 }
 
 // NewServer returns a server for a host's tables.
-func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table) *Server {
-	return &Server{host: h, leases: leases, layouts: layouts}
+func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table, built *gateoutput.Table) *Server {
+	return &Server{host: h, leases: leases, layouts: layouts, built: built}
 }
 
 // AcquireLease implements WorkspaceService.
@@ -78,8 +80,19 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	g := git.New(s.host.Processes, env, req.GetDirectory())
 	out := rpc.ChunkWriter(func(diff []byte) error { return stream.Send(&executorv1.ReadChangesResponse{Diff: diff}) })
 	if req.GetRaw() {
-		return writeChanges(stream.Context(), g, req.GetBaseCommit(), out, exact)
+		return writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), out, exact)
 	}
 	redacted := redact.New(env).NewWriter(out)
-	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), redacted, readable), redacted.Flush())
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), redacted, readable), redacted.Flush())
+}
+
+// ListGateOutput implements WorkspaceService.
+func (s *Server) ListGateOutput(ctx context.Context, req *executorv1.ListGateOutputRequest) (*executorv1.ListGateOutputResponse, error) {
+	g := git.New(s.host.Processes, s.host.Environments.FindOrOwn(req.GetEnvironmentId()), "")
+	paths, err := s.built.List(ctx, g, req.GetWorkspaceId())
+	resp := new(executorv1.ListGateOutputResponse)
+	for _, path := range paths {
+		resp.Paths = append(resp.Paths, []byte(path))
+	}
+	return resp, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/git"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
 const maxTracked = 1000
@@ -24,14 +25,15 @@ func (s *Server) ListTrackers(ctx context.Context, req *executorv1.ListTrackersR
 	}
 	resp := new(executorv1.ListTrackersResponse)
 	for _, source := range l.Sources {
-		if source.BaseCommit == "" {
+		comparison := comparisonFor(req, source)
+		if comparison.GetBaseCommit() == "" {
 			continue
 		}
 		g := git.New(s.host.Processes, s.host.Environments.FindOrOwn(req.GetEnvironmentId()), source.Root)
 		t := &executorv1.Tracker{SourceId: source.ID}
 		resp.Trackers = append(resp.Trackers, t)
 		var listing strings.Builder
-		if err := writeChanges(ctx, g, source.BaseCommit, &listing, names); err != nil {
+		if err := writeChanges(ctx, g, comparison.GetBaseCommit(), comparison.GetExcludedPaths(), &listing, names); err != nil {
 			t.Problem = apierr.Safe(err, nil).Message
 			continue
 		}
@@ -44,4 +46,17 @@ func (s *Server) ListTrackers(ctx context.Context, req *executorv1.ListTrackersR
 		}
 	}
 	return resp, nil
+}
+
+// comparisonFor returns nil for a source that the request leaves out.
+func comparisonFor(req *executorv1.ListTrackersRequest, source layout.Source) *executorv1.Comparison {
+	if len(req.GetComparisons()) == 0 {
+		return &executorv1.Comparison{BaseCommit: source.BaseCommit}
+	}
+	for _, comparison := range req.GetComparisons() {
+		if comparison.GetSourceId() == source.ID {
+			return comparison
+		}
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/rpc"
 	"github.com/recoup/recoup/internal/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
@@ -87,8 +86,16 @@ func (s *Server) PullTask(ctx context.Context, req *pb.PullTaskRequest) (*pb.Pul
 	if len(worktrees) == 0 {
 		return nil, apierr.New(apierr.WrongState, "the task has no worktree, and so nothing to pull")
 	}
+	states, err := host.Inspect(ctx, worktrees, t.GetEnvironmentId())
+	if err != nil {
+		return nil, host.Explain(err)
+	}
 	resp := new(pb.PullTaskResponse)
-	for _, source := range worktrees {
+	for i, source := range worktrees {
+		if problem := states[i].GetProblem(); problem != nil {
+			return nil, apierr.FromFault(problem)
+		}
+		source.Checkout = states[i].GetCheckout()
 		pulled := &pb.PulledBranch{SourceId: source.GetId(), Repository: source.GetRepository()}
 		if resp.Branches = append(resp.Branches, pulled); sources.IsURL(source.GetRepository()) {
 			pulled.Repository = req.GetInto()
@@ -101,42 +108,6 @@ func (s *Server) PullTask(ctx context.Context, req *pb.PullTaskRequest) (*pb.Pul
 		}
 	}
 	return resp, nil
-}
-
-// ListTaskChanges implements TaskWorkspaceService.
-func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesRequest) (*pb.ListTaskChangesResponse, error) {
-	ctx, t, host, err := s.find(ctx, req.GetTaskId())
-	if err != nil || t.GetWorkspacePath() == "" {
-		return &pb.ListTaskChangesResponse{}, err
-	}
-	resp, err := host.Workspace.ListTrackers(ctx, &executorv1.ListTrackersRequest{WorkspaceId: t.GetId(), EnvironmentId: t.GetEnvironmentId()})
-	return &pb.ListTaskChangesResponse{Trackers: resp.GetTrackers()}, host.Explain(err)
-}
-
-// DiffTask implements TaskWorkspaceService.
-func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingServer[pb.DiffTaskResponse]) error {
-	ctx, t, host, err := s.find(stream.Context(), req.GetTaskId())
-	if err != nil {
-		return err
-	}
-	host.Greet(nil) // A host that was gone may be back.
-	for _, source := range t.GetSources() {
-		base := source.GetCheckout().GetBaseCommit()
-		if base == "" {
-			continue
-		}
-		for piece, err := range rpc.Messages(host.Workspace.ReadChanges(ctx, &executorv1.ReadChangesRequest{
-			Directory: sources.RealPath(source), BaseCommit: base, EnvironmentId: t.GetEnvironmentId(), Raw: !req.GetRedacted(),
-		})) {
-			if err == nil {
-				err = stream.Send(&pb.DiffTaskResponse{SourceId: source.GetId(), Diff: piece.GetDiff()})
-			}
-			if err != nil {
-				return host.Explain(err)
-			}
-		}
-	}
-	return nil
 }
 
 // ListTaskFiles implements TaskWorkspaceService.

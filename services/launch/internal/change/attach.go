@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,6 +22,9 @@ import (
 // returns the sources that were new.
 func (all *Changes) Attach(ctx context.Context, call Call, req *pb.AttachSourcesRequest) (t *pb.Task, added []*materializerv1.Source, err error) {
 	rows, secrets, err := task.NewSources(req.GetSources())
+	if slices.ContainsFunc(rows, func(row *materializerv1.Source) bool { return row.GetDirectory() != "" }) {
+		err = apierr.Invalid("a task's directory is chosen when it starts; attach the source without one")
+	}
 	if err == nil && req.GetForAgent() {
 		err = task.CheckAllowed(call.Task, rows)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/hostclient"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
@@ -21,6 +22,11 @@ func (all *Changes) Publish(ctx context.Context, call Call, publication *materia
 		}
 		if c.Task.GetRootPath() == "" {
 			return apierr.New(apierr.WrongState, "the task has no workspace, and so no work; get it launched first")
+		}
+		if warning := task.PublishWarning(c.Task); warning != "" {
+			if err := c.Report([]*commonv1.Activity{{Kind: &commonv1.Activity_Note{Note: warning}}}); err != nil {
+				return err
+			}
 		}
 		published, err := hostclient.Follow(ctx, c.host.Materializer.Publish,
 			&materializerv1.PublishRequest{Operation: c.operation("publish"), Sources: c.Task.GetSources(), Publication: publication}, c.report)

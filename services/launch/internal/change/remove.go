@@ -74,7 +74,10 @@ func (c *change) checkPulled(ctx context.Context, force bool, going ...*material
 
 // remove returns a context that the caller's leaving no longer ends.
 func (c *change) remove(ctx context.Context, force bool, sourceIDs ...string) (context.Context, error) {
-	req := &materializerv1.RemoveSourcesRequest{Operation: c.operation("check"), Owner: task.Owner(c.Task), SourceIds: sourceIDs, Force: force, ValidateOnly: true}
+	req := &materializerv1.RemoveSourcesRequest{
+		Operation: c.operation("check"), Owner: task.Owner(c.Task), Sources: c.Task.GetSources(),
+		SourceIds: sourceIDs, Force: force, ValidateOnly: true, GateOutput: c.gateOutput(ctx, force),
+	}
 	if _, err := hostclient.Follow(ctx, c.host.Materializer.RemoveSources, req, c.report); err != nil {
 		return nil, err
 	}
@@ -83,10 +86,20 @@ func (c *change) remove(ctx context.Context, force bool, sourceIDs ...string) (c
 	if _, err := c.host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: c.TaskID}); err != nil {
 		return nil, err
 	}
-	req.Operation, req.ValidateOnly = c.operation("remove"), false
+	req.Operation, req.ValidateOnly, req.GateOutput = c.operation("remove"), false, c.gateOutput(ctx, force)
 	_, err := hostclient.Follow(ctx, c.host.Materializer.RemoveSources, req, func(ctx context.Context, p *hostv1.Progress) error {
 		_ = c.report(ctx, p) // The caller may have gone.
 		return nil
 	})
 	return ctx, err
+}
+
+// gateOutput returns what the gate has built, which a removal may drop unasked.
+func (c *change) gateOutput(ctx context.Context, force bool) [][]byte {
+	if force {
+		return nil
+	}
+	// Ignore the error: without the list, the removal takes those files for the user's and refuses.
+	resp, _ := c.host.Workspace.ListGateOutput(ctx, &executorv1.ListGateOutputRequest{WorkspaceId: c.TaskID, EnvironmentId: c.EnvironmentID})
+	return resp.GetPaths()
 }

@@ -47,19 +47,29 @@ func (c Change) Enter(state pb.TaskState) {
 	}
 }
 
-// Prompt adds a turn, which begins at once if the task is at rest.
+// Prompt adds a turn, which begins at once if the task is at rest. It then goes
+// before any that are held, since it is the answer to the failure that holds them.
 func (c Change) Prompt(text string) error {
 	if err := checkPrompt(text); err != nil {
 		return err
 	}
-	if len(c.Task.GetPendingTurns()) >= maxPendingTurns {
+	if len(c.Task.GetPendingTurns())+len(c.Task.GetHeldTurns()) >= maxPendingTurns {
 		return apierr.New(apierr.WrongState, "%d prompts wait already; let some finish, or stop the task", maxPendingTurns)
 	}
 	turn := c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: text}})
-	if c.Task.PendingTurns = append(c.Task.PendingTurns, turn); len(c.Task.GetPendingTurns()) == 1 {
-		c.beginTurn()
+	if AtRest(c.Task) {
+		c.resumeWith(turn)
+	} else {
+		c.Task.PendingTurns = append(c.Task.PendingTurns, turn)
 	}
 	return nil
+}
+
+// resumeWith begins a turn of a task that is at rest, and lines up the held ones behind it.
+func (c Change) resumeWith(turn int64) {
+	c.Task.PendingTurns = append([]int64{turn}, c.Task.GetHeldTurns()...)
+	c.Task.HeldTurns = nil
+	c.beginTurn()
 }
 
 func (c Change) beginTurn() {
@@ -82,7 +92,7 @@ func (c Change) StartSession() {
 // OpenSession records that the agent runs, and so that any failure is past.
 func (c Change) OpenSession(agentInfo, model string) {
 	c.Task.Session = &pb.TaskSession{Id: c.Task.GetId(), State: pb.SessionState_SESSION_STATE_OPEN, AgentInfo: agentInfo, Model: model}
-	c.Task.Stage, c.Task.ActiveError = pb.Stage_STAGE_TURN, nil
+	c.Task.Stage, c.Task.ActiveError, c.Task.DidNothing = pb.Stage_STAGE_TURN, nil, false
 	c.Enter(Running)
 }
 
@@ -93,8 +103,12 @@ func (c Change) EndConversation() {
 	}
 }
 
-// Stop drops the turns that wait, and asks the one under way to end.
+// Stop drops the turns that wait or are held, and asks the one under way to end.
 func (c Change) Stop() {
+	if len(c.Task.GetHeldTurns()) > 0 {
+		c.Task.HeldTurns = nil
+		c.Note("The held prompts were dropped.")
+	}
 	if !AtRest(c.Task) {
 		c.Task.PendingTurns, c.Task.Stopping = c.Task.GetPendingTurns()[:1], true
 	}
@@ -171,8 +185,9 @@ type Ending struct {
 	ReviewIsOver bool
 }
 
-// Finish ends a turn, and begins the next if one waits. A turn that is no longer
-// the one under way changes nothing.
+// Finish ends a turn, and begins the next if one waits. After a failure those that wait
+// are held, since they were written for a turn that worked, and would hide the failure.
+// A turn that is no longer the one under way changes nothing.
 func (c Change) Finish(turn int64, end Ending, now time.Time) {
 	t := c.Task
 	if AtRest(t) || t.GetCurrentTurn() != turn {
@@ -194,6 +209,7 @@ func (c Change) Finish(turn int64, end Ending, now time.Time) {
 			t.Session.State = pb.SessionState_SESSION_STATE_FAILED
 		}
 		c.fail(end.Fault, ids.New(), end.ReviewIsOver, now)
+		t.HeldTurns, t.PendingTurns = t.GetPendingTurns(), nil
 	}
 	c.Enter(end.State)
 	if !AtRest(t) {

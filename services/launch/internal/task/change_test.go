@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/recoup/recoup/internal/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -30,17 +32,55 @@ func prompted(t *testing.T, prompts ...string) (Change, *[]pb.TaskState) {
 	return c, states
 }
 
-func TestAWaitingPromptBeginsAfterAFailure(t *testing.T) {
-	c, states := prompted(t, "first", "second")
-	second := c.Task.GetPendingTurns()[1]
+// held returns a task whose first turn has failed, and the turns that waited behind it.
+func held(t *testing.T) (Change, []int64) {
+	t.Helper()
+	c, states := prompted(t, "first", "second", "third")
+	waiting := slices.Clone(c.Task.GetPendingTurns()[1:])
 	c.Finish(1, Ending{State: Failed, Fault: &commonv1.Fault{Category: apierr.TurnFailed}}, time.Now())
 	// The first turn is over, so its late error must change nothing.
 	c.Finish(1, Ending{State: Failed, Fault: &commonv1.Fault{Category: apierr.DiskFull}}, time.Now())
-	if c.Task.GetCurrentTurn() != second || c.Task.GetActiveError().GetCategory() != apierr.TurnFailed {
-		t.Errorf("the second turn did not begin afresh: %v", c.Task)
+	if !AtRest(c.Task) || !slices.Equal(c.Task.GetHeldTurns(), waiting) || c.Task.GetActiveError().GetCategory() != apierr.TurnFailed {
+		t.Fatalf("the prompts are not held behind the failure: %v", c.Task)
 	}
-	if want := []pb.TaskState{Launching, Failed, Launching}; !slices.Equal(*states, want) {
-		t.Errorf("the states were %v, want %v", *states, want)
+	if want := []pb.TaskState{Launching, Failed}; !slices.Equal(*states, want) {
+		t.Fatalf("the states were %v, want %v", *states, want)
+	}
+	return c, waiting
+}
+
+func TestHeldPromptsFollowWhatDealsWithTheFailure(t *testing.T) {
+	for name, deal := range map[string]func(Change){
+		"a retry":  func(c Change) { c.Relaunch(Retry, "") },
+		"a prompt": func(c Change) { _ = c.Prompt("mend it") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, waiting := held(t)
+			deal(c)
+			c.Finish(c.Task.GetCurrentTurn(), Ending{State: Failed, Fault: &commonv1.Fault{Category: apierr.TurnFailed}}, time.Now())
+			if !slices.Equal(c.Task.GetHeldTurns(), waiting) {
+				t.Fatalf("after a second failure, %v are held, want %v", c.Task.GetHeldTurns(), waiting)
+			}
+			deal(c)
+			c.Finish(c.Task.GetCurrentTurn(), Ending{State: Completed}, time.Now())
+			if !slices.Equal(c.Task.GetPendingTurns(), waiting) || len(c.Task.GetHeldTurns()) > 0 {
+				t.Errorf("the held prompts did not follow in their order: %v", c.Task)
+			}
+		})
+	}
+}
+
+func TestHeldPromptsOutlastRetentionButNotAStop(t *testing.T) {
+	c, _ := held(t)
+	c.Task.Spec = &pb.TaskSpec{Retention: durationpb.New(0)}
+	c.Retain(time.Now())
+	if c.Task.GetRemoveAt() != nil {
+		t.Error("a task with held prompts is to be removed")
+	}
+	c.Stop()
+	c.Retain(time.Now())
+	if len(c.Task.GetHeldTurns()) > 0 || c.Task.GetState() != Failed || c.Task.GetRemoveAt() == nil {
+		t.Errorf("after a stop the task is %v", c.Task)
 	}
 }
 

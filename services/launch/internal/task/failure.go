@@ -149,8 +149,7 @@ func (c Change) Relaunch(action pb.RecoveryAction, base string) {
 	if base != "" {
 		Row(c.Task, c.Task.GetActiveError().GetTaskRepositoryId()).Base = base
 	}
-	c.Task.PendingTurns = []int64{c.act(action, base)}
-	c.beginTurn()
+	c.resumeWith(c.act(action, base))
 }
 
 // FailAgain replaces the failure with what an action met before it could relaunch.
@@ -164,5 +163,6 @@ func (c Change) FailAgain(fault *commonv1.Fault, now time.Time) {
 func (c Change) MarkReviewDone() {
 	c.act(MarkReviewDone, "")
 	c.Task.Step, c.Task.ActiveError, c.Task.UnsentTurns = c.Task.GetSpec().GetTerminalStep(), nil, nil
+	c.Task.HeldTurns = nil
 	c.Enter(Completed)
 }

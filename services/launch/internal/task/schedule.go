@@ -54,10 +54,11 @@ func (c Change) byDeadline(end Ending) Ending {
 		"the deadline passed at %s, so the task was stopped; its work is kept, and a retry has no deadline", c.Task.GetSpec().GetDeadline().AsTime().Format(time.RFC3339)))}
 }
 
-// Retain starts the retention of a task that has come to rest, and ends that of one at work.
+// Retain starts the retention of a task that has come to rest, and ends that of one
+// that is at work or has prompts held.
 func (c Change) Retain(now time.Time) {
 	switch t := c.Task; {
-	case !AtRest(t):
+	case !AtRest(t) || len(t.GetHeldTurns()) > 0:
 		t.RemoveAt = nil
 	case t.GetRemoveAt() == nil && t.GetSpec().GetRetention() != nil:
 		t.RemoveAt = timestamppb.New(now.Add(t.GetSpec().GetRetention().AsDuration()))

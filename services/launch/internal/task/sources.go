@@ -35,8 +35,15 @@ func NewSources(given []*materializerv1.Source) (rows []*materializerv1.Source, 
 			rows = append(rows, row)
 		}
 	}
+	withDirectory := 0
 	for _, row := range rows {
 		row.Id = ids.New()
+		if row.GetDirectory() != "" {
+			withDirectory++
+		}
+	}
+	if withDirectory > 1 {
+		return nil, nil, apierr.Invalid("an agent works in one directory; give it for one source only")
 	}
 	return rows, secrets, nil
 }
@@ -46,8 +53,13 @@ func Owner(t *pb.Task) *materializerv1.Owner {
 	return &materializerv1.Owner{TaskId: t.GetId(), Title: t.GetTitle()}
 }
 
-// home is where an agent works: in the only source, or else in the root.
+// home is where an agent works: where it was told to, in the only source, or else in the root.
 func home(t *pb.Task) string {
+	for _, source := range t.GetSources() {
+		if source.GetDirectory() != "" {
+			return sources.WorkDir(source)
+		}
+	}
 	if len(t.GetSources()) == 1 {
 		return sources.RealPath(t.GetSources()[0])
 	}
@@ -57,7 +69,8 @@ func home(t *pb.Task) string {
 // Materialize records where the task's files are, and any base that has healed.
 func (c Change) Materialize(w *materializerv1.Workspace) {
 	c.UpdateSources(w.GetSources())
-	if c.Task.RootPath = w.GetRoot(); c.Task.GetWorkspacePath() == "" {
+	c.Task.RootPath, c.Task.GitConfig = w.GetRoot(), w.GetGitConfig()
+	if c.Task.GetWorkspacePath() == "" {
 		c.Task.WorkspacePath, c.Task.GatePath = home(c.Task), home(c.Task)
 	}
 }
@@ -99,10 +112,10 @@ func FindSource(t *pb.Task, name string) (*materializerv1.Source, error) {
 func (c Change) Detach(gone *materializerv1.Source) {
 	t := c.Task
 	t.Sources = slices.DeleteFunc(t.GetSources(), func(s *materializerv1.Source) bool { return s.GetId() == gone.GetId() })
-	if t.GetWorkspacePath() != "" && (len(t.GetSources()) == 1 || t.GetWorkspacePath() == sources.RealPath(gone)) {
+	if t.GetWorkspacePath() != "" && (len(t.GetSources()) == 1 || t.GetWorkspacePath() == sources.WorkDir(gone)) {
 		t.WorkspacePath = home(t)
 	}
-	if t.GetGatePath() != "" && t.GetGatePath() == sources.RealPath(gone) {
+	if t.GetGatePath() != "" && t.GetGatePath() == sources.WorkDir(gone) {
 		t.GatePath = t.GetWorkspacePath()
 	}
 	if failure := t.GetActiveError(); failure.GetTaskRepositoryId() == gone.GetId() {
@@ -117,7 +130,7 @@ func Adoption(t *pb.Task) *executorv1.AdoptLayoutRequest {
 	if t.GetWorkspacePath() == "" {
 		return req
 	}
-	req.Layout = &executorv1.Layout{Directory: t.GetWorkspacePath()}
+	req.Layout = &executorv1.Layout{Directory: t.GetWorkspacePath(), GitConfig: t.GetGitConfig()}
 	for _, s := range t.GetSources() {
 		req.Layout.Sources = append(req.Layout.Sources, &executorv1.SourceRoot{
 			SourceId: s.GetId(), Path: sources.RealPath(s), Entry: s.GetCheckout().GetPath(), BaseCommit: s.GetCheckout().GetBaseCommit(),
@@ -133,7 +146,7 @@ func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.Acquire
 	for _, s := range t.GetSources() {
 		switch target := s.GetCheckout().GetTarget(); {
 		case target == "":
-		case target == t.GetWorkspacePath() && kind == executorv1.LeaseKind_LEASE_KIND_TURN:
+		case sources.WorkDir(s) == t.GetWorkspacePath() && kind == executorv1.LeaseKind_LEASE_KIND_TURN:
 			req.Paths = append(req.Paths, target)
 		default:
 			req.SharedPaths = append(req.SharedPaths, target)
@@ -170,10 +183,15 @@ func Target(t *pb.Task, prompt string) *recoveryv1.Target {
 	}
 	for _, s := range t.GetSources() {
 		target.Paths = append(target.Paths, sources.RealPath(s))
-		if sources.RealPath(s) == t.GetGatePath() {
-			if target.BaseCommit = s.GetCheckout().GetBaseCommit(); sources.IsLink(s) {
-				target.Root = ""
-			}
+		if sources.WorkDir(s) != t.GetGatePath() {
+			continue
+		}
+		target.BaseCommit = cmp.Or(s.GetCheckout().GetMergeBase(), s.GetCheckout().GetBaseCommit())
+		switch {
+		case s.GetFolder() != "" && s.GetDirectory() != "":
+			target.Root = sources.RealPath(s) // With no repository, nothing else says where the tree begins.
+		case sources.IsLink(s):
+			target.Root = ""
 		}
 	}
 	return target

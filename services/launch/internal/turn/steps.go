@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -141,14 +142,17 @@ func (s *step) followTurn(ctx context.Context, enough func() bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt},
+	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt},
 		func(ctx context.Context, p *hostv1.Progress) error {
 			if err := s.record(ctx, p); err != nil || !enough() {
 				return err
 			}
 			return errQuestionsChanged
 		})
-	return err
+	if err != nil || !result.GetDidNothing() {
+		return err
+	}
+	return s.once(ctx, "did_nothing", func(c task.Change) { c.Task.DidNothing = true })
 }
 
 // goOn is for a turn that was cut off. Its own prompt is never sent twice.
@@ -172,13 +176,9 @@ func (s *step) prompt(ctx context.Context) (string, error) {
 	return strings.Join(slices.Compact(texts), "\n\n"), nil
 }
 
+// check makes sure that the turn has left its repositories whole, and runs the gate.
 func check(ctx context.Context, s *step) (pb.TaskState, error) {
-	hasGate := s.task.GetSpec().GetGate() != nil
-	if err := s.once(ctx, "start", func(c task.Change) {
-		if c.EndConversation(); hasGate {
-			c.Enter(task.Checking)
-		}
-	}); err != nil || !hasGate {
+	if err := s.inspect(ctx); err != nil || s.task.GetSpec().GetGate() == nil {
 		return task.Completed, err
 	}
 	op, err := s.operation(ctx)
@@ -195,6 +195,29 @@ func check(ctx context.Context, s *step) (pb.TaskState, error) {
 		next = task.Completed
 	}
 	return next, s.once(ctx, "done", func(c task.Change) { c.Check(result) })
+}
+
+// inspect ends the agent's part of the turn. It fails if a repository is amid a merge
+// or the like, or cannot be read, and a retry then looks again.
+func (s *step) inspect(ctx context.Context) error {
+	// After a restart the gate may be running, and what it is doing with git is no fault of the turn's.
+	if begun, err := s.store.Position(ctx, s.TaskID, s.key("start")); begun > 0 || err != nil {
+		return err
+	}
+	states, err := s.host.Inspect(ctx, s.task.GetSources(), s.task.GetEnvironmentId())
+	if hostclient.IsOutOfReach(err) || ctx.Err() != nil {
+		return err
+	}
+	if err = cmp.Or(err, task.CheckWhole(states)); err != nil {
+		return cmp.Or(s.once(ctx, "refused", task.Change.EndConversation), err)
+	}
+	return s.once(ctx, "start", func(c task.Change) {
+		c.EndConversation()
+		c.FollowBranches(states)
+		if c.Task.GetSpec().GetGate() != nil {
+			c.Enter(task.Checking)
+		}
+	})
 }
 
 // publish lands the work of a turn that has ended green.

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc"
 
@@ -32,6 +33,10 @@ type Server struct {
 func check(all ...*pb.Source) error {
 	for _, source := range all {
 		if _, _, err := sources.Clean(source); err != nil {
+			return err
+		}
+		k := source.GetCheckout()
+		if err := checkCommits(slices.DeleteFunc([]string{k.GetBaseCommit(), k.GetBranchTip()}, func(c string) bool { return c == "" })...); err != nil {
 			return err
 		}
 		if carried := source.GetCarried(); carried != nil && (carried.GetRemoteUrl() != sources.Portable(carried.GetRemoteUrl()) || checkCommits(carried.GetCheckout().GetBaseCommit()) != nil) {
@@ -76,6 +81,9 @@ func (s *Server) SettleStage(ctx context.Context, req *pb.SettleStageRequest) (*
 
 // RemoveSources implements MaterializerService.
 func (s *Server) RemoveSources(req *pb.RemoveSourcesRequest, stream grpc.ServerStreamingServer[pb.RemoveSourcesResponse]) error {
+	if err := check(req.GetSources()...); err != nil {
+		return err
+	}
 	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*pb.Removal, error) { return s.Roots.Remove(ctx, op, req) },
 		func(p *hostv1.Progress, result *pb.Removal) error {
@@ -90,7 +98,7 @@ func (s *Server) Publish(req *pb.PublishRequest, stream grpc.ServerStreamingServ
 	}
 	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) {
-			return publish.Publisher{Op: op, Git: git.New(s.Host.Processes, op.Env, ""), Repos: s.Repos}.Publish(ctx, req.GetSources(), req.GetPublication())
+			return publish.Publisher{Op: op, Git: git.New(s.Host.Processes, op.Env, ""), Repos: s.Repos, Roots: s.Roots}.Publish(ctx, req.GetSources(), req.GetPublication())
 		},
 		func(p *hostv1.Progress, result *pb.Workspace) error {
 			return stream.Send(&pb.PublishResponse{Progress: p, Result: result})

@@ -71,7 +71,7 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 	if err != nil {
 		return err
 	}
-	parcel, err := repo.Pack(ctx, req.GetCommit())
+	parcel, err := repo.Pack(ctx, req.GetCommit(), s.Roots.SetupLinks(req.GetRepository())...)
 	if err != nil {
 		return err
 	}

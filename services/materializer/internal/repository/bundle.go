@@ -47,9 +47,9 @@ type Parcel struct {
 	git git.Git
 }
 
-// Pack prepares a commit, or with none, all the work in the checkout. A bundle
-// needs a ref, so that is made in a repository that only borrows this one's objects.
-func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err error) {
+// Pack prepares a commit, or with none, all the work in the checkout but the excluded
+// paths. A bundle needs a ref, so that is made in a repository that only borrows this one's objects.
+func (r *Repository) Pack(ctx context.Context, commit string, excluded ...string) (_ *Parcel, err error) {
 	p := &Parcel{Commit: commit}
 	if p.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
 		return nil, err
@@ -70,8 +70,8 @@ func (r *Repository) Pack(ctx context.Context, commit string) (_ *Parcel, err er
 		return nil, err
 	}
 	if commit == "" {
-		if p.Commit, err = r.commitWork(ctx, p.dir); err != nil {
-			return nil, git.Fault(err, apierr.RepositoryUnusable, "git cannot read the work in %s; its output says why", r.Name)
+		if p.Commit, err = r.commitWork(ctx, p.dir, excluded); err != nil {
+			return nil, git.Quote(err, apierr.RepositoryUnusable, "git cannot read the work in %s", r.Name)
 		}
 		// Git writes a worktree's .git when it makes the worktree.
 		made, err := os.Lstat(filepath.Join(r.Checkout, ".git"))
@@ -93,33 +93,32 @@ func (r *Repository) BundleFault(ctx context.Context, err error) error {
 		return git.Fault(err, apierr.RepositoryUnusable,
 			"%s is a partial clone, and a bundle needs all of its history; run `git fetch --refetch --no-filter` there, or give its URL as the source", r.Name)
 	}
-	return git.Fault(err, apierr.RepositoryUnusable, "git cannot bundle the commits of %s; run `git fsck` there", r.Name)
+	return git.Quote(err, apierr.RepositoryUnusable, "git cannot bundle the commits of %s", r.Name)
 }
 
 // commitWork makes a commit on top of HEAD, with an index and objects of its own.
-func (r *Repository) commitWork(ctx context.Context, dir string) (string, error) {
-	head, err := r.git.Text(ctx, "log", "-1", "--no-show-signature", "--format=%H %T %ct")
+func (r *Repository) commitWork(ctx context.Context, dir string, excluded []string) (string, error) {
+	found, err := r.git.Text(ctx, "rev-parse", "HEAD", "--path-format=absolute", "--git-path", "index")
 	if err != nil {
 		return "", err
 	}
-	of := strings.Fields(head)
-	// With the parent's time, the same work gives the same commit.
-	g := r.git.With("GIT_INDEX_FILE="+filepath.Join(dir, "index"), "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"),
-		"GIT_AUTHOR_NAME=Recoup", "GIT_AUTHOR_EMAIL=recoup@localhost", "GIT_AUTHOR_DATE=@"+of[2]+" +0000",
-		"GIT_COMMITTER_NAME=Recoup", "GIT_COMMITTER_EMAIL=recoup@localhost", "GIT_COMMITTER_DATE=@"+of[2]+" +0000")
-	// The checkout's own index has what HEAD does not: an ignored file that was added by force.
-	staged, err := r.git.Text(ctx, "ls-files", "-z", "--stage")
-	if err != nil {
+	head, index, _ := strings.Cut(found, "\n")
+	// The checkout's own index knows what HEAD does not: an ignored file that was added
+	// by force, and the files that a sparse checkout lacks.
+	ownIndex := filepath.Join(dir, "index")
+	if err := git.CopyIndex(index, ownIndex); err != nil {
 		return "", err
 	}
-	if err := errors.Join(g.Pipe(ctx, strings.NewReader(staged), nil, "update-index", "-z", "--index-info"), g.Run(ctx, "add", "--all")); err != nil {
+	g := r.git.With("GIT_INDEX_FILE="+ownIndex, "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects")).WithoutHooks().WithSetting("core.splitIndex", "false")
+	if _, err := g.AddAll(ctx, excluded); err != nil {
 		return "", err
 	}
 	tree, err := g.Text(ctx, "write-tree")
-	if err != nil || tree == of[1] {
-		return of[0], err
+	if err != nil {
+		return "", err
 	}
-	return g.Text(ctx, "commit-tree", "--no-gpg-sign", "-p", of[0], "-m", "Work that was not committed", tree)
+	commit, err := g.CommitAsRecoup(ctx, tree, head, "Work that was not committed")
+	return cmp.Or(commit, head), err
 }
 
 // beyond returns the arguments that name the parcel's commits, less what the known ones reach.
@@ -193,6 +192,9 @@ func appendShallow(gitDir string, commits []string) error {
 
 // Unpack takes in a bundle, which may be empty, and makes sure that the commit is then whole.
 func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string, bundle *os.File) error {
+	if err := r.matchFormat(ctx, commit); err != nil {
+		return err
+	}
 	err := r.Locked(ctx, func(g git.Git) error {
 		// A user's own repository is never made shallow.
 		if r.isMirror {
@@ -212,7 +214,7 @@ func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string
 		}
 		return g.Run(ctx, "update-ref", carriedRefs+commit, commit)
 	})
-	return git.Fault(err, apierr.RepositoryUnusable, "%s cannot take the commits in; git's output says why", r.Name)
+	return git.Quote(err, apierr.RepositoryUnusable, "%s cannot take the commits in", r.Name)
 }
 
 // PutOnBranch makes a branch for a commit, or moves the one that an earlier pull of

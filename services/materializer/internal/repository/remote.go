@@ -80,6 +80,9 @@ func (r *Repository) fetch(ctx context.Context, remote, from, to, want string) e
 	if current() {
 		return nil
 	}
+	if err := r.matchFormat(ctx, want); err != nil {
+		return err
+	}
 	return r.Locked(ctx, func(g git.Git) error {
 		if current() {
 			return nil
@@ -87,9 +90,19 @@ func (r *Repository) fetch(ctx context.Context, remote, from, to, want string) e
 		// Without --refmap, the user's own refspecs could move their branches.
 		_, err := g.Remote(ctx, git.Transfer, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
 			"--refmap=", "--", remote, "+"+from+":"+to)
+		// The user's own fetch, or their editor's, may have taken the ref's lock and done the work.
+		if err == nil || current() {
+			return nil
+		}
+		if exit, ok := errors.AsType[*git.ExitError](err); ok && !connectionFailed.Match(exit.Stderr) && !refused.Match(exit.Stderr) {
+			return git.Quote(err, apierr.RepositoryUnusable, "the remote answers, but git could not fetch %s into %s", from, r.Name)
+		}
 		return r.RemoteFault(err, remote)
 	})
 }
+
+// connectionFailed matches git's words for a transfer that could not begin, or broke off.
+var connectionFailed = regexp.MustCompile(`unable to (access|connect)|Could not read from remote|RPC failed|early EOF|unexpected disconnect|hung up unexpectedly`)
 
 // Every failure to reach a remote exits with 128, so here git's words must do.
 var refused = regexp.MustCompile(`could not read (Username|Password)|Authentication failed|returned error: 40[13]|` +
@@ -106,5 +119,5 @@ func (r *Repository) RemoteFault(err error, remote string) error {
 	} else if exit, ok := errors.AsType[*git.ExitError](err); ok && refused.Match(exit.Stderr) {
 		return git.Fault(err, apierr.RemoteAuthFailed, "%s refused git's credentials, or git does not trust it; make `git ls-remote` work for it with no prompt", which)
 	}
-	return git.Fault(err, apierr.RemoteUnreachable, "cannot reach %s; check its URL and the network", which)
+	return git.Quote(err, apierr.RemoteUnreachable, "cannot reach %s", which)
 }

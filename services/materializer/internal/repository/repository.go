@@ -55,8 +55,10 @@ func (s Store) Open(ctx context.Context, g git.Git, place string) (*Repository, 
 	out, err := r.git.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
 	r.CommonDir, r.Checkout, _ = strings.Cut(out, "\n")
 	if r.CommonDir == "" {
-		return nil, git.Fault(err, apierr.RepositoryUnusable,
-			"%s is not a git repository that git will open, for you; run `git status` there to see why, or `git init` to make one", place)
+		if git.Said(err, "not a git repository (or any") {
+			return nil, git.Fault(err, apierr.RepositoryUnusable, "%s is not a git repository; run `git init` there to make one", place)
+		}
+		return nil, git.Quote(err, apierr.RepositoryUnusable, "git will not open %s", place)
 	}
 	r.CommonDir, r.Name = filepath.Clean(r.CommonDir), filepath.Clean(r.CommonDir)
 	if r.Checkout != "" {
@@ -90,7 +92,29 @@ func (s Store) Carried(ctx context.Context, g git.Git, name string) (*Repository
 	if err := os.MkdirAll(r.CommonDir, 0o700); err != nil || r.config(ctx, "core.bare") == "true" {
 		return r, err
 	}
-	return r, r.Locked(ctx, func(g git.Git) error { return g.Run(ctx, "init", "--quiet", "--bare") })
+	// With these formats, whatever the user's defaults are, matchFormat can still change the first.
+	return r, r.Locked(ctx, func(g git.Git) error {
+		return g.With("GIT_DEFAULT_REF_FORMAT=files").Run(ctx, "init", "--quiet", "--bare", "--object-format=sha1")
+	})
+}
+
+// matchFormat makes a mirror that is still empty a SHA-256 repository, if that is the kind
+// of id that it is about to be given. Only the first id tells, since a mirror is not cloned.
+func (r *Repository) matchFormat(ctx context.Context, id string) error {
+	const sha256Length = 64
+	if !r.isMirror || len(id) != sha256Length || r.objectFormat(ctx) == "sha256" {
+		return nil
+	}
+	return r.Locked(ctx, func(g git.Git) error {
+		if first, err := g.Text(ctx, "for-each-ref", "--count=1"); first != "" || err != nil {
+			return err
+		}
+		// Git refuses the extension in a repository of version 0, so the order matters.
+		if err := g.Run(ctx, "config", "core.repositoryFormatVersion", "1"); err != nil {
+			return err
+		}
+		return g.Run(ctx, "config", "extensions.objectFormat", "sha256")
+	})
 }
 
 // SetOrigin gives a mirror its remote, if there is one.
@@ -143,7 +167,7 @@ func (r *Repository) Commit(ctx context.Context, revision string) (string, error
 }
 
 func (r *Repository) unusable(err error) error {
-	return git.Fault(err, apierr.RepositoryUnusable, "git cannot read %s; run `git fsck` there", r.Name)
+	return git.Quote(err, apierr.RepositoryUnusable, "git cannot read %s", r.Name)
 }
 
 // refs has what each branch, remote branch and tag points to, by its full name.

@@ -12,6 +12,7 @@ import (
 	"github.com/recoup/recoup/internal/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
+	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
 
 // origin is where a source really is.
@@ -85,6 +86,9 @@ func (c *change) add(ctx context.Context, source *pb.Source, once bool) (*entry,
 			return nil, err
 		}
 		c.op.Notef("Linked %s. Changes there are made to your own files.", o.name)
+		if o.repo != nil {
+			c.noteSubfolder(source, o.repo.Checkout)
+		}
 		return e, makeLink(e.Checkout.GetTarget(), e.Checkout.GetPath())
 	}
 	return e, c.create(ctx, e, o.repo, source)
@@ -141,24 +145,26 @@ func (c *change) create(ctx context.Context, e *entry, repo *repository.Reposito
 	if err := c.journal(e, undoAdd); err != nil {
 		return err
 	}
-	if err := c.checkOut(ctx, e, repo, source, true); err != nil {
+	if err := c.checkOut(ctx, e, repo, source, e.Worktree.BaseCommit); err != nil {
 		return err
 	}
 	if <-dirty {
 		c.op.Notef(staysBehind, repo.Checkout)
 	}
-	if given, err := paths.Canonical(source.GetRepository()); err == nil && given != repo.Checkout && paths.Within(repo.Checkout, given) {
-		c.op.Notef("The agent and the gate work at the top of the repository, not in %s.", filepath.Base(given))
-	}
+	c.noteSubfolder(source, repo.Checkout)
 	c.op.Notef("Made %s on the branch %s, from %s.", e.Worktree.Path, e.Worktree.Branch, repository.Base{Ref: e.Checkout.GetBaseRef(), Commit: e.Checkout.GetBaseCommit()})
 	return nil
 }
 
-func (c *change) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, isNew bool) error {
-	if err := e.Worktree.Create(ctx, repo.Git(), isNew); err != nil {
+// checkOut makes the worktree ready to use. With a start, it first makes the branch there.
+func (c *change) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
+	if err := e.Worktree.Create(ctx, repo.Git(), start); err != nil {
 		return err
 	}
-	if err := e.Worktree.Furnish(ctx, c.op, c.procs, repo, source.GetSetup()); err != nil || len(e.Worktree.Furnishings) == 0 {
+	err := e.Worktree.Prepare(ctx, worktree.Preparation{
+		Op: c.op, Procs: c.procs, Repo: repo, UsersCheckout: c.usersCheckout(e), Setup: source.GetSetup(),
+	})
+	if err != nil || len(e.Worktree.Prepared)+len(e.Worktree.SetupLinks) == 0 {
 		return err
 	}
 	return c.save()

@@ -123,6 +123,7 @@ func (r *Roots) Plan(ctx context.Context, op *operation.Op, source *pb.Source) (
 	if source.GetBase() == sources.Head && o.repo.Checkout != "" && o.repo.Dirty(ctx) {
 		op.Notef(staysBehind, o.repo.Checkout)
 	}
+	c.noteSubfolder(source, o.repo.Checkout)
 	for _, announce := range c.heals {
 		announce()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,24 +29,78 @@ func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, erro
 	if e.Worktree == nil {
 		return e, c.reconcileLink(e)
 	}
-	known := e.Worktree.CommonDir
-	if exists, err := e.Worktree.Exists(ctx, c.git); exists && e.Worktree.CommonDir != known {
-		return e, c.save()
-	} else if exists || err != nil {
-		return e, err
-	}
-	o, err := c.locate(ctx, source)
-	if err == nil {
-		err = c.refill(ctx, e, o.repo, source)
-	}
-	if err == nil {
-		err = c.journal(e, undoRestore)
-	}
-	if err != nil {
+	e.adopt(source)
+	state, err := c.inspect(ctx, e)
+	switch {
+	case err != nil:
 		return nil, err
+	case state.Condition == worktree.Deleted:
+		return e, c.remake(ctx, e, source)
+	case state.Problem != nil:
+		return nil, state.Problem
 	}
-	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again on the branch %s. What that branch does not have is gone.", e.name(), e.Worktree.Branch)
-	return e, c.checkOut(ctx, e, o.repo, source, false)
+	c.follow(e, source, state)
+	return e, nil
+}
+
+// follow brings an entry up to date with what its worktree is now.
+func (c *change) follow(e *entry, source *pb.Source, state worktree.State) {
+	e.Checkout = state.Update(e.describe(source))
+	e.Worktree.Branch = e.Checkout.GetBranch()
+}
+
+// remake checks a deleted worktree out again, from wherever its commits still are.
+func (c *change) remake(ctx context.Context, e *entry, source *pb.Source) error {
+	o, err := c.locate(ctx, source)
+	if err != nil {
+		return err
+	}
+	if err := c.refill(ctx, e, o.repo, source); err != nil {
+		return err
+	}
+	// Only now is the repository sure to be there.
+	e.Worktree.CommonDir = o.repo.CommonDir
+	state, err := c.inspect(ctx, e)
+	if err != nil {
+		return err
+	} else if state.Condition != worktree.Deleted {
+		return cmp.Or(state.Problem, conflict(e.Worktree.Path, "has just appeared"))
+	}
+	c.follow(e, source, state)
+	if err := c.rescue(ctx, e); err != nil {
+		return err
+	}
+	if err := os.Remove(e.Worktree.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+
+	start, from := "", "on the branch "+e.Worktree.Branch+". What that branch does not have is gone"
+	if state.Branch == "" {
+		if start, err = lastKnownCommit(ctx, o.repo, e.Checkout); err != nil {
+			return err
+		}
+		from = fmt.Sprintf("from %.12s, since its branch %s is gone too. Any later work is not in it", start, e.Worktree.Branch)
+	}
+	if err := c.journal(e, undoRestore); err != nil {
+		return err
+	}
+	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again %s.", e.name(), from)
+	return c.checkOut(ctx, e, o.repo, source, start)
+}
+
+// lastKnownCommit returns the newest that is left of a deleted branch: what was
+// pushed of it, what it had when it was last seen, or else its start.
+func lastKnownCommit(ctx context.Context, repo *repository.Repository, k *pb.Checkout) (string, error) {
+	g := repo.Git()
+	pushed, err := g.Text(ctx, "for-each-ref", "--count=1", "--format=%(objectname)", "refs/remotes/*/"+k.GetRemoteBranch())
+	if err != nil {
+		return "", err
+	}
+	seen, err := repo.Commit(ctx, cmp.Or(k.GetBranchTip(), k.GetBaseCommit()))
+	if pushed != "" && (seen == "" || g.Run(ctx, "merge-base", "--is-ancestor", seen, pushed) == nil) {
+		return pushed, err
+	}
+	return cmp.Or(seen, k.GetBaseCommit()), err
 }
 
 // refill gives a mirror what a worktree needs, for a host that has lost it with the root.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,12 +14,12 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/atomicfile"
 	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/failpoint"
 	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/ids"
 	"github.com/recoup/recoup/internal/keylock"
 	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/rmtree"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
@@ -94,79 +93,42 @@ type root struct {
 // with runs work on a task's root, which it makes if there is none. One that is
 // left with nothing in it goes again.
 func (r *Roots) with(ctx context.Context, op *operation.Op, owner *pb.Owner, work func(*root) error) error {
-	if err := ids.Check("task_id", owner.GetTaskId()); err != nil {
-		return err
-	}
-	release, err := r.byTask.Lock(ctx, owner.GetTaskId())
+	rt, unlock, err := r.lock(ctx, op, owner)
 	if err != nil {
 		return err
 	}
-	defer release()
-	rt := &root{
-		Roots: r, op: op, git: git.New(r.procs, op.Env, ""), manifest: manifest{TaskID: owner.GetTaskId()},
-		dir: filepath.Join(r.dir, slug(owner.GetTitle())+"-"+ids.Short(owner.GetTaskId())),
-	}
-	claimed := failpoint.Around("claim root")
+	defer unlock()
 	if err := rt.claim(); err != nil {
 		return err
 	}
-	claimed()
 	err = work(rt)
-	if unknown, listErr := rt.unknown(); listErr == nil && len(unknown) == 0 && len(rt.Entries) == 0 {
-		err = errors.Join(err, os.RemoveAll(rt.dir))
-	}
-	return err
+	return errors.Join(err, rt.removeIfEmpty())
 }
 
-func (rt *root) claim() error {
-	for _, dir := range []string{filepath.Dir(rt.dir), rt.dir} {
-		// Each parent is checked before anything is made in it.
-		if parent, err := filepath.EvalSymlinks(filepath.Dir(dir)); err != nil {
-			return err
-		} else if parent != filepath.Dir(dir) {
-			return conflict(filepath.Dir(dir), "is a link, or lies behind one")
-		}
-		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
+// lock returns a task's root, which has yet to be claimed.
+func (r *Roots) lock(ctx context.Context, op *operation.Op, owner *pb.Owner) (rt *root, unlock func(), err error) {
+	if err := ids.Check("task_id", owner.GetTaskId()); err != nil {
+		return nil, nil, err
 	}
-	if info, err := os.Lstat(rt.dir); err != nil {
-		return err
-	} else if !info.IsDir() {
-		return conflict(rt.dir, "is a link or a file")
+	if unlock, err = r.byTask.Lock(ctx, owner.GetTaskId()); err != nil {
+		return nil, nil, err
 	}
+	return &root{
+		Roots:    r,
+		manifest: manifest{TaskID: owner.GetTaskId()},
+		dir:      filepath.Join(r.dir, slug(owner.GetTitle())+"-"+ids.Short(owner.GetTaskId())),
+		op:       op,
+		git:      git.New(r.procs, op.Env, ""),
+	}, unlock, nil
+}
 
-	if err := atomicfile.Sweep(rt.marker()); err != nil {
-		return err
+// removeIfEmpty removes a root that holds only Recoup's own records.
+func (rt *root) removeIfEmpty() error {
+	unknown, err := rt.unknown()
+	if err != nil || len(unknown) > 0 || len(rt.Entries) > 0 {
+		return nil
 	}
-	taskID := rt.TaskID
-	info, err := os.Lstat(rt.marker())
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		// A crash can leave the root without its marker, but then also empty.
-		unknown, err := rt.unknown()
-		if len(unknown) > 0 {
-			return conflict(rt.dir, "holds files but no sign that Recoup made it")
-		}
-		return err
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return conflict(rt.dir, "has a marker that is not a plain file")
-	}
-	if rt.manifest, err = atomicfile.Load[manifest](rt.marker(), formatVersion); err != nil {
-		return conflict(rt.dir, fmt.Sprintf("has a marker that cannot be read (%v)", err))
-	}
-	if rt.TaskID != taskID {
-		return conflict(rt.dir, "belongs to task "+rt.TaskID)
-	}
-	// The marker is within an agent's reach, and says what may be removed.
-	if slices.ContainsFunc(rt.Entries, func(e *entry) bool {
-		return filepath.Dir(e.Checkout.GetPath()) != rt.dir || e.Worktree != nil && e.Worktree.Path != e.Checkout.GetPath()
-	}) {
-		return conflict(rt.dir, "has a marker that names another place")
-	}
-	return nil
+	return rmtree.Remove(context.Background(), rt.dir)
 }
 
 func conflict(path, what string) error {
@@ -177,11 +139,13 @@ func (rt *root) marker() string { return filepath.Join(rt.dir, markerName) }
 
 func (rt *root) save() error { return atomicfile.Save(rt.marker(), formatVersion, rt.manifest) }
 
+var ownNames = []string{markerName, gitConfigName, trashName}
+
 // unknown returns the names in the root that Recoup did not put there.
 func (rt *root) unknown() (names []string, err error) {
 	found, err := os.ReadDir(rt.dir)
 	for _, f := range found {
-		if f.Name() != markerName && !slices.ContainsFunc(rt.Entries, func(e *entry) bool { return e.name() == f.Name() }) {
+		if !slices.Contains(ownNames, f.Name()) && !slices.ContainsFunc(rt.Entries, func(e *entry) bool { return e.name() == f.Name() }) {
 			names = append(names, f.Name())
 		}
 	}
@@ -189,6 +153,31 @@ func (rt *root) unknown() (names []string, err error) {
 }
 
 func (e *entry) name() string { return filepath.Base(e.Checkout.GetPath()) }
+
+// adopt takes what launch has learnt of the task's branch since the entry was written.
+func (e *entry) adopt(source *pb.Source) {
+	k := source.GetCheckout()
+	if e.Worktree == nil || k.GetBranch() == "" {
+		return
+	}
+	e.Checkout.Branch, e.Checkout.RemoteBranch = k.GetBranch(), k.GetRemoteBranch()
+	e.Checkout.BranchTip, e.Checkout.MergeBase = k.GetBranchTip(), k.GetMergeBase()
+	e.Worktree.Branch = k.GetBranch()
+}
+
+// inspect is for a caller that is about to change the worktree. It clears a lock
+// that Recoup has left there, and follows a repository that has moved.
+func (rt *root) inspect(ctx context.Context, e *entry) (worktree.State, error) {
+	if err := e.Worktree.ClearOwnLock(rt.op); err != nil {
+		return worktree.State{}, err
+	}
+	state, err := e.Worktree.Inspect(ctx, rt.git, e.Checkout)
+	if err != nil || state.CommonDir == "" || state.CommonDir == e.Worktree.CommonDir {
+		return state, err
+	}
+	e.Worktree.CommonDir = state.CommonDir
+	return state, rt.save()
+}
 
 func (rt *root) find(sourceID string) *entry {
 	if i := slices.IndexFunc(rt.Entries, func(e *entry) bool { return e.SourceID == sourceID }); i >= 0 {

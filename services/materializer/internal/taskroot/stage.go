@@ -58,13 +58,20 @@ func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Own
 	}
 	workspace := new(pb.Workspace)
 	return workspace, r.staged(ctx, op, owner, launchStage, func(c *change) error {
-		workspace.Root = c.dir
+		workspace.Root, workspace.GitConfig = c.dir, c.gitConfig()
 		for _, source := range all {
 			e, err := c.provide(ctx, source)
 			if err != nil {
 				return blame(err, source)
 			}
-			workspace.Sources = append(workspace.Sources, e.describe(source))
+			described := e.describe(source)
+			if err := checkDirectory(described); err != nil {
+				return blame(err, source)
+			}
+			workspace.Sources = append(workspace.Sources, described)
+		}
+		if err := c.writeGitConfig(ctx); err != nil {
+			return err
 		}
 		return c.commit(launchStage)
 	})
@@ -74,7 +81,7 @@ func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Own
 func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSourcesRequest) (*pb.Workspace, error) {
 	workspace := new(pb.Workspace)
 	return workspace, r.staged(ctx, op, req.GetOwner(), req.GetOperation().GetOwner(), func(c *change) error {
-		workspace.Root = c.dir
+		workspace.Root, workspace.GitConfig = c.dir, c.gitConfig()
 		// What can be refused is, before anything changes.
 		for _, source := range req.GetSources() {
 			if _, err := c.locate(ctx, source); err != nil {
@@ -93,7 +100,7 @@ func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSource
 				workspace.Sources = append(workspace.Sources, e.describe(source))
 			}
 		}
-		return nil
+		return c.writeGitConfig(ctx)
 	})
 }
 
@@ -181,7 +188,7 @@ func (rt *root) undo(ctx context.Context, e *entry) error {
 	}
 	err := e.Worktree.Remove(ctx, rt.git, e.Undo == undoAdd)
 	if err == nil && e.Undo == undoAdd {
-		_, err = e.Worktree.DropBranch(ctx, rt.git)
+		_, err = e.Worktree.DropBranch(ctx, rt.git, e.Checkout)
 	}
 	return err
 }

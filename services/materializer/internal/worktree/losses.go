@@ -2,59 +2,125 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"path"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/recoup/recoup/internal/git"
 )
 
-// Losses lists what exists only in the worktree. `git worktree remove` would
-// count neither ignored files nor commits that no branch has.
-func (w Worktree) Losses(ctx context.Context, g git.Git) (losses []string, err error) {
-	g = g.In(w.Path)
-	status, err := g.Text(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none")
+// Losses lists what would be gone for good with the worktree. `git worktree remove` would
+// count only what `git status` shows. gateOutput has the absolute paths that the gate built.
+func (w Worktree) Losses(ctx context.Context, g git.Git, s State, gateOutput []string) ([]string, error) {
+	losses, err := w.moduleLosses(ctx, g)
+	if err != nil || s.Condition == Deleted {
+		return losses, err // Rescue keeps all else of a deleted worktree.
+	}
+	if s.Problem != nil {
+		return nil, s.Problem
+	}
+	if s.Operation != NoOperation {
+		losses = append(losses, fmt.Sprintf(".git (a `git %s` is half done)", s.Operation))
+	}
+	strays, err := w.strays(ctx, w.in(g), s.GitDir)
 	if err != nil {
 		return nil, err
 	}
-	for line := range strings.FieldsFuncSeq(status, isNUL) {
-		losses = append(losses, line[3:]+" (not committed)")
+	for _, stray := range strays {
+		losses = append(losses, fmt.Sprintf(".git (%s has commits that are on no branch, up to %.12s)", stray.where, stray.commit))
 	}
-	tagged, err := g.Text(ctx, "ls-files", "-z", "-v", "--stage")
+
+	links := w.IntactSetupLinks()
+	isRecoups := func(name string) bool {
+		full := filepath.Join(w.Path, name)
+		if was, prepared := w.Prepared[name]; prepared && (was == setupsOwn || was == stamp(full)) {
+			return true
+		}
+		return slices.Contains(links, name) || slices.Contains(gateOutput, full)
+	}
+	files, err := fileLosses(ctx, g, w.Path, "", isRecoups)
+	return append(losses, files...), err
+}
+
+// moduleLosses lists the submodules with commits that none of their remotes has.
+func (w Worktree) moduleLosses(ctx context.Context, g git.Git) (losses []string, err error) {
+	for _, dir := range w.moduleRepositories() {
+		// Its own setting for the work tree may name a directory that is gone.
+		unpushed, err := hasUnpushed(ctx, g.In(dir).With("GIT_DIR="+dir, "GIT_WORK_TREE="+dir))
+		if err != nil {
+			return nil, err
+		}
+		if unpushed {
+			losses = append(losses, filepath.Base(dir)+"/ (work in a submodule: commits that are not pushed)")
+		}
+	}
+	return losses, nil
+}
+
+func hasUnpushed(ctx context.Context, g git.Git) (bool, error) {
+	found, err := g.Text(ctx, "rev-list", "-1", "--ignore-missing", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes", "--tags", "--")
+	return found != "", err
+}
+
+// fileLosses lists the files that no commit has, in the checkout at top/prefix and in its submodules.
+func fileLosses(ctx context.Context, g git.Git, top, prefix string, isRecoups func(name string) bool) (losses []string, err error) {
+	dir := filepath.Join(top, prefix)
+	inDir := g.In(dir).With("GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir))
+	lose := func(name, why string) {
+		if !isRecoups(prefix + name) {
+			losses = append(losses, prefix+name+" ("+why+")")
+		}
+	}
+	status, err := inDir.Paths(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 	if err != nil {
 		return nil, err
 	}
-	hasSubmodules := false
-	for line := range strings.FieldsFuncSeq(tagged, isNUL) {
-		if hasSubmodules = hasSubmodules || strings.HasPrefix(line[2:], "160000"); line[0] == 'H' {
-			continue
-		}
-		_, name, _ := strings.Cut(line, "\t")
-		if _, err := os.Lstat(filepath.Join(w.Path, name)); err == nil {
-			losses = append(losses, name+" (git is told not to look at it)")
-		}
+	for _, line := range status {
+		lose(line[3:], "not committed")
 	}
-	ignored, err := ignoredPaths(ctx, g)
+	ignored, err := inDir.Ignored(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range ignored {
-		if was := w.Furnishings[name]; was != setupsOwn && (was == "" || was != stamp(filepath.Join(w.Path, name))) {
-			losses = append(losses, name+" (ignored by git)")
+		if !holdsNoFile(filepath.Join(dir, name)) {
+			lose(name, "ignored by git")
 		}
 	}
-	adrift, err := g.Text(ctx, "rev-list", "--count", "HEAD", "--not", "--branches", "--tags", "--remotes", w.BaseCommit)
+	unseen, err := Unseen(ctx, inDir, dir)
 	if err != nil {
 		return nil, err
-	} else if adrift != "0" {
-		losses = append(losses, "HEAD (commits that are on no branch)")
 	}
-	// `git submodule` is a script that needs sed and more, which a host may lack.
-	if !hasSubmodules {
-		return losses, nil
+	for _, u := range unseen.Files {
+		lose(u.Path, u.Why)
 	}
-	// A submodule's repository is kept with the worktree, and goes with it.
-	inner, err := g.Text(ctx, "submodule", "--quiet", "foreach", "--recursive",
-		`test -z "$(git rev-list -1 HEAD --branches --glob=refs/stash* --not --remotes --tags; git status --porcelain --ignored)" || echo "$displaypath/ (work in a submodule)"`)
-	return append(losses, strings.FieldsFunc(inner, func(r rune) bool { return r == '\n' })...), err
+
+	for _, name := range unseen.Submodules {
+		sub := filepath.Join(dir, name)
+		// A repository that was cloned in place has no copy among the worktree's modules.
+		if info, err := os.Lstat(filepath.Join(sub, ".git")); err == nil && info.IsDir() {
+			if unpushed, err := hasUnpushed(ctx, g.In(sub)); err != nil {
+				return nil, err
+			} else if unpushed {
+				lose(name+"/", "work in a submodule: commits that are not pushed")
+			}
+		}
+		inner, err := fileLosses(ctx, g, top, path.Join(prefix, name)+"/", isRecoups)
+		if err != nil {
+			return nil, err
+		}
+		losses = append(losses, inner...)
+	}
+	return losses, nil
+}
+
+// holdsNoFile reports whether a path is a directory with nothing but directories below it.
+func holdsNoFile(dir string) bool {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !holdsNoFile(filepath.Join(dir, entry.Name())) })
 }

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/recoup/recoup/internal/git"
 )
@@ -19,21 +17,8 @@ func (w Worktree) adminDir() string {
 	entries, _ := os.ReadDir(filepath.Join(w.CommonDir, "worktrees")) // With no worktrees there is no such folder.
 	for _, entry := range entries {
 		dir := filepath.Join(w.CommonDir, "worktrees", entry.Name())
-		text, _ := os.ReadFile(filepath.Join(dir, "gitdir"))
-		link := filepath.FromSlash(strings.TrimSpace(string(text)))
-		if want := filepath.Join(w.Path, ".git"); link == want || filepath.Join(dir, link) == want {
+		if readPointer(filepath.Join(dir, "gitdir"), "") == filepath.Join(w.Path, ".git") {
 			return dir
-		}
-	}
-	return ""
-}
-
-// holder returns the checkout that has the branch, or "".
-func (w Worktree) holder(ctx context.Context, g git.Git) string {
-	list, _ := g.Text(ctx, "worktree", "list", "--porcelain")
-	for block := range strings.SplitSeq(list, "\n\n") {
-		if lines := strings.Split(block, "\n"); slices.Contains(lines, "branch "+w.ref()) {
-			return strings.TrimPrefix(lines[0], "worktree ")
 		}
 	}
 	return ""
@@ -45,8 +30,8 @@ func (w Worktree) keptModules() string {
 }
 
 // unregister is for a worktree whose directory is gone. A prune would also drop the
-// registrations of disks that are not mounted. Commits that only the registration
-// holds, in a submodule or on a detached HEAD, are first put where they will last.
+// registrations of disks that are not mounted. The submodules' repositories are set
+// aside first. For what else only the registration holds, see Rescue.
 func (w Worktree) unregister(ctx context.Context, g git.Git) error {
 	admin := w.adminDir()
 	if admin == "" {
@@ -54,12 +39,6 @@ func (w Worktree) unregister(ctx context.Context, g git.Git) error {
 	}
 	if err := os.Rename(filepath.Join(admin, "modules"), w.keptModules()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
-	}
-	head := "worktrees/" + filepath.Base(admin) + "/HEAD"
-	if adrift, _ := g.Text(ctx, "rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", w.BaseCommit); adrift != "" {
-		if err := g.Run(ctx, "update-ref", fmt.Sprintf("%s-rescued-%.8s", w.ref(), adrift), adrift); err != nil {
-			return err
-		}
 	}
 	return g.Run(ctx, "worktree", "remove", "--force", "--force", "--", w.Path)
 }
@@ -72,9 +51,25 @@ func (w Worktree) restoreModules() error {
 	return nil
 }
 
-// HasModules reports whether submodules' repositories have outlived the worktree's directory.
-func (w Worktree) HasModules() bool {
-	_, keptErr := os.Stat(w.keptModules())
-	_, err := os.Stat(filepath.Join(w.adminDir(), "modules"))
-	return keptErr == nil || err == nil && w.adminDir() != ""
+// moduleRepositories returns the repositories of the worktree's submodules, which git
+// keeps with its registration, also after `git submodule deinit`.
+func (w Worktree) moduleRepositories() (found []string) {
+	tops := []string{w.keptModules()}
+	if admin := w.adminDir(); admin != "" {
+		tops = append(tops, filepath.Join(admin, "modules"))
+	}
+	for len(tops) > 0 {
+		dir := tops[0]
+		tops = tops[1:]
+		if _, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil {
+			found = append(found, dir)
+			tops = append(tops, filepath.Join(dir, "modules"))
+			continue
+		}
+		entries, _ := os.ReadDir(dir) // Most worktrees have no such folder.
+		for _, entry := range entries {
+			tops = append(tops, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return found
 }

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/redact"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+)
+
+// InspectSources implements MaterializerService.
+func (s *Server) InspectSources(ctx context.Context, req *pb.InspectSourcesRequest) (*pb.InspectSourcesResponse, error) {
+	if err := check(req.GetSources()...); err != nil {
+		return nil, err
+	}
+	env := s.Host.Environments.FindOrOwn(req.GetEnvironmentId())
+	secrets := redact.New(env)
+	faultOf := func(err error) *commonv1.Fault {
+		if err == nil {
+			return nil
+		}
+		return apierr.FaultOf(apierr.Safe(err, secrets))
+	}
+	resp := new(pb.InspectSourcesResponse)
+	for _, source := range req.GetSources() {
+		// A folder has no commit, nor has a source that is not on disk yet.
+		if source.GetCheckout().GetBaseCommit() == "" {
+			continue
+		}
+		found, err := s.Roots.Inspect(ctx, git.New(s.Host.Processes, env, ""), source)
+		if err != nil {
+			return nil, apierr.Safe(err, secrets)
+		}
+		state := &pb.SourceState{SourceId: source.GetId(), Problem: faultOf(found.State.Problem)}
+		resp.States = append(resp.States, state)
+		if state.GetProblem() != nil {
+			continue
+		}
+		state.Checkout = found.State.Update(source)
+		state.CurrentBranch = strings.ToValidUTF8(found.State.Current, "\uFFFD")
+		state.Unfinished = faultOf(found.State.Unfinished())
+		for _, link := range found.Worktree.IntactSetupLinks() {
+			state.SetupLinks = append(state.SetupLinks, []byte(link))
+		}
+	}
+	return resp, nil
+}

@@ -1,0 +1,77 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"regexp"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/sources"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+)
+
+func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Repository, source *pb.Source, asked *pb.Publication) (err error) {
+	k, name := source.GetCheckout(), sources.Name(source)
+	if k.GetBranchTip() == k.GetMergeBase() {
+		p.Op.Notef("%s has no commit of its own to push.", name)
+		return nil
+	}
+	remote := k.GetRemote()
+	// The repository may have been given a remote since the launch, or have renamed it.
+	if remote == "" || tree.URL(ctx, remote) == "" {
+		if remote, err = tree.Remote(ctx); err != nil {
+			return err
+		} else if remote == "" {
+			return apierr.Fault(apierr.PublishFailed, nil, "%s has no remote to push to; add one, or merge the branch %s", source.GetRepository(), k.GetBranch())
+		}
+	}
+	if err := pushBranch(ctx, g, tree, remote, k); err != nil {
+		return err
+	}
+	p.Op.Notef("Pushed %s to %s, as %s.", name, remote, k.GetRemoteBranch())
+	if asked.GetPullRequestTitle() == "" {
+		return nil
+	}
+	err = p.openPullRequest(ctx, source, tree, remote, asked.GetPullRequestTitle())
+	if errors.Is(err, github.ErrNotGitHub) && asked.GetPullRequestOptional() {
+		p.Op.Notef("No pull request was opened for %s: %v.", name, err)
+	} else if err != nil {
+		return apierr.Fault(apierr.PublishFailed, nil, "%s is pushed, but no pull request was opened: %v", name, err)
+	}
+	return nil
+}
+
+// refusal matches the line of `git push --porcelain` for a ref that was not updated.
+var refusal = regexp.MustCompile(`(?m)^!\t\S+\t\[(rejected|remote rejected)\] \((.*)\)$`)
+
+func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, remote string, k *pb.Checkout) error {
+	// A helper that waits for a person is found out here, and not after a transfer's patience.
+	if _, err := g.Remote(ctx, git.Ask, "ls-remote", "--", remote, "HEAD"); err != nil {
+		return tree.RemoteFault(err, remote)
+	}
+	branch := k.GetRemoteBranch()
+	var report string
+	hook, err := g.FindFailedHook(func(g git.Git) (err error) {
+		// The remote's own settings could else make this a forced push of everything.
+		report, err = g.Remote(ctx, git.Transfer, "-c", "remote."+remote+".mirror=false", "push", "--porcelain", "--quiet",
+			"--no-force", "--no-follow-tags", "--recurse-submodules=check", "--", remote, "HEAD:refs/heads/"+branch)
+		return err
+	})
+	refused := refusal.FindStringSubmatch(report)
+	switch {
+	case err == nil:
+		return nil
+	case refused != nil && refused[1] == "remote rejected":
+		return git.Fault(err, apierr.PublishFailed, "the remote refused %s (%s); its output says why", branch, refused[2])
+	case refused != nil:
+		return git.Fault(err, apierr.PublishFailed, "the remote's %s has commits that the task lacks, and a push is never forced; run `%s` in %s first",
+			branch, commands.Join("git", "pull", "--no-rebase", remote, branch), k.GetPath())
+	case hook != "":
+		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the push of %s; mend what it asks for, and push again", hook, branch)
+	}
+	return git.Quote(err, apierr.PublishFailed, "the push of %s failed", branch)
+}

@@ -1,0 +1,82 @@
+package taskroot
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/sources"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/worktree"
+)
+
+// Found is a task's worktree: as it was recorded, and as it is.
+type Found struct {
+	Worktree worktree.Worktree
+	State    worktree.State
+	// UsersCheckout is where its hooks come from.
+	UsersCheckout string
+}
+
+// Inspect finds out what has become of a repository that has been put into a root. It
+// takes no lock, so that reading a task never waits for a long set-up.
+func (r *Roots) Inspect(ctx context.Context, g git.Git, source *pb.Source) (found Found, err error) {
+	k := source.GetCheckout()
+	if sources.IsLink(source) {
+		found.State, err = worktree.InspectLinked(ctx, g, k)
+		return found, err
+	}
+	e, err := r.readEntry(k.GetPath())
+	if err != nil {
+		found.State = worktree.State{Condition: worktree.Foreign, Problem: err}
+		return found, nil
+	}
+	found.Worktree, found.UsersCheckout = *e.Worktree, r.usersCheckout(e)
+	found.State, err = e.Worktree.Inspect(ctx, g, k)
+	return found, err
+}
+
+// SetupLinks returns the links that set-up made in the worktree at path, if that is a task's.
+func (r *Roots) SetupLinks(path string) []string {
+	e, err := r.readEntry(path)
+	if err != nil {
+		return nil
+	}
+	return e.Worktree.IntactSetupLinks()
+}
+
+// readEntry returns the record of the worktree at path.
+func (r *Roots) readEntry(path string) (*entry, error) {
+	dir := filepath.Dir(path)
+	if filepath.Dir(dir) != r.dir {
+		return nil, apierr.Invalid("%s is in no task's root on this host", path)
+	}
+	m, err := atomicfile.Load[manifest](filepath.Join(dir, markerName), formatVersion)
+	if paths.IsMissing(err) {
+		return nil, apierr.Fault(apierr.SourceMissing, nil, "%s has been deleted, or Recoup's record in it has; a prompt or a retry makes a deleted one again", dir)
+	} else if err != nil {
+		return nil, conflict(dir, "has a marker that cannot be read ("+err.Error()+")")
+	}
+	for _, e := range m.Entries {
+		if e.Worktree != nil && e.Worktree.Path == path {
+			return e, nil
+		}
+	}
+	return nil, conflict(path, "is not known to be Recoup's")
+}
+
+// usersCheckout returns the directory that a relative core.hooksPath is read from. A
+// mirror has no checkout of the user's, and so only the hooks in its own directory.
+func (r *Roots) usersCheckout(e *entry) string {
+	if paths.Within(r.repos.Dir, e.Worktree.CommonDir) {
+		return e.Worktree.CommonDir
+	}
+	// The checkout that the task started from may have moved, or been a worktree that is gone.
+	if _, err := readableFolder(e.Origin); err != nil {
+		return filepath.Dir(e.Worktree.CommonDir)
+	}
+	return e.Origin
+}

@@ -1,0 +1,57 @@
+package taskroot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+)
+
+const maxListed = 40
+
+func (rt *root) checkLosses(ctx context.Context, going []*entry, unknown []string, gateOutput [][]byte) error {
+	var built, losses []string
+	for _, path := range gateOutput {
+		built = append(built, string(path))
+	}
+	for _, name := range unknown {
+		losses = append(losses, name+" (in no source)")
+	}
+	for _, e := range going {
+		found, err := rt.lossesOf(ctx, e, built)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			losses = append(losses, fmt.Sprintf("%s (cannot be checked: %s)", e.name(), git.Words(err)))
+		}
+		for _, loss := range found {
+			losses = append(losses, e.name()+"/"+loss)
+		}
+	}
+	if len(losses) == 0 {
+		return nil
+	}
+	if more := len(losses) - maxListed; more > 0 {
+		losses = append(losses[:maxListed], fmt.Sprintf("and %d more", more))
+	}
+	return apierr.New(apierr.WouldLoseWork, "nothing was removed, because this would go with it; commit or move it, or give --force:\n  %s", strings.Join(losses, "\n  "))
+}
+
+func (rt *root) lossesOf(ctx context.Context, e *entry, gateOutput []string) ([]string, error) {
+	if e.Worktree == nil {
+		if _, err := os.Readlink(e.Checkout.GetPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("it is no longer Recoup's link")
+		}
+		return nil, nil
+	}
+	state, err := rt.inspect(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return e.Worktree.Losses(ctx, rt.git, state, gateOutput)
+}

@@ -1,0 +1,143 @@
+package worktree
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/git"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+)
+
+// baseRefs returns the refs that stand for a task's base now: its branch here, and on
+// each remote. If there is none, as after a tag or a deleted branch, the usual defaults do.
+func baseRefs(ctx context.Context, g git.Git, record *pb.Checkout) ([]string, error) {
+	names := [][]string{{"HEAD", "main", "master"}}
+	if branch := record.GetBaseBranch(); branch != "" {
+		names = slices.Insert(names, 0, []string{branch})
+	}
+	for _, group := range names {
+		args := []string{"for-each-ref", "--format=%(refname)"}
+		for _, name := range group {
+			args = append(args, "refs/heads/"+name, "refs/remotes/*/"+name)
+		}
+		listing, err := g.Text(ctx, args...)
+		// A pattern also matches all that is below it.
+		refs := slices.DeleteFunc(strings.Fields(listing), func(ref string) bool {
+			return !slices.ContainsFunc(group, func(name string) bool { return strings.HasSuffix(ref, "/"+name) })
+		})
+		if len(refs) > 0 || err != nil {
+			return refs, err
+		}
+	}
+	return nil, nil
+}
+
+// mergeBase returns the newest commit of the base that head has, so that what
+// lies beyond it is the task's own work.
+func mergeBase(ctx context.Context, g git.Git, record *pb.Checkout, head string) (string, error) {
+	start := record.GetBaseCommit()
+	if head == "" || head == start {
+		return start, nil
+	}
+	tips, err := baseRefs(ctx, g, record)
+	if err != nil {
+		return "", err
+	}
+	// A task that goes on from a remote's branch may have pulled more of it.
+	if ref := record.GetBaseRef(); ref != "" && !slices.Contains(tips, ref) {
+		if exists, _ := g.Holds(ctx, "show-ref", "--quiet", "--verify", ref); exists {
+			tips = append(tips, ref)
+		}
+	}
+	listing, err := g.Lookup(ctx, append([]string{"merge-base", "--all", head, start}, tips...)...)
+	if err != nil {
+		return "", err
+	}
+	// There are two once a base is merged that lacks the start. From the start, all of that would show.
+	found := slices.DeleteFunc(strings.Fields(listing), func(commit string) bool { return commit == start })
+	if len(found) == 0 {
+		return start, nil
+	}
+	return beforeOwnWork(ctx, g, found[0], start)
+}
+
+// madeHere matches what a checkout's reflog says of a commit that was made in it.
+var madeHere = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|merge|continue)\):|^(merge|pull)[^:]*: Merge made by`)
+
+// beforeOwnWork steps back from a commit of the base over the commits that were made in
+// this checkout. The base has those once the work has been merged into it, or pushed.
+func beforeOwnWork(ctx context.Context, g git.Git, commit, start string) (string, error) {
+	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--")
+	own := map[string]bool{}
+	for _, entry := range entries {
+		if id, reason, _ := strings.Cut(entry, " "); madeHere.MatchString(reason) {
+			own[id] = true
+		}
+	}
+	if !own[commit] || err != nil {
+		return commit, err
+	}
+
+	// Children come before their parents, so one pass follows every line of own commits.
+	history, err := g.Text(ctx, "rev-list", "--topo-order", "--parents", commit, "--not", start, "--")
+	if err != nil {
+		return "", err
+	}
+	frontier := []string{commit}
+	for line := range strings.Lines(history) {
+		ids := strings.Fields(line)
+		if own[ids[0]] && slices.Contains(frontier, ids[0]) {
+			frontier = slices.DeleteFunc(frontier, func(id string) bool { return id == ids[0] })
+			frontier = append(frontier, ids[1:]...)
+		}
+	}
+	if len(frontier) == 0 {
+		return start, nil
+	}
+	newest, err := g.Text(ctx, append([]string{"merge-base", "--independent"}, frontier...)...)
+	first, _, _ := strings.Cut(newest, "\n")
+	return first, err
+}
+
+// baseWithWork returns the ref of the base that has all the work up to tip, or "".
+func baseWithWork(ctx context.Context, g git.Git, record *pb.Checkout, branch, tip string) (string, error) {
+	refs, err := baseRefs(ctx, g, record)
+	if err != nil {
+		return "", err
+	}
+	for _, ref := range refs {
+		if ref == "refs/heads/"+branch {
+			continue
+		}
+		merged, err := g.Holds(ctx, "merge-base", "--is-ancestor", tip, ref)
+		if err != nil {
+			return "", err
+		}
+		if merged || hasSameChanges(ctx, g, ref, tip) {
+			return ref, nil
+		}
+	}
+	return "", nil
+}
+
+// hasSameChanges reports whether merging tip into ref is known to change nothing, as
+// after a squash or a rebase. Git before 2.38 cannot tell, and the answer is then no.
+func hasSameChanges(ctx context.Context, g git.Git, ref, tip string) bool {
+	// Commits that cancel out would pass, although no other branch has ever had them.
+	if unchanged, err := g.Holds(ctx, "diff", "--quiet", "--no-ext-diff", ref+"..."+tip, "--"); unchanged || err != nil {
+		return false
+	}
+	// A driver such as "ours" drops one side's changes, and calls that a clean merge.
+	drivers, err := g.Lookup(ctx, "config", "--name-only", "--get-regexp", `^merge\..*\.driver$`)
+	if err != nil {
+		return false
+	}
+	for driver := range strings.Lines(drivers) {
+		g = g.WithSetting(strings.TrimSpace(driver), "false")
+	}
+	merged, mergeErr := g.Text(ctx, "merge-tree", "--write-tree", ref, tip)
+	present, err := g.Text(ctx, "rev-parse", ref+"^{tree}")
+	return mergeErr == nil && err == nil && merged == present
+}

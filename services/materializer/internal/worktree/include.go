@@ -1,0 +1,84 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+)
+
+const (
+	includeFile     = ".worktreeinclude"
+	maxIncludeBytes = 2 << 30
+)
+
+// include copies the files that the checkout both ignores and names in includeFile.
+func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *repository.Repository) (bool, error) {
+	if _, err := os.Stat(filepath.Join(repo.Checkout, includeFile)); err != nil || repo.Checkout == "" {
+		return false, nil
+	}
+	g := repo.Git().In(repo.Checkout)
+	named, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+includeFile)
+	if err != nil {
+		return false, git.Quote(err, apierr.SetupFailed, "git cannot read %s in %s", includeFile, repo.Checkout)
+	}
+	var ignored strings.Builder
+	if err := g.Pipe(ctx, strings.NewReader(named), &ignored, "check-ignore", "-z", "--stdin"); err != nil && git.ExitCode(err) != 1 {
+		return false, err
+	}
+	to, err := os.OpenRoot(w.Path)
+	if err != nil {
+		return false, err
+	}
+	defer to.Close()
+	var files, size int64
+	for name := range strings.FieldsFuncSeq(ignored.String(), func(r rune) bool { return r == 0 }) {
+		from := filepath.Join(repo.Checkout, name)
+		info, err := os.Lstat(from)
+		if err != nil {
+			continue // It has just been deleted.
+		}
+		if size += info.Size(); size > maxIncludeBytes {
+			return false, apierr.Fault(apierr.SetupFailed, nil, "%s names over 2 GiB of files; name less, and let --setup make the rest", includeFile)
+		}
+		// A file that the base has stays as it is.
+		if err := copyInto(to, name, from, info); err != nil && !errors.Is(err, fs.ErrExist) {
+			return false, fmt.Errorf("copying what %s names: %w", includeFile, err)
+		}
+		files++
+	}
+	op.Notef("%s names %d of the ignored files, which are now in the worktree.", includeFile, files)
+	return files > 0, nil
+}
+
+func copyInto(root *os.Root, name, from string, info fs.FileInfo) error {
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	if target, err := os.Readlink(from); err == nil {
+		return root.Symlink(target, name)
+	} else if !info.Mode().IsRegular() {
+		return nil
+	}
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Close())
+}

@@ -1,0 +1,102 @@
+package worktree
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/operation"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+// A lock file that a killed git leaves does not say whose it is. So Recoup takes the
+// index's lock itself, with these words in it, and lets git work on a copy of the index.
+var lockText = []byte("recoup index lock, version 1\n")
+
+// indexFiles are the files of that scheme, in a worktree's git directory.
+type indexFiles struct {
+	index, lock string
+	// draft is the copy, and stagedLock is the lock before it is put in place.
+	draft, stagedLock string
+}
+
+func indexFilesIn(gitDir string) indexFiles {
+	return indexFiles{
+		index:      filepath.Join(gitDir, "index"),
+		lock:       filepath.Join(gitDir, "index.lock"),
+		draft:      filepath.Join(gitDir, "recoup-index"),
+		stagedLock: filepath.Join(gitDir, "recoup-lock"),
+	}
+}
+
+// WithIndex locks the worktree's index while work changes it with the Git that it is given.
+func (s State) WithIndex(g git.Git, work func(git.Git) error) error {
+	f := indexFilesIn(s.GitDir)
+	if err := atomicfile.Write(f.stagedLock, lockText); err != nil {
+		return err
+	}
+	// A link appears with its text or not at all, and fails if the name is taken.
+	if err := os.Link(f.stagedLock, f.lock); errors.Is(err, fs.ErrExist) {
+		return apierr.Fault(apierr.PublishFailed, nil,
+			"the index of %s is locked, and not by Recoup; let the git that is working there finish, or if none is, run: %s", filepath.Base(s.Path), commands.Join("rm", f.lock))
+	} else if err != nil {
+		return err
+	}
+	failpoint.At("amid index lock")
+	err := f.copyIndex()
+	if err == nil {
+		err = work(g.With("GIT_INDEX_FILE=" + f.draft))
+	}
+	return errors.Join(err, f.unlock())
+}
+
+// copyIndex gives the copy its name only once it is whole, since unlock trusts whatever has that name.
+func (f indexFiles) copyIndex() error {
+	partial := f.draft + ".partial"
+	if err := git.CopyIndex(f.index, partial); errors.Is(err, fs.ErrNotExist) {
+		return os.RemoveAll(f.draft) // Git makes a new one.
+	} else if err != nil {
+		return err
+	}
+	return os.Rename(partial, f.draft)
+}
+
+// unlock makes the copy the index. Git replaces the copy in one step, so it is whole
+// wherever git was stopped, and it agrees with any commit that git has made.
+func (f indexFiles) unlock() error {
+	if err := os.Rename(f.draft, f.index); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	failpoint.At("amid index unlock")
+	for _, file := range []string{f.draft + ".lock", f.draft + ".partial", f.stagedLock, f.lock} {
+		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ClearOwnLock finishes a WithIndex that was killed. The caller must have the
+// worktree to itself. Anybody else's lock stays.
+func (w Worktree) ClearOwnLock(op *operation.Op) error {
+	admin := w.adminDir()
+	if admin == "" {
+		return nil
+	}
+	f := indexFilesIn(admin)
+	if text, _ := os.ReadFile(f.lock); !bytes.Equal(text, lockText) {
+		return nil
+	}
+	if err := f.unlock(); err != nil {
+		return err
+	}
+	op.Healf(commonv1.HealKind_HEAL_KIND_GIT_LOCK, "a commit of Recoup's was cut off in %s, and the lock that it left on the index was cleared.", filepath.Base(w.Path))
+	return nil
+}

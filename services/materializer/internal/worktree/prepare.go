@@ -1,0 +1,190 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/proc"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	"github.com/recoup/recoup/services/materializer/internal/repository"
+)
+
+// Preparation is what it takes to make a fresh worktree ready to use.
+type Preparation struct {
+	Op    *operation.Op
+	Procs *proc.Supervisor
+	Repo  *repository.Repository
+	// UsersCheckout is where hooks come from.
+	UsersCheckout string
+	// Setup may be nil.
+	Setup *commonv1.Command
+}
+
+// Prepare adds the submodules and the included files, runs the user's post-checkout
+// hook and then the set-up command, and records what all that has put there.
+func (w *Worktree) Prepare(ctx context.Context, p Preparation) error {
+	g := git.New(p.Procs, p.Op.Env, w.Path)
+	name := filepath.Base(w.Path)
+	if err := w.initSubmodules(ctx, g, p.Repo); git.ExitCode(err) > 0 || errors.Is(err, git.ErrNoAnswer) {
+		p.Op.Notef("Warning: not every submodule of %s is checked out: %s", name, clip.Head(err.Error(), 600))
+	} else if err != nil {
+		return err
+	}
+	if w.lacksLFS(ctx, g) {
+		p.Op.Notef("Warning: %s uses Git LFS, which git is not set up for, so its large files are only pointers. `git lfs install` sets it up.", name)
+	}
+	included, err := w.include(ctx, p.Op, p.Repo)
+	if err != nil {
+		return err
+	}
+	hook, err := w.postCheckoutHook(ctx, g, p.UsersCheckout)
+	if err != nil {
+		return err
+	}
+	w.Prepared, w.SetupLinks = nil, nil
+	if !included && hook == nil && p.Setup == nil {
+		return nil
+	}
+
+	copied, err := g.Ignored(ctx)
+	if err != nil {
+		return err
+	}
+	if hook != nil {
+		if _, err := w.run(ctx, p, hook); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			p.Op.Notef("Warning: your post-checkout hook failed in %s (%v). The task goes on.", name, err)
+		}
+	}
+	if p.Setup != nil {
+		p.Op.Notef("Set-up: %s", commands.Redacted(p.Setup, p.Op.Env))
+		if output, err := w.run(ctx, p, p.Setup); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			return apierr.Fault(apierr.SetupFailed, output, "the set-up command failed in %s (%v); mend what it needs", name, err)
+		}
+	}
+	return w.recordPrepared(ctx, g, copied)
+}
+
+func (w *Worktree) initSubmodules(ctx context.Context, g git.Git, repo *repository.Repository) error {
+	if _, err := os.Lstat(filepath.Join(w.Path, ".gitmodules")); err != nil {
+		return nil
+	}
+	// This writes to the repository's one config file.
+	if err := repo.Locked(ctx, func(git.Git) error { return g.Run(ctx, "submodule", "--quiet", "init") }); err != nil {
+		return err
+	}
+	_, err := g.WithoutHooks().Remote(ctx, git.Transfer, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--jobs=4")
+	return err
+}
+
+func (w *Worktree) lacksLFS(ctx context.Context, g git.Git) bool {
+	attributes, _ := os.ReadFile(filepath.Join(w.Path, ".gitattributes"))
+	return bytes.Contains(attributes, []byte("filter=lfs")) && g.Run(ctx, "config", "--get-regexp", `^filter\.lfs\.(process|smudge)$`) != nil
+}
+
+// postCheckoutHook returns the call that `git worktree add` would make, or nil if there is no hook.
+func (w *Worktree) postCheckoutHook(ctx context.Context, g git.Git, usersCheckout string) (*commonv1.Command, error) {
+	hooks, err := w.UsersHooks(ctx, g, usersCheckout)
+	if err != nil {
+		return nil, err
+	}
+	hook := filepath.Join(hooks.Dir, "post-checkout")
+	if _, err := exec.LookPath(hook); err != nil {
+		return nil, nil // Git too passes over a hook that is missing or not executable.
+	}
+	head, err := g.Text(ctx, "rev-parse", "HEAD")
+	noCommit := strings.Repeat("0", len(head))
+	// Through a shell, a script with no #! line runs too, as it does under git.
+	return &commonv1.Command{Line: commands.Join(hook, noCommit, head, "1")}, err
+}
+
+// run runs a command of the user's in the worktree, and returns the end of its output.
+func (w *Worktree) run(ctx context.Context, p Preparation, command *commonv1.Command) ([]byte, error) {
+	argv := command.GetArgv()
+	if command.GetLine() != "" {
+		argv = proc.Shell(command.GetLine())
+	}
+	tail := clip.NewBuffer(0, 8<<10)
+	out := commands.Redactor(command, p.Op.Env).NewWriter(io.MultiWriter(tail, p.Op.Output(1<<20)))
+	limit := commands.Timeout(command.GetTimeout())
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	state, err := p.Procs.Run(limited, proc.Spec{Argv: argv, Dir: w.Path, Env: p.Op.Env, Stdout: out, Stderr: out})
+	err = errors.Join(err, out.Flush())
+	if limited.Err() != nil {
+		err = fmt.Errorf("it took longer than %v", limit)
+	} else if err == nil && !state.Success() {
+		err = errors.New(state.String())
+	}
+	return tail.Bytes(), err
+}
+
+// setupsOwn is the stamp of a directory that set-up has made, such as node_modules.
+// It stays set-up's whatever goes into it.
+const setupsOwn = "made by set-up"
+
+// recordPrepared notes what is Recoup's own. copied are the ignored paths that came from the user's checkout.
+func (w *Worktree) recordPrepared(ctx context.Context, g git.Git, copied []string) error {
+	ignored, err := g.Ignored(ctx)
+	if err != nil {
+		return err
+	}
+	w.Prepared = map[string]string{}
+	for _, name := range ignored {
+		if strings.HasSuffix(name, "/") && !slices.Contains(copied, name) {
+			w.Prepared[name] = setupsOwn
+		} else {
+			w.Prepared[name] = stamp(filepath.Join(w.Path, name))
+		}
+	}
+	// A pattern such as "node_modules/" ignores a folder, and not a link to one.
+	untracked, err := g.Untracked(ctx)
+	w.SetupLinks = map[string]string{}
+	for _, name := range untracked {
+		if target, err := os.Readlink(filepath.Join(w.Path, name)); err == nil {
+			w.SetupLinks[name] = target
+		}
+	}
+	return err
+}
+
+// IntactSetupLinks returns the links that set-up made and that nobody has changed since.
+func (w Worktree) IntactSetupLinks() (names []string) {
+	for name, target := range w.SetupLinks {
+		if now, _ := os.Readlink(filepath.Join(w.Path, name)); now == target {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// stamp changes when a file at or below a path is added or edited.
+func stamp(top string) string {
+	sum := sha256.New()
+	_ = filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return fmt.Sprintf("%.8x", sum.Sum(nil))
+}
