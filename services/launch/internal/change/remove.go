@@ -39,6 +39,11 @@ func (all *Changes) Detach(ctx context.Context, call Call, req *pb.DetachSourceR
 
 // Remove removes a task and its root.
 func (all *Changes) Remove(ctx context.Context, call Call, force bool) (*pb.Task, error) {
+	current, err := all.makeRoom(ctx, call, force)
+	if err != nil {
+		return nil, err
+	}
+	call.Task = current
 	return all.run(ctx, call, func(ctx context.Context, c *change) error {
 		// A task must not be kept for ever by a host that it never reached, or that is gone.
 		if err := c.lease(ctx, false, false); err != nil && isUnreachable(err) && (force || c.Task.GetRootPath() == "") {
