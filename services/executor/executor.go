@@ -56,7 +56,7 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 		return nil, err
 	}
 	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)
-	if e.commands, err = command.Open(in("briefs"), h); err != nil {
+	if e.commands, err = command.Open(in("briefs"), h, built); err != nil {
 		return nil, err
 	}
 	e.patches, err = patch.Open(r.Dir(service.Executor), h, leases, r.Home)

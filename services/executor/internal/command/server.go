@@ -17,6 +17,7 @@ import (
 	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/clip"
 	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/ids"
@@ -25,6 +26,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/llm"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
@@ -40,11 +42,12 @@ type Server struct {
 	executorv1.UnimplementedCommandServiceServer
 	briefs string
 	host   *host.Host
+	built  *gateoutput.Table
 }
 
 // Open returns a server that keeps the briefs of running commands in dir.
-func Open(dir string, h *host.Host) (*Server, error) {
-	return &Server{briefs: dir, host: h}, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
+func Open(dir string, h *host.Host, built *gateoutput.Table) (*Server, error) {
+	return &Server{briefs: dir, host: h, built: built}, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
 }
 
 // AskModel implements CommandService.
@@ -104,6 +107,12 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 		if err := op.PassPointOfNoReturn(apierr.Fault(apierr.TurnInterrupted, nil, "the host stopped during the command")); err != nil {
 			return nil, err
 		}
+	}
+
+	// Of a task's commands, only its gate runs outside a scratch copy.
+	if taskID := req.GetOperation().GetTaskId(); taskID != "" && req.GetScratch() == nil {
+		done := s.built.Watch(ctx, git.New(s.host.Processes, op.Env, ""), taskID)
+		defer done()
 	}
 
 	kept := clip.NewBuffer(headBytes, tailBytes)

@@ -65,6 +65,7 @@ func borrow(ctx context.Context, g git.Git, repo survey.Repository, gitDir strin
 		}
 	}
 	return errors.Join(err, listErr,
+		g.CopyFilterKeys(ctx, repo.CommonDir, gitDir),
 		copyIfPresent(repo.GitDir, gitDir, own...),
 		copyIfPresent(repo.CommonDir, gitDir, "shallow", "info/exclude", "info/attributes"))
 }
