@@ -24,6 +24,23 @@ linters:
           deny:
             - pkg: github.com/recoup/recoup/services
               desc: shared packages know nothing of the services
+        control-never-touches-a-host:
+          files: ["**/internal/control/**", "**/services/launch/**", "**/services/recovery/**"]
+          deny:
+            - pkg: github.com/recoup/recoup/internal/host
+              desc: the control plane reaches a host only through proto/
+        hosts-never-call-back:
+          files: ["**/internal/host/**", "**/services/executor/**", "**/services/materializer/**"]
+          deny:
+            - pkg: github.com/recoup/recoup/internal/control
+              desc: a host knows nothing of the control plane
+        model-and-base-stand-alone:
+          files: ["**/internal/model/**", "**/internal/base/**"]
+          deny:
+            - pkg: github.com/recoup/recoup/internal/control
+              desc: model and base are used on both sides, and so import neither
+            - pkg: github.com/recoup/recoup/internal/host
+              desc: model and base are used on both sides, and so import neither
         launch:
           files: ["**/services/launch/**"]
           list-mode: lax

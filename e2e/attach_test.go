@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	_ "modernc.org/sqlite"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/testenv"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"

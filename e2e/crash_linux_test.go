@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/testenv"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/npmregistry"
+	"github.com/recoup/recoup/internal/host/npmregistry"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

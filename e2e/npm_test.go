@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )

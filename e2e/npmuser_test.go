@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/npmregistry"
+	"github.com/recoup/recoup/internal/host/npmregistry"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

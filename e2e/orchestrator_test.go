@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/testenv"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )

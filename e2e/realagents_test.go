@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

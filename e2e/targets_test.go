@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/recoup/recoup/internal/npmregistry"
+	"github.com/recoup/recoup/internal/host/npmregistry"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/cli"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/server/service"
 	"github.com/recoup/recoup/services/executor"
 	"github.com/recoup/recoup/services/launch"
 	"github.com/recoup/recoup/services/materializer"

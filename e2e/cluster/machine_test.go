@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -12,7 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/npmregistry"
+	"github.com/recoup/recoup/internal/host/npmregistry"
 )
 
 func main() {

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 

@@ -9,10 +9,10 @@ import (
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/diskspace"
+	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/proc"
-	"github.com/recoup/recoup/internal/statedir"
+	"github.com/recoup/recoup/internal/server/diskspace"
+	"github.com/recoup/recoup/internal/server/statedir"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/host/git"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 )
 
 // Need returns a program's path, or skips the test by its name. With

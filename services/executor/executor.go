@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/host"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/server/service"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/cache"
 	"github.com/recoup/recoup/services/executor/internal/command"

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/server/service"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/api"
 	"github.com/recoup/recoup/services/materializer/internal/repository"

@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/durable"
-	"github.com/recoup/recoup/internal/records"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/control/durable"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/server/service"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/api"
 	"github.com/recoup/recoup/services/recovery/internal/saga"

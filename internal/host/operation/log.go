@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/failpoint"
-	"github.com/recoup/recoup/internal/notify"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/base/notify"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -5,9 +5,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/metrics"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/server/metrics"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -15,12 +15,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/callers"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/failpoint"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/callers"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/recoup/recoup/internal/database"
+	"github.com/recoup/recoup/internal/control/database"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

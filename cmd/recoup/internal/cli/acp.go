@@ -14,14 +14,14 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/cmd/recoup/internal/relay"
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/proc"
-	"github.com/recoup/recoup/internal/redact"
-	"github.com/recoup/recoup/internal/statedir"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/server/statedir"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

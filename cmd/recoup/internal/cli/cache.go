@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/proc"
-	"github.com/recoup/recoup/internal/statedir"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/server/statedir"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )

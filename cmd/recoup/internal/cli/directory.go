@@ -5,9 +5,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/sources"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 

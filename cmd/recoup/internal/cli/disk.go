@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/diskspace"
-	"github.com/recoup/recoup/internal/rpc"
-	"github.com/recoup/recoup/internal/statedir"
+	"github.com/recoup/recoup/internal/server/diskspace"
+	"github.com/recoup/recoup/internal/server/rpc"
+	"github.com/recoup/recoup/internal/server/statedir"
 )
 
 const diskCheckEvery = time.Second

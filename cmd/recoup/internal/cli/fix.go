@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

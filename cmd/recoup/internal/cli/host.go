@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
-	"github.com/recoup/recoup/internal/service"
-	"github.com/recoup/recoup/internal/transport"
+	"github.com/recoup/recoup/internal/control/transport"
+	"github.com/recoup/recoup/internal/server/service"
 )
 
 // hostCommand is what another Recoup runs here, through ssh or docker.

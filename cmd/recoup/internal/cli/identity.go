@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 

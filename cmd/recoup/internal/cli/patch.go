@@ -10,11 +10,11 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/fixpolicy"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
+	"github.com/recoup/recoup/internal/server/rpc"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

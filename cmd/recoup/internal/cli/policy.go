@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/fixpolicy"
-	"github.com/recoup/recoup/internal/models"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
+	"github.com/recoup/recoup/internal/model/models"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/follow"
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/buildinfo"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/buildinfo"
+	"github.com/recoup/recoup/internal/server/service"
 )
 
 // exitStatus ends a command that has said all there is to say.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/server/service"
 )
 
 func (a *app) serveCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )

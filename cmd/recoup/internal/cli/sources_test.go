@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

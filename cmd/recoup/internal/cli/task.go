@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )

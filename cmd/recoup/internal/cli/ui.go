@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/monitor"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/rpc"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/server/rpc"
+	"github.com/recoup/recoup/internal/server/service"
 )
 
 type uiOptions struct {

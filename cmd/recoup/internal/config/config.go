@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/model/agents"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/sources"
 )
 
 // For returns the defaults for work in a directory, or on a URL. The nearest entry wins, key by key.

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/model/sources"
 )
 
 // checkKeys names a key that the type does not have, with its line and the

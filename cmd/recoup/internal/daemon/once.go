@@ -11,10 +11,10 @@ import (
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/rmtree"
-	"github.com/recoup/recoup/internal/service"
-	"github.com/recoup/recoup/internal/statedir"
-	"github.com/recoup/recoup/internal/telemetry"
+	"github.com/recoup/recoup/internal/base/rmtree"
+	"github.com/recoup/recoup/internal/server/service"
+	"github.com/recoup/recoup/internal/server/statedir"
+	"github.com/recoup/recoup/internal/server/telemetry"
 )
 
 // Once runs recovery and the executor in this process, on state that stop removes.

@@ -13,10 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/buildinfo"
-	"github.com/recoup/recoup/internal/rpc"
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/buildinfo"
+	"github.com/recoup/recoup/internal/server/rpc"
+	"github.com/recoup/recoup/internal/server/service"
 	daemonv1 "github.com/recoup/recoup/pkg/api/daemon/v1"
 )
 

@@ -8,10 +8,10 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/config"
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/proc"
-	"github.com/recoup/recoup/internal/statedir"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/server/statedir"
 )
 
 // Finding is the result of one check.

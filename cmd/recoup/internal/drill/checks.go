@@ -10,9 +10,9 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/redact"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/server/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"

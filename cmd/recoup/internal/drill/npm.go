@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/npmregistry"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/host/npmregistry"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/redact"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

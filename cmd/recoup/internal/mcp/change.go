@@ -5,11 +5,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/rpc"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"

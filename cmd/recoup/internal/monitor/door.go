@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/server/rpc"
 )
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"

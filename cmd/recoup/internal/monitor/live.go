@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/rpc"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

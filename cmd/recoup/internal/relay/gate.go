@@ -4,7 +4,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/base/clip"
 )
 
 // gate holds an agent's stderr back until it has answered, so that a start that

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/npmruntime"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 // Relay serves one editor.

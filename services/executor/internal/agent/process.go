@@ -15,8 +15,8 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/proc"
 )
 
 // Client is what an agent can ask of Recoup.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/recoup/recoup/internal/buildinfo"
-	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/server/buildinfo"
 )
 
 // ACP's error codes.

@@ -4,10 +4,10 @@ package cache
 import (
 	"context"
 
-	"github.com/recoup/recoup/internal/agents"
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/host"
-	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/host/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

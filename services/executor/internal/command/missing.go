@@ -6,8 +6,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 // shellNotFound is the shell's exit code for a program that it cannot find.

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 

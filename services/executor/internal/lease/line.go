@@ -3,7 +3,7 @@ package lease
 import (
 	"slices"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

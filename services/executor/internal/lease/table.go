@@ -12,13 +12,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/callers"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/notify"
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/notify"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/callers"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/models"
-	"github.com/recoup/recoup/internal/redact"
-	"github.com/recoup/recoup/internal/webclient"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/base/webclient"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/models"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

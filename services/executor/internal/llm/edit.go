@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/base/redact"
 )
 
 // edit replaces one piece of a file, so that what the model was not shown, a

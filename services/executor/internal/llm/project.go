@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/host/git"
 )
 
 const (

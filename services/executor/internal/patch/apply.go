@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"

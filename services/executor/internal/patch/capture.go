@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/commands"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"

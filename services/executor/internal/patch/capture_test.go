@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
 )

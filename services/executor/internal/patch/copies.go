@@ -3,8 +3,8 @@ package patch
 import (
 	"context"
 
+	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/ids"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"

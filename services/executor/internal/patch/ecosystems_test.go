@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )

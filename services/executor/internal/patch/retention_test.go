@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/recoup/recoup/internal/apierr"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"

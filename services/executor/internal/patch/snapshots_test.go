@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"

@@ -3,8 +3,8 @@ package repoint
 import (
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

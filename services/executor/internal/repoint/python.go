@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 )
 
 var (

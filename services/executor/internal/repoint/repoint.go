@@ -4,7 +4,7 @@ package repoint
 import (
 	"strings"
 
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/agents"
+	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/model/agents"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 

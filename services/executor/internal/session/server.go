@@ -16,12 +16,12 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/npmruntime"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"

@@ -9,10 +9,10 @@ import (
 	"github.com/coder/acp-go-sdk"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"

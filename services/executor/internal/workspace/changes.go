@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 // A form is a way to write changes.

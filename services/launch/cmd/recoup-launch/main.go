@@ -2,7 +2,7 @@
 package main
 
 import (
-	"github.com/recoup/recoup/internal/service"
+	"github.com/recoup/recoup/internal/server/service"
 	"github.com/recoup/recoup/services/launch"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/control/records"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"

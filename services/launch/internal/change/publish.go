@@ -3,8 +3,8 @@ package change
 import (
 	"context"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"

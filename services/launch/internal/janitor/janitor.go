@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/records"
-	"github.com/recoup/recoup/internal/telemetry"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/telemetry"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/change"

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/launch/internal/store"
 )
 

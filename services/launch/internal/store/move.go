@@ -3,7 +3,7 @@ package store
 import (
 	"time"
 
-	"github.com/recoup/recoup/internal/metrics"
+	"github.com/recoup/recoup/internal/server/metrics"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )

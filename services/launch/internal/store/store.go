@@ -13,9 +13,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/control/database"
+	"github.com/recoup/recoup/internal/control/records"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/control/database"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/internal/testenv/databases"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"

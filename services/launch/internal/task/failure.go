@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/recoup/recoup/internal/apierr"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 const (

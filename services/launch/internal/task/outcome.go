@@ -6,10 +6,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )

@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"

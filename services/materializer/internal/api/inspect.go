@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )

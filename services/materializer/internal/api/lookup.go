@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/redact"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/github"
 )

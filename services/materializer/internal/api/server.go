@@ -7,11 +7,11 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
 	"github.com/recoup/recoup/internal/host"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/publish"

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/sources"
-	"github.com/recoup/recoup/internal/webclient"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/webclient"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 )
 
 const (

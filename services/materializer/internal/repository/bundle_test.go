@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/testenv"
 )
 

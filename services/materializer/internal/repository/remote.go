@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 // Remote returns the remote that the repository's work goes to, or "" if it has none.

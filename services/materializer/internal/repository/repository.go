@@ -16,9 +16,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 )
 
 // Store is what a host keeps about repositories: mirrors of remote ones, and

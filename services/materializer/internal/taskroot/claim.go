@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/failpoint"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )

@@ -4,10 +4,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/sources"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 

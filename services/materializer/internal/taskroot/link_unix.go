@@ -5,7 +5,7 @@ package taskroot
 import (
 	"os"
 
-	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/base/failpoint"
 )
 
 func makeLink(target, path string) error {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/base/rmtree"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/rmtree"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 // Operation is a git command that has stopped half-way. Its value is the command's name.

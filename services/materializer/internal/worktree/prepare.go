@@ -14,12 +14,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 )

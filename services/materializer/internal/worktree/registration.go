@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 )
 
 // adminDir returns where git keeps the worktree's HEAD, index and submodules, or "".

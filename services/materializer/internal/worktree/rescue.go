@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 )
 
 // stray is a commit that only the worktree's registration leads to.

@@ -8,10 +8,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/testenv"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 )

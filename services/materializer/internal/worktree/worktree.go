@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/paths"
-	"github.com/recoup/recoup/internal/rmtree"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/base/rmtree"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 )
 

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"

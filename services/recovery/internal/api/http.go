@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/records"
-	"github.com/recoup/recoup/internal/rpc"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"

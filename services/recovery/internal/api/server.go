@@ -8,12 +8,12 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/fixpolicy"
-	"github.com/recoup/recoup/internal/hostclient"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/records"
-	"github.com/recoup/recoup/internal/telemetry"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
+	"github.com/recoup/recoup/internal/server/telemetry"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"

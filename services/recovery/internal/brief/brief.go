@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/model/commands"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 )

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/recoup/recoup/internal/clip"
+	"github.com/recoup/recoup/internal/base/clip"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

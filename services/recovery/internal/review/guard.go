@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/paths"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/fixpolicy"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/ids"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

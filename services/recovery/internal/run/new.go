@@ -9,13 +9,13 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/commands"
-	"github.com/recoup/recoup/internal/fixpolicy"
-	"github.com/recoup/recoup/internal/hostclient"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

@@ -3,7 +3,7 @@ package saga
 import (
 	"time"
 
-	"github.com/recoup/recoup/internal/metrics"
+	"github.com/recoup/recoup/internal/server/metrics"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 

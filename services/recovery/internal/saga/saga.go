@@ -8,9 +8,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/durable"
-	"github.com/recoup/recoup/internal/hostclient"
+	"github.com/recoup/recoup/internal/control/durable"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
 	"github.com/recoup/recoup/services/recovery/internal/store"

@@ -7,9 +7,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/recoup/recoup/internal/durable"
-	"github.com/recoup/recoup/internal/hostclient"
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/control/durable"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/control/records"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"

@@ -10,11 +10,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/enum"
-	"github.com/recoup/recoup/internal/metrics"
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/control/database"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/metrics"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"

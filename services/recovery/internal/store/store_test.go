@@ -5,9 +5,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/database"
-	"github.com/recoup/recoup/internal/records"
+	"github.com/recoup/recoup/internal/control/database"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/internal/testenv/databases"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/recoup/recoup/internal/atomicfile"
-	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/failpoint"
 )
 
 // Add keeps, durably, all that fill gives to put, which is safe for concurrent

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/recoup/recoup/internal/environ"
-	"github.com/recoup/recoup/internal/git"
-	"github.com/recoup/recoup/internal/proc"
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )

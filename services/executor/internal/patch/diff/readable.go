@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/clip"
-	"github.com/recoup/recoup/internal/redact"
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 

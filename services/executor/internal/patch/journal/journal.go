@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/failpoint"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 	"github.com/recoup/recoup/services/executor/internal/repoint"

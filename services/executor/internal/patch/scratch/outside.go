@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/paths"
 )
 
 // maxStandInBytes is for all the links of one copy.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/recoup/recoup/internal/paths"
+	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 

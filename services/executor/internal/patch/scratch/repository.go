@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )

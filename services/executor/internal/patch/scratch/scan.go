@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"

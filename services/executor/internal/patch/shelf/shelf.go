@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/internal/atomicfile"
+	"github.com/recoup/recoup/internal/base/atomicfile"
 )
 
 // Shelf holds records of one type, in one version of its format.

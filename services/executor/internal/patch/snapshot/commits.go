@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/recoup/recoup/internal/apierr"
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )

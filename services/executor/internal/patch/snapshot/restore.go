@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recoup/recoup/internal/git"
+	"github.com/recoup/recoup/internal/host/git"
 )
 
 // Head is what a repository has checked out. It is zero for a plain directory.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/recoup/recoup/internal/failpoint"
-	"github.com/recoup/recoup/internal/ids"
-	"github.com/recoup/recoup/internal/rmtree"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/rmtree"
 )
 
 // Bin is a directory whose contents are on their way out.

@@ -1,0 +1,30 @@
+// Package ids makes and checks the ids of tasks, runs and what they own.
+package ids
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"regexp"
+
+	"github.com/recoup/recoup/internal/model/apierr"
+)
+
+// New returns 16 random hex digits.
+func New() string {
+	b := make([]byte, 8)
+	rand.Read(b)
+	return hex.EncodeToString(b)
+}
+
+// Short returns the prefix that people are shown.
+func Short(id string) string { return id[:min(len(id), 8)] }
+
+var valid = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
+
+// Check refuses an id that could not serve as a file's name.
+func Check(field, id string) error {
+	if !valid.MatchString(id) {
+		return apierr.Invalid("%s must be 1 to 128 letters, digits, - or _, and begin with a letter or digit", field)
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+// Package proc runs child processes so that none outlives its purpose.
+package proc
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/base/ids"
+)
+
+// TagVariable marks a child and, by inheritance, all that it starts. That
+// finds the ones that left its process group, and those of a killed server.
+const TagVariable = "RECOUP_PROCESS"
+
+// grace is how long a process has between being asked to end and being killed.
+const grace = 2 * time.Second
+
+// Supervisor starts processes on behalf of one state directory.
+type Supervisor struct {
+	prefix string
+}
+
+// NewSupervisor kills what an earlier supervisor of the directory left running.
+// The caller must hold the directory's lock.
+func NewSupervisor(dir string) *Supervisor {
+	s := &Supervisor{prefix: fmt.Sprintf("%.8x.", sha256.Sum256([]byte(dir)))}
+	killTagged(s.prefix)
+	return s
+}
+
+// Standalone returns a supervisor for a command that owns no state directory.
+func Standalone() *Supervisor { return &Supervisor{prefix: ids.New() + "."} }
+
+// Spec says what to run. Streams that are nil are empty or discarded.
+type Spec struct {
+	Argv           []string
+	Dir            string
+	Env            environ.Env
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// KeepHelpers spares what the process leaves running when it ends by
+	// itself, such as git's credential cache or ssh's shared connection.
+	KeepHelpers bool
+}
+
+// name is the program, and its first argument that is a plain word.
+func (s Spec) name() string {
+	i := slices.IndexFunc(s.Argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.ContainsAny(arg, "=/ ") })
+	if i < 0 {
+		return s.Argv[0]
+	}
+	return s.Argv[0] + " " + s.Argv[1+i]
+}
+
+// Process is a running child.
+type Process struct {
+	done  chan struct{}
+	state *os.ProcessState
+	err   error
+}
+
+// Start runs a process until it exits or ctx ends. A program that is not there
+// gives exec.ErrNotFound.
+func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
+	path, err := spec.Env.LookPath(spec.Argv[0], spec.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	tag := s.prefix + ids.New()
+	_, env := spec.Env.ForChild().SplitURLSecrets()
+	cmd := &exec.Cmd{
+		Path: path, Args: spec.Argv, Dir: spec.Dir,
+		Env:   env.With(TagVariable+"="+tag, "PWD="+spec.Dir),
+		Stdin: spec.Stdin, SysProcAttr: Detached(),
+		WaitDelay: grace,
+	}
+	ended := failpoint.Around("run", spec.name())
+	var out pipes
+	err = out.connect(cmd, spec.Stdout, spec.Stderr)
+	if err == nil {
+		err = cmd.Start()
+	}
+	out.closeChildEnds()
+	if err != nil {
+		return nil, errors.Join(err, out.drain())
+	}
+
+	failpoint.At("amid run", spec.name())
+	p := &Process{done: make(chan struct{})}
+	exited := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		terminateGroup(cmd.Process)
+		select {
+		case <-exited:
+		case <-time.After(grace):
+			killGroup(cmd.Process)
+		}
+	})
+	go func() {
+		defer close(p.done)
+		err := cmd.Wait()
+		ended()
+		close(exited)
+		if byItself := stop(); !byItself || !spec.KeepHelpers {
+			killTagged(tag)
+			killGroup(cmd.Process)
+		}
+		p.state, p.err = cmd.ProcessState, out.drain()
+		if p.state == nil {
+			p.err = err
+		}
+	}()
+	return p, nil
+}
+
+// StartPiped is Start for a program that is talked to. The caller closes its ends of the two pipes.
+func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, stdin, stdout *os.File, err error) {
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, stdin.Close())
+	}
+	defer childOut.Close()
+	spec.Stdin, spec.Stdout = childIn, childOut
+	if p, err = s.Start(ctx, spec); err != nil {
+		return nil, nil, nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	return p, stdin, stdout, nil
+}
+
+// Done is closed when the process and its descendants are gone.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns how the process ended. A failing exit is not an error.
+func (p *Process) Wait() (*os.ProcessState, error) {
+	<-p.done
+	return p.state, p.err
+}
+
+// Run is Start and then Wait.
+func (s *Supervisor) Run(ctx context.Context, spec Spec) (*os.ProcessState, error) {
+	p, err := s.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return p.Wait()
+}

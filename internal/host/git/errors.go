@@ -1,0 +1,81 @@
+package git
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/recoup/recoup/internal/model/apierr"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+)
+
+// ExitError is a git command that exited with a code other than 0.
+type ExitError struct {
+	Args   []string
+	Code   int
+	Stderr []byte
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("git %s: exit %d: %s", strings.Join(e.Args, " "), e.Code, bytes.TrimSpace(e.Stderr))
+}
+
+// ExitCode returns the code that err reports, or -1 if it is no ExitError.
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		return exit.Code
+	}
+	return -1
+}
+
+// Said reports whether err is a git command that printed text on its standard error.
+func Said(err error, text string) bool {
+	exit, ok := errors.AsType[*ExitError](err)
+	return ok && bytes.Contains(exit.Stderr, []byte(text))
+}
+
+// Words returns the line in which git says why it failed. That is the first of
+// its complaints, since the later ones are mostly consequences.
+func Words(err error) string {
+	exit, ok := errors.AsType[*ExitError](err)
+	if !ok {
+		return err.Error()
+	}
+	for line := range strings.Lines(string(exit.Stderr)) {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "hint:") || strings.HasPrefix(strings.ToLower(line), "warning:") {
+			continue
+		}
+		line = strings.TrimPrefix(line, "fatal: ")
+		line = strings.TrimPrefix(line, "error: ")
+		return strings.TrimSuffix(line, ".")
+	}
+	if exit.Code < 0 {
+		return "git was killed"
+	}
+	return fmt.Sprintf("git exited with %d and said nothing", exit.Code)
+}
+
+// Fault gives a category to git's own failure, and passes any other error on.
+// It is for a cause that the caller has found. Otherwise use Quote.
+func Fault(err error, category commonv1.FailureCategory, format string, args ...any) error {
+	exit, ok := errors.AsType[*ExitError](err)
+	if !ok {
+		return err
+	}
+	// These are the C library's words. By the time one could look, git has freed the space again.
+	if Said(err, "No space left on device") || Said(err, "Disk quota exceeded") {
+		return apierr.Fault(apierr.DiskFull, exit.Stderr, "the disk is full; free some space")
+	}
+	return apierr.Fault(category, exit.Stderr, format, args...)
+}
+
+// Quote is Fault for a cause that is not known. The message says what failed,
+// and git's own words follow it.
+func Quote(err error, category commonv1.FailureCategory, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return Fault(err, category, "%s: %s", fmt.Sprintf(format, args...), Words(err))
+}
