@@ -94,6 +94,7 @@ func (s *Store[R, E]) List(ctx context.Context, f Filter, page Page) (found []R,
 		if err != nil {
 			return nil, "", err
 		}
+		s.derive(record)
 		found = append(found, record)
 	}
 	return found, "", rows.Err()

@@ -32,6 +32,9 @@ type Schema[R, E proto.Message] struct {
 	Columns func(R) []Column
 	// Stamp gives an event its place in the log.
 	Stamp func(event E, sequence int64, at *timestamppb.Timestamp)
+	// Derive, if set, fills in the fields that follow from the others. It runs on each record
+	// that is read or changed, so one that an earlier release stored has them too.
+	Derive func(R)
 	// Tags, if set, are stored in NOUN_tags when a record is made, for Tagged.
 	Tags func(R) []string
 	// HasFeed numbers the events of all records in one order, for Feed. It takes
@@ -189,6 +192,7 @@ func (s *Store[R, E]) changed(id string) {
 
 // row leaves out the columns that are as before, whose indexes SQLite would write again.
 func (s *Store[R, E]) row(id string, tx *Tx[R, E], before []Column) (names []string, values []any, err error) {
+	s.derive(tx.Record)
 	text, err := s.recent.encode(id, tx.Record)
 	names, values = []string{"record", "last_sequence"}, []any{text, tx.last + int64(len(tx.events))}
 	for _, c := range s.schema.Columns(tx.Record) {
@@ -229,8 +233,17 @@ func (s *Store[R, E]) scan(id string, row database.Row) (record R, last int64, e
 	} else if err != nil {
 		return record, 0, err
 	}
-	record, err = s.recent.decode(id, text)
-	return record, last, err
+	if record, err = s.recent.decode(id, text); err != nil {
+		return record, 0, err
+	}
+	s.derive(record)
+	return record, last, nil
+}
+
+func (s *Store[R, E]) derive(record R) {
+	if s.schema.Derive != nil {
+		s.schema.Derive(record)
+	}
 }
 
 func (s *Store[R, E]) notFound(id string) error {

@@ -271,7 +271,9 @@ type Task struct {
 	// In its latest turn the agent gave no reply, called no tool and changed no file.
 	DidNothing bool `protobuf:"varint,27,opt,name=did_nothing,json=didNothing,proto3" json:"did_nothing,omitempty"`
 	// A file of git settings, on the task's host, that its agent works under.
-	GitConfig     string `protobuf:"bytes,28,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	GitConfig string `protobuf:"bytes,28,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	// Whether the task needs a person, why, and which actions are open.
+	Attention     *v11.Attention `protobuf:"bytes,29,opt,name=attention,proto3" json:"attention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +502,13 @@ func (x *Task) GetGitConfig() string {
 		return x.GitConfig
 	}
 	return ""
+}
+
+func (x *Task) GetAttention() *v11.Attention {
+	if x != nil {
+		return x.Attention
+	}
+	return nil
 }
 
 // A task's conversation with its agent.
@@ -1050,7 +1059,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x9e\t\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xd9\t\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1085,7 +1094,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\vdid_nothing\x18\x1b \x01(\bR\n" +
 	"didNothing\x12\x1d\n" +
 	"\n" +
-	"git_config\x18\x1c \x01(\tR\tgitConfig\"\x88\x01\n" +
+	"git_config\x18\x1c \x01(\tR\tgitConfig\x129\n" +
+	"\tattention\x18\x1d \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\x88\x01\n" +
 	"\vTaskSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
@@ -1187,14 +1197,15 @@ var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 	(*v11.CommandResult)(nil),     // 14: recoup.common.v1.CommandResult
 	(Stage)(0),                    // 15: recoup.launch.v1.Stage
-	(*v11.Agent)(nil),             // 16: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 17: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 18: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 19: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*v11.Activity)(nil),          // 21: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 22: recoup.recovery.v1.LedgerEntry
-	(RecoveryAction)(0),           // 23: recoup.launch.v1.RecoveryAction
+	(*v11.Attention)(nil),         // 16: recoup.common.v1.Attention
+	(*v11.Agent)(nil),             // 17: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 18: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 19: recoup.common.v1.Command
+	(*v12.Policy)(nil),            // 20: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*v11.Activity)(nil),          // 22: recoup.common.v1.Activity
+	(*v12.LedgerEntry)(nil),       // 23: recoup.recovery.v1.LedgerEntry
+	(RecoveryAction)(0),           // 24: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
@@ -1208,31 +1219,32 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	15, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
 	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
 	13, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
-	1,  // 11: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	16, // 12: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	17, // 13: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	18, // 14: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	19, // 15: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	9,  // 16: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	13, // 17: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	20, // 18: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	13, // 19: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 20: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	21, // 21: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	14, // 22: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	22, // 23: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	11, // 24: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	7,  // 25: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	8,  // 26: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	23, // 27: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	15, // 28: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	10, // 29: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	10, // 30: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	16, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
+	1,  // 12: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	17, // 13: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	18, // 14: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	19, // 15: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	20, // 16: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	9,  // 17: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	13, // 18: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	21, // 19: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	13, // 20: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 21: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	22, // 22: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	14, // 23: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	23, // 24: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	11, // 25: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	7,  // 26: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	8,  // 27: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	24, // 28: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	15, // 29: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	10, // 30: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	10, // 31: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

@@ -38,6 +38,7 @@ type RunSummary struct {
 	Directory      string                 `protobuf:"bytes,10,opt,name=directory,proto3" json:"directory,omitempty"`
 	Outcome        Outcome                `protobuf:"varint,11,opt,name=outcome,proto3,enum=recoup.recovery.v1.Outcome" json:"outcome,omitempty"`
 	CreatedAt      *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Attention      *v1.Attention          `protobuf:"bytes,13,opt,name=attention,proto3" json:"attention,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -152,6 +153,13 @@ func (x *RunSummary) GetOutcome() Outcome {
 func (x *RunSummary) GetCreatedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *RunSummary) GetAttention() *v1.Attention {
+	if x != nil {
+		return x.Attention
 	}
 	return nil
 }
@@ -1548,7 +1556,7 @@ var File_recoup_recovery_v1_recovery_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\n" +
-	"!recoup/recovery/v1/recovery.proto\x12\x12recoup.recovery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xb7\x04\n" +
+	"!recoup/recovery/v1/recovery.proto\x12\x12recoup.recovery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xf2\x04\n" +
 	"\n" +
 	"RunSummary\x12\x1d\n" +
 	"\n" +
@@ -1566,7 +1574,8 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	" \x01(\tR\tdirectory\x125\n" +
 	"\aoutcome\x18\v \x01(\x0e2\x1b.recoup.recovery.v1.OutcomeR\aoutcome\x129\n" +
 	"\n" +
-	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xa9\x02\n" +
+	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
+	"\tattention\x18\r \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\xa9\x02\n" +
 	"\x0fStartRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -1725,12 +1734,13 @@ var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(FailureClass)(0),                 // 30: recoup.recovery.v1.FailureClass
 	(*timestamppb.Timestamp)(nil),     // 31: google.protobuf.Timestamp
 	(Outcome)(0),                      // 32: recoup.recovery.v1.Outcome
-	(*Failure)(nil),                   // 33: recoup.recovery.v1.Failure
-	(*Target)(nil),                    // 34: recoup.recovery.v1.Target
-	(*Policy)(nil),                    // 35: recoup.recovery.v1.Policy
-	(*v1.Environment)(nil),            // 36: recoup.common.v1.Environment
-	(*Run)(nil),                       // 37: recoup.recovery.v1.Run
-	(*RunEvent)(nil),                  // 38: recoup.recovery.v1.RunEvent
+	(*v1.Attention)(nil),              // 33: recoup.common.v1.Attention
+	(*Failure)(nil),                   // 34: recoup.recovery.v1.Failure
+	(*Target)(nil),                    // 35: recoup.recovery.v1.Target
+	(*Policy)(nil),                    // 36: recoup.recovery.v1.Policy
+	(*v1.Environment)(nil),            // 37: recoup.common.v1.Environment
+	(*Run)(nil),                       // 38: recoup.recovery.v1.Run
+	(*RunEvent)(nil),                  // 39: recoup.recovery.v1.RunEvent
 }
 var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
 	28, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
@@ -1739,54 +1749,55 @@ var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
 	31, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
 	32, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
 	31, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
-	33, // 6: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
-	34, // 7: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
-	35, // 8: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
-	36, // 9: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
-	37, // 10: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 11: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
-	0,  // 12: recoup.recovery.v1.ListActiveRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	27, // 13: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
-	0,  // 14: recoup.recovery.v1.ListFinishedRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	38, // 15: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	38, // 16: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	37, // 17: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 18: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 19: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 20: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 21: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
-	36, // 22: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	1,  // 23: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
-	3,  // 24: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
-	5,  // 25: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
-	7,  // 26: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
-	9,  // 27: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
-	11, // 28: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
-	13, // 29: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
-	15, // 30: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
-	17, // 31: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
-	19, // 32: recoup.recovery.v1.RecoveryService.BreakFreeze:input_type -> recoup.recovery.v1.BreakFreezeRequest
-	21, // 33: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
-	23, // 34: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
-	25, // 35: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
-	2,  // 36: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
-	4,  // 37: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
-	6,  // 38: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
-	8,  // 39: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
-	10, // 40: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
-	12, // 41: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
-	14, // 42: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
-	16, // 43: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
-	18, // 44: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
-	20, // 45: recoup.recovery.v1.RecoveryService.BreakFreeze:output_type -> recoup.recovery.v1.BreakFreezeResponse
-	22, // 46: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
-	24, // 47: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
-	26, // 48: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
-	36, // [36:49] is the sub-list for method output_type
-	23, // [23:36] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	33, // 6: recoup.recovery.v1.RunSummary.attention:type_name -> recoup.common.v1.Attention
+	34, // 7: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
+	35, // 8: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
+	36, // 9: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
+	37, // 10: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
+	38, // 11: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
+	38, // 12: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
+	0,  // 13: recoup.recovery.v1.ListActiveRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
+	27, // 14: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	0,  // 15: recoup.recovery.v1.ListFinishedRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
+	39, // 16: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	39, // 17: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	38, // 18: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
+	38, // 19: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
+	38, // 20: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
+	38, // 21: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
+	38, // 22: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
+	37, // 23: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	1,  // 24: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
+	3,  // 25: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
+	5,  // 26: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
+	7,  // 27: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
+	9,  // 28: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
+	11, // 29: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
+	13, // 30: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
+	15, // 31: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
+	17, // 32: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
+	19, // 33: recoup.recovery.v1.RecoveryService.BreakFreeze:input_type -> recoup.recovery.v1.BreakFreezeRequest
+	21, // 34: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
+	23, // 35: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
+	25, // 36: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
+	2,  // 37: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
+	4,  // 38: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
+	6,  // 39: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
+	8,  // 40: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
+	10, // 41: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
+	12, // 42: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
+	14, // 43: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
+	16, // 44: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
+	18, // 45: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
+	20, // 46: recoup.recovery.v1.RecoveryService.BreakFreeze:output_type -> recoup.recovery.v1.BreakFreezeResponse
+	22, // 47: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
+	24, // 48: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
+	26, // 49: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
+	37, // [37:50] is the sub-list for method output_type
+	24, // [24:37] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_recovery_proto_init() }

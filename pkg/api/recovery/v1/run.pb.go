@@ -380,7 +380,9 @@ type Run struct {
 	// The fix was taken back by `UndoRun`.
 	Undone bool `protobuf:"varint,19,opt,name=undone,proto3" json:"undone,omitempty"`
 	// The gate's second try, on the unchanged workspace.
-	Recheck       *v1.CommandResult `protobuf:"bytes,20,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	Recheck *v1.CommandResult `protobuf:"bytes,20,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// Whether the run needs a person, why, and which actions are open.
+	Attention     *v1.Attention `protobuf:"bytes,21,opt,name=attention,proto3" json:"attention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,6 +553,13 @@ func (x *Run) GetUndone() bool {
 func (x *Run) GetRecheck() *v1.CommandResult {
 	if x != nil {
 		return x.Recheck
+	}
+	return nil
+}
+
+func (x *Run) GetAttention() *v1.Attention {
+	if x != nil {
+		return x.Attention
 	}
 	return nil
 }
@@ -1379,7 +1388,7 @@ var File_recoup_recovery_v1_run_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xb3\a\n" +
+	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xee\a\n" +
 	"\x03Run\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x17\n" +
@@ -1405,7 +1414,8 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"confirm_by\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tconfirmBy\x12 \n" +
 	"\vtraceparent\x18\x12 \x01(\tR\vtraceparent\x12\x16\n" +
 	"\x06undone\x18\x13 \x01(\bR\x06undone\x129\n" +
-	"\arecheck\x18\x14 \x01(\v2\x1f.recoup.common.v1.CommandResultR\arecheck\"\x9e\x02\n" +
+	"\arecheck\x18\x14 \x01(\v2\x1f.recoup.common.v1.CommandResultR\arecheck\x129\n" +
+	"\tattention\x18\x15 \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\x9e\x02\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1545,13 +1555,14 @@ var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(*Ending)(nil),                // 15: recoup.recovery.v1.Ending
 	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 	(*v1.CommandResult)(nil),      // 17: recoup.common.v1.CommandResult
-	(*v1.Fault)(nil),              // 18: recoup.common.v1.Fault
-	(*v1.Command)(nil),            // 19: recoup.common.v1.Command
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*v1.Agent)(nil),              // 21: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),        // 22: recoup.common.v1.Permissions
-	(*v1.Model)(nil),              // 23: recoup.common.v1.Model
-	(*v1.Patch)(nil),              // 24: recoup.common.v1.Patch
+	(*v1.Attention)(nil),          // 18: recoup.common.v1.Attention
+	(*v1.Fault)(nil),              // 19: recoup.common.v1.Fault
+	(*v1.Command)(nil),            // 20: recoup.common.v1.Command
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*v1.Agent)(nil),              // 22: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),        // 23: recoup.common.v1.Permissions
+	(*v1.Model)(nil),              // 24: recoup.common.v1.Model
+	(*v1.Patch)(nil),              // 25: recoup.common.v1.Patch
 }
 var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	0,  // 0: recoup.recovery.v1.Run.state:type_name -> recoup.recovery.v1.RunState
@@ -1565,35 +1576,36 @@ var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	16, // 8: recoup.recovery.v1.Run.created_at:type_name -> google.protobuf.Timestamp
 	16, // 9: recoup.recovery.v1.Run.confirm_by:type_name -> google.protobuf.Timestamp
 	17, // 10: recoup.recovery.v1.Run.recheck:type_name -> recoup.common.v1.CommandResult
-	1,  // 11: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	17, // 12: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
-	18, // 13: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
-	19, // 14: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
-	9,  // 15: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
-	20, // 16: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	9,  // 17: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
-	19, // 18: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	10, // 19: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	11, // 20: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
-	21, // 21: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	22, // 22: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	20, // 23: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	23, // 24: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
-	20, // 25: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
-	24, // 26: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	13, // 27: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	17, // 28: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	17, // 29: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 30: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	14, // 31: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 32: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 33: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	18, // 34: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	18, // 11: recoup.recovery.v1.Run.attention:type_name -> recoup.common.v1.Attention
+	1,  // 12: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	17, // 13: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
+	19, // 14: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
+	20, // 15: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
+	9,  // 16: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
+	21, // 17: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
+	9,  // 18: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	20, // 19: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	10, // 20: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	11, // 21: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
+	22, // 22: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	23, // 23: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	21, // 24: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	24, // 25: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
+	21, // 26: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
+	25, // 27: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	13, // 28: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	17, // 29: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	17, // 30: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 31: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	14, // 32: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 33: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 34: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	19, // 35: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }

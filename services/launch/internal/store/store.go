@@ -78,7 +78,8 @@ type Store struct {
 func New(db *database.DB) *Store {
 	return &Store{records.New(db, records.Schema[*pb.Task, *pb.TaskEvent]{
 		Noun: "task", HasFeed: true,
-		Tags: func(t *pb.Task) []string { return tags(t.GetSpec().GetLabels()) },
+		Derive: func(t *pb.Task) { t.Attention = task.Attention(t) },
+		Tags:   func(t *pb.Task) []string { return tags(t.GetSpec().GetLabels()) },
 		Columns: func(t *pb.Task) []records.Column {
 			return []records.Column{
 				{Name: "state", Value: enum.Name(t.GetState())},

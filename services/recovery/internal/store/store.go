@@ -36,7 +36,8 @@ type Store struct {
 // New returns a store on a migrated database.
 func New(db *database.DB) *Store {
 	return &Store{records.New(db, records.Schema[*pb.Run, *pb.RunEvent]{
-		Noun: "run",
+		Noun:   "run",
+		Derive: func(r *pb.Run) { r.Attention = run.Attention(r) },
 		Columns: func(r *pb.Run) []records.Column {
 			return []records.Column{
 				{Name: "task_id", Value: r.GetTaskId()},
