@@ -21,13 +21,197 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What a person must do, and may do, about a task or a run.
+// Why a person is needed. Where several hold, the first of them is given.
+type AttentionReason int32
+
+const (
+	AttentionReason_ATTENTION_REASON_UNSPECIFIED AttentionReason = 0
+	// The task has failed, as `active_error` says, and nothing retries it.
+	AttentionReason_ATTENTION_REASON_FAILURE AttentionReason = 1
+	// A restart has lost the variables that the work runs with.
+	AttentionReason_ATTENTION_REASON_ENVIRONMENT AttentionReason = 2
+	// A fix waits to be confirmed or rejected.
+	AttentionReason_ATTENTION_REASON_CONFIRMATION AttentionReason = 3
+	// The agent waits for an answer to one of `questions`.
+	AttentionReason_ATTENTION_REASON_QUESTION AttentionReason = 4
+)
+
+// Enum value maps for AttentionReason.
+var (
+	AttentionReason_name = map[int32]string{
+		0: "ATTENTION_REASON_UNSPECIFIED",
+		1: "ATTENTION_REASON_FAILURE",
+		2: "ATTENTION_REASON_ENVIRONMENT",
+		3: "ATTENTION_REASON_CONFIRMATION",
+		4: "ATTENTION_REASON_QUESTION",
+	}
+	AttentionReason_value = map[string]int32{
+		"ATTENTION_REASON_UNSPECIFIED":  0,
+		"ATTENTION_REASON_FAILURE":      1,
+		"ATTENTION_REASON_ENVIRONMENT":  2,
+		"ATTENTION_REASON_CONFIRMATION": 3,
+		"ATTENTION_REASON_QUESTION":     4,
+	}
+)
+
+func (x AttentionReason) Enum() *AttentionReason {
+	p := new(AttentionReason)
+	*p = x
+	return p
+}
+
+func (x AttentionReason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AttentionReason) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_common_v1_attention_proto_enumTypes[0].Descriptor()
+}
+
+func (AttentionReason) Type() protoreflect.EnumType {
+	return &file_recoup_common_v1_attention_proto_enumTypes[0]
+}
+
+func (x AttentionReason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AttentionReason.Descriptor instead.
+func (AttentionReason) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_common_v1_attention_proto_rawDescGZIP(), []int{0}
+}
+
+// Something that a person can do. On a task, those that are about a run apply
+// to its `run_id`. A client passes over one that it does not know.
+type Action int32
+
+const (
+	Action_ACTION_UNSPECIFIED Action = 0
+	// `WatchTask` or `WatchRun`. Open for as long as the work has not ended.
+	Action_ACTION_WATCH Action = 1
+	// `SupplyEnvironment`.
+	Action_ACTION_SUPPLY_ENVIRONMENT Action = 2
+	// `AnswerTask`, for any of `questions`.
+	Action_ACTION_ANSWER Action = 3
+	// `RecoverTask`, with any of `active_error.recovery_actions`.
+	Action_ACTION_RECOVER Action = 4
+	// `PromptTask`.
+	Action_ACTION_PROMPT Action = 5
+	// `StopTask`, to cancel the work under way.
+	Action_ACTION_STOP Action = 6
+	// `StopTask`, on a task at rest, to drop the prompts that are held.
+	Action_ACTION_DROP_HELD_PROMPTS Action = 7
+	// `DiffTask`.
+	Action_ACTION_DIFF Action = 8
+	// `PublishTask`, with a commit.
+	Action_ACTION_COMMIT Action = 9
+	// `PublishTask`, with a push.
+	Action_ACTION_PUSH Action = 10
+	// `PullTask`, for work that is on another host.
+	Action_ACTION_PULL Action = 11
+	// `RemoveTask`.
+	Action_ACTION_REMOVE Action = 12
+	// `GetRun`.
+	Action_ACTION_SHOW_RUN Action = 13
+	// `ConfirmRun`.
+	Action_ACTION_CONFIRM Action = 14
+	// `RejectRun`.
+	Action_ACTION_REJECT Action = 15
+	// `CancelRun`.
+	Action_ACTION_CANCEL_RUN Action = 16
+	// `UndoRun`.
+	Action_ACTION_UNDO Action = 17
+)
+
+// Enum value maps for Action.
+var (
+	Action_name = map[int32]string{
+		0:  "ACTION_UNSPECIFIED",
+		1:  "ACTION_WATCH",
+		2:  "ACTION_SUPPLY_ENVIRONMENT",
+		3:  "ACTION_ANSWER",
+		4:  "ACTION_RECOVER",
+		5:  "ACTION_PROMPT",
+		6:  "ACTION_STOP",
+		7:  "ACTION_DROP_HELD_PROMPTS",
+		8:  "ACTION_DIFF",
+		9:  "ACTION_COMMIT",
+		10: "ACTION_PUSH",
+		11: "ACTION_PULL",
+		12: "ACTION_REMOVE",
+		13: "ACTION_SHOW_RUN",
+		14: "ACTION_CONFIRM",
+		15: "ACTION_REJECT",
+		16: "ACTION_CANCEL_RUN",
+		17: "ACTION_UNDO",
+	}
+	Action_value = map[string]int32{
+		"ACTION_UNSPECIFIED":        0,
+		"ACTION_WATCH":              1,
+		"ACTION_SUPPLY_ENVIRONMENT": 2,
+		"ACTION_ANSWER":             3,
+		"ACTION_RECOVER":            4,
+		"ACTION_PROMPT":             5,
+		"ACTION_STOP":               6,
+		"ACTION_DROP_HELD_PROMPTS":  7,
+		"ACTION_DIFF":               8,
+		"ACTION_COMMIT":             9,
+		"ACTION_PUSH":               10,
+		"ACTION_PULL":               11,
+		"ACTION_REMOVE":             12,
+		"ACTION_SHOW_RUN":           13,
+		"ACTION_CONFIRM":            14,
+		"ACTION_REJECT":             15,
+		"ACTION_CANCEL_RUN":         16,
+		"ACTION_UNDO":               17,
+	}
+)
+
+func (x Action) Enum() *Action {
+	p := new(Action)
+	*p = x
+	return p
+}
+
+func (x Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_common_v1_attention_proto_enumTypes[1].Descriptor()
+}
+
+func (Action) Type() protoreflect.EnumType {
+	return &file_recoup_common_v1_attention_proto_enumTypes[1]
+}
+
+func (x Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Action.Descriptor instead.
+func (Action) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_common_v1_attention_proto_rawDescGZIP(), []int{1}
+}
+
+// What a person must do, and may do, about a task or a run. Output only. A
+// client shows this, and works none of it out from a state.
 type Attention struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Nothing goes on until a person acts.
-	NeedsPerson   bool `protobuf:"varint,1,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NeedsPerson bool `protobuf:"varint,1,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
+	// Why. Set only with `needs_person`.
+	Reason AttentionReason `protobuf:"varint,2,opt,name=reason,proto3,enum=recoup.common.v1.AttentionReason" json:"reason,omitempty"`
+	// The reason as a sentence, which also serves for a reason that the client
+	// does not know. It may quote a failure's message, so show it as text.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// What the task or the run takes now. A host may still refuse one for what
+	// it finds, such as a removal that would lose work.
+	OpenActions []Action `protobuf:"varint,4,rep,packed,name=open_actions,json=openActions,proto3,enum=recoup.common.v1.Action" json:"open_actions,omitempty"`
+	// The open actions that are worth suggesting, the likeliest first.
+	SuggestedActions []Action `protobuf:"varint,5,rep,packed,name=suggested_actions,json=suggestedActions,proto3,enum=recoup.common.v1.Action" json:"suggested_actions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Attention) Reset() {
@@ -67,13 +251,71 @@ func (x *Attention) GetNeedsPerson() bool {
 	return false
 }
 
+func (x *Attention) GetReason() AttentionReason {
+	if x != nil {
+		return x.Reason
+	}
+	return AttentionReason_ATTENTION_REASON_UNSPECIFIED
+}
+
+func (x *Attention) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Attention) GetOpenActions() []Action {
+	if x != nil {
+		return x.OpenActions
+	}
+	return nil
+}
+
+func (x *Attention) GetSuggestedActions() []Action {
+	if x != nil {
+		return x.SuggestedActions
+	}
+	return nil
+}
+
 var File_recoup_common_v1_attention_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\n" +
-	" recoup/common/v1/attention.proto\x12\x10recoup.common.v1\".\n" +
+	" recoup/common/v1/attention.proto\x12\x10recoup.common.v1\"\x87\x02\n" +
 	"\tAttention\x12!\n" +
-	"\fneeds_person\x18\x01 \x01(\bR\vneedsPersonB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\fneeds_person\x18\x01 \x01(\bR\vneedsPerson\x129\n" +
+	"\x06reason\x18\x02 \x01(\x0e2!.recoup.common.v1.AttentionReasonR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12;\n" +
+	"\fopen_actions\x18\x04 \x03(\x0e2\x18.recoup.common.v1.ActionR\vopenActions\x12E\n" +
+	"\x11suggested_actions\x18\x05 \x03(\x0e2\x18.recoup.common.v1.ActionR\x10suggestedActions*\xb5\x01\n" +
+	"\x0fAttentionReason\x12 \n" +
+	"\x1cATTENTION_REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18ATTENTION_REASON_FAILURE\x10\x01\x12 \n" +
+	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
+	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
+	"\x19ATTENTION_REASON_QUESTION\x10\x04*\xf7\x02\n" +
+	"\x06Action\x12\x16\n" +
+	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
+	"\x19ACTION_SUPPLY_ENVIRONMENT\x10\x02\x12\x11\n" +
+	"\rACTION_ANSWER\x10\x03\x12\x12\n" +
+	"\x0eACTION_RECOVER\x10\x04\x12\x11\n" +
+	"\rACTION_PROMPT\x10\x05\x12\x0f\n" +
+	"\vACTION_STOP\x10\x06\x12\x1c\n" +
+	"\x18ACTION_DROP_HELD_PROMPTS\x10\a\x12\x0f\n" +
+	"\vACTION_DIFF\x10\b\x12\x11\n" +
+	"\rACTION_COMMIT\x10\t\x12\x0f\n" +
+	"\vACTION_PUSH\x10\n" +
+	"\x12\x0f\n" +
+	"\vACTION_PULL\x10\v\x12\x11\n" +
+	"\rACTION_REMOVE\x10\f\x12\x13\n" +
+	"\x0fACTION_SHOW_RUN\x10\r\x12\x12\n" +
+	"\x0eACTION_CONFIRM\x10\x0e\x12\x11\n" +
+	"\rACTION_REJECT\x10\x0f\x12\x15\n" +
+	"\x11ACTION_CANCEL_RUN\x10\x10\x12\x0f\n" +
+	"\vACTION_UNDO\x10\x11B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once
@@ -87,16 +329,22 @@ func file_recoup_common_v1_attention_proto_rawDescGZIP() []byte {
 	return file_recoup_common_v1_attention_proto_rawDescData
 }
 
+var file_recoup_common_v1_attention_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_recoup_common_v1_attention_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_recoup_common_v1_attention_proto_goTypes = []any{
-	(*Attention)(nil), // 0: recoup.common.v1.Attention
+	(AttentionReason)(0), // 0: recoup.common.v1.AttentionReason
+	(Action)(0),          // 1: recoup.common.v1.Action
+	(*Attention)(nil),    // 2: recoup.common.v1.Attention
 }
 var file_recoup_common_v1_attention_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0, // 0: recoup.common.v1.Attention.reason:type_name -> recoup.common.v1.AttentionReason
+	1, // 1: recoup.common.v1.Attention.open_actions:type_name -> recoup.common.v1.Action
+	1, // 2: recoup.common.v1.Attention.suggested_actions:type_name -> recoup.common.v1.Action
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_attention_proto_init() }
@@ -109,13 +357,14 @@ func file_recoup_common_v1_attention_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_attention_proto_rawDesc), len(file_recoup_common_v1_attention_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      2,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_recoup_common_v1_attention_proto_goTypes,
 		DependencyIndexes: file_recoup_common_v1_attention_proto_depIdxs,
+		EnumInfos:         file_recoup_common_v1_attention_proto_enumTypes,
 		MessageInfos:      file_recoup_common_v1_attention_proto_msgTypes,
 	}.Build()
 	File_recoup_common_v1_attention_proto = out.File

@@ -1,14 +1,95 @@
 package task
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/attention"
+	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
-// Attention says whether a task needs a person.
+// Attention says whether a task needs a person, why, and which actions are open.
 func Attention(t *pb.Task) *commonv1.Attention {
-	state := t.GetState()
-	return &commonv1.Attention{
-		NeedsPerson: t.GetWaitingForEnvironment() || state == AwaitingAnswer || state == AwaitingConfirmation || state == Failed || state == Created,
+	open := openActions(t)
+	a := attention.New(open, likelyActions(t, open))
+	switch failure := t.GetActiveError(); {
+	// A failure stays on the task while it is retried, and needs nobody then.
+	case failure != nil && AtRest(t):
+		attention.Need(a, attention.Failure, "The task cannot go on: "+failure.GetMessage())
+	case t.GetStopping():
+		// Whatever it waited for ends with the turn.
+	case open[attention.SupplyEnvironment]:
+		attention.Need(a, attention.Environment, attention.EnvironmentMessage)
+	case open[attention.Confirm]:
+		attention.Need(a, attention.Confirmation, attention.ConfirmationMessage)
+	case open[attention.Answer]:
+		attention.Need(a, attention.Question, "The agent waits for an answer.")
 	}
+	return a
+}
+
+func openActions(t *pb.Task) map[commonv1.Action]bool {
+	atRest := AtRest(t)
+	goingOn := !atRest && !t.GetStopping()
+	fixWaits := goingOn && t.GetState() == AwaitingConfirmation
+	hasWorktree := slices.ContainsFunc(t.GetSources(), isWorktree)
+	return map[commonv1.Action]bool{
+		attention.Watch:             !atRest,
+		attention.SupplyEnvironment: t.GetWaitingForEnvironment(),
+		attention.Answer:            goingOn && len(t.GetQuestions()) > 0,
+		attention.Recover:           atRest && len(t.GetActiveError().GetRecoveryActions()) > 0,
+		attention.Prompt:            len(t.GetPendingTurns())+len(t.GetHeldTurns()) < maxPendingTurns,
+		attention.Stop:              goingOn,
+		attention.DropHeldPrompts:   atRest && len(t.GetHeldTurns()) > 0,
+		attention.Diff:              t.GetWorkspacePath() != "",
+		attention.Commit:            atRest && hasWorktree,
+		attention.Push:              atRest && slices.ContainsFunc(t.GetSources(), isPushable),
+		attention.Pull:              hasWorktree && isRemote(t),
+		attention.Remove:            atRest,
+		attention.ShowRun:           t.GetRunId() != "",
+		attention.Confirm:           fixWaits,
+		attention.Reject:            fixWaits,
+		attention.CancelRun:         fixWaits,
+	}
+}
+
+// likelyActions returns what a person would want next. Those that are not open are dropped later.
+func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action {
+	switch {
+	case open[attention.Answer]:
+		return []commonv1.Action{attention.Answer, attention.Watch}
+	case open[attention.Confirm]:
+		return []commonv1.Action{attention.ShowRun, attention.Confirm, attention.Reject, attention.CancelRun}
+	case !AtRest(t):
+		return []commonv1.Action{attention.Watch, attention.Stop}
+	}
+
+	failure := t.GetActiveError()
+	likely := []commonv1.Action{attention.Recover, attention.DropHeldPrompts}
+	switch {
+	case failure.GetStage() == pb.Stage_STAGE_LAUNCH || t.GetWorkspacePath() == "":
+		return append(likely, attention.Remove)
+	case failure != nil && t.GetRunId() != "":
+		return append(likely, attention.Diff, attention.Prompt, attention.ShowRun)
+	case failure != nil || t.GetSpec().GetPublish():
+		return append(likely, attention.Diff, attention.Prompt, attention.Pull)
+	}
+	return append(likely, attention.Diff, attention.Prompt, attention.Pull, attention.Commit)
+}
+
+func isWorktree(s *materializerv1.Source) bool { return !sources.IsLink(s) && s.GetCheckout() != nil }
+
+func isPushable(s *materializerv1.Source) bool {
+	return isWorktree(s) && s.GetCheckout().GetRemote() != ""
+}
+
+// isRemote reports whether a task runs on an SSH or Docker host.
+// The work on a pool's host is pushed, and not pulled.
+func isRemote(t *pb.Task) bool {
+	host := t.GetSpec().GetHost()
+	return host != hostclient.Local && !strings.HasPrefix(host, hostclient.PoolPrefix)
 }

@@ -1,11 +1,36 @@
 package run
 
 import (
+	"github.com/recoup/recoup/internal/model/attention"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-// Attention says whether a run needs a person.
+// Attention says whether a run needs a person, why, and which actions are open. One
+// that has ended needs nobody: if it was a task's, the task has the failure.
 func Attention(r *pb.Run) *commonv1.Attention {
-	return &commonv1.Attention{NeedsPerson: r.GetWaitingForEnvironment() || r.GetConfirmBy() != nil}
+	undecided := IsOpen(r) && r.GetEnding() == nil
+	fixWaits := undecided && r.GetState() == Awaiting
+	open := map[commonv1.Action]bool{
+		attention.Watch:             IsOpen(r),
+		attention.SupplyEnvironment: r.GetWaitingForEnvironment(),
+		attention.ShowRun:           true,
+		attention.Confirm:           fixWaits,
+		attention.Reject:            fixWaits,
+		attention.CancelRun:         undecided && r.GetState() != Applying,
+		attention.Undo:              CheckUndo(r) == nil && !r.GetUndone(),
+	}
+	likely := []commonv1.Action{attention.Undo}
+	if fixWaits {
+		likely = []commonv1.Action{attention.ShowRun, attention.Confirm, attention.Reject, attention.CancelRun}
+	}
+
+	a := attention.New(open, likely)
+	switch {
+	case r.GetWaitingForEnvironment():
+		attention.Need(a, attention.Environment, attention.EnvironmentMessage)
+	case fixWaits:
+		attention.Need(a, attention.Confirmation, attention.ConfirmationMessage)
+	}
+	return a
 }
