@@ -84,7 +84,7 @@ func (p Publisher) inspect(ctx context.Context, source *pb.Source, asked *pb.Pub
 		return found, err
 	}
 	state := found.State
-	concludes := asked.GetCommitMessage() != "" && state.Operation.EndsWithCommit() && len(state.Conflicts) == 0
+	concludes := asked.GetCommitMessage() != "" && state.CommitConcludes()
 	if err := state.Unfinished(); err != nil && !concludes {
 		return found, err
 	}

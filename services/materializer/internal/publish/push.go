@@ -72,6 +72,9 @@ func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, rem
 			branch, commands.Join("git", "pull", "--no-rebase", remote, branch), k.GetPath())
 	case hook != "":
 		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the push of %s; mend what it asks for, and push again", hook, branch)
+	case git.Said(err, "The following submodule paths contain changes"):
+		return git.Fault(err, apierr.PublishFailed, "%s points to commits of a submodule that are not pushed, so nobody else could check it out; push those from the submodule in %s first",
+			branch, k.GetPath())
 	}
 	return git.Quote(err, apierr.PublishFailed, "the push of %s failed", branch)
 }

@@ -66,9 +66,8 @@ func mergeBase(ctx context.Context, g git.Git, record *pb.Checkout, head string)
 // madeHere matches what a checkout's reflog says of a commit that was made in it.
 var madeHere = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|merge|continue)\):|^(merge|pull)[^:]*: Merge made by`)
 
-// beforeOwnWork steps back from a commit of the base over the commits that were made in
-// this checkout. The base has those once the work has been merged into it, or pushed.
-func beforeOwnWork(ctx context.Context, g git.Git, commit, start string) (string, error) {
+// ownCommits returns the commits that were made in a checkout.
+func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--")
 	own := map[string]bool{}
 	for _, entry := range entries {
@@ -76,6 +75,13 @@ func beforeOwnWork(ctx context.Context, g git.Git, commit, start string) (string
 			own[id] = true
 		}
 	}
+	return own, err
+}
+
+// beforeOwnWork steps back from a commit of the base over the commits that were made in
+// this checkout. The base has those once the work has been merged into it, or pushed.
+func beforeOwnWork(ctx context.Context, g git.Git, commit, start string) (string, error) {
+	own, err := ownCommits(ctx, g)
 	if !own[commit] || err != nil {
 		return commit, err
 	}

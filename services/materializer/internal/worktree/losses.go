@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
 )
@@ -23,6 +24,13 @@ func (w Worktree) Losses(ctx context.Context, g git.Git, s State, gateOutput []s
 	}
 	if s.Operation != NoOperation {
 		losses = append(losses, fmt.Sprintf(".git (a `git %s` is half done)", s.Operation))
+	}
+	for _, sub := range s.UnfinishedSubmodules {
+		// A conflict with no operation is listed below, as a change.
+		if sub.Operation != NoOperation {
+			name, _ := filepath.Rel(w.Path, sub.Path) // It lies within.
+			losses = append(losses, fmt.Sprintf("%s/.git (a `git %s` is half done)", filepath.ToSlash(name), sub.Operation))
+		}
 	}
 	strays, err := w.strays(ctx, w.in(g), s.GitDir)
 	if err != nil {
@@ -59,9 +67,24 @@ func (w Worktree) moduleLosses(ctx context.Context, g git.Git) (losses []string,
 	return losses, nil
 }
 
+// hasUnpushed reports whether a submodule's repository has commits that exist nowhere else.
 func hasUnpushed(ctx context.Context, g git.Git) (bool, error) {
 	found, err := g.Text(ctx, "rev-list", "-1", "--ignore-missing", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes", "--tags", "--")
-	return found != "", err
+	if found != "" || err != nil {
+		return found != "", err
+	}
+
+	// A tag, or a HEAD that `git submodule update` has left, mostly leads to a commit that
+	// was fetched. So of those commits, only the ones that were made here count.
+	if head, err := g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}"); head == "" {
+		return false, err
+	}
+	own, err := ownCommits(ctx, g)
+	if len(own) == 0 || err != nil {
+		return false, err
+	}
+	unpushed, err := g.Text(ctx, slices.Concat([]string{"rev-list", "--ignore-missing", "--tags"}, earlierDetachedHeads(ctx, g), []string{"--not", "--remotes", "--"})...)
+	return slices.ContainsFunc(strings.Fields(unpushed), func(commit string) bool { return own[commit] }), err
 }
 
 // fileLosses lists the files that no commit has, in the checkout at top/prefix and in its submodules.

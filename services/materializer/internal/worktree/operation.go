@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
 )
@@ -69,11 +70,54 @@ func conflicts(ctx context.Context, g git.Git) ([]string, error) {
 	return slices.Compact(entries), err
 }
 
-// EndsWithCommit reports whether a plain commit is how the operation is concluded.
-func (o Operation) EndsWithCommit() bool { return o == Merge || o == CherryPick || o == Revert }
+// unfinishedSubmodules finds what is half done in the submodules of the checkout at dir, which g works in.
+func unfinishedSubmodules(ctx context.Context, g git.Git, dir string) (found []State, err error) {
+	// This spares most repositories a listing of all their files.
+	if _, err := os.Lstat(filepath.Join(dir, ".gitmodules")); paths.IsMissing(err) {
+		return nil, nil
+	}
+	unseen, err := Unseen(ctx, g, dir)
+	if err != nil {
+		return nil, err
+	}
+	// A submodule that is itself in conflict is listed once for each side.
+	for _, name := range slices.Compact(unseen.Submodules) {
+		sub := State{Path: filepath.Join(dir, name)}
+		inSub := g.In(sub.Path).With("GIT_DIR="+filepath.Join(sub.Path, ".git"), "GIT_WORK_TREE="+sub.Path)
+		gitDir, err := inSub.Text(ctx, "rev-parse", "--absolute-git-dir")
+		if err != nil {
+			return nil, err
+		}
+		if sub.Operation, err = operationIn(ctx, inSub, gitDir); err != nil {
+			return nil, err
+		}
+		if sub.Conflicts, err = conflicts(ctx, inSub); err != nil {
+			return nil, err
+		}
+		if sub.Unfinished() != nil {
+			found = append(found, sub)
+		}
+		inner, err := unfinishedSubmodules(ctx, inSub, sub.Path)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, inner...)
+	}
+	return found, nil
+}
+
+// CommitConcludes reports whether a plain commit is all that is left to do of what is half done.
+func (s State) CommitConcludes() bool {
+	endsWithCommit := s.Operation == Merge || s.Operation == CherryPick || s.Operation == Revert
+	return endsWithCommit && len(s.Conflicts) == 0 && len(s.UnfinishedSubmodules) == 0
+}
 
 // Unfinished returns a fault that says what is half done and how to go on, or nil.
 func (s State) Unfinished() error {
+	// A submodule comes first, since the checkout around it records its result.
+	if len(s.UnfinishedSubmodules) > 0 {
+		return s.UnfinishedSubmodules[len(s.UnfinishedSubmodules)-1].Unfinished()
+	}
 	if s.Operation == NoOperation && len(s.Conflicts) == 0 {
 		return nil
 	}

@@ -22,6 +22,15 @@ type stray struct {
 // leftDetached matches the reflog's entry for leaving a detached HEAD.
 var leftDetached = regexp.MustCompile(`(?m)^checkout: moving from ([0-9a-f]{40,64}) to `)
 
+// earlierDetachedHeads lists the commits at which a checkout has left a detached HEAD.
+func earlierDetachedHeads(ctx context.Context, g git.Git) (commits []string) {
+	log, _ := g.Text(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--") // With no commit there is no log.
+	for _, match := range leftDetached.FindAllStringSubmatch(log, -1) {
+		commits = append(commits, match[1])
+	}
+	return commits
+}
+
 // strays lists the commits that would be lost with the registration. g works in that.
 func (w Worktree) strays(ctx context.Context, g git.Git, admin string) ([]stray, error) {
 	head, err := g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
@@ -41,9 +50,8 @@ func (w Worktree) strays(ctx context.Context, g git.Git, admin string) ([]stray,
 		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
 		candidates = append(candidates, stray{commit: commit, where: ref})
 	}
-	log, _ := g.Text(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--") // With no commit there is no log.
-	for _, match := range leftDetached.FindAllStringSubmatch(log, -1) {
-		candidates = append(candidates, stray{commit: match[1], where: "an earlier detached HEAD"})
+	for _, commit := range earlierDetachedHeads(ctx, g) {
+		candidates = append(candidates, stray{commit: commit, where: "an earlier detached HEAD"})
 	}
 
 	var found []stray

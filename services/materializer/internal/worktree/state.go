@@ -56,6 +56,9 @@ type State struct {
 	Operation Operation
 	// Conflicts are the paths that are not merged.
 	Conflicts []string
+	// UnfinishedSubmodules are those, at any depth, with an Operation or Conflicts.
+	// Only those two and the Path are known of each.
+	UnfinishedSubmodules []State
 }
 
 // Inspect asks git what the worktree is now. It changes nothing. Whatever commits,
@@ -167,6 +170,9 @@ func (s *State) readCheckout(ctx context.Context, g git.Git, record *pb.Checkout
 		return s.indexFault(err)
 	}
 	if s.Operation, err = operationIn(ctx, g, s.GitDir); err != nil {
+		return err
+	}
+	if s.UnfinishedSubmodules, err = unfinishedSubmodules(ctx, g, s.Path); err != nil {
 		return err
 	}
 	s.MergeBase, err = mergeBase(ctx, g, record, s.Head)
