@@ -15,7 +15,11 @@ import (
 func baseRefs(ctx context.Context, g git.Git, record *pb.Checkout) ([]string, error) {
 	names := [][]string{{"HEAD", "main", "master"}}
 	if branch := record.GetBaseBranch(); branch != "" {
-		names = slices.Insert(names, 0, []string{branch})
+		renamed, err := newNamesOf(ctx, g, branch)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.Insert(names, 0, append(renamed, branch))
 	}
 	for _, group := range names {
 		args := []string{"for-each-ref", "--format=%(refname)"}
@@ -32,6 +36,51 @@ func baseRefs(ctx context.Context, g git.Git, record *pb.Checkout) ([]string, er
 		}
 	}
 	return nil, nil
+}
+
+// newNamesOf returns what a local branch that is gone has been renamed to.
+func newNamesOf(ctx context.Context, g git.Git, branch string) ([]string, error) {
+	if exists, err := g.Holds(ctx, "show-ref", "--quiet", "--verify", "refs/heads/"+branch); exists || err != nil {
+		return nil, err
+	}
+	prefix := "Branch: renamed refs/heads/" + branch + " to "
+	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%gD",
+		"--fixed-strings", "--grep-reflog="+prefix, "--ignore-missing", "--branches", "--")
+	for i, selector := range entries {
+		name, _, _ := strings.Cut(selector, "@{")
+		entries[i] = strings.TrimPrefix(name, "refs/heads/")
+	}
+	return entries, err
+}
+
+// rebaseStart matches the reflog's entry for the commit that a rebase builds on.
+var rebaseStart = regexp.MustCompile(`^(rebase|pull)[^:]*\(start\): checkout `)
+
+// rebaseTargets returns the commits that a checkout has been rebased onto, and that other
+// branches have. A rebase that only tidies the work builds on one that no other branch has.
+func rebaseTargets(ctx context.Context, g git.Git, record *pb.Checkout) (targets []string, err error) {
+	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--")
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		commit, reason, _ := strings.Cut(entry, " ")
+		if !rebaseStart.MatchString(reason) {
+			continue
+		}
+		// A ref that has HEAD too may be the task's own branch, by any name, here or on a remote.
+		others, err := g.Text(ctx, "for-each-ref", "--format=%(refname)", "--contains="+commit, "--no-contains=HEAD", "refs/heads/", "refs/remotes/")
+		if err != nil {
+			return nil, err
+		}
+		isOthers := func(ref string) bool {
+			return !strings.HasSuffix(ref, "/"+record.GetBranch()) && !strings.HasSuffix(ref, "/"+record.GetRemoteBranch())
+		}
+		if slices.ContainsFunc(strings.Fields(others), isOthers) {
+			targets = append(targets, commit)
+		}
+	}
+	return targets, nil
 }
 
 // mergeBase returns the newest commit of the base that head has, so that what
@@ -51,7 +100,12 @@ func mergeBase(ctx context.Context, g git.Git, record *pb.Checkout, head string)
 			tips = append(tips, ref)
 		}
 	}
-	listing, err := g.Lookup(ctx, append([]string{"merge-base", "--all", head, start}, tips...)...)
+	// Work that was moved to another branch stands on that one now.
+	targets, err := rebaseTargets(ctx, g, record)
+	if err != nil {
+		return "", err
+	}
+	listing, err := g.Lookup(ctx, slices.Concat([]string{"merge-base", "--all", head, start}, tips, targets)...)
 	if err != nil {
 		return "", err
 	}

@@ -97,6 +97,12 @@ func TestOnlyTheTasksOwnWorkLiesBeyondTheMergeBase(t *testing.T) {
 		"rebased onto a rewritten one": "start=$(git rev-parse main); echo 2 >$repo/f; user commit -qa --amend -m other; git rebase -q --onto main $start",
 		"rebased on a fork's parent":   "user switch -qc x; user_add theirs; user update-ref refs/remotes/upstream/main x; git rebase -q upstream/main",
 		"the base was renamed":         "user branch -m master; user_add theirs; git rebase -q master",
+		"renamed twice, and merged":    "user branch -m old; user branch -m trunk; user_add theirs; git merge -q --no-edit trunk",
+		"rebased onto another branch":  "user switch -qc release; user_add theirs; git rebase -q release; user_add more",
+		"moved to another history":     "user switch -q --orphan other; user_add theirs; git rebase -q --onto other main",
+		"rebased, and then tidied":     "user switch -qc release; user_add theirs; git rebase -q release; git rebase -qf HEAD~1",
+		"tidied after a push":          "git update-ref refs/remotes/origin/task HEAD; git reflog expire --expire=all HEAD; git commit -q --amend -m other; git rebase -qf HEAD~1",
+		"tidied after a backup":        "git branch backup; git commit -q --amend -m other; git rebase -qf HEAD~1",
 		"landed":                       "user merge -q task",
 		"landed after a merge":         "user_add theirs; git merge -q --no-edit main; user merge -q task",
 		"landed after a rebase":        "user_add theirs; git rebase -q main; user merge -q --no-ff --no-edit task; user_add more",
@@ -164,16 +170,17 @@ func TestABranchStaysUnlessItsBaseHasAllItsWork(t *testing.T) {
 		script string
 		stays  bool
 	}{
-		"no commit":             {"true", false},
-		"rebased, with no work": {"user_add theirs; git rebase -q main", false},
-		"merged":                {"add one; user merge -q task", false},
-		"picked":                {"add one; user_add theirs; user cherry-pick task", false},
-		"squashed":              {"add one; add two; user merge -q --squash task; user commit -qm both; user_add more", false},
-		"merged in part":        {"add one; user merge -q task; add two", true},
-		"squashed and reverted": {"add one; user merge -q --squash task; user commit -qm one.; user revert --no-edit HEAD", true},
-		"commits that cancel":   {"add one; git revert --no-edit HEAD", true},
-		"only pushed":           {"add one; git update-ref refs/remotes/origin/task HEAD", true},
-		"hidden by a driver":    {"add f mine; user_add f theirs; git config merge.ours.driver true; echo 'f merge=ours' >$repo/.git/info/attributes", true},
+		"no commit":                {"true", false},
+		"rebased, with no work":    {"user_add theirs; git rebase -q main", false},
+		"merged":                   {"add one; user merge -q task", false},
+		"merged, under a new name": {"add one; user branch -m trunk; user merge -q task", false},
+		"picked":                   {"add one; user_add theirs; user cherry-pick task", false},
+		"squashed":                 {"add one; add two; user merge -q --squash task; user commit -qm both; user_add more", false},
+		"merged in part":           {"add one; user merge -q task; add two", true},
+		"squashed and reverted":    {"add one; user merge -q --squash task; user commit -qm one.; user revert --no-edit HEAD", true},
+		"commits that cancel":      {"add one; git revert --no-edit HEAD", true},
+		"only pushed":              {"add one; git update-ref refs/remotes/origin/task HEAD", true},
+		"hidden by a driver":       {"add f mine; user_add f theirs; git config merge.ours.driver true; echo 'f merge=ours' >$repo/.git/info/attributes", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
