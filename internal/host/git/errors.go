@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -15,6 +16,8 @@ type ExitError struct {
 	Args   []string
 	Code   int
 	Stderr []byte
+	// hooksRan is set if Stderr is known to begin with whatever hooks printed.
+	hooksRan bool
 }
 
 func (e *ExitError) Error() string {
@@ -35,6 +38,9 @@ func Said(err error, text string) bool {
 	return ok && bytes.Contains(exit.Stderr, []byte(text))
 }
 
+// complaint matches the start of a line in which git itself reports a failure.
+var complaint = regexp.MustCompile(`(?m)^(fatal|error): `)
+
 // Words returns the line in which git says why it failed. That is the first of
 // its complaints, since the later ones are mostly consequences.
 func Words(err error) string {
@@ -42,7 +48,11 @@ func Words(err error) string {
 	if !ok {
 		return err.Error()
 	}
-	for line := range strings.Lines(string(exit.Stderr)) {
+	said := string(exit.Stderr)
+	if own := complaint.FindStringIndex(said); exit.hooksRan && own != nil {
+		said = said[own[0]:]
+	}
+	for line := range strings.Lines(said) {
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "hint:") || strings.HasPrefix(strings.ToLower(line), "warning:") {
 			continue

@@ -2,6 +2,7 @@ package git
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 )
@@ -30,6 +31,10 @@ func (g Git) FindFailedHook(run func(Git) error) (hook string, err error) {
 		return "", nil
 	}
 
+	exit, ok := errors.AsType[*ExitError](err)
+	if !ok {
+		return "", err
+	}
 	hooks := map[int]string{}
 	for events := json.NewDecoder(trace); ; {
 		var e traceEvent
@@ -40,6 +45,7 @@ func (g Git) FindFailedHook(run func(Git) error) (hook string, err error) {
 		case strings.Contains(e.Session, "/"):
 		case e.Event == "child_start":
 			hooks[e.ChildID] = e.Hook
+			exit.hooksRan = exit.hooksRan || e.Hook != ""
 		case e.Event == "child_exit" && e.Code != 0 && hooks[e.ChildID] != "":
 			hook = hooks[e.ChildID]
 		}

@@ -27,7 +27,7 @@ type work struct {
 func (w work) commit(ctx context.Context, message string, pushFollows bool) error {
 	var skipped git.Skipped
 	var committed bool
-	err := w.state.WithIndex(w.git, func(g git.Git) (err error) {
+	err := w.state.WithIndex(ctx, w.git, func(g git.Git) (err error) {
 		if skipped, err = w.stage(ctx, g.WithoutHooks()); err != nil {
 			return git.Quote(err, apierr.PublishFailed, "git could not add the changes in %s", w.name)
 		}

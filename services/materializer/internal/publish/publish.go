@@ -80,7 +80,7 @@ func (p Publisher) inspect(ctx context.Context, source *pb.Source, asked *pb.Pub
 	if err = cmp.Or(err, found.State.Problem); err != nil {
 		return found, err
 	}
-	if err := found.Worktree.ClearOwnLock(p.Op); err != nil {
+	if err := found.Worktree.ClearOwnLock(ctx, p.Git, p.Op); err != nil {
 		return found, err
 	}
 	state := found.State

@@ -168,7 +168,7 @@ func (e *entry) adopt(source *pb.Source) {
 // inspect is for a caller that is about to change the worktree. It clears a lock
 // that Recoup has left there, and follows a repository that has moved.
 func (rt *root) inspect(ctx context.Context, e *entry) (worktree.State, error) {
-	if err := e.Worktree.ClearOwnLock(rt.op); err != nil {
+	if err := e.Worktree.ClearOwnLock(ctx, rt.git, rt.op); err != nil {
 		return worktree.State{}, err
 	}
 	state, err := e.Worktree.Inspect(ctx, rt.git, e.Checkout)

@@ -2,10 +2,12 @@ package worktree
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/base/failpoint"
@@ -37,7 +39,7 @@ func indexFilesIn(gitDir string) indexFiles {
 }
 
 // WithIndex locks the worktree's index while work changes it with the Git that it is given.
-func (s State) WithIndex(g git.Git, work func(git.Git) error) error {
+func (s State) WithIndex(ctx context.Context, g git.Git, work func(git.Git) error) error {
 	f := indexFilesIn(s.GitDir)
 	if err := atomicfile.Write(f.stagedLock, lockText); err != nil {
 		return err
@@ -54,7 +56,37 @@ func (s State) WithIndex(g git.Git, work func(git.Git) error) error {
 	if err == nil {
 		err = work(g.With("GIT_INDEX_FILE=" + f.draft))
 	}
+	if err != nil {
+		// Git may have been killed, while Recoup was not.
+		err = errors.Join(err, f.clearRefLocks(context.WithoutCancel(ctx), g))
+	}
 	return errors.Join(err, f.unlock())
+}
+
+// clearRefLocks removes the locks on HEAD and its branch that a killed commit has left.
+// The branch's lock holds the commit that git was about to put there. That is Recoup's if it
+// has just what the draft has, since nobody else can commit while Recoup has the index.
+func (f indexFiles) clearRefLocks(ctx context.Context, g git.Git) error {
+	gitDir := filepath.Dir(f.index)
+	g = g.In(gitDir).With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+gitDir, "GIT_INDEX_FILE="+f.draft).WithoutHooks()
+	// Whatever git cannot answer leaves the locks in place, and the next commit names them.
+	ref, _ := g.Text(ctx, "symbolic-ref", "--quiet", "HEAD")
+	branchLock := filepath.Join(readPointer(filepath.Join(gitDir, "commondir"), ""), ref+".lock")
+	text, _ := os.ReadFile(branchLock)
+	commit := strings.TrimSpace(string(text))
+	if ref == "" || commit == "" {
+		return nil
+	}
+	parent, _ := g.Text(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", commit+"^")
+	head, _ := g.Text(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+	if parent == "" || parent != head {
+		return nil
+	}
+	if isDraft, _ := g.Holds(ctx, "diff-index", "--cached", "--quiet", "--ignore-submodules=none", commit, "--"); !isDraft {
+		return nil
+	}
+	// The branch's lock is the proof for both, so it goes last.
+	return removeFiles(filepath.Join(gitDir, "HEAD.lock"), branchLock)
 }
 
 // copyIndex gives the copy its name only once it is whole, since unlock trusts whatever has that name.
@@ -75,7 +107,12 @@ func (f indexFiles) unlock() error {
 		return err
 	}
 	failpoint.At("amid index unlock")
-	for _, file := range []string{f.draft + ".lock", f.draft + ".partial", f.stagedLock, f.lock} {
+	return removeFiles(f.draft+".lock", f.draft+".partial", f.stagedLock, f.lock)
+}
+
+// removeFiles removes, in order, those that are there.
+func removeFiles(files ...string) error {
+	for _, file := range files {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -85,7 +122,7 @@ func (f indexFiles) unlock() error {
 
 // ClearOwnLock finishes a WithIndex that was killed. The caller must have the
 // worktree to itself. Anybody else's lock stays.
-func (w Worktree) ClearOwnLock(op *operation.Op) error {
+func (w Worktree) ClearOwnLock(ctx context.Context, g git.Git, op *operation.Op) error {
 	admin := w.adminDir()
 	if admin == "" {
 		return nil
@@ -94,9 +131,13 @@ func (w Worktree) ClearOwnLock(op *operation.Op) error {
 	if text, _ := os.ReadFile(f.lock); !bytes.Equal(text, lockText) {
 		return nil
 	}
+	// Cut short, this would lose the proof that the other locks are Recoup's.
+	if err := f.clearRefLocks(context.WithoutCancel(ctx), g); err != nil {
+		return err
+	}
 	if err := f.unlock(); err != nil {
 		return err
 	}
-	op.Healf(commonv1.HealKind_HEAL_KIND_GIT_LOCK, "a commit of Recoup's was cut off in %s, and the lock that it left on the index was cleared.", filepath.Base(w.Path))
+	op.Healf(commonv1.HealKind_HEAL_KIND_GIT_LOCK, "a commit of Recoup's was cut off in %s, and the locks that it left were cleared.", filepath.Base(w.Path))
 	return nil
 }
