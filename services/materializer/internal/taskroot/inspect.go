@@ -1,6 +1,7 @@
 package taskroot
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -34,8 +35,10 @@ func (r *Roots) Inspect(ctx context.Context, g git.Git, source *pb.Source) (foun
 		found.State = worktree.State{Condition: worktree.Foreign, Problem: err}
 		return found, nil
 	}
-	found.Worktree, found.UsersCheckout = *e.Worktree, r.usersCheckout(e)
 	found.State, err = e.Worktree.Inspect(ctx, g, k)
+	// The repository may have moved since the record was written.
+	e.Worktree.CommonDir = cmp.Or(found.State.CommonDir, e.Worktree.CommonDir)
+	found.Worktree, found.UsersCheckout = *e.Worktree, r.usersCheckout(e)
 	return found, err
 }
 
