@@ -12,7 +12,7 @@ import (
 )
 
 // checkDirectory makes sure that the folder which a source's work is to be done in is there.
-func checkDirectory(source *pb.Source) error {
+func checkDirectory(source *pb.Source, launchedBefore bool) error {
 	if source.GetDirectory() == "" {
 		return nil
 	}
@@ -25,7 +25,11 @@ func checkDirectory(source *pb.Source) error {
 	if info, err := os.Stat(dir); err != nil && !paths.IsMissing(err) {
 		return err
 	} else if err != nil || !info.IsDir() {
-		return apierr.Fault(apierr.SourceMissing, nil, "the task's copy of %s has no folder %s to work in; it must be committed on the base", sources.Name(source), source.GetDirectory())
+		advice := "it must be committed on the base"
+		if launchedBefore {
+			advice = "it has been moved or deleted since the task began. Put it back, or run: " + commands.Join("mkdir", "-p", dir)
+		}
+		return apierr.Fault(apierr.SourceMissing, nil, "the task's copy of %s has no folder %s to work in; %s", sources.Name(source), source.GetDirectory(), advice)
 	}
 	return nil
 }

@@ -65,7 +65,8 @@ func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Own
 				return blame(err, source)
 			}
 			described := e.describe(source)
-			if err := checkDirectory(described); err != nil {
+			launchedBefore := source.GetCheckout().GetPath() != ""
+			if err := checkDirectory(described, launchedBefore); err != nil {
 				return blame(err, source)
 			}
 			workspace.Sources = append(workspace.Sources, described)
