@@ -75,6 +75,20 @@ func (w Worktree) searchBranch(ctx context.Context, g git.Git, record *pb.Checko
 	return recorded, nil
 }
 
+// isTakenOnRemote reports whether a remote, as last fetched, has a branch of the task's
+// name that does not end in the task's own work. A push would add to that branch.
+func (w Worktree) isTakenOnRemote(ctx context.Context, g git.Git, s State) (bool, error) {
+	tips, err := repository.At(g, w.CommonDir).Git().Text(ctx, "for-each-ref", "--format=%(objectname)", "refs/remotes/*/"+s.Branch)
+	if tips == "" || err != nil {
+		return false, err
+	}
+	if s.Head == "" {
+		return true, nil // There is no reflog to tell whose they are.
+	}
+	own, err := ownCommits(ctx, w.in(g))
+	return slices.ContainsFunc(strings.Fields(tips), func(tip string) bool { return !own[tip] }), err
+}
+
 // CheckOnBranch refuses a worktree that is not on the task's branch. The
 // command that it gives brings all the work along, committed or not.
 func (w Worktree) CheckOnBranch(ctx context.Context, g git.Git, record *pb.Checkout, s State) error {

@@ -42,6 +42,8 @@ type State struct {
 	// Branch is the task's branch by its present name, and Tip its commit. Both are
 	// empty if the branch is gone. They are known also for a worktree that is Deleted.
 	Branch, Tip string
+	// nameIsTaken is set if the branch has been given the name of somebody else's on a remote.
+	nameIsTaken bool
 
 	// The rest is known only for a worktree that is Sound.
 
@@ -76,6 +78,9 @@ func (w Worktree) Inspect(ctx context.Context, g git.Git, record *pb.Checkout) (
 	}
 	if err == nil {
 		s.Branch, s.Tip, err = w.findBranch(ctx, g, record, s.Current)
+	}
+	if err == nil && s.Branch != "" && s.Branch != record.GetBranch() {
+		s.nameIsTaken, err = w.isTakenOnRemote(ctx, g, s)
 	}
 	return s.withFailure(err)
 }
@@ -205,7 +210,7 @@ func (s State) Update(source *pb.Source) *pb.Checkout {
 		return k
 	}
 	// A pull request cannot follow a rename, so its branch keeps its name on the remote.
-	if k.GetRemoteBranch() == k.GetBranch() && source.GetPullRequest() == "" {
+	if k.GetRemoteBranch() == k.GetBranch() && source.GetPullRequest() == "" && !s.nameIsTaken {
 		k.RemoteBranch = s.Branch
 	}
 	k.Branch, k.BranchTip = s.Branch, s.Tip
