@@ -128,7 +128,7 @@ func TestMonitorShowsNoCardAfterAnNPMHeal(t *testing.T) {
 	b.look("healed")
 }
 
-func TestMonitorsDoor(t *testing.T) {
+func TestMonitorAuth(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shop)
 	u.env = u.env.With("RECOUP_READ_TOKEN=read-token")

@@ -23,6 +23,7 @@ import (
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/server/service"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -224,6 +225,8 @@ func (a *app) explain(err error) string {
 	switch code := status.Code(err); {
 	case code == codes.Unavailable && a.server != "" && len(status.Convert(err).Details()) == 0:
 		return fmt.Sprintf("the server does not answer; check its address, and that it runs (%s)", message)
+	case errors.Is(err, attention.ErrOldServer):
+		return message + ". Work that has started goes on."
 	case code == codes.Unimplemented:
 		return fmt.Sprintf("the server does not offer this; if recovery runs apart from launch, give --recovery-server (%s)", message)
 	}

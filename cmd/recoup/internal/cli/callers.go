@@ -9,6 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/callers"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -22,7 +23,7 @@ func ownCallers() callers.Chain { return callers.Of(environ.Own()) }
 
 // refuseToFollowOwnTask refuses a task that is at work, if that work waits for this command.
 func refuseToFollowOwnTask(t *launchv1.Task) error {
-	if len(t.GetPendingTurns()) == 0 || !ownCallers().Has(t.GetId()) {
+	if !attention.InProgress(t) || !ownCallers().Has(t.GetId()) {
 		return nil
 	}
 	return apierr.New(apierr.WaitsForCaller,

@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -187,7 +188,10 @@ type decision struct {
 
 func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, detach bool) error {
 	id, attempt := r.GetAttemptId(), view.Latest(r)
-	if r.GetConfirmBy() == nil {
+	if err := attention.Check(r); err != nil {
+		return err
+	}
+	if !attention.Offers(r, attention.Confirm) {
 		return apierr.New(apierr.WrongState, "run %s is %s, and no fix waits for a person", ids.Short(id), enum.Name(r.GetState()))
 	}
 	// The daemon may have restarted while the fix waited.
@@ -228,10 +232,15 @@ func (a *app) noteDifferences(differences []string) {
 }
 
 func (a *app) cancelRun(ctx context.Context, r *recoveryv1.Run) error {
-	if _, err := a.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: r.GetAttemptId()}); err != nil {
+	resp, err := a.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: r.GetAttemptId()})
+	if err != nil {
 		return err
 	}
-	r, err := a.follower(false).Run(ctx, r, func(e *recoveryv1.LedgerEntry) bool {
+	// An older server has taken the cancel too, though the run cannot be followed there.
+	if attention.Check(r) != nil {
+		return a.showRun(resp.GetRun())
+	}
+	r, err = a.follower(false).Run(ctx, r, func(e *recoveryv1.LedgerEntry) bool {
 		return e.GetTransition() == recoveryv1.Transition_TRANSITION_CANCEL_REQUESTED
 	})
 	if err != nil {

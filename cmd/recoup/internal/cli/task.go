@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -109,33 +111,45 @@ func (a *app) showTask(t *launchv1.Task) error {
 
 // followTask follows a task for as long as it can, and ends the command by how it stands.
 func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err error) {
-	if err := refuseToFollowOwnTask(t); err != nil {
+	if err := cmp.Or(attention.Check(t), refuseToFollowOwnTask(t)); err != nil {
 		return err
 	}
 	follower := a.follower(owns)
-	for next := t; next != nil; {
+	for {
 		// An action that began no turn has none to replay.
-		if t = next; len(t.GetPendingTurns()) > 0 || !owns {
+		if attention.InProgress(t) || !owns {
 			if t, err = follower.Task(ctx, t); err != nil {
 				return err
 			}
 		}
 		a.progress.Printf("")
-		if follower.Person == nil || a.json || ctx.Err() != nil || len(t.GetPendingTurns()) > 0 || len(t.GetActiveError().GetRecoveryActions()) == 0 {
+		canAsk := follower.Person != nil && !a.json && ctx.Err() == nil
+		if !canAsk || !attention.Offers(t, attention.Recover) {
 			break
 		}
-		if next, err = a.offerActions(ctx, t, follower.Person); err != nil {
+		recovered, err := a.offerActions(ctx, t, follower.Person)
+		if err != nil {
 			return err
 		}
+		if recovered == nil {
+			break
+		}
+		t = recovered
 	}
-	switch err := a.showTask(t); {
-	case err != nil:
+	if err := a.showTask(t); err != nil {
 		return err
+	}
+	return taskStatus(ctx, t)
+}
+
+// taskStatus returns the exit status for a task that has been followed, or nil for 0.
+func taskStatus(ctx context.Context, t *launchv1.Task) error {
+	switch {
 	case ctx.Err() != nil:
 		return exitInterrupted
-	case len(t.GetPendingTurns()) > 0:
+	case attention.InProgress(t):
 		return exitWaiting
-	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetActiveError() != nil:
+	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetAttention().GetNeedsPerson():
 		return exitFailed
 	}
 	return nil
@@ -177,7 +191,7 @@ func (a *app) answerTask(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(t.GetQuestions()) == 0 {
+	if len(t.GetQuestions()) == 0 { // The request must name one.
 		return apierr.New(apierr.WrongState, "task %s is %s, and has no open question", ids.Short(t.GetId()), enum.Name(t.GetState()))
 	}
 	resp, err := a.launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: t.GetId(), QuestionId: t.GetQuestions()[0].GetId(), Answer: answer})

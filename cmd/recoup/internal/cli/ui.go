@@ -58,13 +58,14 @@ func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
 	case address.TLS && (o.security.CertFile == "" || write+read == ""):
 		return usage("beyond loopback the monitor needs --cert, --key, and RECOUP_TOKEN or RECOUP_READ_TOKEN")
 	}
-	most := rpc.WriteAccess
+	access := rpc.WriteAccess
 	// With only the read token for its server, no button could work.
-	if overTCP := a.server != "" && !strings.HasPrefix(a.server, "unix:"); o.readOnly || overTCP && write == "" && a.credentials.CertFile == "" {
-		most = rpc.ReadAccess
+	overTCP := a.server != "" && !strings.HasPrefix(a.server, "unix:")
+	if o.readOnly || overTCP && write == "" && a.credentials.CertFile == "" {
+		access = rpc.ReadAccess
 	}
 	own, host := rand.Text(), (&url.URL{Host: address.HostPort}).Hostname()
-	door := monitor.NewDoor(map[string]rpc.Access{read: rpc.ReadAccess, write: most, own: most}, append(o.hosts, host))
+	auth := monitor.NewAuth(map[string]rpc.Access{read: rpc.ReadAccess, write: access, own: access}, append(o.hosts, host))
 	o.security.Tokens.Write = own
 	listener, err := o.security.Listen(ctx, address)
 	if err != nil {
@@ -81,16 +82,23 @@ func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
 	}
 	if address.TLS { // This line goes to a log, which must hold no token.
 		a.out.Printf("The monitor is at %s. Sign in with a token.", link)
-	} else if a.out.Printf("%s/?token=%s", link, own); !o.noOpen && isTerminal(os.Stdout) {
+	} else {
+		a.out.Printf("%s/?token=%s", link, own)
+	}
+	if !address.TLS && !o.noOpen && isTerminal(os.Stdout) {
 		a.progress.Notef("The monitor runs until Ctrl-C.")
 		browser.Stdout, browser.Stderr = io.Discard, io.Discard
 		environ.UnsetCredentials()
-		go browser.OpenURL(link + "/?token=" + door.Ticket(own)) //nolint:errcheck // The link has been printed.
+		go browser.OpenURL(link + "/?token=" + auth.Ticket(own)) //nolint:errcheck // The link has been printed.
 	}
+	api := monitor.API{Launch: a.launch, Workspaces: a.workspaces, Recovery: a.recovery, Environment: a.env}
 	server := &http.Server{
-		Handler:     monitor.Handler(monitor.API{Launch: a.launch, Workspaces: a.workspaces, Recovery: a.recovery, Environment: a.env}, door),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    log.New(io.Discard, "", 0), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler:           monitor.Handler(api, auth),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          log.New(io.Discard, "", 0),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
 	}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -183,7 +183,13 @@ func (a *app) publish(ctx context.Context, t *launchv1.Task, publication *materi
 		return err
 	}
 	t = resp.GetUpdate().GetTask()
-	return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Published(t, publication.GetPush()) })
+	return a.result(&launchv1.GetTaskResponse{Task: t}, func() {
+		if publication.GetPush() {
+			a.out.Pushed(t)
+		} else {
+			a.out.Committed(t)
+		}
+	})
 }
 
 // showWithChanges is `task show`.

@@ -43,15 +43,15 @@ type subject interface {
 	// watch streams from where it last left off until the work ends. Each
 	// function that it hands over shows a batch, on the follower's goroutine.
 	watch(ctx context.Context, deliver func(show func())) error
-	// need returns what the work waits for a person to decide, or nil.
-	need() *need
+	// decision returns what the work waits for a person to decide, or nil.
+	decision() *decision
 	needsEnvironment() bool
 	supply(context.Context) error
 	cancel(context.Context) error
 }
 
-// need is a decision for a person.
-type need struct {
+// decision is something that a person is asked.
+type decision struct {
 	id       string
 	question string
 	// decide acts on a line. It returns errUnclear for one that is no answer.
@@ -89,7 +89,7 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 				f.View.Printf("")
 				return nil
 			}
-			switch err := s.need().decide(ctx, line); {
+			switch err := s.decision().decide(ctx, line); {
 			case err == nil, apierr.Is(err, apierr.Stale), apierr.Is(err, apierr.WrongState):
 				decided = asked // By this person, or by someone else just before.
 			case apierr.Is(err, apierr.Conflict):
@@ -114,13 +114,13 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 			return err
 		}
 
-		switch n := s.need(); {
-		case n == nil || n.id == decided || cancelled != nil:
+		switch open := s.decision(); {
+		case open == nil || open.id == decided || cancelled != nil:
 			asked, lines = "", nil
 		case f.Person == nil:
 			return nil
-		case n.id != asked:
-			asked, lines = n.id, f.Person.Ask(n.question)
+		case open.id != asked:
+			asked, lines = open.id, f.Person.Ask(open.question)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -38,6 +39,9 @@ func (s *run) watch(ctx context.Context, deliver func(func())) error {
 		if err != nil {
 			return err
 		}
+		if r := resp.GetRun(); r != nil && attention.Check(r) != nil {
+			return attention.ErrOldServer
+		}
 		s.after += int64(len(resp.GetEvents()))
 		deliver(func() {
 			for _, event := range resp.GetEvents() {
@@ -54,31 +58,44 @@ func (s *run) watch(ctx context.Context, deliver func(func())) error {
 	return nil
 }
 
-func (s *run) need() *need {
-	if s.current.GetConfirmBy() == nil {
+func (s *run) decision() *decision {
+	if !attention.Offers(s.current, attention.Confirm) {
 		return nil
 	}
 	return s.confirmation(s.id, view.Latest(s.current).GetProposal().GetId())
 }
 
-func (f *Follower) confirmation(runID, proposalID string) *need {
-	return &need{id: proposalID, question: "Apply this fix? [y]es, [n]o and why, [c]ancel:", decide: func(ctx context.Context, line string) (err error) {
-		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-		switch strings.ToLower(strings.TrimRight(word, ",:")) {
-		case "y", "yes":
-			_, err = f.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID})
-		case "n", "no":
-			_, err = f.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID, Reason: redact.ForEnvironment(f.Environment).String(reason)})
-		case "c", "cancel":
-			_, err = f.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: runID})
-		default:
-			err = errUnclear
-		}
-		return err
-	}}
+func (f *Follower) confirmation(runID, proposalID string) *decision {
+	return &decision{
+		id:       proposalID,
+		question: "Apply this fix? [y]es, [n]o and why, [c]ancel:",
+		decide:   func(ctx context.Context, line string) error { return f.decideFix(ctx, runID, proposalID, line) },
+	}
 }
 
-func (s *run) needsEnvironment() bool { return s.current.GetWaitingForEnvironment() }
+func (f *Follower) decideFix(ctx context.Context, runID, proposalID, line string) (err error) {
+	word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+	switch strings.ToLower(strings.TrimRight(word, ",:")) {
+	case "y", "yes":
+		_, err = f.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: runID, ProposalId: proposalID})
+	case "n", "no":
+		_, err = f.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{
+			RequestId:  ids.New(),
+			RunId:      runID,
+			ProposalId: proposalID,
+			Reason:     redact.ForEnvironment(f.Environment).String(reason),
+		})
+	case "c", "cancel":
+		_, err = f.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: runID})
+	default:
+		err = errUnclear
+	}
+	return err
+}
+
+func (s *run) needsEnvironment() bool {
+	return attention.Offers(s.current, attention.SupplyEnvironment)
+}
 
 func (s *run) supply(ctx context.Context) error {
 	_, err := s.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: s.id, Environment: s.Environment})

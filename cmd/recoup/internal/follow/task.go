@@ -7,6 +7,7 @@ import (
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -38,6 +39,9 @@ func (s *task) watch(ctx context.Context, deliver func(func())) error {
 		if err != nil {
 			return err
 		}
+		if t := resp.GetTask(); t != nil && attention.Check(t) != nil {
+			return attention.ErrOldServer
+		}
 		s.after += int64(len(resp.GetEvents()))
 		deliver(func() {
 			for _, event := range resp.GetEvents() {
@@ -60,30 +64,36 @@ var answers = map[string]commonv1.Answer{
 	"n": commonv1.Answer_ANSWER_DENY, "no": commonv1.Answer_ANSWER_DENY, "deny": commonv1.Answer_ANSWER_DENY,
 }
 
-func (s *task) need() *need {
-	t := s.current
-	switch {
-	case t.GetStopping():
-		return nil
-	case t.GetState() == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
+func (s *task) decision() *decision {
+	switch t := s.current; {
+	case attention.Offers(t, attention.Confirm):
 		return s.confirmation(t.GetRunId(), s.proposal)
-	case len(t.GetQuestions()) == 0:
-		return nil
+	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:
+		return s.permission(t.GetQuestions()[0])
 	}
-	question := t.GetQuestions()[0]
-	// Several may be open, so the prompt says which one it means.
-	what, _, _ := strings.Cut(view.Request(question.GetToolCall()), "\n")
-	return &need{id: question.GetId(), question: "Allow it to " + clip.Head(what, 60) + "? [y]es, [a]lways, [n]o:", decide: func(ctx context.Context, line string) error {
-		answer, ok := answers[strings.ToLower(strings.TrimSpace(line))]
-		if !ok {
-			return errUnclear
-		}
-		_, err := s.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: s.id, QuestionId: question.GetId(), Answer: answer})
-		return err
-	}}
+	return nil
 }
 
-func (s *task) needsEnvironment() bool { return s.current.GetWaitingForEnvironment() }
+func (s *task) permission(question *commonv1.Question) *decision {
+	// Several may be open, so the prompt says which one it means.
+	what, _, _ := strings.Cut(view.Request(question.GetToolCall()), "\n")
+	return &decision{
+		id:       question.GetId(),
+		question: "Allow it to " + clip.Head(what, 60) + "? [y]es, [a]lways, [n]o:",
+		decide: func(ctx context.Context, line string) error {
+			answer, ok := answers[strings.ToLower(strings.TrimSpace(line))]
+			if !ok {
+				return errUnclear
+			}
+			_, err := s.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: s.id, QuestionId: question.GetId(), Answer: answer})
+			return err
+		},
+	}
+}
+
+func (s *task) needsEnvironment() bool {
+	return attention.Offers(s.current, attention.SupplyEnvironment)
+}
 
 func (s *task) supply(ctx context.Context) error {
 	_, err := s.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: s.id, Environment: s.Environment})

@@ -8,6 +8,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -20,9 +21,18 @@ import (
 const maxText = 16 << 10
 
 type taskSummary struct {
-	ID    string `json:"id"`
-	State string `json:"state"`
-	Title string `json:"title"`
+	ID        string            `json:"id"`
+	State     string            `json:"state"`
+	Title     string            `json:"title"`
+	Attention *attentionSummary `json:"attention,omitempty"`
+}
+
+// attentionSummary is left out where the server is too old to send one.
+type attentionSummary struct {
+	NeedsPerson bool     `json:"needs_person" jsonschema:"nothing goes on until the user acts"`
+	Reason      string   `json:"reason,omitempty"`
+	Message     string   `json:"message,omitempty"`
+	OpenActions []string `json:"open_actions,omitempty" jsonschema:"what the user can do now; these are not tools"`
 }
 
 type taskList struct {
@@ -53,9 +63,10 @@ type failure struct {
 }
 
 type runSummary struct {
-	ID         string `json:"id"`
-	State      string `json:"state"`
-	NextAction string `json:"next_action"`
+	ID         string            `json:"id"`
+	State      string            `json:"state"`
+	NextAction string            `json:"next_action"`
+	Attention  *attentionSummary `json:"attention,omitempty"`
 }
 
 type runDetail struct {
@@ -74,7 +85,43 @@ type attempt struct {
 }
 
 func summarize(t *launchv1.Task) taskSummary {
-	return taskSummary{t.GetId(), enum.Name(t.GetState()), t.GetTitle()}
+	return taskSummary{
+		ID:        t.GetId(),
+		State:     enum.Name(t.GetState()),
+		Title:     t.GetTitle(),
+		Attention: summarizeAttention(t.GetAttention()),
+	}
+}
+
+// runOrSummary is what a run and the contract's summary of one have in common.
+type runOrSummary interface {
+	GetAttemptId() string
+	GetState() recoveryv1.RunState
+	GetNextAction() string
+	GetAttention() *commonv1.Attention
+}
+
+func summarizeRun(r runOrSummary) runSummary {
+	return runSummary{
+		ID:         r.GetAttemptId(),
+		State:      enum.Name(r.GetState()),
+		NextAction: r.GetNextAction(),
+		Attention:  summarizeAttention(r.GetAttention()),
+	}
+}
+
+func summarizeAttention(a *commonv1.Attention) *attentionSummary {
+	if a == nil {
+		return nil
+	}
+	summary := &attentionSummary{NeedsPerson: a.GetNeedsPerson(), Message: view.Clean(a.GetMessage())}
+	if a.GetNeedsPerson() {
+		summary.Reason = enum.Name(a.GetReason())
+	}
+	for _, action := range a.GetOpenActions() {
+		summary.OpenActions = append(summary.OpenActions, enum.Name(action))
+	}
+	return summary
 }
 
 func describe(all []*materializerv1.Source) (described []source) {
@@ -103,16 +150,19 @@ func (t Tools) getTask(ctx context.Context, ref taskRef) (detail taskDetail, _ e
 	}
 	task := resp.GetTask()
 	detail = taskDetail{
-		taskSummary: summarize(task), WorkspacePath: task.GetWorkspacePath(), Sources: describe(task.GetSources()),
-		AllowedSources: task.GetSpec().GetAllowedSources(), Gate: commands.Redacted(task.GetSpec().GetGate(), nil),
-		Remarks: view.Remarks(task),
+		taskSummary:    summarize(task),
+		WorkspacePath:  task.GetWorkspacePath(),
+		Sources:        describe(task.GetSources()),
+		AllowedSources: task.GetSpec().GetAllowedSources(),
+		Gate:           commands.Redacted(task.GetSpec().GetGate(), nil),
+		Remarks:        view.Remarks(task),
 	}
 	if f := task.GetActiveError(); f != nil {
 		detail.Failure = &failure{enum.Name(f.GetCategory()), f.GetMessage(), view.Clean(string(f.GetDetails()))}
 	}
 	runs, err := view.RunsOf(ctx, t.Recovery, task.GetId())
 	for _, r := range runs {
-		detail.Runs = append(detail.Runs, runSummary{r.GetAttemptId(), enum.Name(r.GetState()), r.GetNextAction()})
+		detail.Runs = append(detail.Runs, summarizeRun(r))
 	}
 	return detail, err
 }
@@ -130,8 +180,10 @@ func (t Tools) getRun(ctx context.Context, ref runRef) (detail runDetail, _ erro
 		return detail, errNotYours
 	}
 	detail = runDetail{
-		runSummary: runSummary{r.GetAttemptId(), enum.Name(r.GetState()), r.GetNextAction()},
-		TaskID:     r.GetTaskId(), Failure: r.GetFailure().GetSummary(), Ending: r.GetEnding().GetReason(),
+		runSummary: summarizeRun(r),
+		TaskID:     r.GetTaskId(),
+		Failure:    r.GetFailure().GetSummary(),
+		Ending:     r.GetEnding().GetReason(),
 		GateOutput: view.Clean(string(clip.Tail(view.RedGate(r).GetOutput(), maxText))),
 	}
 	for _, a := range r.GetAttempts() {

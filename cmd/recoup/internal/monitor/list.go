@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -21,6 +22,12 @@ const (
 	maxAtWork = 1000
 	maxAtRest = 50
 )
+
+var statesAtWork = []launchv1.TaskState{
+	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
+	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
+	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION,
+}
 
 // listPage has tasks, and the runs that no task's row speaks for.
 type listPage struct {
@@ -62,26 +69,12 @@ func (p *listPage) load(ctx context.Context) (frame, error) {
 	if err := calls.Wait(); err != nil {
 		return frame{}, err
 	}
-	*p = listPage{api: p.api, IsCut: atWork.GetNextPageToken()+failed.GetNextPageToken()+rest.GetNextPageToken() != ""}
-	// What changed between the calls may be in two answers.
-	shown := map[string]bool{}
-	for _, t := range slices.Concat(atWork.GetTasks(), failed.GetTasks(), rest.GetTasks()) {
-		if !shown[t.GetId()] {
-			shown[t.GetId()], shown[t.GetRunId()] = true, len(t.GetPendingTurns()) > 0
-			p.add(taskRow(t))
-		}
-	}
-	for _, r := range slices.Concat(slices.DeleteFunc(ended.GetRuns(), func(r *recoveryv1.RunSummary) bool { return r.GetTaskId() != "" }), open.GetRuns()) {
-		if !shown[r.GetAttemptId()] {
-			shown[r.GetAttemptId()] = true
-			p.add(runRow(r))
-		}
-	}
-	for _, rows := range [][]row{p.Waiting, p.Working, p.Finished} {
-		// What holds an agent or a freeze comes before what has failed.
-		slices.SortFunc(rows, func(a, b row) int {
-			return cmp.Or(cmp.Compare(a.rank(), b.rank()), b.CreatedAt.AsTime().Compare(a.CreatedAt.AsTime()))
-		})
+	nextPages := atWork.GetNextPageToken() + failed.GetNextPageToken() + rest.GetNextPageToken()
+	*p = listPage{api: p.api, IsCut: nextPages != ""}
+	tasks := slices.Concat(atWork.GetTasks(), failed.GetTasks(), rest.GetTasks())
+	endedWithNoTask := slices.DeleteFunc(ended.GetRuns(), func(r *recoveryv1.RunSummary) bool { return r.GetTaskId() != "" })
+	if err := p.fill(tasks, slices.Concat(endedWithNoTask, open.GetRuns())); err != nil {
+		return frame{}, err
 	}
 	f := frame{Template: "list", Title: "Tasks", Path: "/"}
 	if len(p.Waiting) > 0 {
@@ -90,6 +83,38 @@ func (p *listPage) load(ctx context.Context) (frame, error) {
 	return f, nil
 }
 
+// fill sorts tasks and runs into the three groups.
+func (p *listPage) fill(tasks []*launchv1.Task, runs []*recoveryv1.RunSummary) error {
+	// What changed between the calls may be in two answers.
+	shown := map[string]bool{}
+	for _, t := range tasks {
+		if err := attention.Check(t); err != nil {
+			return err
+		}
+		if !shown[t.GetId()] {
+			shown[t.GetId()] = true
+			shown[t.GetRunId()] = attention.InProgress(t) // Its row speaks for its run.
+			p.add(t, taskRow(t))
+		}
+	}
+	for _, r := range runs {
+		if err := attention.Check(r); err != nil {
+			return err
+		}
+		if !shown[r.GetAttemptId()] {
+			shown[r.GetAttemptId()] = true
+			p.add(r, runRow(r))
+		}
+	}
+	for _, rows := range [][]row{p.Waiting, p.Working, p.Finished} {
+		slices.SortFunc(rows, func(a, b row) int {
+			return cmp.Or(cmp.Compare(a.rank(), b.rank()), b.CreatedAt.AsTime().Compare(a.CreatedAt.AsTime()))
+		})
+	}
+	return nil
+}
+
+// rank puts what holds an agent or a freeze before what has failed.
 func (r row) rank() int {
 	if r.Status.Tone == waiting {
 		return 0
@@ -97,11 +122,11 @@ func (r row) rank() int {
 	return 1
 }
 
-func (p *listPage) add(r row) {
-	switch r.Status.Tone {
-	case waiting, failing:
+func (p *listPage) add(s attention.Subject, r row) {
+	switch {
+	case s.GetAttention().GetNeedsPerson():
 		p.Waiting = append(p.Waiting, r)
-	case working:
+	case attention.InProgress(s):
 		p.Working = append(p.Working, r)
 	default:
 		p.Finished = append(p.Finished, r)
@@ -115,20 +140,25 @@ func taskRow(t *launchv1.Task) row {
 		names = append(names, lastName(sources.Place(s)))
 	}
 	r.Place = strings.Join(names, ", ") + " · " + agentName(t)
+	r.Detail = t.GetAttention().GetMessage()
 	switch {
-	case t.GetState() == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
-		r.Link, r.Detail = "/runs/"+t.GetRunId(), "The gate is red, and a reviewed fix is ready."
-	case len(t.GetQuestions()) > 0:
+	case attention.Offers(t, attention.Confirm):
+		r.Link = "/runs/" + t.GetRunId()
+	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:
 		r.Detail = "The agent asks to " + view.Request(t.GetQuestions()[0].GetToolCall())
-	case failureOf(t) != nil:
-		r.Detail = headline(failureOf(t).GetCategory()) + "."
+	case view.OpenFailure(t) != nil:
+		r.Detail = headline(view.OpenFailure(t).GetCategory()) + "."
 	}
 	return r
 }
 
 func runRow(r *recoveryv1.RunSummary) row {
 	return row{
-		ID: r.GetAttemptId(), Link: "/runs/" + r.GetAttemptId(), Title: "Recovery in " + cmp.Or(lastName(r.GetDirectory()), "no directory"),
-		Place: r.GetDirectory(), Status: runBadge(r.GetState()), CreatedAt: r.GetCreatedAt(),
+		ID:        r.GetAttemptId(),
+		Link:      "/runs/" + r.GetAttemptId(),
+		Title:     "Recovery in " + cmp.Or(lastName(r.GetDirectory()), "no directory"),
+		Place:     r.GetDirectory(),
+		Status:    runBadge(r),
+		CreatedAt: r.GetCreatedAt(),
 	}
 }

@@ -33,8 +33,8 @@ type API struct {
 	Environment *commonv1.Environment
 }
 
-// Handler serves the monitor behind a door.
-func Handler(api API, door *Door) http.Handler {
+// Handler serves the monitor to those whom auth lets in.
+func Handler(api API, auth *Auth) http.Handler {
 	mux := http.NewServeMux()
 	serve := func(pattern string, open func(id string) page) {
 		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -55,7 +55,7 @@ func Handler(api API, door *Door) http.Handler {
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		write(w, http.StatusNotFound, problem(r, apierr.New(apierr.NotFound, "there is no such page")))
 	})
-	return door.guard(mux)
+	return auth.middleware(mux)
 }
 
 // page is something to show. It may keep what it has loaded, since a live one loads again and again.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -32,7 +33,8 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 			return frame{}, err
 		}
 		for _, event := range resp.GetEvents() {
-			if p.after = event.GetSequence(); event.GetEntry() != nil {
+			p.after = event.GetSequence()
+			if event.GetEntry() != nil {
 				p.Ledger = append(p.Ledger, event)
 			}
 		}
@@ -41,6 +43,9 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 			break
 		}
 	}
+	if err := attention.Check(p.Run); err != nil {
+		return frame{}, err
+	}
 	if p.Task == nil && p.Run.GetTaskId() != "" {
 		resp, _ := p.api.Launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: p.Run.GetTaskId()}) // It is only for a link.
 		p.Task = resp.GetTask()
@@ -48,12 +53,9 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 	return frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id}, nil
 }
 
-// IsOpen reports whether the run has yet to end.
-func (p *runPage) IsOpen() bool { return view.IsOpen(p.Run) }
-
 // Waiting returns the attempt that waits for a person, or nil.
 func (p *runPage) Waiting() *recoveryv1.Attempt {
-	if p.Run.GetConfirmBy() == nil {
+	if !attention.Offers(p.Run, attention.Confirm) {
 		return nil
 	}
 	return view.Latest(p.Run)
@@ -65,14 +67,6 @@ func (p *runPage) Attempts() []*recoveryv1.Attempt {
 	slices.Reverse(attempts)
 	return attempts
 }
-
-// CanCancel is false during an apply, which is never cut short.
-func (p *runPage) CanCancel() bool {
-	return p.IsOpen() && p.Run.GetEnding() == nil && p.Run.GetState() != recoveryv1.RunState_RUN_STATE_APPLYING
-}
-
-// CanUndo reports whether there is a fix to take back.
-func (p *runPage) CanUndo() bool { return view.CanUndo(p.Run) }
 
 // Gate returns the result that the run set out from, or nil.
 func (p *runPage) Gate() *commonv1.CommandResult { return view.RedGate(p.Run) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -61,13 +62,16 @@ type picker struct {
 }
 
 // Failure is the one card's, or nil.
-func (p *taskPage) Failure() *launchv1.TaskFailure { return failureOf(p.Task) }
+func (p *taskPage) Failure() *launchv1.TaskFailure { return view.OpenFailure(p.Task) }
 
 // Remarks are what the task's state alone would hide.
 func (p *taskPage) Remarks() []string { return view.Remarks(p.Task) }
 
 func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	if err := p.catchUp(ctx); err != nil {
+		return frame{}, err
+	}
+	if err := attention.Check(p.Task); err != nil {
 		return frame{}, err
 	}
 	if p.Runs, err = view.RunsOf(ctx, p.api.Recovery, p.id); err != nil {

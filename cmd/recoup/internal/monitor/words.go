@@ -16,11 +16,11 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
-	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 // functions are for the templates. Text from outside goes through clean, or through
@@ -29,83 +29,21 @@ var functions = template.FuncMap{
 	"clean": view.Clean, "reveal": view.Reveal, "output": output, "sentence": sentence,
 	"short": ids.Short, "name": enum.Name, "words": words, "ago": ago, "took": took,
 	"command": func(c *commonv1.Command) string { return view.Reveal(commands.Redacted(c, nil)) },
-	"ending":  commands.Ending, "passed": commands.Passed, "place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
+	"ending":  commands.Ending, "passed": commands.Passed,
+	"place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
 	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
+	"offers": offers,
 }
 
-// tone is how something stands, and the name of its colour in the style sheet.
-type tone string
-
-const (
-	waiting tone = "waiting"
-	failing tone = "failing"
-	working tone = "working"
-	good    tone = "good"
-	// poor has ended badly, and has nothing left to press.
-	poor  tone = "poor"
-	quiet tone = "quiet"
-)
-
-type badge struct {
-	Label string
-	Tone  tone
-}
-
-var statesAtWork = []launchv1.TaskState{
-	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
-	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
-	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION,
-}
-
-// failureOf returns the failure that waits for a person. One that is being retried does not.
-func failureOf(t *launchv1.Task) *launchv1.TaskFailure {
-	if len(t.GetPendingTurns()) > 0 {
-		return nil
+// offers reports whether the server says that an action is open. A name that is no
+// action's fails the page, where it would else only hide a button.
+func offers(s attention.Subject, name string) (bool, error) {
+	action, ok := enum.Parse[commonv1.Action](name)
+	if !ok {
+		return false, fmt.Errorf("there is no action %q", name)
 	}
-	return t.GetActiveError()
-}
-
-func taskBadge(t *launchv1.Task) badge {
-	switch state := t.GetState(); {
-	case failureOf(t) != nil && failureOf(t).GetStage() == launchv1.Stage_STAGE_LAUNCH:
-		return badge{"Launch failed", failing}
-	case failureOf(t) != nil:
-		return badge{"Failed", failing}
-	case t.GetStopping():
-		return badge{"Stopping", working}
-	case t.GetWaitingForEnvironment():
-		return badge{"Paused", waiting}
-	case state == launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION:
-		return badge{"Fix to confirm", waiting}
-	case state == launchv1.TaskState_TASK_STATE_AWAITING_ANSWER:
-		return badge{"Question", waiting}
-	case len(t.GetPendingTurns()) > 0:
-		return badge{words(state), working}
-	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
-		return badge{words(state), good}
-	}
-	return badge{words(t.GetState()), quiet}
-}
-
-func runBadge(state recoveryv1.RunState) badge {
-	switch state {
-	case recoveryv1.RunState_RUN_STATE_CREATED:
-		return badge{"Starting", working}
-	case recoveryv1.RunState_RUN_STATE_AWAITING_HUMAN_CONFIRM:
-		return badge{"Fix to confirm", waiting}
-	case recoveryv1.RunState_RUN_STATE_RE_RUNNING_GATE:
-		return badge{"Checking", working}
-	case recoveryv1.RunState_RUN_STATE_RECOVERED:
-		return badge{words(state), good}
-	case recoveryv1.RunState_RUN_STATE_RETRY_FAILED:
-		return badge{"Not fixed", poor}
-	case recoveryv1.RunState_RUN_STATE_ESCALATED:
-		return badge{words(state), poor}
-	case recoveryv1.RunState_RUN_STATE_CANCELLED:
-		return badge{words(state), quiet}
-	}
-	return badge{words(state), working}
+	return attention.Offers(s, action), nil
 }
 
 var headlines = map[commonv1.FailureCategory]string{

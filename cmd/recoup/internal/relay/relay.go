@@ -77,7 +77,7 @@ func (r *Relay) Start(ctx context.Context, spec proc.Spec, healable func(output 
 		case isReply:
 			r.answered[string(m.ID)] = true
 			kept = m.Error == nil && strings.HasPrefix(r.editor.methodOf(m.ID), "session/") && r.editor.methodOf(m.ID) != "session/list"
-			c.stderr.open()
+			c.stderr.release()
 		}
 		if _, err := r.stdout.Write(line); err != nil {
 			c.stop()
@@ -91,7 +91,7 @@ func (r *Relay) Start(ctx context.Context, spec proc.Spec, healable func(output 
 		}
 	}
 	r.editor.forget()
-	c.stderr.open()
+	c.stderr.release()
 	r.wait = func() (int, error) {
 		defer c.stop()
 		if _, err := io.Copy(r.stdout, c.stdout); err != nil {
@@ -110,14 +110,14 @@ func (r *Relay) Wait() (int, error) { return r.wait() }
 type child struct {
 	process *proc.Process
 	stdout  *bufio.Reader
-	stderr  *gate
+	stderr  *heldStderr
 	// stop returns when the process and all that it started are gone.
 	stop func()
 }
 
 func (r *Relay) startChild(ctx context.Context, spec proc.Spec) (*child, error) {
 	ctx, kill := context.WithCancel(ctx)
-	c := &child{stderr: newGate(r.stderr)}
+	c := &child{stderr: newHeldStderr(r.stderr)}
 	spec.Stderr = c.stderr
 	process, stdinW, stdoutR, err := r.procs.StartPiped(ctx, spec)
 	if err != nil {

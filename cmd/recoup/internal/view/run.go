@@ -44,8 +44,3 @@ func Latest(r *recoveryv1.Run) *recoveryv1.Attempt {
 	}
 	return nil
 }
-
-// CanUndo reports whether a run has left a fix in the workspace.
-func CanUndo(r *recoveryv1.Run) bool {
-	return r.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED && Latest(r).GetConfirmed() && !r.GetUndone()
-}

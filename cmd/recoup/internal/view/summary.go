@@ -10,43 +10,11 @@ import (
 
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
-
-func decisionCommands(run string) [][]string {
-	return [][]string{
-		{"recoup recovery show " + run, "see the fix"},
-		{"recoup recovery confirm " + run, "apply it"},
-		{"recoup recovery reject " + run + ` --reason "..."`, "ask for another"},
-		{"recoup recovery cancel " + run, "give up"},
-	}
-}
-
-// next lists commands, each with its purpose as a comment so that a line can be pasted whole.
-func (v *View) next(rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	width := 0
-	for _, row := range rows {
-		if strings.HasPrefix(row[0], "recoup ") && len(v.ServerFlags) > 0 {
-			row[0] += " " + commands.Join(v.ServerFlags...)
-		}
-		if len(row) > 1 {
-			width = max(width, len(row[0]))
-		}
-	}
-	v.Headingf("Next")
-	for _, row := range rows {
-		line := Clean(row[0])
-		if len(row) > 1 {
-			line = fmt.Sprintf("%-*s  %s", width, line, faint.Render("# "+row[1]))
-		}
-		v.write("  " + line + "\n")
-	}
-}
 
 // Run says where a run stands and what to type next.
 func (v *View) Run(r *recoveryv1.Run) {
@@ -59,15 +27,14 @@ func (v *View) Run(r *recoveryv1.Run) {
 		}
 		v.Checkf(state == recoveryv1.RunState_RUN_STATE_RECOVERED, "Run %s ended as %s: %s", id, enum.Name(state), reason)
 		v.tail(ending.GetFault().GetDetails(), 20)
-		if CanUndo(r) {
-			v.next([][]string{{"recoup recovery undo " + id, "take the fix back"}})
-		}
-	case state == recoveryv1.RunState_RUN_STATE_AWAITING_HUMAN_CONFIRM:
-		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s has a fix that waits for you, until %s.", id, r.GetConfirmBy().AsTime().Local().Format("Mon 15:04")))
-		v.next(decisionCommands(id))
+	case attention.Offers(r, attention.Confirm):
+		until := r.GetConfirmBy().AsTime().Local().Format("Mon 15:04")
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s has a fix that waits for you, until %s.", id, until))
 	default:
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s is %s. It will %s.", id, words(enum.Name(state)), r.GetNextAction()))
 	}
+	v.warnOfOldServer(r)
+	v.next(runSteps(r))
 }
 
 // Tasks lists tasks.

@@ -15,10 +15,11 @@ import (
 	"github.com/recoup/recoup/internal/server/rpc"
 )
 
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Door decides who sees the monitor, and who may press its buttons.
-type Door struct {
+// Auth decides who sees the monitor, and who may press its buttons.
+type Auth struct {
 	// hosts are the names that the monitor answers to. Another name that leads here is DNS rebinding.
 	hosts []string
 	// byCookie is keyed by digests, so a look-up takes no time that tells of a token.
@@ -27,22 +28,22 @@ type Door struct {
 	tickets sync.Map
 }
 
-// NewDoor returns a door that takes these tokens, under loopback's names and those given.
-func NewDoor(tokens map[string]rpc.Access, hosts []string) *Door {
-	d := &Door{hosts: append([]string{"localhost", "127.0.0.1", "::1"}, hosts...), byCookie: map[string]rpc.Access{}}
+// NewAuth returns an Auth that takes these tokens, under loopback's names and those given.
+func NewAuth(tokens map[string]rpc.Access, hosts []string) *Auth {
+	a := &Auth{hosts: append([]string{"localhost", "127.0.0.1", "::1"}, hosts...), byCookie: map[string]rpc.Access{}}
 	for token, access := range tokens {
 		if token != "" {
-			d.byCookie[cookieFor(token)] = access
+			a.byCookie[cookieFor(token)] = access
 		}
 	}
-	return d
+	return a
 }
 
 // Ticket returns a stand-in for a token that works once. It is for a browser's
 // command line, which the machine's other users can read.
-func (d *Door) Ticket(token string) string {
+func (a *Auth) Ticket(token string) string {
 	ticket := rand.Text()
-	d.tickets.Store(ticket, token)
+	a.tickets.Store(ticket, token)
 	return ticket
 }
 
@@ -60,20 +61,20 @@ func accessOf(r *http.Request) rpc.Access {
 	return access
 }
 
-func (d *Door) guard(pages http.Handler) http.Handler {
+func (a *Auth) middleware(pages http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
-		d.signIn(w, r, r.PostFormValue("token"), r.PostFormValue("next"))
+		a.signIn(w, r, r.PostFormValue("token"), r.PostFormValue("next"))
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		var access rpc.Access
 		if cookie, err := r.Cookie(cookieName(r)); err == nil {
-			access = d.byCookie[cookie.Value]
+			access = a.byCookie[cookie.Value]
 		}
 		switch {
 		case r.Method == http.MethodGet && r.URL.Query().Has("token"):
-			d.signIn(w, r, r.URL.Query().Get("token"), r.URL.Path)
+			a.signIn(w, r, r.URL.Query().Get("token"), r.URL.Path)
 		case access == rpc.NoAccess:
 			askForToken(w, r.URL.Path, "")
 		case access == rpc.ReadAccess && r.Method != http.MethodGet:
@@ -84,15 +85,14 @@ func (d *Door) guard(pages http.Handler) http.Handler {
 	})
 	sameOrigin := http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), 64<<10)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
-		} {
-			w.Header().Set(name, value)
-		}
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
 		host := (&url.URL{Host: r.Host}).Hostname()
 		switch {
 		case r.URL.Path == "/healthz": // A prober calls by address, and learns nothing.
-		case slices.ContainsFunc(d.hosts, func(known string) bool { return strings.EqualFold(known, host) }):
+		case slices.ContainsFunc(a.hosts, func(known string) bool { return strings.EqualFold(known, host) }):
 			sameOrigin.ServeHTTP(w, r)
 		default:
 			http.Error(w, "The monitor does not answer to this name. Start it with --public-host NAME.", http.StatusMisdirectedRequest)
@@ -100,12 +100,12 @@ func (d *Door) guard(pages http.Handler) http.Handler {
 	})
 }
 
-func (d *Door) signIn(w http.ResponseWriter, r *http.Request, token, next string) {
-	if standsFor, ok := d.tickets.LoadAndDelete(token); ok {
+func (a *Auth) signIn(w http.ResponseWriter, r *http.Request, token, next string) {
+	if standsFor, ok := a.tickets.LoadAndDelete(token); ok {
 		token = standsFor.(string)
 	}
 	value := cookieFor(strings.TrimSpace(token))
-	if d.byCookie[value] == rpc.NoAccess {
+	if a.byCookie[value] == rpc.NoAccess {
 		askForToken(w, next, "that token is not this monitor's, or is from before its restart")
 		return
 	}
