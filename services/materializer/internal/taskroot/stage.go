@@ -83,6 +83,7 @@ func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSource
 	workspace := new(pb.Workspace)
 	return workspace, r.staged(ctx, op, req.GetOwner(), req.GetOperation().GetOwner(), func(c *change) error {
 		workspace.Root, workspace.GitConfig = c.dir, c.gitConfig()
+		c.settleLeftovers(ctx, req.GetExisting())
 		// What can be refused is, before anything changes.
 		for _, source := range req.GetSources() {
 			if _, err := c.locate(ctx, source); err != nil {
@@ -108,12 +109,35 @@ func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSource
 // Settle commits a stage if one of its sources has been published, and else rolls it back.
 func (r *Roots) Settle(ctx context.Context, op *operation.Op, req *pb.SettleStageRequest) error {
 	return r.with(ctx, op, req.GetOwner(), func(rt *root) error {
-		added := slices.DeleteFunc(slices.Clone(rt.Entries), func(e *entry) bool { return e.Stage != req.GetStage() || e.Undo != undoAdd })
-		if slices.ContainsFunc(added, func(e *entry) bool { return slices.Contains(req.GetPublishedSourceIds(), e.SourceID) }) {
-			return rt.commit(req.GetStage())
-		}
-		return rt.rollBack(ctx, req.GetStage())
+		return rt.settle(ctx, req.GetStage(), req.GetPublishedSourceIds())
 	})
+}
+
+func (rt *root) settle(ctx context.Context, stage string, publishedIDs []string) error {
+	isPublished := func(e *entry) bool {
+		return e.Stage == stage && e.Undo == undoAdd && slices.Contains(publishedIDs, e.SourceID)
+	}
+	if slices.ContainsFunc(rt.Entries, isPublished) {
+		return rt.commit(stage)
+	}
+	return rt.rollBack(ctx, stage)
+}
+
+// settleLeftovers tries again to settle the stages of earlier attaches that could not be settled
+// at the time. What one of them added would else be in the way of the same source for good.
+func (c *change) settleLeftovers(ctx context.Context, published []*pb.Source) {
+	var publishedIDs []string
+	for _, source := range published {
+		publishedIDs = append(publishedIDs, source.GetId())
+	}
+	for _, e := range slices.Clone(c.Entries) {
+		if e.Stage == "" || e.Stage == launchStage {
+			continue
+		}
+		if err := c.settle(ctx, e.Stage, publishedIDs); err != nil {
+			c.op.Notef("Could not clear away %s, which an earlier attach left: %v", e.Checkout.GetPath(), err)
+		}
+	}
 }
 
 func (c *change) provide(ctx context.Context, source *pb.Source) (*entry, error) {
