@@ -141,9 +141,12 @@ type OpenedSession struct {
 	// Empty if the agent does not say.
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// False if `only_if_running` found no agent.
-	Running       bool `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Running bool `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
+	// The owner of the operation that sent the session's latest prompt, or empty
+	// if none was sent. Absent from a host that is too old to know.
+	LastPromptOwner *string `protobuf:"bytes,4,opt,name=last_prompt_owner,json=lastPromptOwner,proto3,oneof" json:"last_prompt_owner,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *OpenedSession) Reset() {
@@ -195,6 +198,13 @@ func (x *OpenedSession) GetRunning() bool {
 		return x.Running
 	}
 	return false
+}
+
+func (x *OpenedSession) GetLastPromptOwner() string {
+	if x != nil && x.LastPromptOwner != nil {
+		return *x.LastPromptOwner
+	}
+	return ""
 }
 
 // A turn that the agent ended by itself.
@@ -777,12 +787,14 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"unattended\x125\n" +
 	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x1f\n" +
 	"\voffer_tools\x18\b \x01(\bR\n" +
-	"offerTools\"^\n" +
+	"offerTools\"\xa5\x01\n" +
 	"\rOpenedSession\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
-	"\arunning\x18\x03 \x01(\bR\arunning\"C\n" +
+	"\arunning\x18\x03 \x01(\bR\arunning\x12/\n" +
+	"\x11last_prompt_owner\x18\x04 \x01(\tH\x00R\x0flastPromptOwner\x88\x01\x01B\x14\n" +
+	"\x12_last_prompt_owner\"C\n" +
 	"\n" +
 	"TurnResult\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\tR\x05reply\x12\x1f\n" +
@@ -902,6 +914,7 @@ func file_recoup_executor_v1_session_proto_init() {
 		return
 	}
 	file_recoup_executor_v1_scratch_proto_init()
+	file_recoup_executor_v1_session_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

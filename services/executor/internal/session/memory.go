@@ -30,6 +30,9 @@ type memory struct {
 	Directory    string `json:"directory,omitempty"`
 	// Abandoned is set from when Recoup gives up the agent's conversation until the next prompt.
 	Abandoned bool `json:"abandoned,omitempty"`
+	// LastPromptOwner is the owner of the operation that sent the latest prompt. A caller
+	// that lost this host as it asked for a turn learns from it whether the prompt arrived.
+	LastPromptOwner string `json:"last_prompt_owner,omitempty"`
 	// Layout is the workspace as the agent last knew it.
 	Layout string `json:"layout,omitempty"`
 	// History is redacted, for an agent that cannot load the conversation.

@@ -34,7 +34,7 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 	recap += s.memory.notice(scope())
 	before.History = slices.Clone(before.History)
 	s.memory.AgentSession, s.memory.Directory = s.conversation.ID(), s.dir
-	s.memory.Abandoned = false
+	s.memory.Abandoned, s.memory.LastPromptOwner = false, op.Owner
 	s.memory.add(fromUser, op.Redactor.String(text))
 	if err := s.memory.save(s.path); err != nil {
 		return nil, err

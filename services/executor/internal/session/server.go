@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/ids"
@@ -151,7 +152,8 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 				return new(executorv1.OpenedSession), err
 			}
 			err = s.with(ctx, op, req.GetSession(), func(se *session) error {
-				opened = se.opened
+				opened = proto.CloneOf(se.opened)
+				opened.LastPromptOwner = new(se.memory.LastPromptOwner)
 				return nil
 			})
 			return opened, err
