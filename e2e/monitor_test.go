@@ -118,6 +118,7 @@ func TestMonitorKeepsTextAsText(t *testing.T) {
 func TestMonitorShowsNoCardAfterAnNPMHeal(t *testing.T) {
 	t.Parallel()
 	u := newNPMUser(t, "11")
+	u.env = u.env.With("AGENT_REPLY=Done.") // A turn that does nothing gets a card of its own.
 	staleAgent(u)
 	task := u.launch().exits(0).task()
 	b := u.browse(u.monitor())

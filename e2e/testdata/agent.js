@@ -19,6 +19,10 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
   }
   if (method === "session/prompt") {
     require("fs").appendFileSync(process.env.AGENT_LOG, __dirname + "\n")
+    if (process.env.AGENT_REPLY) {
+      const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text: process.env.AGENT_REPLY } }
+      send({ method: "session/update", params: { sessionId: "s", update } })
+    }
     send({ id, result: { stopReason: "end_turn" } })
   }
 })
