@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/cmd/recoup/internal/relay"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
@@ -21,6 +20,7 @@ import (
 	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/statedir"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -36,15 +36,14 @@ passes through unchanged. Recoup's own words go to stderr, and no daemon is used
 		Example: "  recoup acp claude\n  recoup acp npm:@acme/agent@1.2.3 --acp",
 		Args:    takes(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := config.Load()
-			if err != nil {
-				return usage("%v", err)
-			}
-			agent, err := agents.Resolve(file.Agent(args[0]))
+			file, err := settings.Load()
 			if err != nil {
 				return err
 			}
-			agent.DefaultEnv = nil // What it asks about is between it and the editor.
+			agent, err := file.EditorAgent(args[0])
+			if err != nil {
+				return err
+			}
 			// Unlike a task, an editor's agent ends with its terminal.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
 			defer stop()

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/settings"
+	"github.com/recoup/recoup/internal/server/service"
 	"github.com/recoup/recoup/internal/server/statedir"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -30,6 +31,9 @@ Starting an agent does this by itself when it must.`,
 	repair.Flags().StringVar(&task, "task", "", "use the cache that the agent of the task `ID` has")
 	repair.Flags().StringVar(&host, "host", "", hostUsage)
 	return group("cache", "Look after the npx cache", a.client(repair, func(ctx context.Context, args []string) error {
+		if err := service.FromVariable(repair.Flags().Lookup("host")); err != nil {
+			return err
+		}
 		pkg, err := agents.ParsePackage(args[0])
 		if err != nil {
 			return err
@@ -66,9 +70,9 @@ func (a *app) repairHere(ctx context.Context, pkg agents.Package) (bool, error) 
 }
 
 func (a *app) repairOnHost(ctx context.Context, pkg agents.Package, host, task string) (bool, error) {
-	file, err := config.Load()
+	file, err := settings.Load()
 	if err != nil {
-		return false, usage("%v", err)
+		return false, err
 	}
 	if err := a.connect(ctx); err != nil {
 		return false, err

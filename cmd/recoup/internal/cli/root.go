@@ -118,10 +118,10 @@ func checkText(cmd *cobra.Command, args []string) (err error) {
 	return err
 }
 
-// fromVariables reads RECOUP_* for the flags that are settings. The others,
-// such as --yes, are decisions, and must be typed.
+// fromVariables reads RECOUP_* for the flags that say how to reach a server, or to be one.
+// The settings read those for a task. The others, such as --yes, are decisions, and must be typed.
 func fromVariables(cmd *cobra.Command) error {
-	for _, name := range []string{"server", "recovery-server", "tls-ca", "tls-cert", "tls-key", "retention", "agent", "model", "gate", "gate-timeout", "permissions", "attempts", "host", "setup", "stall-timeout", "llm-url", "idle-timeout"} {
+	for _, name := range []string{"server", "recovery-server", "tls-ca", "tls-cert", "tls-key", "idle-timeout"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
 			if err := service.FromVariable(flag); err != nil {
 				return err

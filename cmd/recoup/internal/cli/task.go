@@ -61,48 +61,13 @@ func (a *app) findTask(ctx context.Context, id string) (*launchv1.Task, error) {
 	return resp.GetTask(), err
 }
 
-func (a *app) listCommand() *cobra.Command {
-	var labels, states []string
-	req := new(launchv1.ListTasksRequest)
-	cmd := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
-	cmd.Flags().Int32Var(&req.PageSize, "limit", 100, "list at most `N`, up to 1000")
-	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
-	cmd.Flags().StringSliceVar(&states, "state", nil, "only tasks in one of the states `STATE,...`")
-	return a.client(cmd, func(ctx context.Context, _ []string) (err error) {
-		if req.GetPageSize() < 1 || req.GetPageSize() > 1000 {
-			return usage("--limit must be 1 to 1000")
-		}
-		if req.Labels, err = parseLabels(labels); err != nil {
-			return err
-		}
-		if req.States, err = parseStates(states); err != nil {
-			return err
-		}
-		return a.listTasks(ctx, req)
-	})
-}
-
-func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) error {
-	if err := a.connect(ctx); err != nil {
-		return err
+// showWithChanges is `task show`.
+func (a *app) showWithChanges(ctx context.Context, t *launchv1.Task) error {
+	resp, err := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: t.GetId()})
+	if err != nil && !apierr.Is(err, apierr.NotFound) {
+		a.progress.Notef("Its changes cannot be read now: %s", a.explain(err))
 	}
-	resp, err := a.launch.ListTasks(ctx, req)
-	if err != nil {
-		return err
-	}
-	return a.result(resp, func() {
-		if len(resp.GetTasks()) == 0 && len(req.GetLabels())+len(req.GetStates()) > 0 {
-			a.progress.Printf("No task matches.")
-			return
-		} else if len(resp.GetTasks()) == 0 {
-			a.progress.Printf("There are no tasks yet. Start one with `recoup run`.")
-			return
-		}
-		a.out.Tasks(resp.GetTasks())
-		if resp.GetNextPageToken() != "" {
-			a.progress.Notef("There are older ones; raise --limit, or narrow the list with --state or --label.")
-		}
-	})
+	return a.result(&launchv1.TaskReport{Task: t, Trackers: resp.GetTrackers()}, func() { a.out.Task(t, resp.GetTrackers()...) })
 }
 
 func (a *app) showTask(t *launchv1.Task) error {

@@ -1,23 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/config"
+	"github.com/recoup/recoup/cmd/recoup/internal/local"
 	"github.com/recoup/recoup/internal/base/ids"
-	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
-	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
 // applyChange shows a change's activity, and returns its last message.
@@ -39,21 +35,24 @@ func applyChange[Req any, Resp interface{ GetUpdate() *launchv1.Update }, Stream
 }
 
 func (a *app) attachCommand() *cobra.Command {
-	var o sourceOptions
 	req := new(launchv1.AttachSourcesRequest)
 	cmd := &cobra.Command{
 		Use: "attach ID [--repo PATH|URL[#BASE]]... [--folder PATH]...", Short: "Add repositories and folders to a task, all or none", Args: takes(1, 1),
 		Example: "  recoup task attach 3f2a --repo ../api#main --folder ~/notes",
 	}
-	o.define(cmd.Flags())
+	readSources := sourceFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&req.Wait, "wait", false, "wait for a turn or a recovery to end, and do not refuse")
 	cmd.Flags().BoolVar(&req.Live, "live", false, "add siblings even during a turn, leave the agent where it is, and print their paths")
 	return a.client(cmd, func(ctx context.Context, args []string) error {
-		file, err := config.Load()
+		chosen, err := readSources()
 		if err != nil {
-			return usage("%v", err)
+			return err
 		}
-		if req.Sources, err = o.sources(ctx, file, false); err != nil {
+		resolver, err := local.Settings()
+		if err != nil {
+			return err
+		}
+		if req.Sources, err = resolver.Sources(ctx, chosen); err != nil {
 			return err
 		} else if len(req.GetSources()) == 0 {
 			return usage("name what to attach, with --repo or --folder")
@@ -116,87 +115,4 @@ func (a *app) removeCommand() *cobra.Command {
 		t := resp.GetUpdate().GetTask()
 		return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Checkf(true, "Task %s is removed.", ids.Short(t.GetId())) })
 	})
-}
-
-func (a *app) commitCommand() *cobra.Command {
-	var message string
-	cmd := &cobra.Command{Use: "commit ID", Short: "Commit each worktree's changes as you, hooks included"}
-	cmd.Flags().StringVarP(&message, "message", "m", "", "the commit's `TEXT` (default the task's title)")
-	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
-		if t.GetSpec().GetHost() != hostclient.Local {
-			a.nameIdentity(ctx, t)
-		}
-		return a.publish(ctx, t, &materializerv1.Publication{CommitMessage: cmp.Or(message, t.GetTitle())})
-	})
-}
-
-func (a *app) pushCommand() *cobra.Command {
-	var open bool
-	var title string
-	cmd := &cobra.Command{Use: "push ID", Short: "Push the task's branches, never by force"}
-	cmd.Flags().BoolVar(&open, "open-pr", false, "also open a GitHub pull request against the base, unless there is one")
-	cmd.Flags().StringVar(&title, "title", "", "the pull request's `TEXT` (default the task's title)")
-	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
-		publication := &materializerv1.Publication{Push: true}
-		if open || title != "" {
-			publication.PullRequestTitle = cmp.Or(title, t.GetTitle())
-		}
-		return a.publish(ctx, t, publication)
-	})
-}
-
-func (a *app) pullCommand() *cobra.Command {
-	var into string
-	cmd := &cobra.Command{Use: "pull ID", Short: "Put the task's work, committed or not, on a branch of your repository"}
-	cmd.Flags().StringVar(&into, "into", "", "the repository at `PATH` takes the work of a source that is a URL (default this one, if it is a clone of that)")
-	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) (err error) {
-		for _, source := range t.GetSources() {
-			if project, ok := sources.ProjectOf(source.GetRepository()); ok && into == "" && checkoutOf(ctx, project) == "." {
-				into = "."
-			}
-		}
-		req := &launchv1.PullTaskRequest{TaskId: t.GetId(), Environment: a.env}
-		if into != "" {
-			if req.Into, err = absolute(into); err != nil {
-				return err
-			}
-		}
-		ctx, cancel := context.WithTimeout(ctx, time.Hour)
-		defer cancel()
-		resp, err := a.workspaces.PullTask(ctx, req)
-		if err != nil {
-			return err
-		}
-		if err := a.result(resp, func() { a.out.Pulled(resp.GetBranches()) }); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(resp.GetBranches(), func(b *launchv1.PulledBranch) bool { return b.GetBranch() == "" }) {
-			return usage("a source is a URL, with no repository here; name a clone of it with --into")
-		}
-		return nil
-	})
-}
-
-func (a *app) publish(ctx context.Context, t *launchv1.Task, publication *materializerv1.Publication) error {
-	resp, err := applyChange(ctx, a, a.workspaces.PublishTask, &launchv1.PublishTaskRequest{TaskId: t.GetId(), Publication: publication, Environment: a.env})
-	if err != nil {
-		return err
-	}
-	t = resp.GetUpdate().GetTask()
-	return a.result(&launchv1.GetTaskResponse{Task: t}, func() {
-		if publication.GetPush() {
-			a.out.Pushed(t)
-		} else {
-			a.out.Committed(t)
-		}
-	})
-}
-
-// showWithChanges is `task show`.
-func (a *app) showWithChanges(ctx context.Context, t *launchv1.Task) error {
-	resp, err := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: t.GetId()})
-	if err != nil && !apierr.Is(err, apierr.NotFound) {
-		a.progress.Notef("Its changes cannot be read now: %s", a.explain(err))
-	}
-	return a.result(&launchv1.TaskReport{Task: t, Trackers: resp.GetTrackers()}, func() { a.out.Task(t, resp.GetTrackers()...) })
 }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/settings"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -19,7 +19,7 @@ import (
 func profile(ctx context.Context, runtimes *npmruntime.Runtimes, given *commonv1.Agent, node string) Finding {
 	agent, err := agents.Resolve(given)
 	if err != nil {
-		return Finding{Found: err.Error(), Advice: "Give the profile an exact `npm` package or a `command`, in " + config.Path() + "."}
+		return Finding{Found: err.Error(), Advice: "Give the profile an exact `npm` package or a `command`, in " + settings.Path() + "."}
 	}
 	pkg, err := agents.ParsePackage(agent.GetNpmPackage())
 	if err != nil {

@@ -15,12 +15,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/config"
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/statedir"
 )
 
@@ -48,14 +48,14 @@ func Examine(ctx context.Context) []Finding {
 	hasNPM := node.OK && findings[2].OK
 
 	home, state := stateFolder()
-	file, err := config.Load()
-	settings := Finding{Subject: "settings", OK: true, Found: config.Path()}
+	file, err := settings.Load()
+	configuration := Finding{Subject: "settings", OK: true, Found: settings.Path()}
 	if err != nil {
-		file, settings = &config.File{}, Finding{Subject: "settings", Found: err.Error(), Advice: "Mend the file, or move it away."}
-	} else if _, err := os.Stat(config.Path()); err != nil {
-		settings.Found += " does not exist, and need not"
+		file, configuration = &settings.File{}, Finding{Subject: "settings", Found: err.Error(), Advice: "Mend the file, or move it away."}
+	} else if _, err := os.Stat(settings.Path()); err != nil {
+		configuration.Found += " does not exist, and need not"
 	}
-	findings = append(findings, state, settings)
+	findings = append(findings, state, configuration)
 	if !hasNPM || !state.OK {
 		return findings
 	}

@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"cmp"
@@ -6,28 +6,30 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/recoup/recoup/internal/base/paths"
-	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/sources"
 )
 
-// For returns the defaults for work in a directory, or on a URL. The nearest entry wins, key by key.
-func (f *File) For(place string) Defaults {
+// Defaults returns the file's defaults for work in a directory, or on a URL. The nearest
+// entry wins, key by key.
+func (r Resolver) Defaults(ctx context.Context, place string) Defaults {
 	var entries []Defaults
 	if sources.IsURL(place) {
-		entries = f.entriesForURL(place)
-	} else if len(f.Repositories) > 0 {
-		entries = f.entriesForDirectory(place)
+		entries = r.File.entriesForURL(place)
+	} else if len(r.File.Repositories) > 0 {
+		entries = r.entriesForDirectory(ctx, place)
 	}
-	d := f.Defaults
+	d := r.File.Defaults
 	for _, entry := range entries {
 		if entry.Agent != "" && entry.Agent != d.Agent {
 			d.Agent, d.Model = entry.Agent, "" // A model belongs to its agent.
 		}
-		d.Model, d.Gate, d.Permissions = cmp.Or(entry.Model, d.Model), cmp.Or(entry.Gate, d.Gate), cmp.Or(entry.Permissions, d.Permissions)
-		d.Setup, d.Host = cmp.Or(entry.Setup, d.Setup), cmp.Or(entry.Host, d.Host)
+		d.Model = cmp.Or(entry.Model, d.Model)
+		d.Gate = cmp.Or(entry.Gate, d.Gate)
+		d.Permissions = cmp.Or(entry.Permissions, d.Permissions)
+		d.Setup = cmp.Or(entry.Setup, d.Setup)
+		d.Host = cmp.Or(entry.Host, d.Host)
 		d.Allow = slices.Concat(d.Allow, entry.Allow)
 	}
 	return d
@@ -46,19 +48,22 @@ func (f *File) entriesForURL(url string) (entries []Defaults) {
 // entriesForDirectory returns the entries that hold in a directory, the farthest first. In a
 // linked worktree those of its repository hold too: they are nearer than the folders around
 // either checkout, and farther than any for the worktree itself.
-func (f *File) entriesForDirectory(place string) (entries []Defaults) {
-	dir, err := paths.Canonical(place)
+func (r Resolver) entriesForDirectory(ctx context.Context, place string) (entries []Defaults) {
+	dir, err := r.Disk.Canonical(place)
 	if err != nil {
 		return nil // A path that does not resolve matches nothing.
 	}
 	byPath := map[string]Defaults{}
-	for name, entry := range f.Repositories {
-		if path, err := paths.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) {
+	for name, entry := range r.File.Repositories {
+		if path, err := r.Disk.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) {
 			byPath[path] = entry
 		}
 	}
 
-	top, mainTop := checkoutsOf(dir)
+	top, mainTop, linked := r.Disk.LinkedWorktree(ctx, dir)
+	if !linked {
+		top, mainTop = dir, dir
+	}
 	rel, _ := filepath.Rel(top, dir) // The one lies within the other.
 	twin := filepath.Join(mainTop, rel)
 	var around, repository, own []Defaults
@@ -73,16 +78,4 @@ func (f *File) entriesForDirectory(place string) (entries []Defaults) {
 		}
 	}
 	return slices.Concat(around, repository, own)
-}
-
-// checkoutsOf returns the top of the linked worktree that holds dir, and that of its
-// repository's main checkout. Anywhere else, both are dir.
-func checkoutsOf(dir string) (top, mainTop string) {
-	out, err := git.Query(context.Background(), dir, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
-	found := strings.Split(out, "\n")
-	if err != nil || len(found) != 3 || found[1] == found[2] {
-		return dir, dir
-	}
-	// A bare repository has no checkout, and stands for itself.
-	return filepath.Clean(found[0]), filepath.Clean(strings.TrimSuffix(found[2], "/.git"))
 }

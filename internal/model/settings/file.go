@@ -1,6 +1,4 @@
-// Package config reads the user's own settings file. No setting is ever read
-// from a task's repository.
-package config
+package settings
 
 import (
 	"cmp"
@@ -16,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recoup/recoup/internal/model/agents"
+	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -93,11 +92,11 @@ func Load() (*File, error) {
 	if os.Getenv("RECOUP_CONFIG") == "" && (errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)) {
 		return &File{}, nil
 	} else if err != nil {
-		return nil, err
+		return nil, apierr.Invalid("%v", err)
 	}
 	file, err := parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, apierr.Invalid("%s: %v", path, err)
 	}
 	return file, nil
 }
@@ -182,4 +181,14 @@ func expandHome(path string) string {
 		return filepath.Join(home, path[1:])
 	}
 	return path
+}
+
+// EditorAgent returns the agent that `recoup acp` starts for an editor.
+func (f *File) EditorAgent(name string) (*commonv1.Agent, error) {
+	agent, err := agents.Resolve(f.Agent(name))
+	if err != nil {
+		return nil, err
+	}
+	agent.DefaultEnv = nil // What it asks about is between it and the editor.
+	return agent, nil
 }

@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"path/filepath"
@@ -49,7 +49,8 @@ func TestTheNearestRepositoryWins(t *testing.T) {
 		},
 	}
 	want := Defaults{Agent: "codex", Gate: "pnpm test", Allow: []string{"ls *", "pnpm *"}}
-	if got := file.For(filepath.Join(dir, "web", "src")); !reflect.DeepEqual(got, want) {
+	resolver := Resolver{File: file, Disk: fakeDisk{}}
+	if got := resolver.Defaults(t.Context(), filepath.Join(dir, "web", "src")); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

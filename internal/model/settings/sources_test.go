@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"os"
@@ -10,6 +10,16 @@ import (
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/testenv"
 )
+
+// realDisk finds the directories that a test has made.
+type realDisk struct{ fakeDisk }
+
+func (realDisk) Abs(path string) (string, error) { return filepath.Abs(path) }
+
+func (realDisk) Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
 
 // A directory is found whatever its name, with a base or without one.
 func FuzzSplitBase(f *testing.F) {
@@ -28,7 +38,7 @@ func FuzzSplitBase(f *testing.F) {
 			name: {filepath.Join(top, name), ""}, name + "#" + base: {filepath.Join(top, name), base},
 			".#" + base: {top, base}, url + "#" + base: {url, base},
 		} {
-			if repository, base, err := splitBase(arg); err != nil || [2]string{repository, base} != want {
+			if repository, base, err := splitBase(realDisk{}, arg); err != nil || [2]string{repository, base} != want {
 				t.Fatalf("%q is read as %q, %q, %v; want %q", arg, repository, base, err, want)
 			}
 		}

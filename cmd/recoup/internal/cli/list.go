@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/settings"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var labels, states []string
+	req := new(launchv1.ListTasksRequest)
+	cmd := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
+	cmd.Flags().Int32Var(&req.PageSize, "limit", 100, "list at most `N`, up to 1000")
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
+	cmd.Flags().StringSliceVar(&states, "state", nil, "only tasks in one of the states `STATE,...`")
+	return a.client(cmd, func(ctx context.Context, _ []string) (err error) {
+		if req.GetPageSize() < 1 || req.GetPageSize() > 1000 {
+			return usage("--limit must be 1 to 1000")
+		}
+		if req.Labels, err = settings.ParseLabels(labels); err != nil {
+			return err
+		}
+		if req.States, err = parseStates(states); err != nil {
+			return err
+		}
+		return a.listTasks(ctx, req)
+	})
+}
+
+func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) error {
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	resp, err := a.launch.ListTasks(ctx, req)
+	if err != nil {
+		return err
+	}
+	return a.result(resp, func() {
+		if len(resp.GetTasks()) == 0 && len(req.GetLabels())+len(req.GetStates()) > 0 {
+			a.progress.Printf("No task matches.")
+			return
+		} else if len(resp.GetTasks()) == 0 {
+			a.progress.Printf("There are no tasks yet. Start one with `recoup run`.")
+			return
+		}
+		a.out.Tasks(resp.GetTasks())
+		if resp.GetNextPageToken() != "" {
+			a.progress.Notef("There are older ones; raise --limit, or narrow the list with --state or --label.")
+		}
+	})
+}
+
+func parseStates(given []string) (states []launchv1.TaskState, _ error) {
+	for _, name := range given {
+		state, ok := enum.Parse[launchv1.TaskState](name)
+		if !ok {
+			known := strings.Join(enum.Names[launchv1.TaskState](), ", ")
+			return nil, usage("there is no state %q; choose from %s", name, known)
+		}
+		states = append(states, state)
+	}
+	return states, nil
+}
