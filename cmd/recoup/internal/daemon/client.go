@@ -220,7 +220,7 @@ func (d Daemon) spawn(ctx context.Context) error {
 			if diskspace.IsFull(d.Home) {
 				return apierr.Fault(apierr.DiskFull, nil, "the daemon did not start, and the disk is full; free some space under %s", d.Home)
 			}
-			return fmt.Errorf("the daemon did not start: %s (its log is %s)", d.lastWords(), d.Log())
+			return fmt.Errorf("the daemon did not start: %s (its log is %s)", d.lastLogLine(), d.Log())
 		case <-timeout:
 			return fmt.Errorf("the daemon has not started in %v; see %s", startTimeout, d.Log())
 		case <-ctx.Done():
@@ -230,8 +230,8 @@ func (d Daemon) spawn(ctx context.Context) error {
 	return nil
 }
 
-func (d Daemon) lastWords() []byte {
-	text, _ := os.ReadFile(d.Log()) // With no log there are no words, and the path is named anyway.
+func (d Daemon) lastLogLine() []byte {
+	text, _ := os.ReadFile(d.Log()) // Ignore the error: the caller names the log's path anyway.
 	text = bytes.TrimSpace(clip.Tail(text, 2<<10))
 	text = bytes.TrimSpace(bytes.TrimSuffix(text, []byte("See `recoup daemon run --help`.")))
 	return bytes.TrimPrefix(text[bytes.LastIndexByte(text, '\n')+1:], []byte("recoup: "))
