@@ -113,7 +113,7 @@ func contents(t testing.TB, dir string) string {
 	return testenv.Sh(t, dir, `find . -name .git -prune -o -printf '%p %y %m %l\n' | sort; find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r tail -vn +1`)
 }
 
-const gitState = `git for-each-ref | grep -v refs/heads/recoup/; git symbolic-ref HEAD; git ls-files --stage; find .git -name '*.lock' ! -name 'recoup*'`
+const gitState = `git for-each-ref | grep -Ev 'refs/(heads|remotes/origin)/recoup/'; git symbolic-ref HEAD; git ls-files --stage; find .git -name '*.lock' ! -name 'recoup*'`
 
 // guard has the checker see that a repository's own branches and index stay as they are.
 func (s *site) guard(repo string) { s.repos[repo] = testenv.Sh(s.t, repo, gitState) }

@@ -145,8 +145,25 @@ func wantFile(t testing.TB, want string, path ...string) {
 	}
 }
 
-func (u *user) tasksIn(state string) []*launchv1.Task {
+// tasks returns what `task list` shows with these flags.
+func (u *user) tasks(flags ...string) []*launchv1.Task {
 	u.t.Helper()
 	var resp launchv1.ListTasksResponse
-	return testenv.Must(&resp, protojson.Unmarshal([]byte(u.recoup(0, "task", "list", "--json", "--state", state).stdout.String()), &resp))(u.t).GetTasks()
+	listed := u.recoup(0, append([]string{"task", "list", "--json"}, flags...)...).stdout.String()
+	testenv.Must(0, protojson.Unmarshal([]byte(listed), &resp))(u.t)
+	return resp.GetTasks()
+}
+
+func (u *user) tasksIn(state string) []*launchv1.Task {
+	u.t.Helper()
+	return u.tasks("--state", state)
+}
+
+// finishedRuns returns what `recovery list --finished` shows with these flags.
+func (u *user) finishedRuns(flags ...string) []*recoveryv1.RunSummary {
+	u.t.Helper()
+	var resp recoveryv1.ListFinishedRunsResponse
+	listed := u.recoup(0, append([]string{"recovery", "list", "--finished", "--json"}, flags...)...).stdout.String()
+	testenv.Must(0, protojson.Unmarshal([]byte(listed), &resp))(u.t)
+	return resp.GetRuns()
 }
