@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/recoup/recoup/internal/base/atomicfile"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/agents"
 )
 
@@ -121,16 +122,21 @@ func (t tree) npmLockAge() (age time.Duration, locked bool) {
 
 const npmLockLife = 5 * time.Second
 
+var (
+	errInstalling = errors.New("npm is installing")
+	npmLockPauses = retry.Pauses{First: 100 * time.Millisecond, Longest: 100 * time.Millisecond}
+)
+
 // npmLockIsDead waits out an install that is not Recoup's, and reports whether it died.
 func (t tree) npmLockIsDead(ctx context.Context) bool {
-	for {
-		if age, locked := t.npmLockAge(); !locked || age > npmLockLife {
-			return locked
+	var locked bool
+	err := npmLockPauses.Do(ctx, func() error {
+		var age time.Duration
+		age, locked = t.npmLockAge()
+		if locked && age <= npmLockLife {
+			return errInstalling
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return false
-		}
-	}
+		return nil
+	})
+	return err == nil && locked
 }

@@ -2,15 +2,17 @@ package llm
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/redact"
@@ -23,6 +25,7 @@ import (
 const (
 	maxResponseBytes = 16 << 20
 	maxTries         = 3
+	firstPause       = 500 * time.Millisecond
 	maxRetryWait     = time.Minute
 )
 
@@ -100,21 +103,31 @@ func (p *provider) complete(ctx context.Context, messages []message, wantJSON bo
 	if err != nil {
 		return "", err
 	}
-	for try := 1; ; try++ {
-		r, err := p.post(ctx, body)
-		mayPass := err != nil || r.mayPass()
-		if mayPass && try < maxTries && r.retryAfter <= maxRetryWait {
-			select {
-			case <-time.After(cmp.Or(r.retryAfter, time.Duration(try)*500*time.Millisecond)):
-				continue
-			case <-ctx.Done():
-			}
-		}
-		if err != nil {
-			return "", p.unreachable(err)
-		}
-		return p.read(r)
+	r, err := p.postWithRetries(ctx, body)
+	if err != nil {
+		return "", p.unreachable(err)
 	}
+	return p.read(r)
+}
+
+var errTransient = errors.New("the provider cannot answer just now")
+
+// postWithRetries returns the last try's outcome, whatever ended the tries.
+func (p *provider) postWithRetries(ctx context.Context, body []byte) (reply, error) {
+	var postErr error
+	try := func() (r reply, _ error) {
+		r, postErr = p.post(ctx, body)
+		switch {
+		case postErr == nil && !r.isTransient(), r.retryAfter > maxRetryWait:
+			return r, nil
+		case r.retryAfter > 0:
+			return r, backoff.RetryAfter(r.retryAfter, errTransient)
+		}
+		return r, errTransient
+	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: maxRetryWait, Multiplier: 2}
+	r, _ := backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(0))
+	return r, postErr
 }
 
 type reply struct {
@@ -126,8 +139,8 @@ type reply struct {
 
 func (r reply) isAnswer() bool { return r.status == http.StatusOK && len(r.Choices) > 0 }
 
-// mayPass reports whether the same request could get an answer a moment later.
-func (r reply) mayPass() bool {
+// isTransient reports whether the same request could get an answer a moment later.
+func (r reply) isTransient() bool {
 	if r.isAnswer() {
 		return false
 	}
