@@ -6,7 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/usercmd"
 	"github.com/recoup/recoup/internal/model/apierr"
 )
 
@@ -16,8 +16,8 @@ const shellNotFound = 127
 // missingPrograms returns the programs that a failed line names and that do not
 // exist. The exit code alone is not enough: a test script that calls a missing
 // program gives the same one, and that is a red gate for a fixer to mend.
-func missingPrograms(line string, exitCode int, spec proc.Spec) (missing []string) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+func missingPrograms(spec usercmd.Spec, exitCode int) (missing []string) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(spec.Command.GetLine()), "")
 	if exitCode != shellNotFound || err != nil {
 		return nil
 	}

@@ -5,22 +5,18 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/paths"
-	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/host/usercmd"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -29,12 +25,6 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/llm"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
-)
-
-const (
-	streamedBytes = 1 << 20
-	headBytes     = 16 << 10
-	tailBytes     = 48 << 10
 )
 
 // Server implements CommandService.
@@ -84,11 +74,12 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 		return nil, err
 	}
 	move := repoint.Into(req.GetScratch()).WithHome(op.Env)
-	line := move.Text(req.GetCommand().GetLine())
-	spec := proc.Spec{Argv: move.Each(req.GetCommand().GetArgv()), Dir: dir, Env: move.Env(op.Env)}
-	if line != "" {
-		spec.Argv = proc.Shell(line)
+	command := &commonv1.Command{
+		Line:    move.Text(req.GetCommand().GetLine()),
+		Argv:    move.Each(req.GetCommand().GetArgv()),
+		Timeout: req.GetCommand().GetTimeout(),
 	}
+	spec := usercmd.Spec{Command: command, Dir: dir, Env: move.Env(op.Env)}
 	if info, err := os.Stat(spec.Dir); err != nil && !paths.IsMissing(err) {
 		return nil, apierr.Fault(apierr.Generic, nil, "the directory to run in cannot be read: %v", err)
 	} else if err != nil || !info.IsDir() {
@@ -115,42 +106,17 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 		defer done()
 	}
 
-	kept := clip.NewBuffer(headBytes, tailBytes)
-	out := commands.Redactor(req.GetCommand(), op.Env).NewWriter(io.MultiWriter(kept, op.Output(streamedBytes)))
-	spec.Stdout, spec.Stderr = out, out
-	limited, cancel := context.WithTimeout(ctx, commands.Timeout(req.GetCommand().GetTimeout()))
-	defer cancel()
-	began := time.Now()
-	state, err := s.host.Processes.Run(limited, spec)
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, notFound(spec.Argv[0], nil)
-	}
-	if err := errors.Join(err, out.Flush(), ctx.Err()); err != nil {
+	ended, err := usercmd.Run(ctx, s.host.Processes, op, spec)
+	if missing, ok := errors.AsType[*exec.Error](err); ok && errors.Is(missing, exec.ErrNotFound) {
+		return nil, notFound(missing.Name, nil)
+	} else if err != nil {
 		return nil, err
 	}
-
-	result := &commonv1.CommandResult{
-		Status: statusOf(state.ExitCode(), limited.Err() != nil), ExitCode: int32(state.ExitCode()),
-		Output: kept.Bytes(), Duration: durationpb.New(time.Since(began)),
-	}
-	for _, program := range missingPrograms(line, state.ExitCode(), spec) {
+	result := ended.Proto()
+	for _, program := range missingPrograms(spec, int(result.GetExitCode())) {
 		if bytes.Contains(result.GetOutput(), []byte(program+":")) {
 			return nil, notFound(program, result.GetOutput())
 		}
 	}
 	return result, nil
-}
-
-func statusOf(exitCode int, timedOut bool) commonv1.CommandStatus {
-	// A shell reports its child's death by signal N as 128+N.
-	const shellKilled, shellTerminated = 128 + 9, 128 + 15
-	switch {
-	case timedOut:
-		return commonv1.CommandStatus_COMMAND_STATUS_TIMED_OUT
-	case exitCode == 0:
-		return commonv1.CommandStatus_COMMAND_STATUS_PASSED
-	case exitCode < 0, exitCode == shellKilled, exitCode == shellTerminated:
-		return commonv1.CommandStatus_COMMAND_STATUS_KILLED
-	}
-	return commonv1.CommandStatus_COMMAND_STATUS_FAILED
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -18,6 +17,7 @@ import (
 	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/host/usercmd"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -118,23 +118,11 @@ func (w *Worktree) postCheckoutHook(ctx context.Context, g git.Git, usersCheckou
 
 // run runs a command of the user's in the worktree, and returns the end of its output.
 func (w *Worktree) run(ctx context.Context, p Preparation, command *commonv1.Command) ([]byte, error) {
-	argv := command.GetArgv()
-	if command.GetLine() != "" {
-		argv = proc.Shell(command.GetLine())
+	result, err := usercmd.Run(ctx, p.Procs, p.Op, usercmd.Spec{Command: command, Dir: w.Path, Env: p.Op.Env})
+	if err == nil {
+		err = result.Failure()
 	}
-	tail := clip.NewBuffer(0, 8<<10)
-	out := commands.Redactor(command, p.Op.Env).NewWriter(io.MultiWriter(tail, p.Op.Output(1<<20)))
-	limit := commands.Timeout(command.GetTimeout())
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	state, err := p.Procs.Run(limited, proc.Spec{Argv: argv, Dir: w.Path, Env: p.Op.Env, Stdout: out, Stderr: out})
-	err = errors.Join(err, out.Flush())
-	if limited.Err() != nil {
-		err = fmt.Errorf("it took longer than %v", limit)
-	} else if err == nil && !state.Success() {
-		err = errors.New(state.String())
-	}
-	return tail.Bytes(), err
+	return clip.Tail(result.Output, 8<<10), err
 }
 
 // setupsOwn is the stamp of a directory that set-up has made, such as node_modules.
