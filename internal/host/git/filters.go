@@ -2,10 +2,14 @@ package git
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/recoup/recoup/internal/host/treecopy"
 )
 
 // Some filters keep files in a folder of the git directory, which has the filter's name. A
@@ -16,7 +20,7 @@ import (
 func (g Git) CopyFilterKeys(ctx context.Context, commonDir, gitDir string) error {
 	folders, err := g.filterFolders(ctx, commonDir)
 	for _, folder := range slices.DeleteFunc(folders, func(folder string) bool { return !holdsKeys(folder) }) {
-		if err := copyKeys(filepath.Join(commonDir, folder), filepath.Join(gitDir, folder)); err != nil {
+		if err := copyKeys(ctx, filepath.Join(commonDir, folder), filepath.Join(gitDir, folder)); err != nil {
 			return err
 		}
 	}
@@ -28,11 +32,14 @@ func (g Git) CopyFilterKeys(ctx context.Context, commonDir, gitDir string) error
 func (g Git) ShareFilterFolders(ctx context.Context, commonDir, gitDir string) error {
 	folders, err := g.filterFolders(ctx, commonDir)
 	for _, folder := range folders {
-		share := os.Symlink
+		from, to := filepath.Join(commonDir, folder), filepath.Join(gitDir, folder)
+		var err error
 		if holdsKeys(folder) {
-			share = copyKeys
+			err = copyKeys(ctx, from, to)
+		} else {
+			err = os.Symlink(from, to)
 		}
-		if err := share(filepath.Join(commonDir, folder), filepath.Join(gitDir, folder)); err != nil && !os.IsExist(err) {
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -41,11 +48,11 @@ func (g Git) ShareFilterFolders(ctx context.Context, commonDir, gitDir string) e
 
 func holdsKeys(folder string) bool { return strings.Contains(folder, "crypt") }
 
-func copyKeys(from, to string) error {
-	if err := os.Mkdir(to, 0o700); err != nil {
+func copyKeys(ctx context.Context, from, to string) error {
+	if err := treecopy.Tree(ctx, from, to, treecopy.Options{}); err != nil {
 		return err
 	}
-	return os.CopyFS(to, os.DirFS(from))
+	return os.Chmod(to, 0o700)
 }
 
 // filterFolders returns the names of the folders that the repository's filters have.

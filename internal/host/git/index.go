@@ -2,8 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
-	"os"
 	"slices"
 	"strings"
 )
@@ -58,19 +56,6 @@ func (g Git) AddAll(ctx context.Context, excluded []string, flags ...string) (Sk
 		args = append(args, "--sparse")
 	}
 	return skipped, g.Pipe(ctx, strings.NewReader(strings.Join(pathspecs, "\x00")), nil, args...)
-}
-
-// CopyIndex copies an index file with its time, by which git knows which entries to distrust.
-func CopyIndex(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(to, data, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
 // CommitAsRecoup makes a commit of a tree that is on no branch, or returns "" if the parent

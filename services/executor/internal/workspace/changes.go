@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/git"
@@ -36,42 +32,28 @@ var plainDiff = []string{
 }
 
 // writeChanges writes a checkout's diff against a commit. git leaves new files
-// out unless the index knows them, so they are added to a copy of the index,
-// with a store of objects to match: the repository is only read.
+// out unless the index knows them, so the work is captured first.
 func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte, out io.Writer, as form) error {
-	found, err := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
-	if git.ExitCode(err) > 0 || errors.Is(err, fs.ErrNotExist) {
-		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
-	} else if err != nil {
-		return err
-	}
-	index, objects, _ := strings.Cut(found, "\n")
-
 	temp, err := os.MkdirTemp("", "recoup-changes-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(temp)
-	if err := git.CopyIndex(index, filepath.Join(temp, "index")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if strings.ContainsRune(objects, filepath.ListSeparator) {
-		objects = strconv.Quote(objects)
-	}
-	g = g.With("GIT_INDEX_FILE="+filepath.Join(temp, "index"), "GIT_OBJECT_DIRECTORY="+temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
-
-	g = g.WithoutHooks().WithSetting("core.splitIndex", "false")
-	// As a flag, the number of context lines would also turn a list of names into a patch.
-	g = g.WithSetting("diff.context", "3").WithSetting("diff.suppressBlankEmpty", "false").WithSetting("diff.autoRefreshIndex", "true")
-
-	var leftOut []string
+	options := git.CaptureOptions{ForDiff: true}
 	for _, path := range excluded {
-		leftOut = append(leftOut, string(path))
+		options.Excluded = append(options.Excluded, string(path))
 	}
-	skipped, err := g.AddAll(ctx, leftOut, "--intent-to-add")
-	if err != nil {
+	g, skipped, err := g.Capture(ctx, temp, options)
+	if errors.Is(err, git.ErrNoCheckout) {
+		return apierr.New(apierr.NotFound, "the directory is gone, or is not a git checkout")
+	} else if err != nil {
 		return git.Quote(err, apierr.RepositoryUnusable, "git cannot list the new files")
 	}
+
+	// As a flag, the number of context lines would also turn a list of names into a patch.
+	g = g.WithSetting("diff.context", "3").
+		WithSetting("diff.suppressBlankEmpty", "false").
+		WithSetting("diff.autoRefreshIndex", "true")
 	args, paths := slices.Concat([]string{"diff"}, plainDiff), []string{"."}
 	switch as {
 	case exact:

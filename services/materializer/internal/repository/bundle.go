@@ -98,19 +98,12 @@ func (r *Repository) BundleFault(ctx context.Context, err error) error {
 
 // commitWork makes a commit on top of HEAD, with an index and objects of its own.
 func (r *Repository) commitWork(ctx context.Context, dir string, excluded []string) (string, error) {
-	found, err := r.git.Text(ctx, "rev-parse", "HEAD", "--path-format=absolute", "--git-path", "index")
+	head, err := r.git.Text(ctx, "rev-parse", "HEAD")
 	if err != nil {
 		return "", err
 	}
-	head, index, _ := strings.Cut(found, "\n")
-	// The checkout's own index knows what HEAD does not: an ignored file that was added
-	// by force, and the files that a sparse checkout lacks.
-	ownIndex := filepath.Join(dir, "index")
-	if err := git.CopyIndex(index, ownIndex); err != nil {
-		return "", err
-	}
-	g := r.git.With("GIT_INDEX_FILE="+ownIndex, "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects")).WithoutHooks().WithSetting("core.splitIndex", "false")
-	if _, err := g.AddAll(ctx, excluded); err != nil {
+	g, _, err := r.git.Capture(ctx, dir, git.CaptureOptions{Excluded: excluded})
+	if err != nil {
 		return "", err
 	}
 	tree, err := g.Text(ctx, "write-tree")

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 )
@@ -51,34 +50,13 @@ func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *reposito
 		if size += info.Size(); size > maxIncludeBytes {
 			return false, apierr.Fault(apierr.SetupFailed, nil, "%s names over 2 GiB of files; name less, and let --setup make the rest", includeFile)
 		}
-		// A file that the base has stays as it is.
-		if err := copyInto(to, name, from, info); err != nil && !errors.Is(err, fs.ErrExist) {
+		// A file that the base has stays as it is, and a nested repository stays behind.
+		err = treecopy.Into(to, name, from)
+		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, treecopy.ErrNotRegular) {
 			return false, fmt.Errorf("copying what %s names: %w", includeFile, err)
 		}
 		files++
 	}
 	op.Notef("%s names %d of the ignored files, which are now in the worktree.", includeFile, files)
 	return files > 0, nil
-}
-
-func copyInto(root *os.Root, name, from string, info fs.FileInfo) error {
-	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
-		return err
-	}
-	if target, err := os.Readlink(from); err == nil {
-		return root.Symlink(target, name)
-	} else if !info.Mode().IsRegular() {
-		return nil
-	}
-	src, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(dst, src)
-	return errors.Join(err, dst.Close())
 }

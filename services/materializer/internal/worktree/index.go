@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/base/failpoint"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -92,7 +93,11 @@ func (f indexFiles) clearRefLocks(ctx context.Context, g git.Git) error {
 // copyIndex gives the copy its name only once it is whole, since unlock trusts whatever has that name.
 func (f indexFiles) copyIndex() error {
 	partial := f.draft + ".partial"
-	if err := git.CopyIndex(f.index, partial); errors.Is(err, fs.ErrNotExist) {
+	if err := removeFiles(partial); err != nil {
+		return err
+	}
+	// The copy keeps the index's time, by which git knows which entries to distrust.
+	if err := treecopy.File(f.index, partial); errors.Is(err, fs.ErrNotExist) {
 		return os.RemoveAll(f.draft) // Git makes a new one.
 	} else if err != nil {
 		return err

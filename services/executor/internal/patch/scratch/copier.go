@@ -1,50 +1,33 @@
 package scratch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
-// Files are made one at a time in a directory, so workers do best in different
-// ones; but a huge directory must not be left to one of them.
-const batchSize = 256
-
-// copier makes one copy. One goroutine walks and makes the directories, and
-// workers fill them.
+// copier makes one scratch copy, and records its baseline.
 type copier struct {
 	git      git.Git
 	survey   *survey.Survey
 	leftOut  tree.Set
 	cutLinks bool
-	workers  *errgroup.Group
-	dirs     []madeDir
 
 	mu                    sync.Mutex
 	base                  *baseline
 	unreadable, unguarded []string
 	standInBytes          int64
-}
-
-type madeDir struct {
-	path string
-	live fs.FileInfo
 }
 
 func newCopier(g git.Git, sv *survey.Survey, root string, tooLarge []string) *copier {
@@ -74,72 +57,32 @@ func (c *copier) live(p string) string { return filepath.Join(c.base.Move.From, 
 func (c *copier) copy(p string) string { return filepath.Join(c.base.Move.To, p) }
 
 func (c *copier) run(ctx context.Context) error {
-	c.workers, ctx = errgroup.WithContext(ctx)
-	c.workers.SetLimit(min(2*runtime.GOMAXPROCS(0), 16))
-	walkErr := c.copyDir(ctx, ".", true)
-	if err := cmp.Or(c.workers.Wait(), walkErr); err != nil {
-		return err
-	}
-	// Only now can a directory be made read-only, and keep its time.
-	for _, dir := range slices.Backward(c.dirs) {
-		if err := errors.Join(os.Chtimes(c.copy(dir.path), time.Time{}, dir.live.ModTime()), os.Chmod(c.copy(dir.path), dir.live.Mode())); err != nil {
-			return err
-		}
-	}
+	err := treecopy.Tree(ctx, c.base.Move.From, c.base.Move.To, treecopy.Options{
+		Skip:     func(p string) bool { return c.leftOut[p] },
+		IsLeaf:   func(p string) bool { return tree.IsGit(path.Base(p)) },
+		CopyLeaf: c.copyLeaf,
+		MadeDir: func(p string, live fs.FileInfo) {
+			c.record(p, p != "." && c.isWatched(p), copied{Live: tree.Describe(live)})
+		},
+		Unreadable: c.skipUnreadable,
+	})
 	slices.Sort(c.unreadable)
-	return nil
+	return err
 }
 
-// copyDir copies a directory. What is watched goes into the baseline.
-func (c *copier) copyDir(ctx context.Context, dir string, watched bool) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	info, err := os.Lstat(c.live(dir))
-	if err != nil {
-		return c.passOver(dir, err)
-	}
-	entries, err := os.ReadDir(c.live(dir))
-	if err != nil {
-		return c.passOver(dir, err)
-	}
-	if err := os.Mkdir(c.copy(dir), 0o700); err != nil {
-		return err
-	}
-	c.dirs = append(c.dirs, madeDir{dir, info})
-	c.record(dir, watched && dir != ".", copied{Live: tree.Describe(info)})
+// isWatched reports whether a path goes into the baseline.
+func (c *copier) isWatched(p string) bool { return !c.survey.Ignored.Covers(p) }
 
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return c.leftOut[path.Join(dir, e.Name())] })
-	for batch := range slices.Chunk(entries, batchSize) {
-		c.workers.Go(func() error { return c.copyLeaves(ctx, dir, batch, watched) })
-	}
-	for _, entry := range entries {
-		if p := path.Join(dir, entry.Name()); entry.IsDir() && !tree.IsGit(entry.Name()) {
-			if err := c.copyDir(ctx, p, watched && !c.survey.Ignored[p]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *copier) copyLeaves(ctx context.Context, dir string, entries []fs.DirEntry, dirWatched bool) error {
-	for _, entry := range entries {
-		p := path.Join(dir, entry.Name())
-		watched := dirWatched && !c.survey.Ignored[p]
-		var err error
-		switch {
-		case entry.Name() == ".git":
-			err = c.copyRepository(ctx, dir)
-		case tree.IsGit(entry.Name()):
-		case entry.Type().IsRegular():
-			err = c.copyFile(p, watched)
-		case entry.Type()&fs.ModeSymlink != 0:
-			err = c.copyLink(ctx, p, watched)
-		}
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
+func (c *copier) copyLeaf(ctx context.Context, p string, entry fs.DirEntry) error {
+	switch {
+	case entry.Name() == ".git":
+		return c.copyRepository(ctx, path.Dir(p))
+	case tree.IsGit(entry.Name()):
+		return nil
+	case entry.Type().IsRegular():
+		return c.copyFile(p, c.isWatched(p))
+	case entry.Type()&fs.ModeSymlink != 0:
+		return c.copyLink(ctx, p, c.isWatched(p))
 	}
 	return nil
 }
@@ -152,12 +95,10 @@ func (c *copier) record(p string, watched bool, made copied) {
 	}
 }
 
-// passOver forgives a path that has just been deleted, or that may not be read,
+// skipUnreadable forgives a path that has just been deleted, or that may not be read,
 // such as the data directory of a container's database.
-func (c *copier) passOver(p string, err error) error {
+func (c *copier) skipUnreadable(p string, err error) error {
 	switch {
-	case p == ".":
-		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case errors.Is(err, fs.ErrPermission):

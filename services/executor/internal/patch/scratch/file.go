@@ -6,42 +6,40 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
-	"time"
 
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 func (c *copier) copyFile(p string, watched bool) error {
-	src, err := os.OpenFile(c.live(p), tree.ReadFlags, 0)
-	if err != nil {
-		return c.passOver(p, err)
+	src, err := treecopy.Open(c.live(p))
+	if errors.Is(err, treecopy.ErrNotRegular) {
+		return nil // It has just been replaced.
+	} else if err != nil {
+		return c.skipUnreadable(p, err)
 	}
 	defer src.Close()
-	info, err := src.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return err
-	}
-	dst, err := os.OpenFile(c.copy(p), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+
+	made := copied{Live: tree.Describe(src.Info)}
+	info, err := src.CopyTo(c.copy(p), func(to io.Writer, from io.Reader) (edited bool, err error) {
+		switch {
+		case src.Info.Size() <= maxRepointed && namesItsTree(c.base.Move.From, p):
+			err = c.repointFile(to, from, &made)
+			return made.Repointed != nil, err
+		case watched:
+			made.Live.Sum, made.Live.Size, err = blob.Copy(to, from)
+			return false, err
+		}
+		return treecopy.Verbatim(to, from)
+	})
 	if err != nil {
 		return err
 	}
-	made := copied{Live: tree.Describe(info)}
-	switch {
-	case info.Size() <= maxRepointed && namesItsTree(c.base.Move.From, p):
-		err = c.repointFile(dst, src, &made)
-	case watched:
-		made.Live.Sum, made.Live.Size, err = blob.Copy(dst, src)
-	default:
-		_, err = io.Copy(dst, src) // The kernel does it, by sharing blocks where it can.
-	}
-	if err == nil {
-		err = finish(dst, info, &made)
-	}
+	made.Stamp = stampOf(info)
 	c.record(p, watched, made)
-	return errors.Join(err, dst.Close())
+	return nil
 }
 
 func (c *copier) repointFile(dst io.Writer, src io.Reader, made *copied) error {
@@ -59,28 +57,10 @@ func (c *copier) repointFile(dst io.Writer, src io.Reader, made *copied) error {
 	return err
 }
 
-// finish gives a new file the original's mode and time, and stamps it.
-func finish(dst *os.File, live fs.FileInfo, made *copied) error {
-	if err := dst.Chmod(made.Live.Mode); err != nil {
-		return err
-	}
-	// Under its old time, a repointed module could pass for the one in Python's cache.
-	if made.Repointed == nil {
-		if err := os.Chtimes(dst.Name(), time.Time{}, live.ModTime()); err != nil {
-			return err
-		}
-	}
-	info, err := dst.Stat()
-	if err == nil {
-		made.Stamp = stampOf(info)
-	}
-	return err
-}
-
 func (c *copier) copyLink(ctx context.Context, p string, watched bool) error {
 	target, err := os.Readlink(c.live(p))
 	if err != nil {
-		return c.passOver(p, err)
+		return c.skipUnreadable(p, err)
 	}
 	made := copied{Live: tree.Entry{Kind: tree.Link, Target: target}}
 	moved := linkInCopy(c.base.Move, p, target)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/host/treecopy"
 )
 
 // maxStandInBytes is for all the links of one copy.
@@ -44,8 +45,11 @@ func (c *copier) makeStandIn(ctx context.Context, p, target string) (string, err
 	if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return "", err
 	}
-	if c.standInBytes+size > maxStandInBytes || paths.Within(resolved, dir) || paths.Within(resolved, c.base.Move.From) || copyWhole(resolved, made.Path, info) != nil {
-		if c.unguarded = append(c.unguarded, p); c.cutLinks {
+	fits := c.standInBytes+size <= maxStandInBytes
+	holdsATree := paths.Within(resolved, dir) || paths.Within(resolved, c.base.Move.From)
+	if !fits || holdsATree || copyWhole(ctx, resolved, made.Path, info) != nil {
+		c.unguarded = append(c.unguarded, p)
+		if c.cutLinks {
 			target = made.Path
 		}
 		return target, nil
@@ -57,17 +61,14 @@ func (c *copier) makeStandIn(ctx context.Context, p, target string) (string, err
 }
 
 // copyWhole copies nothing if info is nil: the link leads nowhere yet.
-func copyWhole(from, to string, info fs.FileInfo) error {
-	if info == nil {
+func copyWhole(ctx context.Context, from, to string, info fs.FileInfo) error {
+	switch {
+	case info == nil:
 		return nil
-	} else if info.IsDir() {
-		return os.CopyFS(to, os.DirFS(from))
+	case info.IsDir():
+		return treecopy.Tree(ctx, from, to, treecopy.Options{})
 	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(to, data, info.Mode().Perm())
+	return treecopy.File(from, to)
 }
 
 // stateOf passes over Python's caches, which mere reading writes.

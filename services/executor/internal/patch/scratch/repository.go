@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
@@ -81,18 +81,8 @@ func headOf(ctx context.Context, g git.Git) (string, error) {
 // copyIfPresent keeps times too: by the index's, git knows which entries to doubt.
 func copyIfPresent(from, to string, names ...string) error {
 	for _, name := range names {
-		info, err := os.Stat(filepath.Join(from, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		data, err := os.ReadFile(filepath.Join(from, name))
-		if err != nil {
-			return err
-		}
-		dst := filepath.Join(to, name)
-		if err := errors.Join(os.WriteFile(dst, data, 0o644), os.Chtimes(dst, time.Time{}, info.ModTime())); err != nil {
+		err := treecopy.File(filepath.Join(from, name), filepath.Join(to, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
