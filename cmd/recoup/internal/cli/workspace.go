@@ -10,6 +10,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/local"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -61,13 +62,7 @@ func (a *app) attachCommand() *cobra.Command {
 			return err
 		}
 		req.TaskId, req.Environment = args[0], a.env
-		resp, err := applyChange(ctx, a, a.workspaces.AttachSources, req)
-		// A daemon that died has rolled the attach back, and the same again does no harm.
-		for tries := 0; rpc.Transient(err) && tries < 3; tries++ {
-			a.progress.Notef("The server went away, so the attach starts again.")
-			time.Sleep(time.Second)
-			resp, err = applyChange(ctx, a, a.workspaces.AttachSources, req)
-		}
+		resp, err := a.attach(ctx, req)
 		if apierr.Is(err, apierr.WorkspaceBusy) {
 			return hint{apierr.From(err), "--wait waits for that, and --live adds a sibling during a turn."}
 		} else if err != nil {
@@ -81,6 +76,23 @@ func (a *app) attachCommand() *cobra.Command {
 		}
 		return a.showTask(resp.GetUpdate().GetTask())
 	})
+}
+
+// attach tries again if the server goes away. A daemon that died has rolled the
+// attach back, and the same request does no harm a second time.
+func (a *app) attach(ctx context.Context, req *launchv1.AttachSourcesRequest) (resp *launchv1.AttachSourcesResponse, err error) {
+	const maxTries = 4
+	tries := 0
+	err = retry.Pauses{First: time.Second, Longest: time.Second}.Do(ctx, func() (err error) {
+		tries++
+		resp, err = applyChange(ctx, a, a.workspaces.AttachSources, req)
+		if !rpc.Transient(err) || tries == maxTries {
+			return retry.Stop(err)
+		}
+		a.progress.Notef("The server went away, so the attach starts again.")
+		return err
+	})
+	return resp, err
 }
 
 func (a *app) detachCommand() *cobra.Command {

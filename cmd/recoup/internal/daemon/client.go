@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/callers"
@@ -212,22 +214,37 @@ func (d Daemon) spawn(ctx context.Context) error {
 		close(exited)
 	}()
 
-	for timeout := time.After(startTimeout); !d.listening(ctx); {
-		select {
-		case <-time.After(pollEvery):
-		case <-exited:
-			// It could not have written its reason to the log.
-			if diskspace.IsFull(d.Home) {
-				return apierr.Fault(apierr.DiskFull, nil, "the daemon did not start, and the disk is full; free some space under %s", d.Home)
-			}
-			return fmt.Errorf("the daemon did not start: %s (its log is %s)", d.lastLogLine(), d.Log())
-		case <-timeout:
-			return fmt.Errorf("the daemon has not started in %v; see %s", startTimeout, d.Log())
-		case <-ctx.Done():
-			return ctx.Err()
+	return d.awaitStart(ctx, exited)
+}
+
+// awaitStart returns once the daemon listens, or has exited, or has taken too long.
+func (d Daemon) awaitStart(ctx context.Context, exited <-chan struct{}) error {
+	limited, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	err := retry.Pauses{First: pollEvery, Longest: pollEvery}.Do(limited, func() error {
+		if d.listening(limited) {
+			return nil
 		}
+		select {
+		case <-exited:
+			return retry.Stop(d.startFailure())
+		default:
+			return ErrNotRunning
+		}
+	})
+	if errors.Is(err, ErrNotRunning) {
+		return cmp.Or(ctx.Err(), fmt.Errorf("the daemon has not started in %v; see %s", startTimeout, d.Log()))
 	}
-	return nil
+	return err
+}
+
+// startFailure says why a daemon exited before it listened.
+func (d Daemon) startFailure() error {
+	// It could not have written its reason to the log.
+	if diskspace.IsFull(d.Home) {
+		return apierr.Fault(apierr.DiskFull, nil, "the daemon did not start, and the disk is full; free some space under %s", d.Home)
+	}
+	return fmt.Errorf("the daemon did not start: %s (its log is %s)", d.lastLogLine(), d.Log())
 }
 
 func (d Daemon) lastLogLine() []byte {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -15,8 +16,11 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-// patience is how long a server may be out of reach, as it is during a restart.
-const patience = time.Minute
+// maxOutage is how long a server may be out of reach, as it is during a restart.
+const maxOutage = time.Minute
+
+// pauses stay short, since a person is watching.
+var pauses = retry.Pauses{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond}
 
 // Person is someone who can be asked.
 type Person interface {
@@ -125,25 +129,23 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 	}
 }
 
+// keepWatching watches again after a server has gone away, unless it stays away.
 func keepWatching(ctx context.Context, s subject, batches chan<- func()) error {
-	var lost time.Time
-	for {
+	var awaySince time.Time
+	return pauses.Do(ctx, func() error {
 		err := s.watch(ctx, func(show func()) {
-			lost = time.Time{}
+			awaySince = time.Time{}
 			select {
 			case batches <- show:
 			case <-ctx.Done():
 			}
 		})
-		if lost.IsZero() {
-			lost = time.Now()
+		if awaySince.IsZero() {
+			awaySince = time.Now()
 		}
-		if !rpc.Transient(err) || time.Since(lost) > patience {
-			return err
+		if !rpc.Transient(err) || time.Since(awaySince) > maxOutage {
+			return retry.Stop(err)
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-		}
-	}
+		return err
+	})
 }

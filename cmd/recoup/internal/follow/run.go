@@ -3,11 +3,11 @@ package follow
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -102,17 +102,14 @@ func (s *run) supply(ctx context.Context) error {
 	return err
 }
 
-// cancel asks until the run agrees, which it does not while it applies its
-// patch, or has ended, which ends ctx.
+// cancel asks until the run agrees. It refuses while it applies its patch, and
+// also once it has ended, but then the watch returns and ctx ends.
 func (s *run) cancel(ctx context.Context) error {
-	for {
+	return pauses.Do(ctx, func() error {
 		_, err := s.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: s.id})
 		if !apierr.Is(err, apierr.WrongState) {
-			return err
+			return retry.Stop(err)
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-		}
-	}
+		return err
+	})
 }

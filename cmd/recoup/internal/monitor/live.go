@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -51,18 +53,18 @@ func (api API) stream(w http.ResponseWriter, r *http.Request, p page) {
 	}
 }
 
+var errStreamEnded = errors.New("the stream of events ended")
+
+// watch signals each event of any task until ctx ends.
 func (api API) watch(ctx context.Context, changed chan<- struct{}) {
-	for ctx.Err() == nil {
-		// An error ends the range, and the page's next load reports it.
+	// Ignore the errors: the page's next load meets the same one, and reports it.
+	_ = retry.Pauses{First: loadEvery, Longest: loadEvery}.Do(ctx, func() error {
 		for range rpc.Messages(api.Launch.WatchEvents(ctx, &launchv1.WatchEventsRequest{})) {
 			select {
 			case changed <- struct{}{}:
 			default:
 			}
 		}
-		select {
-		case <-time.After(loadEvery):
-		case <-ctx.Done():
-		}
-	}
+		return errStreamEnded
+	})
 }
