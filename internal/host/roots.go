@@ -52,12 +52,12 @@ func (r Roots) Inspect(method string, req proto.Message) error {
 
 func (r Roots) allow(place string) bool {
 	if u, err := url.Parse(place); strings.HasPrefix(strings.ToLower(place), "file:") {
-		return err == nil && r.hold(u.Path)
+		return err == nil && r.contain(u.Path)
 	}
-	return sources.IsURL(place) && !filepath.IsAbs(place) || r.hold(place)
+	return sources.IsURL(place) && !filepath.IsAbs(place) || r.contain(place)
 }
 
-func (r Roots) hold(path string) bool {
+func (r Roots) contain(path string) bool {
 	canonical, err := paths.Canonical(path)
 	if err != nil {
 		// A link to nothing counts by where it is, so that a launch can still mend it.

@@ -12,11 +12,11 @@ import (
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/server/service"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
-	"github.com/recoup/recoup/services/executor/internal/cache"
 	"github.com/recoup/recoup/services/executor/internal/command"
 	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/lease"
+	"github.com/recoup/recoup/services/executor/internal/npmcache"
 	"github.com/recoup/recoup/services/executor/internal/patch"
 	"github.com/recoup/recoup/services/executor/internal/session"
 	"github.com/recoup/recoup/services/executor/internal/workspace"
@@ -28,7 +28,7 @@ var Definition = service.Definition{Name: service.Executor, Open: open}
 type executor struct {
 	host      *host.Host
 	sessions  *session.Server
-	cache     *cache.Server
+	cache     *npmcache.Server
 	commands  *command.Server
 	workspace *workspace.Server
 	patches   *patch.Server
@@ -55,7 +55,7 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}, r.Log); err != nil {
 		return nil, err
 	}
-	e.cache = cache.NewServer(h, runtimes, e.sessions.Environment)
+	e.cache = npmcache.NewServer(h, runtimes, e.sessions.Environment)
 	if e.commands, err = command.Open(in("briefs"), h, built); err != nil {
 		return nil, err
 	}

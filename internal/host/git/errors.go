@@ -32,27 +32,27 @@ func ExitCode(err error) int {
 	return -1
 }
 
-// Said reports whether err is a git command that printed text on its standard error.
-func Said(err error, text string) bool {
+// StderrContains reports whether err is a git command that printed text on its standard error.
+func StderrContains(err error, text string) bool {
 	exit, ok := errors.AsType[*ExitError](err)
 	return ok && bytes.Contains(exit.Stderr, []byte(text))
 }
 
-// complaint matches the start of a line in which git itself reports a failure.
-var complaint = regexp.MustCompile(`(?m)^(fatal|error): `)
+// failureLine matches the start of a line in which git itself reports a failure.
+var failureLine = regexp.MustCompile(`(?m)^(fatal|error): `)
 
-// Words returns the line in which git says why it failed. That is the first of
-// its complaints, since the later ones are mostly consequences.
-func Words(err error) string {
+// Reason returns the line in which git says why it failed. That is the first of
+// its error lines, since the later ones are mostly consequences.
+func Reason(err error) string {
 	exit, ok := errors.AsType[*ExitError](err)
 	if !ok {
 		return err.Error()
 	}
-	said := string(exit.Stderr)
-	if own := complaint.FindStringIndex(said); exit.hooksRan && own != nil {
-		said = said[own[0]:]
+	stderr := string(exit.Stderr)
+	if own := failureLine.FindStringIndex(stderr); exit.hooksRan && own != nil {
+		stderr = stderr[own[0]:]
 	}
-	for line := range strings.Lines(said) {
+	for line := range strings.Lines(stderr) {
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "hint:") || strings.HasPrefix(strings.ToLower(line), "warning:") {
 			continue
@@ -75,7 +75,7 @@ func Fault(err error, category commonv1.FailureCategory, format string, args ...
 		return err
 	}
 	// These are the C library's words. By the time one could look, git has freed the space again.
-	if Said(err, "No space left on device") || Said(err, "Disk quota exceeded") {
+	if StderrContains(err, "No space left on device") || StderrContains(err, "Disk quota exceeded") {
 		return apierr.Fault(apierr.DiskFull, exit.Stderr, "the disk is full; free some space")
 	}
 	return apierr.Fault(category, exit.Stderr, format, args...)
@@ -87,5 +87,5 @@ func Quote(err error, category commonv1.FailureCategory, format string, args ...
 	if err == nil {
 		return nil
 	}
-	return Fault(err, category, "%s: %s", fmt.Sprintf(format, args...), Words(err))
+	return Fault(err, category, "%s: %s", fmt.Sprintf(format, args...), Reason(err))
 }

@@ -10,21 +10,21 @@ import (
 // ErrNoAnswer means that a remote, or a credential helper, did not answer in time.
 var ErrNoAnswer = errors.New("git got no answer in time")
 
-// Patience is how long a call to a remote may take.
-type Patience time.Duration
+// Timeout is how long a call to a remote may take.
+type Timeout time.Duration
 
 const (
-	// Ask is for a question. The variable RECOUP_GIT_TIMEOUT changes it.
-	Ask = Patience(20 * time.Second)
-	// Transfer is for a fetch or a push, which should follow a question that was answered.
-	Transfer = Patience(30 * time.Minute)
+	// QueryTimeout is for a question. The variable RECOUP_GIT_TIMEOUT changes it.
+	QueryTimeout = Timeout(20 * time.Second)
+	// TransferTimeout is for a fetch or a push, which should follow a question that was answered.
+	TransferTimeout = Timeout(30 * time.Minute)
 )
 
 // Remote runs a command that speaks to a remote. Having no terminal is not
 // enough: an askpass program or a credential helper can still wait for ever.
-func (g Git) Remote(ctx context.Context, patience Patience, args ...string) (string, error) {
-	limit := time.Duration(patience)
-	if given, err := time.ParseDuration(g.env.Get("RECOUP_GIT_TIMEOUT")); err == nil && given > 0 && patience == Ask {
+func (g Git) Remote(ctx context.Context, timeout Timeout, args ...string) (string, error) {
+	limit := time.Duration(timeout)
+	if given, err := time.ParseDuration(g.env.Get("RECOUP_GIT_TIMEOUT")); err == nil && given > 0 && timeout == QueryTimeout {
 		limit = given
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)

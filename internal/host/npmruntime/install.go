@@ -16,7 +16,7 @@ const (
 )
 
 // obtain returns a tree that is installed, and held against repair.
-func (l *launch) obtain(ctx context.Context, t tree, after *failure) (*holding, error) {
+func (l *launch) obtain(ctx context.Context, t tree, after *failure) (*lockedInstall, error) {
 	if after == nil {
 		if held, err := t.hold(ctx, l.settings); held != nil || err != nil {
 			return held, err

@@ -39,15 +39,15 @@ func (r *Runtimes) Prepare(ctx context.Context, req Request, p *Preparation) {
 
 // Notef keeps a note until somebody waits for the install.
 func (p *Preparation) Notef(format string, args ...any) {
-	p.tell(func(r Reporter) { r.Notef(format, args...) })
+	p.announce(func(r Reporter) { r.Notef(format, args...) })
 }
 
 // Healf is as Notef.
 func (p *Preparation) Healf(kind commonv1.HealKind, format string, args ...any) {
-	p.tell(func(r Reporter) { r.Healf(kind, format, args...) })
+	p.announce(func(r Reporter) { r.Healf(kind, format, args...) })
 }
 
-func (p *Preparation) tell(say func(Reporter)) {
+func (p *Preparation) announce(say func(Reporter)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.report == nil {

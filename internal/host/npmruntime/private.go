@@ -28,7 +28,7 @@ func (r *Runtimes) collect(ctx context.Context, now time.Time) {
 		if used, err := os.Stat(t.lockPath(useLock)); err != nil || now.Sub(used.ModTime()) < privateLife {
 			continue
 		}
-		patient, cancel := context.WithTimeout(ctx, lockPatience)
+		patient, cancel := context.WithTimeout(ctx, lockTimeout)
 		if installing, err := t.lock(patient, installLock, exclusive); err == nil {
 			// The locks stay: one that was removed could be held twice.
 			if _, err := t.remove(ctx, nil); err == nil {

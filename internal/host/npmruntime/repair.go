@@ -24,8 +24,8 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
-// lockPatience lets launches that crashed on the same tree get out of the way.
-const lockPatience = 3 * time.Second
+// lockTimeout lets launches that crashed on the same tree get out of the way.
+const lockTimeout = 3 * time.Second
 
 // Repair removes a package's tree from npm's cache, and reports whether there was
 // one. Its errors may go to another machine, so they hold no path and none of npm's output.
@@ -52,7 +52,7 @@ func (r *Runtimes) repair(ctx context.Context, env environ.Env, pkg agents.Packa
 		return false, err
 	}
 	npx.Close()
-	patient, cancel := context.WithTimeout(ctx, lockPatience)
+	patient, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	installing, err := t.lock(patient, installLock, exclusive)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -131,7 +131,7 @@ func (t tree) remove(ctx context.Context, env environ.Env) (bool, error) {
 		return false, err
 	}
 	defer npx.Close()
-	patient, cancel := context.WithTimeout(ctx, lockPatience)
+	patient, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	alone, err := t.lock(patient, useLock, exclusive)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {

@@ -89,14 +89,14 @@ func lockFile(ctx context.Context, path string, mode lockMode) (*flock.Flock, er
 	return lock, err
 }
 
-// holding is an installed tree that cannot be repaired away.
-type holding struct {
+// lockedInstall is an installed tree that cannot be repaired away.
+type lockedInstall struct {
 	installation
 	release func()
 }
 
 // hold returns nil for a tree that npm has not vouched for under these settings.
-func (t tree) hold(ctx context.Context, s settings) (*holding, error) {
+func (t tree) hold(ctx context.Context, s settings) (*lockedInstall, error) {
 	lock, err := t.lock(ctx, useLock, shared)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (t tree) hold(ctx context.Context, s settings) (*holding, error) {
 	}
 	// The time says when a private cache was last used.
 	_ = os.Chtimes(lock.Path(), time.Time{}, time.Now())
-	return &holding{installed, func() { lock.Close() }}, nil
+	return &lockedInstall{installed, func() { lock.Close() }}, nil
 }
 
 // npmLockAge returns how long ago npm 11 last touched the lock that it holds

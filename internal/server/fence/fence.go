@@ -37,19 +37,19 @@ func From(ctx context.Context) Token {
 	return t
 }
 
-// memory is how long a workflow's epoch is kept after its last call. A replica
+// retention is how long a workflow's epoch is kept after its last call. A replica
 // that wakes up learns within a second that it is out, so only the calls that it
 // had in hand are left to refuse.
-const memory = 24 * time.Hour
+const retention = 24 * time.Hour
 
 // Table is the latest epoch that a server has seen for each workflow. The zero value is ready to use.
 type Table struct {
 	mu     sync.Mutex
-	latest map[string]sighting
+	latest map[string]lastCall
 	swept  time.Time
 }
 
-type sighting struct {
+type lastCall struct {
 	epoch int64
 	at    time.Time
 }
@@ -71,11 +71,11 @@ func (t *Table) Admit(ctx context.Context) error {
 	}
 	now := time.Now()
 	if t.latest == nil {
-		t.latest = map[string]sighting{}
+		t.latest = map[string]lastCall{}
 	} else if now.Sub(t.swept) > time.Hour {
 		t.swept = now
-		maps.DeleteFunc(t.latest, func(_ string, s sighting) bool { return now.Sub(s.at) > memory })
+		maps.DeleteFunc(t.latest, func(_ string, s lastCall) bool { return now.Sub(s.at) > retention })
 	}
-	t.latest[token.Workflow] = sighting{token.Epoch, now}
+	t.latest[token.Workflow] = lastCall{token.Epoch, now}
 	return nil
 }

@@ -43,7 +43,7 @@ func Error(err error, now time.Time) *Failure {
 	}
 	var data errorData
 	decode(reply.Data, &data)
-	said := account(reply, data)
+	said := messageOf(reply, data)
 	if reply.Code == codeAuthRequired {
 		return newFailure(apierr.AgentAuthRequired, said, now)
 	}
@@ -65,8 +65,8 @@ func Error(err error, now time.Time) *Failure {
 	return newFailure(declared, said, now)
 }
 
-// account returns the part of an error that is meant for a person.
-func account(reply *acp.RequestError, data errorData) string {
+// messageOf returns the part of an error that is meant for a person.
+func messageOf(reply *acp.RequestError, data errorData) string {
 	// Gemini passes on its provider's whole answer.
 	var body struct {
 		Error struct{ Message string }

@@ -57,7 +57,7 @@ func (t *Table) path(workspaceID string) string { return filepath.Join(t.dir, wo
 // after. A file is the gate's if it appears in between, or was the gate's until then.
 // Whatever goes wrong here only leaves files to count as the user's, so nothing is reported.
 func (t *Table) Watch(ctx context.Context, g git.Git, workspaceID string) (done func()) {
-	before, known, err := t.survey(ctx, g, workspaceID)
+	before, known, err := t.listIgnored(ctx, g, workspaceID)
 	if err != nil {
 		return func() {}
 	}
@@ -70,7 +70,7 @@ func (t *Table) Watch(ctx context.Context, g git.Git, workspaceID string) (done 
 		}
 	}
 	return func() {
-		after, _, err := t.survey(context.WithoutCancel(ctx), g, workspaceID)
+		after, _, err := t.listIgnored(context.WithoutCancel(ctx), g, workspaceID)
 		if err != nil {
 			return
 		}
@@ -91,7 +91,7 @@ func (t *Table) Watch(ctx context.Context, g git.Git, workspaceID string) (done 
 
 // List returns the ignored files and folders that hold only what the gate built, as it left it.
 func (t *Table) List(ctx context.Context, g git.Git, workspaceID string) (paths []string, err error) {
-	entries, known, err := t.survey(ctx, g, workspaceID)
+	entries, known, err := t.listIgnored(ctx, g, workspaceID)
 	for _, entry := range entries {
 		if !slices.ContainsFunc(entry.files, func(f file) bool { return !known[f.stamp()] }) {
 			paths = append(paths, entry.path)
@@ -109,8 +109,8 @@ type ignoredEntry struct {
 	files []file
 }
 
-// survey returns what is ignored in a workspace's worktrees now, and the stamps of what the gate last left.
-func (t *Table) survey(ctx context.Context, g git.Git, workspaceID string) (entries []ignoredEntry, known map[stamp]bool, err error) {
+// listIgnored returns what is ignored in a workspace's worktrees now, and the stamps of what the gate last left.
+func (t *Table) listIgnored(ctx context.Context, g git.Git, workspaceID string) (entries []ignoredEntry, known map[stamp]bool, err error) {
 	l, err := t.layouts.Find(workspaceID)
 	if err != nil {
 		return nil, nil, err

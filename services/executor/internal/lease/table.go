@@ -60,7 +60,7 @@ type Table struct {
 	mu     sync.Mutex
 	leases map[string]Lease
 	pins   map[string]int
-	line   line
+	queue  queue
 }
 
 // Open loads the table that is kept in a file. maxAgents is zero for no limit.
@@ -69,7 +69,7 @@ func Open(path string, maxAgents int) (*Table, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		leases, err = map[string]Lease{}, nil
 	}
-	return &Table{path: path, leases: leases, pins: map[string]int{}, line: line{limit: maxAgents}}, err
+	return &Table{path: path, leases: leases, pins: map[string]int{}, queue: queue{limit: maxAgents}}, err
 }
 
 // Request asks for a lease.
@@ -114,18 +114,18 @@ func (t *Table) Acquire(ctx context.Context, r Request) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	if r.waitsInLine() {
+	if r.queues() {
 		defer func() {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.leaveLine(r.ID)
+			t.leaveQueue(r.ID)
 		}()
 	}
 	for {
 		changed := t.changed.Next()
 		holder, err := t.tryAcquire(ctx, wanted, r)
 		switch {
-		case apierr.Is(err, apierr.HostFull) && r.waitsInLine():
+		case apierr.Is(err, apierr.HostFull) && r.queues():
 		case err != nil || holder.ID == wanted.ID:
 			return holder, err
 		case r.Callers.Holds(holder.ID, holder.Kind):
@@ -159,11 +159,11 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, r Request) (Lease,
 	}
 	for _, held := range leases {
 		if held.overlaps(wanted) && (!r.BesideTurn || held.Kind != executorv1.LeaseKind_LEASE_KIND_TURN) {
-			t.leaveLine(r.ID) // It must not hold up those who could run.
+			t.leaveQueue(r.ID) // It must not hold up those who could run.
 			return held, nil
 		}
 	}
-	if err := t.line.admit(r, leases); err != nil {
+	if err := t.queue.admit(r, leases); err != nil {
 		return Lease{}, err
 	}
 	// A caller that gave up may have released the id already, and would not again.
@@ -175,7 +175,7 @@ func (t *Table) tryAcquire(ctx context.Context, wanted Lease, r Request) (Lease,
 		wanted.Expires = wanted.Acquired.Add(r.TTL)
 	}
 	leases[wanted.ID] = wanted
-	t.leaveLine(r.ID)
+	t.leaveQueue(r.ID)
 	return wanted, t.commit(leases)
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/recoup/recoup/internal/host/operation"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -29,7 +29,7 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *execu
 		return nil, err
 	}
 	defer end()
-	root, err := survey.Root(ctx, s.git(op), req.GetDirectory())
+	root, err := gitstate.Root(ctx, s.git(op), req.GetDirectory())
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -73,7 +73,7 @@ func (s *Server) callersGit(environmentID string) git.Git {
 // headMove is a repository whose head is no longer the one that a patch was made for.
 type headMove struct {
 	dir       string
-	then, now survey.Head
+	then, now gitstate.Head
 	// isSwitch is set if the patch writes to the repository, and that now holds other work.
 	isSwitch bool
 }
@@ -84,18 +84,18 @@ func (m headMove) String() string {
 }
 
 func (p *stored) headMoves(ctx context.Context, g git.Git) ([]headMove, error) {
-	written := map[survey.Part]bool{}
+	written := map[gitstate.Part]bool{}
 	for _, c := range p.Changes {
-		written[survey.PartOf(p.Parts, c.Path)] = true
+		written[gitstate.PartOf(p.Parts, c.Path)] = true
 	}
 	var moves []headMove
 	for _, part := range p.Parts {
 		dir := filepath.Join(p.Root, part.Dir)
 		// If the directory is gone, the files of the patch say so themselves.
-		if _, err := os.Lstat(dir); part.Head == (survey.Head{}) || errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(dir); part.Head == (gitstate.Head{}) || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		now, err := survey.HeadOf(ctx, g, p.Root, part)
+		now, err := gitstate.HeadOf(ctx, g, p.Root, part)
 		if err != nil {
 			return moves, err
 		}
@@ -124,7 +124,7 @@ func (s *Server) otherChanges(ctx context.Context, g git.Git, p *stored) ([]stri
 	if len(p.Parts) == 0 {
 		return nil, nil // An earlier version made the patch, and kept nothing to compare.
 	}
-	now, err := s.surveyor.Tree(ctx, g, p.Root)
+	now, err := s.gitReader.Tree(ctx, g, p.Root)
 	if err != nil {
 		return nil, err
 	}

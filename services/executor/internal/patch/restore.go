@@ -13,8 +13,8 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -68,7 +68,7 @@ func (s *Server) restoreOnce(ctx context.Context, op *operation.Op, id, snapshot
 }
 
 func (s *Server) restore(ctx context.Context, op *operation.Op, id string, then *snapshot.Snapshot) (*snapshot.Snapshot, error) {
-	if _, err := survey.Root(ctx, s.git(op), then.Root); err != nil {
+	if _, err := gitstate.Root(ctx, s.git(op), then.Root); err != nil {
 		return nil, err
 	}
 	now, err := s.snapshots.Take(ctx, s.git(op), then.Root)

@@ -19,11 +19,11 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/patch/gobstore"
 	"github.com/recoup/recoup/services/executor/internal/patch/journal"
 	"github.com/recoup/recoup/services/executor/internal/patch/scratch"
-	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/trash"
 )
 
@@ -37,10 +37,10 @@ type Server struct {
 	leases    *lease.Table
 	bin       *trash.Bin
 	blobs     *blob.Store
-	surveyor  *survey.Surveyor
+	gitReader *gitstate.Reader
 	snapshots *snapshot.Store
 	copies    *scratch.Store
-	patches   shelf.Shelf[stored]
+	patches   gobstore.Store[stored]
 	journal   *journal.Journal
 
 	// inFlight is held for reading by all work, and for writing by the sweep.
@@ -80,16 +80,16 @@ func (s *Server) openStores(dir, exclude string) (err error) {
 	if exclude, err = paths.Canonical(cmp.Or(exclude, dir)); err != nil {
 		return err
 	}
-	if s.surveyor, err = survey.New(filepath.Join(dir, "plain.git"), exclude, dir); err != nil {
+	if s.gitReader, err = gitstate.New(filepath.Join(dir, "plain.git"), exclude, dir); err != nil {
 		return err
 	}
 	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
 		return err
 	}
-	if s.snapshots, err = snapshot.Open(dir, s.blobs, s.surveyor); err != nil {
+	if s.snapshots, err = snapshot.Open(dir, s.blobs, s.gitReader); err != nil {
 		return err
 	}
-	if s.patches, err = shelf.Open[stored](filepath.Join(dir, "patches"), formatVersion); err != nil {
+	if s.patches, err = gobstore.Open[stored](filepath.Join(dir, "patches"), formatVersion); err != nil {
 		return err
 	}
 	if s.journal, err = journal.Open(dir, s.blobs); err != nil {
@@ -98,7 +98,7 @@ func (s *Server) openStores(dir, exclude string) (err error) {
 	if s.bin, err = trash.Open(filepath.Join(dir, "trash")); err != nil {
 		return err
 	}
-	if s.copies, err = scratch.Open(dir, s.blobs, s.surveyor, s.bin, limits); err != nil {
+	if s.copies, err = scratch.Open(dir, s.blobs, s.gitReader, s.bin, limits); err != nil {
 		s.bin.Close()
 	}
 	return err

@@ -9,8 +9,8 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -31,7 +31,7 @@ func (s *Server) takeSnapshot(ctx context.Context, op *operation.Op, id, dir str
 		return nil, err
 	}
 	defer end()
-	root, err := survey.Root(ctx, s.git(op), dir)
+	root, err := gitstate.Root(ctx, s.git(op), dir)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
 	"github.com/recoup/recoup/services/executor/internal/patch/diff"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -26,7 +26,7 @@ type stored struct {
 	Readable []byte
 	// Parts and Uncommitted are the state that the patch was made for. A patch of an
 	// earlier version has neither.
-	Parts       []survey.Part
+	Parts       []gitstate.Part
 	Uncommitted map[string]tree.Entry
 }
 

@@ -37,7 +37,7 @@ func (s *Server) PlanSource(req *pb.PlanSourceRequest, stream grpc.ServerStreami
 func (s *Server) open(ctx context.Context, d *pb.Destination) (*repository.Repository, error) {
 	g := git.New(s.Host.Processes, s.Host.Environments.FindOrOwn(d.GetEnvironmentId()), "")
 	if d.GetMirror() {
-		return s.Repos.Carried(ctx, g, d.GetRepository())
+		return s.Repos.Mirror(ctx, g, d.GetRepository())
 	} else if !filepath.IsAbs(d.GetRepository()) {
 		return nil, apierr.Invalid("the repository %q is not an absolute path", d.GetRepository())
 	}
@@ -71,25 +71,25 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 	if err != nil {
 		return err
 	}
-	parcel, err := repo.Pack(ctx, req.GetCommit(), s.Roots.SetupLinks(req.GetRepository())...)
+	bundle, err := repo.PrepareBundle(ctx, req.GetCommit(), s.Roots.SetupLinks(req.GetRepository())...)
 	if err != nil {
 		return err
 	}
-	defer parcel.Close()
+	defer bundle.Close()
 	send := func(piece *pb.BundlePiece) error { return stream.Send(&pb.SendBundleResponse{Piece: piece}) }
-	first := &pb.BundlePiece{Commit: parcel.Commit, Shallow: parcel.Shallow, CheckoutId: parcel.CheckoutID}
+	first := &pb.BundlePiece{Commit: bundle.Commit, Shallow: bundle.Shallow, CheckoutId: bundle.CheckoutID}
 	if req.GetCommit() == "" {
-		if first.HasLfs, err = parcel.HasLFS(ctx, req.GetKnownCommits()); err != nil {
+		if first.HasLfs, err = bundle.HasLFS(ctx, req.GetKnownCommits()); err != nil {
 			return repo.BundleFault(ctx, err)
 		}
-		if first.HasOtherWork, err = repo.HasOtherWork(ctx, parcel, req.GetKnownCommits()); err != nil {
+		if first.HasOtherWork, err = repo.HasOtherWork(ctx, bundle, req.GetKnownCommits()); err != nil {
 			return repo.BundleFault(ctx, err)
 		}
 	}
 	if err := send(first); err != nil {
 		return err
 	}
-	err = parcel.Write(ctx, req.GetKnownCommits(), rpc.ChunkWriter(func(data []byte) error { return send(&pb.BundlePiece{Data: data}) }))
+	err = bundle.Write(ctx, req.GetKnownCommits(), rpc.ChunkWriter(func(data []byte) error { return send(&pb.BundlePiece{Data: data}) }))
 	return repo.BundleFault(ctx, err)
 }
 

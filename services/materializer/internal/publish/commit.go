@@ -107,8 +107,8 @@ func (w work) runCommit(ctx context.Context, g git.Git, message string) error {
 		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the commit in %s; mend what it asks for, and commit again. %s", hook, w.name, kept)
 	case g.Run(ctx, "var", "GIT_AUTHOR_IDENT") != nil || g.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil:
 		return git.Fault(err, apierr.PublishFailed, "git does not know who you are; set user.name and user.email with `git config`, and commit again. %s", kept)
-	case signs == "true" && git.Said(err, "failed to write commit object"):
-		return git.Fault(err, apierr.PublishFailed, "git could not sign the commit in %s (%s); Recoup cannot ask for a pass phrase, so a key must be unlocked in its agent. %s", w.name, git.Words(err), kept)
+	case signs == "true" && git.StderrContains(err, "failed to write commit object"):
+		return git.Fault(err, apierr.PublishFailed, "git could not sign the commit in %s (%s); Recoup cannot ask for a pass phrase, so a key must be unlocked in its agent. %s", w.name, git.Reason(err), kept)
 	}
 	return git.Quote(err, apierr.PublishFailed, "git refused the commit in %s", w.name)
 }

@@ -49,15 +49,15 @@ func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Reposit
 var refusal = regexp.MustCompile(`(?m)^!\t\S+\t\[(rejected|remote rejected)\] \((.*)\)$`)
 
 func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, remote string, k *pb.Checkout) error {
-	// A helper that waits for a person is found out here, and not after a transfer's patience.
-	if _, err := g.Remote(ctx, git.Ask, "ls-remote", "--", remote, "HEAD"); err != nil {
+	// A helper that waits for a person is found out here, and not after a transfer's timeout.
+	if _, err := g.Remote(ctx, git.QueryTimeout, "ls-remote", "--", remote, "HEAD"); err != nil {
 		return tree.RemoteFault(err, remote)
 	}
 	branch := k.GetRemoteBranch()
 	var report string
 	hook, err := g.FindFailedHook(func(g git.Git) (err error) {
 		// The remote's own settings could else make this a forced push of everything.
-		report, err = g.Remote(ctx, git.Transfer, "-c", "remote."+remote+".mirror=false", "push", "--porcelain", "--quiet",
+		report, err = g.Remote(ctx, git.TransferTimeout, "-c", "remote."+remote+".mirror=false", "push", "--porcelain", "--quiet",
 			"--no-force", "--no-follow-tags", "--recurse-submodules=check", "--", remote, "HEAD:refs/heads/"+branch)
 		return err
 	})
@@ -72,7 +72,7 @@ func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, rem
 			branch, commands.Join("git", "pull", "--no-rebase", remote, branch), k.GetPath())
 	case hook != "":
 		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the push of %s; mend what it asks for, and push again", hook, branch)
-	case git.Said(err, "The following submodule paths contain changes"):
+	case git.StderrContains(err, "The following submodule paths contain changes"):
 		return git.Fault(err, apierr.PublishFailed, "%s points to commits of a submodule that are not pushed, so nobody else could check it out; push those from the submodule in %s first",
 			branch, k.GetPath())
 	}

@@ -157,7 +157,7 @@ func (r *Resolver) head(ctx context.Context) (Base, error) {
 	if ref == "" {
 		return Base{}, apierr.Fault(apierr.RepositoryUnusable, nil, "the HEAD of %s is damaged; run `git fsck` there", r.Name)
 	}
-	return Base{}, r.blame(apierr.Fault(apierr.RepositoryEmpty, nil, "%s has no commit to start from; make one, and try again", r.Name))
+	return Base{}, r.withAlternatives(apierr.Fault(apierr.RepositoryEmpty, nil, "%s has no commit to start from; make one, and try again", r.Name))
 }
 
 // branch is for one that exists. The remote's tip wins, unless the local branch is ahead of it.
@@ -198,7 +198,7 @@ func (r *Resolver) cached(ctx context.Context, name string, remoteOnly bool, cau
 	case hasLocal:
 		base, err = r.at(ctx, "refs/heads/"+name, name)
 	default:
-		return base, r.blame(cause)
+		return base, r.withAlternatives(cause)
 	}
 	r.notef("Warning: %s. The task starts from the cached %s, which may be out of date.", apierr.From(cause).Message, base)
 	return base, err
@@ -212,15 +212,15 @@ func (r *Resolver) missing(ctx context.Context, name string, strict bool) (Base,
 		base.Replaces = name
 		return base, err
 	case known:
-		return Base{}, r.blame(apierr.Fault(apierr.BaseBranchMissing, nil, "the branch %q is gone from %s; choose another base", name, r.Name))
+		return Base{}, r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil, "the branch %q is gone from %s; choose another base", name, r.Name))
 	}
-	return Base{}, r.blame(apierr.Fault(apierr.BaseBranchMissing, nil, "%s has no branch, tag or commit %q; the nearest names are %s",
+	return Base{}, r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil, "%s has no branch, tag or commit %q; the nearest names are %s",
 		r.Name, name, strings.Join(sources.Nearest(name, r.branches()), ", ")))
 }
 
 func (r *Resolver) defaultBase(ctx context.Context) (Base, error) {
 	if err := r.askOnce(ctx); err != nil {
-		return Base{}, r.blame(err)
+		return Base{}, r.withAlternatives(err)
 	}
 	switch name := r.defaultBranch(); {
 	case name != "":
@@ -228,7 +228,7 @@ func (r *Resolver) defaultBase(ctx context.Context) (Base, error) {
 	case len(r.branches()) == 0:
 		return Base{}, apierr.Fault(apierr.RepositoryEmpty, nil, "%s has no commit to start from; make one, and try again", r.Name)
 	}
-	return Base{}, r.blame(apierr.Fault(apierr.DefaultUnresolved, nil, "%s has no default branch; choose a base", r.Name))
+	return Base{}, r.withAlternatives(apierr.Fault(apierr.DefaultUnresolved, nil, "%s has no default branch; choose a base", r.Name))
 }
 
 // defaultBranch never goes by a cached origin/HEAD, which a fetch does not refresh.
@@ -257,8 +257,8 @@ func (r *Resolver) branches() []string {
 	return slices.Compact(names)
 }
 
-// blame says which other bases would work.
-func (r *Resolver) blame(err error) error {
+// withAlternatives says which other bases would work.
+func (r *Resolver) withAlternatives(err error) error {
 	if !apierr.Is(err, apierr.Faulted) {
 		return err
 	}

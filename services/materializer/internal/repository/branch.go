@@ -10,9 +10,9 @@ import (
 	"github.com/recoup/recoup/internal/model/sources"
 )
 
-// obstacle returns a branch that keeps one of this name from being made: the same
+// conflictingBranch returns a branch that keeps one of this name from being made: the same
 // in any letter case, or one of which either would have to be a directory.
-func (r *Resolver) obstacle(name string) string {
+func (r *Resolver) conflictingBranch(name string) string {
 	names := r.local.under("refs/heads/")
 	i := slices.IndexFunc(names, func(other string) bool {
 		a, b := strings.ToLower(name)+"/", strings.ToLower(other)+"/"
@@ -27,11 +27,11 @@ func (r *Resolver) obstacle(name string) string {
 // FreeBranch returns an unused name for a task's branch.
 func (r *Resolver) FreeBranch(name string) string {
 	first := "recoup/" + name
-	if strings.EqualFold(r.obstacle(first), "recoup") {
+	if strings.EqualFold(r.conflictingBranch(first), "recoup") {
 		first = "recoup-" + name
 	}
 	branch := first
-	for n := 2; r.obstacle(branch) != ""; n++ {
+	for n := 2; r.conflictingBranch(branch) != ""; n++ {
 		branch = fmt.Sprintf("%s-%d", first, n)
 	}
 	return branch
@@ -40,7 +40,7 @@ func (r *Resolver) FreeBranch(name string) string {
 // CheckBranch refuses a name that is taken. An existing branch is never used,
 // since the task's commits would move it.
 func (r *Resolver) CheckBranch(name string) error {
-	if other := r.obstacle(name); other != "" {
+	if other := r.conflictingBranch(name); other != "" {
 		return apierr.Fault(apierr.BranchConflict, nil, "the branch %q cannot be made, because %s has the branch %q; rename or delete that, or choose another name", name, r.Name, other)
 	}
 	return nil

@@ -18,8 +18,8 @@ import (
 
 const (
 	bundleRef = "refs/heads/carried"
-	// carriedRefs are a mirror's, one for each commit that it was sent.
-	carriedRefs = "refs/recoup/carried/"
+	// receivedRefs are a mirror's, one for each commit that it was sent.
+	receivedRefs = "refs/recoup/carried/"
 )
 
 // IsCommit reports whether text is the full name of an object.
@@ -30,14 +30,14 @@ func IsCommit(text string) bool { return fullCommit.MatchString(text) }
 func (r *Repository) Tips(ctx context.Context, remoteOnly bool) ([]string, error) {
 	args := []string{"for-each-ref", "--sort=-committerdate", "--count=1000", "--format=%(objectname)"}
 	if remoteOnly {
-		args = append(args, "refs/remotes/", carriedRefs)
+		args = append(args, "refs/remotes/", receivedRefs)
 	}
 	out, err := r.git.Text(ctx, args...)
 	return strings.Fields(out), r.unusable(err)
 }
 
-// Parcel is a commit that is ready to be bundled.
-type Parcel struct {
+// Bundle is a commit that is ready to be written as a git bundle.
+type Bundle struct {
 	Commit  string
 	Shallow []string
 	// CheckoutID is set for all the work in a checkout.
@@ -47,30 +47,30 @@ type Parcel struct {
 	git git.Git
 }
 
-// Pack prepares a commit, or with none, all the work in the checkout but the excluded
+// PrepareBundle takes a commit, or with none, all the work in the checkout but the excluded
 // paths. A bundle needs a ref, so that is made in a repository that only borrows this one's objects.
-func (r *Repository) Pack(ctx context.Context, commit string, excluded ...string) (_ *Parcel, err error) {
-	p := &Parcel{Commit: commit}
-	if p.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
+func (r *Repository) PrepareBundle(ctx context.Context, commit string, excluded ...string) (_ *Bundle, err error) {
+	b := &Bundle{Commit: commit}
+	if b.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			p.Close()
+			b.Close()
 		}
 	}()
-	p.git = r.git.In(p.dir).With("GIT_DIR=" + p.dir)
+	b.git = r.git.In(b.dir).With("GIT_DIR=" + b.dir)
 	shallow, _ := os.ReadFile(filepath.Join(r.CommonDir, "shallow")) // Most have no such file.
-	p.Shallow = strings.Fields(string(shallow))
+	b.Shallow = strings.Fields(string(shallow))
 	if err := errors.Join(
-		p.git.Run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+r.objectFormat(ctx)),
-		os.WriteFile(filepath.Join(p.dir, "objects", "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600),
-		appendShallow(p.dir, p.Shallow),
+		b.git.Run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+r.objectFormat(ctx)),
+		os.WriteFile(filepath.Join(b.dir, "objects", "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600),
+		appendShallow(b.dir, b.Shallow),
 	); err != nil {
 		return nil, err
 	}
 	if commit == "" {
-		if p.Commit, err = r.commitWork(ctx, p.dir, excluded); err != nil {
+		if b.Commit, err = r.commitWork(ctx, b.dir, excluded); err != nil {
 			return nil, git.Quote(err, apierr.RepositoryUnusable, "git cannot read the work in %s", r.Name)
 		}
 		// Git writes a worktree's .git when it makes the worktree.
@@ -78,16 +78,16 @@ func (r *Repository) Pack(ctx context.Context, commit string, excluded ...string
 		if err != nil {
 			return nil, err
 		}
-		p.CheckoutID = hash(r.Checkout, fmt.Sprint(made.ModTime().UnixNano()))
+		b.CheckoutID = hash(r.Checkout, fmt.Sprint(made.ModTime().UnixNano()))
 	}
-	return p, p.git.Run(ctx, "update-ref", bundleRef, p.Commit)
+	return b, b.git.Run(ctx, "update-ref", bundleRef, b.Commit)
 }
 
 func (r *Repository) objectFormat(ctx context.Context) string {
 	return cmp.Or(r.config(ctx, "extensions.objectFormat"), "sha1")
 }
 
-// BundleFault says why a parcel could not be written.
+// BundleFault says why a bundle could not be written.
 func (r *Repository) BundleFault(ctx context.Context, err error) error {
 	if err != nil && r.git.Run(ctx, "config", "--get-regexp", `^remote\..*\.promisor$`) == nil {
 		return git.Fault(err, apierr.RepositoryUnusable,
@@ -114,10 +114,10 @@ func (r *Repository) commitWork(ctx context.Context, dir string, excluded []stri
 	return cmp.Or(commit, head), err
 }
 
-// beyond returns the arguments that name the parcel's commits, less what the known ones reach.
-func (p *Parcel) beyond(ctx context.Context, known []string) ([]string, error) {
+// beyond returns the arguments that name the bundle's commits, less what the known ones reach.
+func (b *Bundle) beyond(ctx context.Context, known []string) ([]string, error) {
 	var present strings.Builder
-	if err := p.git.Pipe(ctx, strings.NewReader(strings.Join(known, "\n")), &present, "cat-file", "--batch-check=%(objecttype) ^%(objectname)"); err != nil {
+	if err := b.git.Pipe(ctx, strings.NewReader(strings.Join(known, "\n")), &present, "cat-file", "--batch-check=%(objecttype) ^%(objectname)"); err != nil {
 		return nil, err
 	}
 	args := []string{bundleRef}
@@ -130,23 +130,23 @@ func (p *Parcel) beyond(ctx context.Context, known []string) ([]string, error) {
 }
 
 // HasLFS reports whether a commit that is not known changes a Git LFS pointer.
-func (p *Parcel) HasLFS(ctx context.Context, known []string) (bool, error) {
-	args, err := p.beyond(ctx, known)
+func (b *Bundle) HasLFS(ctx context.Context, known []string) (bool, error) {
+	args, err := b.beyond(ctx, known)
 	if err != nil {
 		return false, err
 	}
-	found, err := p.git.Text(ctx, append([]string{"log", "-1", "--format=%H", "--no-textconv", "--diff-filter=d", "-G^oid sha256:[0-9a-f]{64}$"}, args...)...)
+	found, err := b.git.Text(ctx, append([]string{"log", "-1", "--format=%H", "--no-textconv", "--diff-filter=d", "-G^oid sha256:[0-9a-f]{64}$"}, args...)...)
 	return found != "", err
 }
 
 // HasOtherWork reports whether a stash or a branch has a commit that neither the
-// parcel nor a known commit reaches. The task's other worktrees answer for their own branches.
-func (r *Repository) HasOtherWork(ctx context.Context, p *Parcel, known []string) (bool, error) {
+// bundle nor a known commit reaches. The task's other worktrees answer for their own branches.
+func (r *Repository) HasOtherWork(ctx context.Context, b *Bundle, known []string) (bool, error) {
 	listing, err := r.git.Text(ctx, "for-each-ref", "--format=%(objectname) %(worktreepath)", "refs/heads/", "refs/stash")
 	if err != nil {
 		return false, err
 	}
-	args, err := p.beyond(ctx, append(slices.Clip(known), p.Commit))
+	args, err := b.beyond(ctx, append(slices.Clip(known), b.Commit))
 	if err != nil {
 		return false, err
 	}
@@ -155,24 +155,24 @@ func (r *Repository) HasOtherWork(ctx context.Context, p *Parcel, known []string
 			args = append(args, tip)
 		}
 	}
-	found, err := p.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...)
+	found, err := b.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...)
 	return found != "", err
 }
 
 // Write writes the bundle, less what the known commits reach. That may be all of it.
-func (p *Parcel) Write(ctx context.Context, known []string, out io.Writer) error {
-	args, err := p.beyond(ctx, known)
+func (b *Bundle) Write(ctx context.Context, known []string, out io.Writer) error {
+	args, err := b.beyond(ctx, known)
 	if err != nil {
 		return err
 	}
-	if first, err := p.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...); first == "" {
+	if first, err := b.git.Text(ctx, append([]string{"rev-list", "-1"}, args...)...); first == "" {
 		return err
 	}
-	return p.git.Pipe(ctx, nil, out, append([]string{"bundle", "create", "--quiet", "-"}, args...)...)
+	return b.git.Pipe(ctx, nil, out, append([]string{"bundle", "create", "--quiet", "-"}, args...)...)
 }
 
 // Close removes what Pack made.
-func (p *Parcel) Close() { os.RemoveAll(p.dir) }
+func (b *Bundle) Close() { os.RemoveAll(b.dir) }
 
 func appendShallow(gitDir string, commits []string) error {
 	if len(commits) == 0 {
@@ -205,7 +205,7 @@ func (r *Repository) Unpack(ctx context.Context, commit string, shallow []string
 		if err := g.Run(ctx, "rev-list", "--objects", "--quiet", commit, "--not", "--all"); err != nil || !r.isMirror {
 			return err
 		}
-		return g.Run(ctx, "update-ref", carriedRefs+commit, commit)
+		return g.Run(ctx, "update-ref", receivedRefs+commit, commit)
 	})
 	return git.Quote(err, apierr.RepositoryUnusable, "%s cannot take the commits in", r.Name)
 }
@@ -233,7 +233,7 @@ func (r *Repository) PutOnBranch(ctx context.Context, commit, name, checkoutID s
 			switch tip := resolver.local[ref]; {
 			case tip == commit:
 				return nil
-			case resolver.obstacle(branch) == "", last == pullMark && !slices.Contains(strings.Split(checkouts, "\n"), "branch "+ref):
+			case resolver.conflictingBranch(branch) == "", last == pullMark && !slices.Contains(strings.Split(checkouts, "\n"), "branch "+ref):
 				return g.Run(ctx, "update-ref", "--create-reflog", "-m", pullMark, ref, commit, tip)
 			}
 		}

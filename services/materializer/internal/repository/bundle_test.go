@@ -9,10 +9,10 @@ import (
 	"github.com/recoup/recoup/internal/testenv"
 )
 
-func pack(t *testing.T, dir string) (*Repository, *Parcel) {
+func pack(t *testing.T, dir string) (*Repository, *Bundle) {
 	t.Helper()
 	r := testenv.Must(Store{}.Open(t.Context(), git.New(proc.Standalone(), testenv.Env(), ""), dir))(t)
-	p := testenv.Must(r.Pack(t.Context(), ""))(t)
+	p := testenv.Must(r.PrepareBundle(t.Context(), ""))(t)
 	t.Cleanup(p.Close)
 	return r, p
 }

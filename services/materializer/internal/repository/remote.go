@@ -51,7 +51,7 @@ var symbolicHead = regexp.MustCompile(`(?m)^ref: refs/heads/(\S+)\tHEAD$`)
 
 // ask lists a remote's branches, and any of the other refs.
 func (r *Repository) ask(ctx context.Context, remote string, others ...string) (advertisement, error) {
-	out, err := r.git.Remote(ctx, git.Ask, append([]string{"ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*"}, others...)...)
+	out, err := r.git.Remote(ctx, git.QueryTimeout, append([]string{"ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*"}, others...)...)
 	if err != nil {
 		return advertisement{}, r.RemoteFault(err, remote)
 	}
@@ -88,7 +88,7 @@ func (r *Repository) fetch(ctx context.Context, remote, from, to, want string) e
 			return nil
 		}
 		// Without --refmap, the user's own refspecs could move their branches.
-		_, err := g.Remote(ctx, git.Transfer, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
+		_, err := g.Remote(ctx, git.TransferTimeout, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
 			"--refmap=", "--", remote, "+"+from+":"+to)
 		// The user's own fetch, or their editor's, may have taken the ref's lock and done the work.
 		if err == nil || current() {

@@ -43,7 +43,7 @@ type Repository struct {
 // Open finds the repository that holds a path, or the mirror of a URL.
 func (s Store) Open(ctx context.Context, g git.Git, place string) (*Repository, error) {
 	if sources.IsURL(place) {
-		return s.mirror(ctx, g, place)
+		return s.mirrorOfURL(ctx, g, place)
 	}
 	if info, err := os.Stat(place); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return nil, apierr.Fault(apierr.SourceMissing, nil, "there is no directory %s; check the path", place)
@@ -55,7 +55,7 @@ func (s Store) Open(ctx context.Context, g git.Git, place string) (*Repository, 
 	out, err := r.git.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
 	r.CommonDir, r.Checkout, _ = strings.Cut(out, "\n")
 	if r.CommonDir == "" {
-		if git.Said(err, "not a git repository (or any") {
+		if git.StderrContains(err, "not a git repository (or any") {
 			return nil, git.Fault(err, apierr.RepositoryUnusable, "%s is not a git repository; run `git init` there to make one", place)
 		}
 		return nil, git.Quote(err, apierr.RepositoryUnusable, "git will not open %s", place)
@@ -76,17 +76,17 @@ func hash(parts ...string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-// mirror begins empty. A launch fetches only the branch that it needs.
-func (s Store) mirror(ctx context.Context, g git.Git, url string) (*Repository, error) {
-	r, err := s.Carried(ctx, g.WithCredentials(url, sources.SecretVariable(url)), url)
+// mirrorOfURL begins empty. A launch fetches only the branch that it needs.
+func (s Store) mirrorOfURL(ctx context.Context, g git.Git, url string) (*Repository, error) {
+	r, err := s.Mirror(ctx, g.WithCredentials(url, sources.SecretVariable(url)), url)
 	if err != nil {
 		return nil, err
 	}
 	return r, r.SetOrigin(ctx, url)
 }
 
-// Carried returns the mirror of a repository that is elsewhere.
-func (s Store) Carried(ctx context.Context, g git.Git, name string) (*Repository, error) {
+// Mirror returns the mirror of a repository that is elsewhere.
+func (s Store) Mirror(ctx context.Context, g git.Git, name string) (*Repository, error) {
 	r := At(g, filepath.Join(s.Dir, "mirrors", hash(name)+".git"))
 	r.Name, r.store, r.isMirror = name, s, true
 	if err := os.MkdirAll(r.CommonDir, 0o700); err != nil || r.config(ctx, "core.bare") == "true" {

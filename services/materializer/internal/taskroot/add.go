@@ -23,13 +23,13 @@ type origin struct {
 }
 
 // locate checks that a source can be used, and changes nothing in the root.
-func (c *change) locate(ctx context.Context, source *pb.Source) (o origin, err error) {
+func (s *stage) locate(ctx context.Context, source *pb.Source) (o origin, err error) {
 	if source.GetFolder() != "" {
 		o.name, err = readableFolder(source.GetFolder())
 	} else if source.GetCarried() != nil {
 		o.name = source.GetRepository()
-		o.repo, err = c.repos.Carried(ctx, c.git, o.name)
-	} else if o.repo, err = c.repos.Open(ctx, c.git, source.GetRepository()); err == nil {
+		o.repo, err = s.repos.Mirror(ctx, s.git, o.name)
+	} else if o.repo, err = s.repos.Open(ctx, s.git, source.GetRepository()); err == nil {
 		o.name = o.repo.Name
 	}
 	switch {
@@ -37,8 +37,8 @@ func (c *change) locate(ctx context.Context, source *pb.Source) (o origin, err e
 		return o, err
 	case o.repo != nil && o.repo.Checkout == "":
 		return o, apierr.Fault(apierr.RepositoryUnusable, nil, "%s has no checkout to link; use the mode worktree", o.name)
-	case paths.Within(o.name, c.dir) || paths.Within(c.dir, o.name):
-		return o, apierr.Fault(apierr.WorkspaceConflict, nil, "%s holds the task's root %s, or lies in it; name another directory", o.name, c.dir)
+	case paths.Within(o.name, s.dir) || paths.Within(s.dir, o.name):
+		return o, apierr.Fault(apierr.WorkspaceConflict, nil, "%s holds the task's root %s, or lies in it; name another directory", o.name, s.dir)
 	}
 	return o, nil
 }
@@ -61,42 +61,42 @@ func readableFolder(path string) (string, error) {
 }
 
 // add stages a new source. With once, one that the root has already gives nil.
-func (c *change) add(ctx context.Context, source *pb.Source, once bool) (*entry, error) {
-	o, err := c.locate(ctx, source)
+func (s *stage) add(ctx context.Context, source *pb.Source, once bool) (*entry, error) {
+	o, err := s.locate(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	e := &entry{SourceID: source.GetId(), Origin: o.name, Checkout: new(pb.Checkout)}
-	if e.Checkout.Path, err = c.freePath(o.name); err != nil {
+	if e.Checkout.Path, err = s.freePath(o.name); err != nil {
 		return nil, err
 	}
 	if sources.IsLink(source) {
-		err = c.planLink(ctx, e, o)
+		err = s.planLink(ctx, e, o)
 	} else {
-		err = c.planWorktree(ctx, e, o.repo, source)
+		err = s.planWorktree(ctx, e, o.repo, source)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if has, err := c.has(e, source); once && (has || err != nil) {
+	if has, err := s.has(e, source); once && (has || err != nil) {
 		return nil, err
 	}
 	if e.Worktree == nil {
-		if err := c.journal(e, undoAdd); err != nil {
+		if err := s.journal(e, undoAdd); err != nil {
 			return nil, err
 		}
-		c.op.Notef("Linked %s. Changes there are made to your own files.", o.name)
+		s.op.Notef("Linked %s. Changes there are made to your own files.", o.name)
 		if o.repo != nil {
-			c.noteSubfolder(source, o.repo.Checkout)
+			s.noteSubfolder(source, o.repo.Checkout)
 		}
 		return e, makeLink(e.Checkout.GetTarget(), e.Checkout.GetPath())
 	}
-	return e, c.create(ctx, e, o.repo, source)
+	return e, s.create(ctx, e, o.repo, source)
 }
 
 // has reports whether the root has this very source, and refuses one that contradicts another.
-func (c *change) has(e *entry, source *pb.Source) (bool, error) {
-	for _, other := range c.Entries {
+func (s *stage) has(e *entry, source *pb.Source) (bool, error) {
+	for _, other := range s.Entries {
 		mine, theirs := e.Checkout, other.Checkout
 		sameBase := mine.GetBaseBranch() == theirs.GetBaseBranch() && (mine.GetBaseBranch() != "" || mine.GetBaseCommit() == theirs.GetBaseCommit())
 		named := source.GetBranch() != "" || source.GetPullRequest() != ""
@@ -105,7 +105,7 @@ func (c *change) has(e *entry, source *pb.Source) (bool, error) {
 		case (e.Worktree == nil) != (other.Worktree == nil) || e.Worktree == nil && (mine.GetBaseCommit() == "") != (theirs.GetBaseCommit() == ""):
 			return false, apierr.New(apierr.Conflict, "the task has %s already, in another mode, as %s; detach that first", e.Origin, other.name())
 		case e.Worktree == nil, !named && sameBase, named && mine.GetRemoteBranch() == theirs.GetRemoteBranch() && sameBase:
-			c.op.Notef("The task has %s already, as %s.", e.Origin, other.name())
+			s.op.Notef("The task has %s already, as %s.", e.Origin, other.name())
 			return true, nil
 		case mine.GetRemoteBranch() == theirs.GetRemoteBranch():
 			return false, apierr.New(apierr.Conflict, "the task has the branch %s of %s already, from another base; detach %s first", mine.GetRemoteBranch(), e.Origin, other.name())
@@ -114,12 +114,12 @@ func (c *change) has(e *entry, source *pb.Source) (bool, error) {
 	return false, nil
 }
 
-func (c *change) planLink(ctx context.Context, e *entry, o origin) error {
+func (s *stage) planLink(ctx context.Context, e *entry, o origin) error {
 	e.Checkout.Target = o.name
 	if o.repo == nil {
 		return nil
 	}
-	resolver, err := o.repo.Resolver(ctx, c.op.Notef)
+	resolver, err := o.repo.Resolver(ctx, s.op.Notef)
 	if err != nil {
 		return err
 	}
@@ -130,9 +130,9 @@ func (c *change) planLink(ctx context.Context, e *entry, o origin) error {
 
 const staysBehind = "%s has uncommitted changes. They stay there: the task starts from its last commit."
 
-func (c *change) create(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+func (s *stage) create(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
 	if source.GetBranch() != "" {
-		resolver, err := repo.Resolver(ctx, c.op.Notef)
+		resolver, err := repo.Resolver(ctx, s.op.Notef)
 		if err != nil {
 			return err
 		}
@@ -142,30 +142,30 @@ func (c *change) create(ctx context.Context, e *entry, repo *repository.Reposito
 	}
 	dirty := make(chan bool, 1)
 	go func() { dirty <- source.GetBase() == sources.Head && repo.Checkout != "" && repo.Dirty(ctx) }()
-	if err := c.journal(e, undoAdd); err != nil {
+	if err := s.journal(e, undoAdd); err != nil {
 		return err
 	}
-	if err := c.checkOut(ctx, e, repo, source, e.Worktree.BaseCommit); err != nil {
+	if err := s.checkOut(ctx, e, repo, source, e.Worktree.BaseCommit); err != nil {
 		return err
 	}
 	if <-dirty {
-		c.op.Notef(staysBehind, repo.Checkout)
+		s.op.Notef(staysBehind, repo.Checkout)
 	}
-	c.noteSubfolder(source, repo.Checkout)
-	c.op.Notef("Made %s on the branch %s, from %s.", e.Worktree.Path, e.Worktree.Branch, repository.Base{Ref: e.Checkout.GetBaseRef(), Commit: e.Checkout.GetBaseCommit()})
+	s.noteSubfolder(source, repo.Checkout)
+	s.op.Notef("Made %s on the branch %s, from %s.", e.Worktree.Path, e.Worktree.Branch, repository.Base{Ref: e.Checkout.GetBaseRef(), Commit: e.Checkout.GetBaseCommit()})
 	return nil
 }
 
 // checkOut makes the worktree ready to use. With a start, it first makes the branch there.
-func (c *change) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
+func (s *stage) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
 	if err := e.Worktree.Create(ctx, repo.Git(), start); err != nil {
 		return err
 	}
 	err := e.Worktree.Prepare(ctx, worktree.Preparation{
-		Op: c.op, Procs: c.procs, Repo: repo, UsersCheckout: c.usersCheckout(e), Setup: source.GetSetup(),
+		Op: s.op, Procs: s.procs, Repo: repo, UsersCheckout: s.usersCheckout(e), Setup: source.GetSetup(),
 	})
 	if err != nil || len(e.Worktree.Prepared)+len(e.Worktree.SetupLinks) == 0 {
 		return err
 	}
-	return c.save()
+	return s.save()
 }

@@ -83,9 +83,9 @@ func (rt *root) readManifest() error {
 	return nil
 }
 
-// salvage lets a forced removal go on in a damaged root, with launch's record of the
+// recoverEntries lets a forced removal go on in a damaged root, with launch's record of the
 // sources in place of the marker. It reports false if nothing there is Recoup's to remove.
-func (rt *root) salvage(ctx context.Context, damage *damagedRootError, req *pb.RemoveSourcesRequest) (bool, error) {
+func (rt *root) recoverEntries(ctx context.Context, damage *damagedRootError, req *pb.RemoveSourcesRequest) (bool, error) {
 	for _, source := range req.GetSources() {
 		k := source.GetCheckout()
 		if filepath.Dir(k.GetPath()) != rt.dir {
@@ -93,7 +93,7 @@ func (rt *root) salvage(ctx context.Context, damage *damagedRootError, req *pb.R
 		}
 		e := &entry{SourceID: source.GetId(), Origin: sources.Place(source), Checkout: k}
 		// Of a repository that is gone, there is no registration to remove.
-		if o, err := (&change{root: rt}).locate(ctx, source); err == nil && !sources.IsLink(source) {
+		if o, err := (&stage{root: rt}).locate(ctx, source); err == nil && !sources.IsLink(source) {
 			e.Worktree = &worktree.Worktree{CommonDir: o.repo.CommonDir, Path: k.GetPath(), Branch: k.GetBranch(), BaseCommit: k.GetBaseCommit()}
 		}
 		rt.Entries = append(rt.Entries, e)

@@ -35,11 +35,11 @@ func checkDirectory(source *pb.Source, launchedBefore bool) error {
 }
 
 // noteSubfolder tells whoever named a folder of a repository that the task works at its top.
-func (c *change) noteSubfolder(source *pb.Source, checkout string) {
+func (s *stage) noteSubfolder(source *pb.Source, checkout string) {
 	given, err := paths.Canonical(source.GetRepository())
 	if err != nil || source.GetDirectory() != "" || checkout == "" || given == checkout || !paths.Within(checkout, given) {
 		return
 	}
 	folder, _ := filepath.Rel(checkout, given) // It lies within.
-	c.op.Notef("The agent and the gate work at the top of the repository, not in %s. To work there, give `run` %s.", folder, commands.Join("--dir", given))
+	s.op.Notef("The agent and the gate work at the top of the repository, not in %s. To work there, give `run` %s.", folder, commands.Join("--dir", given))
 }

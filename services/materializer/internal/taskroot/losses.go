@@ -27,7 +27,7 @@ func (rt *root) checkLosses(ctx context.Context, going []*entry, unknown []strin
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			losses = append(losses, fmt.Sprintf("%s (cannot be checked: %s)", e.name(), git.Words(err)))
+			losses = append(losses, fmt.Sprintf("%s (cannot be checked: %s)", e.name(), git.Reason(err)))
 		}
 		for _, loss := range found {
 			losses = append(losses, e.name()+"/"+loss)

@@ -18,22 +18,22 @@ import (
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
 
-// wish is a source's base and branch, once its pull request has had its say.
-type wish struct {
+// branches is a source's base and branch, with the gaps filled in from its pull request.
+type branches struct {
 	base, branch string
 	pullRequest  int
 }
 
-func (c *change) wishOf(ctx context.Context, source *pb.Source) wish {
-	w := wish{base: source.GetBase(), branch: source.GetBranch()}
+func (s *stage) requestedBranches(ctx context.Context, source *pb.Source) branches {
+	w := branches{base: source.GetBase(), branch: source.GetBranch()}
 	named, err := sources.ParsePullRequest(source.GetPullRequest())
 	if err != nil {
 		return w
 	}
 	w.pullRequest = named.Number
-	pr, err := github.New(c.op.Env).Get(ctx, named)
+	pr, err := github.New(s.op.Env).Get(ctx, named)
 	if err != nil {
-		c.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
+		s.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
 		return w
 	}
 	// GitHub's word is checked like the user's.
@@ -46,8 +46,8 @@ func (c *change) wishOf(ctx context.Context, source *pb.Source) wish {
 	return w
 }
 
-func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
-	resolver, err := repo.Resolver(ctx, c.op.Notef)
+func (s *stage) planWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	resolver, err := repo.Resolver(ctx, s.op.Notef)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Re
 		proto.Merge(e.Checkout, carried.GetCheckout())
 		err = repo.SetOrigin(ctx, carried.GetRemoteUrl())
 	} else {
-		err = c.settleStart(ctx, e, resolver, source)
+		err = s.resolveStart(ctx, e, resolver, source)
 	}
 	if err != nil {
 		return err
@@ -64,27 +64,27 @@ func (c *change) planWorktree(ctx context.Context, e *entry, repo *repository.Re
 	k.Branch = k.GetRemoteBranch()
 	// The user may well have a pull request's branch, and then the task's gets another name here.
 	if taken := resolver.CheckBranch(k.GetBranch()); k.GetBranch() == "" || taken != nil && (source.GetBranch() == "" || resolver.IsShared()) {
-		k.Branch = resolver.FreeBranch(filepath.Base(c.dir))
+		k.Branch = resolver.FreeBranch(filepath.Base(s.dir))
 	}
 	k.RemoteBranch = cmp.Or(k.GetRemoteBranch(), k.GetBranch())
 	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: k.GetBranch(), BaseCommit: k.GetBaseCommit()}
 	return nil
 }
 
-// settleStart fills in what a worktree starts from, and the branch that was asked for, if any.
-func (c *change) settleStart(ctx context.Context, e *entry, resolver *repository.Resolver, source *pb.Source) error {
+// resolveStart fills in what a worktree starts from, and the branch that was asked for, if any.
+func (s *stage) resolveStart(ctx context.Context, e *entry, resolver *repository.Resolver, source *pb.Source) error {
 	if pr, err := sources.ParsePullRequest(source.GetPullRequest()); err == nil {
 		if err := resolver.UseRemoteOf(ctx, pr.Project); err != nil {
 			return err
 		}
 	}
-	want := c.wishOf(ctx, source)
+	want := s.requestedBranches(ctx, source)
 	base, err := resolver.Resolve(ctx, want.base, source.GetStrictBase())
 	if err != nil {
 		return err
 	}
 	if base.Replaces != "" {
-		c.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, resolver.Name, base.Branch)
+		s.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, resolver.Name, base.Branch)
 		e.Base = base.Branch
 	} else if want.pullRequest != 0 {
 		e.Base = want.base
@@ -107,8 +107,8 @@ func (c *change) settleStart(ctx context.Context, e *entry, resolver *repository
 
 // Plan settles where a source starts, for a worktree on another host.
 func (r *Roots) Plan(ctx context.Context, op *operation.Op, source *pb.Source) (*pb.Source, error) {
-	c := &change{root: &root{Roots: r, op: op, git: git.New(r.procs, op.Env, "")}}
-	o, err := c.locate(ctx, source)
+	s := &stage{root: &root{Roots: r, op: op, git: git.New(r.procs, op.Env, "")}}
+	o, err := s.locate(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -117,14 +117,14 @@ func (r *Roots) Plan(ctx context.Context, op *operation.Op, source *pb.Source) (
 		return nil, err
 	}
 	e := &entry{Checkout: new(pb.Checkout)}
-	if err := c.settleStart(ctx, e, resolver, source); err != nil {
+	if err := s.resolveStart(ctx, e, resolver, source); err != nil {
 		return nil, err
 	}
 	if source.GetBase() == sources.Head && o.repo.Checkout != "" && o.repo.Dirty(ctx) {
 		op.Notef(staysBehind, o.repo.Checkout)
 	}
-	c.noteSubfolder(source, o.repo.Checkout)
-	for _, announce := range c.heals {
+	s.noteSubfolder(source, o.repo.Checkout)
+	for _, announce := range s.heals {
 		announce()
 	}
 	planned := e.describe(source)

@@ -18,56 +18,56 @@ import (
 
 // reconcile makes the disk agree with a source that has been there before. What
 // Recoup did not make is never replaced.
-func (c *change) reconcile(ctx context.Context, source *pb.Source) (*entry, error) {
-	e := c.find(source.GetId())
+func (s *stage) reconcile(ctx context.Context, source *pb.Source) (*entry, error) {
+	e := s.find(source.GetId())
 	if e == nil {
 		var err error
-		if e, err = c.recall(ctx, source); err != nil {
+		if e, err = s.entryFromRecord(ctx, source); err != nil {
 			return nil, err
 		}
 	}
 	if e.Worktree == nil {
-		return e, c.reconcileLink(e)
+		return e, s.reconcileLink(e)
 	}
 	e.adopt(source)
-	state, err := c.inspect(ctx, e)
+	state, err := s.inspect(ctx, e)
 	switch {
 	case err != nil:
 		return nil, err
 	case state.Condition == worktree.Deleted:
-		return e, c.remake(ctx, e, source)
+		return e, s.remake(ctx, e, source)
 	case state.Problem != nil:
 		return nil, state.Problem
 	}
-	c.follow(e, source, state)
+	s.follow(e, source, state)
 	return e, nil
 }
 
 // follow brings an entry up to date with what its worktree is now.
-func (c *change) follow(e *entry, source *pb.Source, state worktree.State) {
+func (s *stage) follow(e *entry, source *pb.Source, state worktree.State) {
 	e.Checkout = state.Update(e.describe(source))
 	e.Worktree.Branch = e.Checkout.GetBranch()
 }
 
 // remake checks a deleted worktree out again, from wherever its commits still are.
-func (c *change) remake(ctx context.Context, e *entry, source *pb.Source) error {
-	o, err := c.locate(ctx, source)
+func (s *stage) remake(ctx context.Context, e *entry, source *pb.Source) error {
+	o, err := s.locate(ctx, source)
 	if err != nil {
 		return err
 	}
-	if err := c.refill(ctx, e, o.repo, source); err != nil {
+	if err := s.refetch(ctx, e, o.repo, source); err != nil {
 		return err
 	}
 	// Only now is the repository sure to be there.
 	e.Worktree.CommonDir = o.repo.CommonDir
-	state, err := c.inspect(ctx, e)
+	state, err := s.inspect(ctx, e)
 	if err != nil {
 		return err
 	} else if state.Condition != worktree.Deleted {
 		return cmp.Or(state.Problem, conflict(e.Worktree.Path, "has just appeared"))
 	}
-	c.follow(e, source, state)
-	if err := c.rescue(ctx, e); err != nil {
+	s.follow(e, source, state)
+	if err := s.rescue(ctx, e); err != nil {
 		return err
 	}
 	if err := os.Remove(e.Worktree.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -81,11 +81,11 @@ func (c *change) remake(ctx context.Context, e *entry, source *pb.Source) error 
 		}
 		from = fmt.Sprintf("from %.12s, since its branch %s is gone too. Any later work is not in it", start, e.Worktree.Branch)
 	}
-	if err := c.journal(e, undoRestore); err != nil {
+	if err := s.journal(e, undoRestore); err != nil {
 		return err
 	}
-	c.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again %s.", e.name(), from)
-	return c.checkOut(ctx, e, o.repo, source, start)
+	s.healed(commonv1.HealKind_HEAL_KIND_WORKTREE, "the worktree %s had been deleted, and was made again %s.", e.name(), from)
+	return s.checkOut(ctx, e, o.repo, source, start)
 }
 
 // lastKnownCommit returns the newest that is left of a deleted branch: what was
@@ -103,8 +103,8 @@ func lastKnownCommit(ctx context.Context, repo *repository.Repository, k *pb.Che
 	return cmp.Or(seen, k.GetBaseCommit()), err
 }
 
-// refill gives a mirror what a worktree needs, for a host that has lost it with the root.
-func (c *change) refill(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+// refetch gives a mirror what a worktree needs, for a host that has lost it with the root.
+func (s *stage) refetch(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
 	if !sources.IsURL(source.GetRepository()) {
 		return repo.SetOrigin(ctx, source.GetCarried().GetRemoteUrl()) // Launch has sent the commits again.
 	}
@@ -112,7 +112,7 @@ func (c *change) refill(ctx context.Context, e *entry, repo *repository.Reposito
 	if base, err := repo.Commit(ctx, k.GetBaseCommit()); base != "" || err != nil {
 		return err
 	}
-	resolver, err := repo.Resolver(ctx, c.op.Notef)
+	resolver, err := repo.Resolver(ctx, s.op.Notef)
 	if err != nil {
 		return err
 	}
@@ -123,13 +123,13 @@ func (c *change) refill(ctx context.Context, e *entry, repo *repository.Reposito
 	return err
 }
 
-// recall makes an entry from launch's record, for a root that was deleted with its marker.
-func (c *change) recall(ctx context.Context, source *pb.Source) (*entry, error) {
+// entryFromRecord makes an entry from launch's record, for a root that was deleted with its marker.
+func (s *stage) entryFromRecord(ctx context.Context, source *pb.Source) (*entry, error) {
 	k := source.GetCheckout()
-	if _, err := os.Lstat(k.GetPath()); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(k.GetPath()) != c.dir {
+	if _, err := os.Lstat(k.GetPath()); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(k.GetPath()) != s.dir {
 		return nil, conflict(k.GetPath(), "is not known to be Recoup's")
 	}
-	o, err := c.locate(ctx, source)
+	o, err := s.locate(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (c *change) recall(ctx context.Context, source *pb.Source) (*entry, error) 
 	return e, nil
 }
 
-func (c *change) reconcileLink(e *entry) error {
+func (s *stage) reconcileLink(e *entry) error {
 	path, target := e.Checkout.GetPath(), e.Checkout.GetTarget()
 	if _, err := readableFolder(target); err != nil {
 		return err
@@ -156,9 +156,9 @@ func (c *change) reconcileLink(e *entry) error {
 		return conflict(path, "should be a link to "+target+", and is something that Recoup did not make")
 	}
 	e.OldTarget = now
-	if err := c.journal(e, how); err != nil {
+	if err := s.journal(e, how); err != nil {
 		return err
 	}
-	c.healed(commonv1.HealKind_HEAL_KIND_LINK, "the link %s was missing or led elsewhere, and leads to %s again.", e.name(), target)
+	s.healed(commonv1.HealKind_HEAL_KIND_LINK, "the link %s was missing or led elsewhere, and leads to %s again.", e.name(), target)
 	return errors.Join(unlink(path), makeLink(target, path))
 }

@@ -34,7 +34,7 @@ func (r *Roots) Remove(ctx context.Context, op *operation.Op, req *pb.RemoveSour
 	err = rt.claim()
 	if damage, ok := errors.AsType[*damagedRootError](err); ok && req.GetForce() && len(req.GetSourceIds()) == 0 {
 		var proceed bool
-		if proceed, err = rt.salvage(ctx, damage, req); !proceed {
+		if proceed, err = rt.recoverEntries(ctx, damage, req); !proceed {
 			return &pb.Removal{}, err
 		}
 	}
@@ -135,7 +135,7 @@ func (rt *root) remove(ctx context.Context, e *entry, force bool) error {
 		if _, stuck := errors.AsType[*rmtree.Error](err); err == nil || !force || stuck {
 			return git.Quote(err, apierr.RepositoryUnusable, "git could not tidy up after %s, and --force goes on without that", e.name())
 		}
-		rt.op.Notef("Warning: git could not tidy up after %s (%s). `git worktree prune` in %s does so once it works again.", e.name(), git.Words(err), e.Origin)
+		rt.op.Notef("Warning: git could not tidy up after %s (%s). `git worktree prune` in %s does so once it works again.", e.name(), git.Reason(err), e.Origin)
 		return nil
 	}
 	if e.Worktree != nil {
@@ -186,14 +186,14 @@ func (rt *root) unregister(ctx context.Context, e *entry) error {
 	if err := e.Worktree.Remove(ctx, rt.git, true); err != nil {
 		return err
 	}
-	fate, err := e.Worktree.DropBranch(ctx, rt.git, e.Checkout)
+	outcome, err := e.Worktree.DropBranch(ctx, rt.git, e.Checkout)
 	repo := strings.TrimSuffix(e.Worktree.CommonDir, string(filepath.Separator)+".git")
 	switch {
 	case err != nil:
-	case fate.KeptBecause != "":
-		rt.op.Notef("Kept the branch %s in %s: %s.", fate.Name, repo, fate.KeptBecause)
-	case fate.MergedInto != "":
-		rt.op.Notef("Deleted the branch %s (it was at %.12s): %s has its work.", fate.Name, fate.Tip, shortRef(fate.MergedInto))
+	case outcome.KeptBecause != "":
+		rt.op.Notef("Kept the branch %s in %s: %s.", outcome.Name, repo, outcome.KeptBecause)
+	case outcome.MergedInto != "":
+		rt.op.Notef("Deleted the branch %s (it was at %.12s): %s has its work.", outcome.Name, outcome.Tip, shortRef(outcome.MergedInto))
 	}
 	return err
 }

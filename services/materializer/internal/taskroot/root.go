@@ -64,7 +64,7 @@ type entry struct {
 	// Worktree is nil for a link.
 	Worktree *worktree.Worktree `json:"worktree,omitempty"`
 
-	// Stage names the change that is adding, restoring or repointing the entry.
+	// Stage is the id of the stage that is adding, restoring or repointing the entry.
 	// Until that is settled nobody has worked there, so undoing it is safe, also after a crash.
 	Stage string `json:"stage,omitempty"`
 	Undo  undo   `json:"undo,omitempty"`

@@ -18,33 +18,33 @@ import (
 // launchStage is the stage of Materialize, which settles it itself.
 const launchStage = "launch"
 
-// change is one stage at work.
-type change struct {
+// stage is a set of edits to a root that is committed or rolled back as one.
+type stage struct {
 	*root
-	stage string
-	// heals are announced only if the whole change holds.
+	id string
+	// heals are announced only if the whole stage holds.
 	heals []func()
 }
 
-func (c *change) healed(kind commonv1.HealKind, format string, args ...any) {
-	c.heals = append(c.heals, func() { c.op.Healf(kind, format, args...) })
+func (s *stage) healed(kind commonv1.HealKind, format string, args ...any) {
+	s.heals = append(s.heals, func() { s.op.Healf(kind, format, args...) })
 }
 
 // staged runs work as a stage, and rolls that back if it fails.
-func (r *Roots) staged(ctx context.Context, op *operation.Op, owner *pb.Owner, stage string, work func(*change) error) error {
+func (r *Roots) staged(ctx context.Context, op *operation.Op, owner *pb.Owner, stageID string, work func(*stage) error) error {
 	return r.with(ctx, op, owner, func(rt *root) error {
 		// An earlier try may have died half-way.
-		if err := rt.rollBack(ctx, stage); err != nil {
+		if err := rt.rollBack(ctx, stageID); err != nil {
 			return err
 		}
-		c := &change{root: rt, stage: stage}
-		if err := work(c); err != nil {
-			if err := rt.rollBack(context.WithoutCancel(ctx), stage); err != nil {
+		s := &stage{root: rt, id: stageID}
+		if err := work(s); err != nil {
+			if err := rt.rollBack(context.WithoutCancel(ctx), stageID); err != nil {
 				op.Notef("Could not clear away all that was made in %s: %v", rt.dir, err)
 			}
 			return err
 		}
-		for _, announce := range c.heals {
+		for _, announce := range s.heals {
 			announce()
 		}
 		return nil
@@ -57,52 +57,52 @@ func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Own
 		return nil, apierr.Invalid("a workspace needs at least one source")
 	}
 	workspace := new(pb.Workspace)
-	return workspace, r.staged(ctx, op, owner, launchStage, func(c *change) error {
-		workspace.Root, workspace.GitConfig = c.dir, c.gitConfig()
+	return workspace, r.staged(ctx, op, owner, launchStage, func(s *stage) error {
+		workspace.Root, workspace.GitConfig = s.dir, s.gitConfig()
 		for _, source := range all {
-			e, err := c.provide(ctx, source)
+			e, err := s.provide(ctx, source)
 			if err != nil {
-				return blame(err, source)
+				return withSourceID(err, source)
 			}
 			described := e.describe(source)
 			launchedBefore := source.GetCheckout().GetPath() != ""
 			if err := checkDirectory(described, launchedBefore); err != nil {
-				return blame(err, source)
+				return withSourceID(err, source)
 			}
 			workspace.Sources = append(workspace.Sources, described)
 		}
-		if err := c.writeGitConfig(ctx); err != nil {
+		if err := s.writeGitConfig(ctx); err != nil {
 			return err
 		}
-		return c.commit(launchStage)
+		return s.commit(launchStage)
 	})
 }
 
 // Stage adds sources until Settle, and returns those that are new.
 func (r *Roots) Stage(ctx context.Context, op *operation.Op, req *pb.StageSourcesRequest) (*pb.Workspace, error) {
 	workspace := new(pb.Workspace)
-	return workspace, r.staged(ctx, op, req.GetOwner(), req.GetOperation().GetOwner(), func(c *change) error {
-		workspace.Root, workspace.GitConfig = c.dir, c.gitConfig()
-		c.settleLeftovers(ctx, req.GetExisting())
+	return workspace, r.staged(ctx, op, req.GetOwner(), req.GetOperation().GetOwner(), func(s *stage) error {
+		workspace.Root, workspace.GitConfig = s.dir, s.gitConfig()
+		s.settleLeftovers(ctx, req.GetExisting())
 		// What can be refused is, before anything changes.
 		for _, source := range req.GetSources() {
-			if _, err := c.locate(ctx, source); err != nil {
+			if _, err := s.locate(ctx, source); err != nil {
 				return err
 			}
 		}
 		for _, source := range req.GetExisting() {
-			if _, err := c.provide(ctx, source); err != nil {
+			if _, err := s.provide(ctx, source); err != nil {
 				return err
 			}
 		}
 		for _, source := range req.GetSources() {
-			if e, err := c.add(ctx, source, true); err != nil {
+			if e, err := s.add(ctx, source, true); err != nil {
 				return err
 			} else if e != nil {
 				workspace.Sources = append(workspace.Sources, e.describe(source))
 			}
 		}
-		return c.writeGitConfig(ctx)
+		return s.writeGitConfig(ctx)
 	})
 }
 
@@ -113,38 +113,38 @@ func (r *Roots) Settle(ctx context.Context, op *operation.Op, req *pb.SettleStag
 	})
 }
 
-func (rt *root) settle(ctx context.Context, stage string, publishedIDs []string) error {
+func (rt *root) settle(ctx context.Context, stageID string, publishedIDs []string) error {
 	isPublished := func(e *entry) bool {
-		return e.Stage == stage && e.Undo == undoAdd && slices.Contains(publishedIDs, e.SourceID)
+		return e.Stage == stageID && e.Undo == undoAdd && slices.Contains(publishedIDs, e.SourceID)
 	}
 	if slices.ContainsFunc(rt.Entries, isPublished) {
-		return rt.commit(stage)
+		return rt.commit(stageID)
 	}
-	return rt.rollBack(ctx, stage)
+	return rt.rollBack(ctx, stageID)
 }
 
 // settleLeftovers tries again to settle the stages of earlier attaches that could not be settled
 // at the time. What one of them added would else be in the way of the same source for good.
-func (c *change) settleLeftovers(ctx context.Context, published []*pb.Source) {
+func (s *stage) settleLeftovers(ctx context.Context, published []*pb.Source) {
 	var publishedIDs []string
 	for _, source := range published {
 		publishedIDs = append(publishedIDs, source.GetId())
 	}
-	for _, e := range slices.Clone(c.Entries) {
+	for _, e := range slices.Clone(s.Entries) {
 		if e.Stage == "" || e.Stage == launchStage {
 			continue
 		}
-		if err := c.settle(ctx, e.Stage, publishedIDs); err != nil {
-			c.op.Notef("Could not clear away %s, which an earlier attach left: %v", e.Checkout.GetPath(), err)
+		if err := s.settle(ctx, e.Stage, publishedIDs); err != nil {
+			s.op.Notef("Could not clear away %s, which an earlier attach left: %v", e.Checkout.GetPath(), err)
 		}
 	}
 }
 
-func (c *change) provide(ctx context.Context, source *pb.Source) (*entry, error) {
-	if c.find(source.GetId()) == nil && source.GetCheckout() == nil {
-		return c.add(ctx, source, false)
+func (s *stage) provide(ctx context.Context, source *pb.Source) (*entry, error) {
+	if s.find(source.GetId()) == nil && source.GetCheckout() == nil {
+		return s.add(ctx, source, false)
 	}
-	return c.reconcile(ctx, source)
+	return s.reconcile(ctx, source)
 }
 
 func (e *entry) describe(given *pb.Source) *pb.Source {
@@ -155,7 +155,7 @@ func (e *entry) describe(given *pb.Source) *pb.Source {
 	return source
 }
 
-func blame(err error, source *pb.Source) error {
+func withSourceID(err error, source *pb.Source) error {
 	if !apierr.Is(err, apierr.Faulted) {
 		return err
 	}
@@ -163,18 +163,18 @@ func blame(err error, source *pb.Source) error {
 }
 
 // journal records, before the work, how to undo it.
-func (c *change) journal(e *entry, how undo) error {
-	if !slices.Contains(c.Entries, e) {
-		c.Entries = append(c.Entries, e)
+func (s *stage) journal(e *entry, how undo) error {
+	if !slices.Contains(s.Entries, e) {
+		s.Entries = append(s.Entries, e)
 	}
-	e.Stage, e.Undo = c.stage, how
-	return c.save()
+	e.Stage, e.Undo = s.id, how
+	return s.save()
 }
 
-func (rt *root) commit(stage string) error {
+func (rt *root) commit(stageID string) error {
 	changed := false
 	for _, e := range rt.Entries {
-		if e.Stage == stage {
+		if e.Stage == stageID {
 			e.Stage, e.Undo, e.OldTarget, changed = "", "", "", true
 		}
 	}
@@ -184,9 +184,9 @@ func (rt *root) commit(stage string) error {
 	return rt.save()
 }
 
-func (rt *root) rollBack(ctx context.Context, stage string) error {
+func (rt *root) rollBack(ctx context.Context, stageID string) error {
 	for i, e := range slices.Backward(rt.Entries) {
-		if e.Stage != stage {
+		if e.Stage != stageID {
 			continue
 		}
 		if err := rt.undo(ctx, e); err != nil {

@@ -120,8 +120,8 @@ func (w Worktree) CheckOnBranch(ctx context.Context, g git.Git, record *pb.Check
 	return apierr.Fault(apierr.PublishFailed, nil, "%s is on %s, and no longer on the task's branch; to take the work there, run `%s` in %s", filepath.Base(w.Path), where, advice, w.Path)
 }
 
-// BranchFate is what DropBranch did.
-type BranchFate struct {
+// BranchOutcome is what DropBranch did.
+type BranchOutcome struct {
 	// Name is empty if the task has no branch any more.
 	Name, Tip string
 	// KeptBecause says why the branch stays. It is empty if the branch was deleted.
@@ -131,44 +131,44 @@ type BranchFate struct {
 }
 
 // DropBranch deletes the task's branch if Recoup made it and the base has all its work.
-func (w Worktree) DropBranch(ctx context.Context, g git.Git, record *pb.Checkout) (fate BranchFate, err error) {
+func (w Worktree) DropBranch(ctx context.Context, g git.Git, record *pb.Checkout) (outcome BranchOutcome, err error) {
 	if !w.hasRepository() {
-		return fate, nil
+		return outcome, nil
 	}
 	err = repository.At(g, w.CommonDir).Locked(ctx, func(g git.Git) error {
-		if fate.Name, fate.Tip, err = w.findBranch(ctx, g, record, ""); fate.Name == "" {
+		if outcome.Name, outcome.Tip, err = w.findBranch(ctx, g, record, ""); outcome.Name == "" {
 			return err
 		}
-		if err := w.judgeBranch(ctx, g, record, &fate); err != nil || fate.KeptBecause != "" {
+		if err := w.decideBranch(ctx, g, record, &outcome); err != nil || outcome.KeptBecause != "" {
 			return err
 		}
-		if err := g.Run(ctx, "update-ref", "-d", "refs/heads/"+fate.Name, fate.Tip); err != nil {
+		if err := g.Run(ctx, "update-ref", "-d", "refs/heads/"+outcome.Name, outcome.Tip); err != nil {
 			return err
 		}
 		// Like `git branch -d`, drop its upstream too. Most have none, which is this command's only likely failure.
-		_ = g.Run(ctx, "config", "--local", "--remove-section", "branch."+fate.Name)
+		_ = g.Run(ctx, "config", "--local", "--remove-section", "branch."+outcome.Name)
 		return nil
 	})
-	return fate, err
+	return outcome, err
 }
 
-func (w Worktree) judgeBranch(ctx context.Context, g git.Git, record *pb.Checkout, fate *BranchFate) error {
+func (w Worktree) decideBranch(ctx context.Context, g git.Git, record *pb.Checkout, outcome *BranchOutcome) error {
 	marked, err := w.markedBranches(ctx, g)
 	if err != nil {
 		return err
 	}
-	if holder := holderOf(ctx, g, fate.Name); holder != "" {
-		fate.KeptBecause = "it is checked out in " + holder
+	if holder := holderOf(ctx, g, outcome.Name); holder != "" {
+		outcome.KeptBecause = "it is checked out in " + holder
 		return nil
 	}
-	if fate.Tip != record.GetBaseCommit() {
-		if fate.MergedInto, err = baseWithWork(ctx, g, record, fate.Name, fate.Tip); fate.MergedInto == "" {
-			fate.KeptBecause = "it has work that its base lacks"
+	if outcome.Tip != record.GetBaseCommit() {
+		if outcome.MergedInto, err = baseWithWork(ctx, g, record, outcome.Name, outcome.Tip); outcome.MergedInto == "" {
+			outcome.KeptBecause = "it has work that its base lacks"
 			return err
 		}
 	}
-	if !slices.Contains(marked, fate.Name) {
-		fate.KeptBecause = "nothing shows that Recoup made it"
+	if !slices.Contains(marked, outcome.Name) {
+		outcome.KeptBecause = "nothing shows that Recoup made it"
 	}
 	return nil
 }

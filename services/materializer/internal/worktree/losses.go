@@ -32,11 +32,11 @@ func (w Worktree) Losses(ctx context.Context, g git.Git, s State, gateOutput []s
 			losses = append(losses, fmt.Sprintf("%s/.git (a `git %s` is half done)", filepath.ToSlash(name), sub.Operation))
 		}
 	}
-	strays, err := w.strays(ctx, w.in(g), s.GitDir)
+	unreferencedCommits, err := w.unreferencedCommits(ctx, w.in(g), s.GitDir)
 	if err != nil {
 		return nil, err
 	}
-	for _, stray := range strays {
+	for _, stray := range unreferencedCommits {
 		losses = append(losses, fmt.Sprintf(".git (%s has commits that are on no branch, up to %.12s)", stray.where, stray.commit))
 	}
 

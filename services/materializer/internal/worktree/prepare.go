@@ -91,7 +91,7 @@ func (w *Worktree) initSubmodules(ctx context.Context, g git.Git, repo *reposito
 	if err := repo.Locked(ctx, func(git.Git) error { return g.Run(ctx, "submodule", "--quiet", "init") }); err != nil {
 		return err
 	}
-	_, err := g.WithoutHooks().Remote(ctx, git.Transfer, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--jobs=4")
+	_, err := g.WithoutHooks().Remote(ctx, git.TransferTimeout, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--jobs=4")
 	return err
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 )
 
-// stray is a commit that only the worktree's registration leads to.
-type stray struct {
+// unreferenced is a commit that only the worktree's registration leads to.
+type unreferenced struct {
 	commit string
 	// where says how the registration holds it.
 	where string
@@ -31,16 +31,16 @@ func earlierDetachedHeads(ctx context.Context, g git.Git) (commits []string) {
 	return commits
 }
 
-// strays lists the commits that would be lost with the registration. g works in that.
-func (w Worktree) strays(ctx context.Context, g git.Git, admin string) ([]stray, error) {
+// unreferencedCommits lists the commits that would be lost with the registration. g works in that.
+func (w Worktree) unreferencedCommits(ctx context.Context, g git.Git, admin string) ([]unreferenced, error) {
 	head, err := g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	if err != nil {
 		return nil, err
 	}
-	candidates := []stray{{commit: head, where: "HEAD"}}
+	candidates := []unreferenced{{commit: head, where: "HEAD"}}
 	for _, file := range []string{"rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"} {
 		commit, _ := os.ReadFile(filepath.Join(admin, file)) // Mostly there is none.
-		candidates = append(candidates, stray{commit: strings.TrimSpace(string(commit)), where: "the autostash"})
+		candidates = append(candidates, unreferenced{commit: strings.TrimSpace(string(commit)), where: "the autostash"})
 	}
 	private, err := g.Text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/worktree/")
 	if err != nil {
@@ -48,13 +48,13 @@ func (w Worktree) strays(ctx context.Context, g git.Git, admin string) ([]stray,
 	}
 	for line := range strings.Lines(private) {
 		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-		candidates = append(candidates, stray{commit: commit, where: ref})
+		candidates = append(candidates, unreferenced{commit: commit, where: ref})
 	}
 	for _, commit := range earlierDetachedHeads(ctx, g) {
-		candidates = append(candidates, stray{commit: commit, where: "an earlier detached HEAD"})
+		candidates = append(candidates, unreferenced{commit: commit, where: "an earlier detached HEAD"})
 	}
 
-	var found []stray
+	var found []unreferenced
 	kept := []string{"--branches", "--tags", "--remotes", "--glob=refs/stash*", w.BaseCommit}
 	for _, candidate := range candidates {
 		if candidate.commit == "" {
@@ -87,7 +87,7 @@ func (w Worktree) Rescue(ctx context.Context, g git.Git) (rescued []Rescued, err
 		return nil, nil
 	}
 	g = g.In(admin).With("GIT_DIR="+admin, "GIT_WORK_TREE="+admin).WithoutHooks()
-	found, err := w.strays(ctx, g, admin)
+	found, err := w.unreferencedCommits(ctx, g, admin)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (w Worktree) Rescue(ctx context.Context, g git.Git) (rescued []Rescued, err
 		return nil, err
 	}
 	if staged != "" {
-		found = append(found, stray{commit: staged, where: "the index"})
+		found = append(found, unreferenced{commit: staged, where: "the index"})
 	}
 	for _, s := range found {
 		branch := fmt.Sprintf("%s-rescued-%.8s", w.Branch, s.commit)

@@ -187,7 +187,7 @@ func (s *State) readCheckout(ctx context.Context, g git.Git, record *pb.Checkout
 // indexFault is for a command that reads the index and nothing else.
 func (s *State) indexFault(err error) error {
 	return git.Fault(err, apierr.RepositoryUnusable, "git cannot read the index of %s (%s); this makes a new one, and changes no file: %s && %s",
-		filepath.Base(s.Path), git.Words(err), commands.Join("rm", filepath.Join(s.GitDir, "index")), commands.Join("git", "-C", s.Path, "reset"))
+		filepath.Base(s.Path), git.Reason(err), commands.Join("rm", filepath.Join(s.GitDir, "index")), commands.Join("git", "-C", s.Path, "reset"))
 }
 
 // withFailure makes a failure of git's part of the state, and passes any other error on.

@@ -189,9 +189,9 @@ func TestABranchStaysUnlessItsBaseHasAllItsWork(t *testing.T) {
 			}
 			f.sh(c.script)
 			testenv.Must(0, f.worktree.Remove(t.Context(), f.git, true))(t)
-			fate := testenv.Must(f.worktree.DropBranch(t.Context(), f.git, f.record))(t)
-			if stays := testenv.Sh(t, f.repo, "git branch --list task") != ""; stays != c.stays || stays != (fate.KeptBecause != "") {
-				t.Errorf("it stays: %v, want %v (%+v)", stays, c.stays, fate)
+			outcome := testenv.Must(f.worktree.DropBranch(t.Context(), f.git, f.record))(t)
+			if stays := testenv.Sh(t, f.repo, "git branch --list task") != ""; stays != c.stays || stays != (outcome.KeptBecause != "") {
+				t.Errorf("it stays: %v, want %v (%+v)", stays, c.stays, outcome)
 			}
 		})
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 )
 
-// BlindSpots are the parts of a checkout that `git status` does not look at.
-type BlindSpots struct {
+// UnseenParts are the parts of a checkout that `git status` does not look at.
+type UnseenParts struct {
 	// Files may hold work that no commit has.
 	Files []UnseenFile
 	// Submodules are those that are checked out, and have a status of their own.
@@ -23,8 +23,8 @@ type UnseenFile struct {
 	Path, Why string
 }
 
-// Unseen finds the blind spots of the checkout at dir, which g works in.
-func Unseen(ctx context.Context, g git.Git, dir string) (spots BlindSpots, err error) {
+// Unseen finds the unseen parts of the checkout at dir, which g works in.
+func Unseen(ctx context.Context, g git.Git, dir string) (parts UnseenParts, err error) {
 	exists := func(name ...string) bool {
 		_, err := os.Lstat(filepath.Join(dir, filepath.Join(name...)))
 		return err == nil
@@ -37,18 +37,18 @@ func Unseen(ctx context.Context, g git.Git, dir string) (spots BlindSpots, err e
 		isSubmodule := strings.HasPrefix(entry[2:], "160000")
 		switch {
 		case isSubmodule && exists(name, ".git"):
-			spots.Submodules = append(spots.Submodules, name)
+			parts.Submodules = append(parts.Submodules, name)
 		case isSubmodule && exists(name) && !holdsNoFile(filepath.Join(dir, name)):
-			spots.Files = append(spots.Files, UnseenFile{Path: name + "/", Why: "files in a submodule that is not checked out"})
+			parts.Files = append(parts.Files, UnseenFile{Path: name + "/", Why: "files in a submodule that is not checked out"})
 		case !isSubmodule && entry[0] != 'H' && entry[0] != 'M' && exists(name):
-			spots.Files = append(spots.Files, UnseenFile{Path: name, Why: "git is told not to look at it"})
+			parts.Files = append(parts.Files, UnseenFile{Path: name, Why: "git is told not to look at it"})
 		}
 		for folder := path.Dir(name); !folders[folder]; folder = path.Dir(folder) {
 			folders[folder] = true
 			if exists(folder, ".git") {
-				spots.Files = append(spots.Files, UnseenFile{Path: folder + "/.git", Why: "a repository inside a tracked folder"})
+				parts.Files = append(parts.Files, UnseenFile{Path: folder + "/.git", Why: "a repository inside a tracked folder"})
 			}
 		}
 	}
-	return spots, err
+	return parts, err
 }

@@ -38,7 +38,7 @@ func (d Differ) Readable(ctx context.Context, r *redact.Redactor, secrets []stri
 			}
 		}
 	}
-	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(unsaid(d.changes), hideSecretFiles(out)...))))
+	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(extraHeaders(d.changes), hideSecretFiles(out)...))))
 	cut := clip.NewBuffer(maxReadable/2, maxReadable/2-gapRoom)
 	_, err = cut.Write([]byte(text))
 	return cut.Bytes(), err
@@ -67,9 +67,9 @@ var (
 	settingName = regexp.MustCompile(`^(export )?[A-Z][A-Z0-9_]{0,40}=`)
 )
 
-// unsaid lists what git's format has no words for, so that it too is reviewed:
+// extraHeaders lists what git's format has no words for, so that it too is reviewed:
 // full modes, and directories that no changed file accounts for.
-func unsaid(changes []tree.Change) (lines []byte) {
+func extraHeaders(changes []tree.Change) (lines []byte) {
 	parents := tree.Set{}
 	for _, c := range changes {
 		parents.AddParents(c.Path)

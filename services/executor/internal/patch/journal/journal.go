@@ -14,7 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/base/failpoint"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
+	"github.com/recoup/recoup/services/executor/internal/patch/gobstore"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -49,7 +49,7 @@ func (r *record) unfinished() bool { return r.State == applying || r.State == re
 // Journal applies and reverts sets of changes, one at a time. Its methods take
 // no context, since none of them may stop half-way.
 type Journal struct {
-	records   shelf.Shelf[record]
+	records   gobstore.Store[record]
 	blobs     *blob.Store
 	originals string
 	// fault is called before each write. Tests make it fail, or never return.
@@ -60,7 +60,7 @@ type Journal struct {
 
 // Open returns the journal in dir. The bytes that changes name must be in blobs.
 func Open(dir string, blobs *blob.Store) (*Journal, error) {
-	records, err := shelf.Open[record](filepath.Join(dir, "journal"), formatVersion)
+	records, err := gobstore.Open[record](filepath.Join(dir, "journal"), formatVersion)
 	return &Journal{
 		records:   records,
 		blobs:     blobs,

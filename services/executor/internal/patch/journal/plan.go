@@ -45,7 +45,7 @@ func newPlan(root tree.Root, changes []tree.Change, resuming bool) (*plan, error
 			p.conflicts = append(p.conflicts, c.Path)
 		}
 	}
-	return p, p.spareOccupied(root, becomes)
+	return p, p.keepOccupiedDirs(root, becomes)
 }
 
 func expected(c tree.Change, now tree.Entry, resuming bool) bool {
@@ -79,9 +79,9 @@ func willHaveParent(root tree.Root, p string, becomes map[string]tree.Kind) (boo
 	return kind == tree.Dir, err
 }
 
-// spareOccupied keeps each directory that holds something the changes do not
+// keepOccupiedDirs keeps each directory that holds something the changes do not
 // know, such as an ignored file. That is a conflict only if its place is needed.
-func (p *plan) spareOccupied(root tree.Root, becomes map[string]tree.Kind) error {
+func (p *plan) keepOccupiedDirs(root tree.Root, becomes map[string]tree.Kind) error {
 	for i, c := range slices.Backward(p.todo) {
 		if c.Before.Kind != tree.Dir || c.After.Kind == tree.Dir {
 			continue

@@ -48,13 +48,13 @@ func (w *writer) stage(c tree.Change) error {
 	defer f.Close()
 	return w.do("write "+c.Path, func() error {
 		// The mode comes after the owner, since a change of owner clears setuid.
-		return errors.Join(w.blobs.CopyTo(f, c.After.Sum), owner.give(w.root, temp), f.Chmod(c.After.Mode), w.outdate(c, temp), f.Sync())
+		return errors.Join(w.blobs.CopyTo(f, c.After.Sum), owner.give(w.root, temp), f.Chmod(c.After.Mode), w.bumpModTime(c, temp), f.Sync())
 	})
 }
 
-// outdate makes sure that a file is seen to have changed. Python's bytecode cache
+// bumpModTime makes sure that a file is seen to have changed. Python's bytecode cache
 // goes by size and whole seconds, and would else go on running the old code.
-func (w *writer) outdate(c tree.Change, temp string) error {
+func (w *writer) bumpModTime(c tree.Change, temp string) error {
 	if c.Before.Kind != tree.File || c.Before.Size != c.After.Size {
 		return nil
 	}

@@ -8,29 +8,29 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 // overBudget returns the largest ignored paths, as many as must stay behind for
 // the rest to fit. Each goes whole or not at all: half a node_modules fails in
 // stranger ways than none.
-func overBudget(ctx context.Context, sv *survey.Survey, budget int64) ([]string, error) {
+func overBudget(ctx context.Context, state *gitstate.State, budget int64) ([]string, error) {
 	type sized struct {
 		path string
 		size int64
 	}
 	var ignored []sized
-	for _, p := range slices.Sorted(maps.Keys(sv.Ignored)) {
+	for _, p := range slices.Sorted(maps.Keys(state.Ignored)) {
 		ignored = append(ignored, sized{path: p})
 	}
 	excluded := map[string]bool{}
-	for p := range sv.Excluded {
-		excluded[filepath.Join(sv.Root, p)] = true
+	for p := range state.Excluded {
+		excluded[filepath.Join(state.Root, p)] = true
 	}
 	err := tree.Parallel(ctx, len(ignored), func(i int) (err error) {
-		if !sv.Excluded.Covers(ignored[i].path) {
-			ignored[i].size, err = sizeOf(ctx, filepath.Join(sv.Root, ignored[i].path), excluded, budget)
+		if !state.Excluded.Covers(ignored[i].path) {
+			ignored[i].size, err = sizeOf(ctx, filepath.Join(state.Root, ignored[i].path), excluded, budget)
 		}
 		return err
 	})

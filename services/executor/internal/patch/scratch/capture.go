@@ -13,7 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -29,7 +29,7 @@ type Capture struct {
 	// Discarded are the files whose uncommitted work the changes throw away.
 	Discarded tree.Set
 	// Parts and Uncommitted are the state of the live tree when it was copied.
-	Parts       []survey.Part
+	Parts       []gitstate.Part
 	Uncommitted map[string]tree.Entry
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/treecopy"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
@@ -20,7 +20,7 @@ import (
 // copier makes one scratch copy, and records its baseline.
 type copier struct {
 	git      git.Git
-	survey   *survey.Survey
+	state    *gitstate.State
 	leftOut  tree.Set
 	cutLinks bool
 
@@ -30,21 +30,21 @@ type copier struct {
 	standInBytes          int64
 }
 
-func newCopier(g git.Git, sv *survey.Survey, root string, tooLarge []string) *copier {
-	c := &copier{git: g, survey: sv, leftOut: maps.Clone(sv.Excluded), base: &baseline{
-		Move:      repoint.Move{From: sv.Root, To: root},
-		Parts:     sv.Parts,
+func newCopier(g git.Git, state *gitstate.State, root string, tooLarge []string) *copier {
+	c := &copier{git: g, state: state, leftOut: maps.Clone(state.Excluded), base: &baseline{
+		Move:      repoint.Move{From: state.Root, To: root},
+		Parts:     state.Parts,
 		Paths:     map[string]copied{},
-		Unwatched: maps.Clone(sv.Ignored),
+		Unwatched: maps.Clone(state.Ignored),
 		Tracked:   tree.Set{},
-		Loose:     sv.Loose,
+		Loose:     state.Loose,
 		StandIns:  map[string]standIn{},
 	}}
-	maps.Copy(c.base.Unwatched, sv.Excluded)
+	maps.Copy(c.base.Unwatched, state.Excluded)
 	for _, p := range tooLarge {
 		c.leftOut[p] = true
 	}
-	for p, tracked := range sv.Loose {
+	for p, tracked := range state.Loose {
 		if tracked {
 			c.base.Tracked[p] = true
 			c.base.Tracked.AddParents(p)
@@ -71,7 +71,7 @@ func (c *copier) run(ctx context.Context) error {
 }
 
 // isWatched reports whether a path goes into the baseline.
-func (c *copier) isWatched(p string) bool { return !c.survey.Ignored.Covers(p) }
+func (c *copier) isWatched(p string) bool { return !c.state.Ignored.Covers(p) }
 
 func (c *copier) copyLeaf(ctx context.Context, p string, entry fs.DirEntry) error {
 	switch {

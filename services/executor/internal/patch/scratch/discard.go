@@ -11,7 +11,7 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -45,10 +45,10 @@ func (s *Store) findDiscarded(ctx context.Context, g git.Git, base *baseline, ch
 	for _, c := range changes {
 		moved[c.After.Sum] = true
 	}
-	byPart := map[survey.Part][]tree.Change{}
+	byPart := map[gitstate.Part][]tree.Change{}
 	for _, c := range changes {
 		_, loose := base.Loose[c.Path]
-		part := survey.PartOf(base.Parts, c.Path)
+		part := gitstate.PartOf(base.Parts, c.Path)
 		if loose && c.Before.Kind == tree.File && !moved[c.Before.Sum] && part.Commit != "" {
 			byPart[part] = append(byPart[part], c)
 		}
@@ -69,7 +69,7 @@ func (s *Store) findDiscarded(ctx context.Context, g git.Git, base *baseline, ch
 	return f.discarded, nil
 }
 
-func (f *discardFinder) inspectPart(ctx context.Context, part survey.Part, changes []tree.Change) error {
+func (f *discardFinder) inspectPart(ctx context.Context, part gitstate.Part, changes []tree.Change) error {
 	inCopy := f.git.In(filepath.Join(f.base.Move.To, part.Dir))
 	// A new copy has neither of these. `git stash` makes both, and `git reset` the second.
 	for _, ref := range []string{"refs/stash", "ORIG_HEAD"} {
@@ -97,7 +97,7 @@ func (f *discardFinder) inspectPart(ctx context.Context, part survey.Part, chang
 }
 
 // inspectEdit looks at a file that is neither as the user left it nor as it was committed.
-func (f *discardFinder) inspectEdit(ctx context.Context, part survey.Part, c tree.Change) error {
+func (f *discardFinder) inspectEdit(ctx context.Context, part gitstate.Part, c tree.Change) error {
 	before, err := f.blobs.Bytes(c.Before.Sum)
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ var indexEntry = regexp.MustCompile(`(?s)^\d+ (\w+) .*\n  mtime: (\d+:\d+)`)
 // wasCheckedOut reports whether a file of the copy has been as it was committed at some
 // moment, as after `git checkout` or `git restore`. Those leave no ref behind, but the
 // index gets a new time for a file only when the file matches its entry.
-func (f *discardFinder) wasCheckedOut(ctx context.Context, part survey.Part, name string) bool {
+func (f *discardFinder) wasCheckedOut(ctx context.Context, part gitstate.Part, name string) bool {
 	entry := func(root string) (object, modified string) {
 		g := f.git.In(filepath.Join(root, part.Dir))
 		out, _ := g.Text(ctx, "ls-files", "--stage", "--debug", "--", ":(literal)"+name) // No output is no evidence.

@@ -12,25 +12,25 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/treecopy"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
 // copyRepository gives the copy of dir a repository of its own, which borrows
 // the original's objects and has no way to write to it.
 func (c *copier) copyRepository(ctx context.Context, dir string) error {
-	repo, err := survey.RepositoryAt(ctx, c.git, c.live(dir))
+	repo, err := gitstate.RepositoryAt(ctx, c.git, c.live(dir))
 	if err == nil && repo.Exists() {
-		err = borrow(ctx, c.git.In(c.live(dir)), repo, filepath.Join(c.copy(dir), ".git"))
+		err = shareObjects(ctx, c.git.In(c.live(dir)), repo, filepath.Join(c.copy(dir), ".git"))
 	}
-	if err != nil && c.survey.Ignored.Covers(dir) {
+	if err != nil && c.state.Ignored.Covers(dir) {
 		// A broken checkout among the dependencies is no reason to give up.
 		return os.RemoveAll(filepath.Join(c.copy(dir), ".git"))
 	}
 	return err
 }
 
-func borrow(ctx context.Context, g git.Git, repo survey.Repository, gitDir string) error {
+func shareObjects(ctx context.Context, g git.Git, repo gitstate.Repository, gitDir string) error {
 	// Refs are asked for, not copied, since git has more than one way to store them.
 	refs, err := g.Text(ctx, "for-each-ref", "--format=%(objectname) %(refname)")
 	if err != nil {

@@ -88,7 +88,7 @@ func (sc *scanner) walk(ctx context.Context, dir string) error {
 func (sc *scanner) visitFresh(ctx context.Context) error {
 	fresh := sc.fresh
 	sc.fresh = map[string]fs.FileInfo{}
-	ignored, err := sc.store.surveyor.Ignored(ctx, sc.git, sc.base.Parts, sc.root.Name(), slices.Collect(maps.Keys(fresh)))
+	ignored, err := sc.store.gitReader.Ignored(ctx, sc.git, sc.base.Parts, sc.root.Name(), slices.Collect(maps.Keys(fresh)))
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (sc *scanner) visit(ctx context.Context, p string, info fs.FileInfo) (err e
 	switch {
 	case now.Kind == tree.Special:
 		return nil
-	case now.Kind == tree.File && was.Stamp.vouchesFor(stampOf(info)):
+	case now.Kind == tree.File && was.Stamp.provesUnchanged(stampOf(info)):
 		now = was.inCopy()
 	case now.Kind == tree.Link, now.Kind == tree.File && was.inCopy().Kind == tree.File && now.Size == was.inCopy().Size:
 		if now, err = sc.root.Look(p); err != nil {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/patch/gobstore"
 	"github.com/recoup/recoup/services/executor/internal/patch/trash"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
@@ -36,7 +36,7 @@ type Limits struct {
 type baseline struct {
 	// Move leads from the live tree to the copy.
 	Move  repoint.Move
-	Parts []survey.Part
+	Parts []gitstate.Part
 	// Paths has all that was copied and is not ignored.
 	Paths map[string]copied
 	// Unwatched was ignored or left out, and stays so whatever the fixer does.
@@ -44,7 +44,7 @@ type baseline struct {
 	// Tracked has what git tracks but the live tree lacked, with its parents. No
 	// rule makes it ignored.
 	Tracked tree.Set
-	// Loose is the survey's: the uncommitted work.
+	// Loose is the git state's: the uncommitted work.
 	Loose map[string]bool
 	// StandIns are by the path of their link.
 	StandIns map[string]standIn
@@ -69,28 +69,28 @@ func (c copied) inCopy() tree.Entry {
 // Store keeps scratch copies. Calls for one id must not overlap.
 type Store struct {
 	dir       string
-	baselines shelf.Shelf[baseline]
+	baselines gobstore.Store[baseline]
 	blobs     *blob.Store
-	surveyor  *survey.Surveyor
+	gitReader *gitstate.Reader
 	bin       *trash.Bin
 	limits    Limits
 }
 
 // Open returns the store in dir, which must be a canonical path.
-func Open(dir string, blobs *blob.Store, surveyor *survey.Surveyor, bin *trash.Bin, limits Limits) (*Store, error) {
-	baselines, err := shelf.Open[baseline](filepath.Join(dir, "baselines"), formatVersion)
-	s := &Store{dir: filepath.Join(dir, "scratch"), baselines: baselines, blobs: blobs, surveyor: surveyor, bin: bin, limits: limits}
-	return s, errors.Join(err, os.MkdirAll(s.dir, 0o700), s.fence())
+func Open(dir string, blobs *blob.Store, gitReader *gitstate.Reader, bin *trash.Bin, limits Limits) (*Store, error) {
+	baselines, err := gobstore.Open[baseline](filepath.Join(dir, "baselines"), formatVersion)
+	s := &Store{dir: filepath.Join(dir, "scratch"), baselines: baselines, blobs: blobs, gitReader: gitReader, bin: bin, limits: limits}
+	return s, errors.Join(err, os.MkdirAll(s.dir, 0o700), s.stopGitSearch())
 }
 
-// fence stops git's search for a repository above the copies, if it would find
+// stopGitSearch stops git's search for a repository above the copies, if it would find
 // one. `git reset --hard` in a copy with no .git would else act on that.
-func (s *Store) fence() error {
-	fence := filepath.Join(s.dir, ".git")
-	if _, found := survey.NearestGit(filepath.Dir(s.dir)); !found {
-		return os.RemoveAll(fence)
+func (s *Store) stopGitSearch() error {
+	gitFile := filepath.Join(s.dir, ".git")
+	if _, found := gitstate.NearestGit(filepath.Dir(s.dir)); !found {
+		return os.RemoveAll(gitFile)
 	}
-	return os.WriteFile(fence, []byte("gitdir: no-repository\n"), 0o600)
+	return os.WriteFile(gitFile, []byte("gitdir: no-repository\n"), 0o600)
 }
 
 // Copy is a new scratch copy.
@@ -108,33 +108,33 @@ type Copy struct {
 // Create copies the tree at liveRoot, in place of any copy that has the id. With
 // cutLinks, a link whose target cannot be copied leads nowhere.
 func (s *Store) Create(ctx context.Context, g git.Git, id, liveRoot string, cutLinks bool) (Copy, error) {
-	sv, err := s.surveyor.Tree(ctx, g, liveRoot)
+	state, err := s.gitReader.Tree(ctx, g, liveRoot)
 	if err != nil {
 		return Copy{}, err
 	}
-	if err := errors.Join(s.Remove(id), s.fence()); err != nil {
+	if err := errors.Join(s.Remove(id), s.stopGitSearch()); err != nil {
 		return Copy{}, err
 	}
-	made, err := s.create(ctx, g, id, sv, cutLinks)
+	made, err := s.create(ctx, g, id, state, cutLinks)
 	if err != nil {
 		return Copy{}, errors.Join(err, s.Remove(id))
 	}
 	return made, nil
 }
 
-func (s *Store) create(ctx context.Context, g git.Git, id string, sv *survey.Survey, cutLinks bool) (Copy, error) {
+func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstate.State, cutLinks bool) (Copy, error) {
 	home := filepath.Join(s.dir, id)
 	if err := os.Mkdir(home, 0o700); err != nil {
 		return Copy{}, err
 	}
-	tooLarge, err := overBudget(ctx, sv, s.limits.IgnoredBytes)
+	tooLarge, err := overBudget(ctx, state, s.limits.IgnoredBytes)
 	if err != nil {
 		return Copy{}, err
 	}
-	c := newCopier(g, sv, filepath.Join(home, filepath.Base(sv.Root)), tooLarge)
+	c := newCopier(g, state, filepath.Join(home, filepath.Base(state.Root)), tooLarge)
 	c.cutLinks = cutLinks
 	if err := c.run(ctx); err != nil {
-		return Copy{}, fmt.Errorf("copying %s: %w", sv.Root, err)
+		return Copy{}, fmt.Errorf("copying %s: %w", state.Root, err)
 	}
 	if err := distrustRecent(c.base.Paths, home); err != nil {
 		return Copy{}, err
@@ -154,7 +154,7 @@ func (s *Store) Remove(id string) error {
 	if err := s.baselines.Remove(id); err != nil {
 		return err
 	}
-	return s.bin.Throw(filepath.Join(s.dir, id))
+	return s.bin.Discard(filepath.Join(s.dir, id))
 }
 
 // Sweep removes the copies that were made before cutoff.

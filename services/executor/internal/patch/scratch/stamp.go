@@ -12,8 +12,8 @@ type stamp struct {
 	Changed int64
 }
 
-// vouchesFor reports whether a file that had s, and now has other, is untouched.
-func (s stamp) vouchesFor(other stamp) bool { return s != stamp{} && s == other }
+// provesUnchanged reports whether a file that had s, and now has other, is untouched.
+func (s stamp) provesUnchanged(other stamp) bool { return s != stamp{} && s == other }
 
 // distrustRecent drops the stamps from the present tick of the file system's
 // clock, since a write within the same tick would leave them as they are. It

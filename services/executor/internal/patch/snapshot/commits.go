@@ -9,7 +9,7 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -59,7 +59,7 @@ func (s *Snapshot) contents(ctx context.Context, g git.Git, work string) (map[st
 }
 
 // objectsOf returns a git that reads a part's objects and writes only below work.
-func objectsOf(g git.Git, part survey.Part, work string) git.Git {
+func objectsOf(g git.Git, part gitstate.Part, work string) git.Git {
 	return g.In(work).With("GIT_DIR="+part.Repository.CommonDir, "GIT_WORK_TREE="+work)
 }
 
@@ -85,7 +85,7 @@ func (s *Store) checkOut(ctx context.Context, g git.Git, snap *Snapshot, all map
 	return found, nil
 }
 
-func (s *Store) checkOutPart(ctx context.Context, g git.Git, part survey.Part, paths []string, work string) ([]tree.Entry, error) {
+func (s *Store) checkOutPart(ctx context.Context, g git.Git, part gitstate.Part, paths []string, work string) ([]tree.Entry, error) {
 	dir, err := os.MkdirTemp(work, "")
 	if err != nil {
 		return nil, err

@@ -15,8 +15,8 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/shelf"
-	"github.com/recoup/recoup/services/executor/internal/patch/survey"
+	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/patch/gobstore"
 	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 )
 
@@ -25,7 +25,7 @@ const formatVersion = 1
 // Snapshot is a tree as it was at one moment.
 type Snapshot struct {
 	Root  string
-	Parts []survey.Part
+	Parts []gitstate.Part
 	// Saved overrides the parts' commits. It also has the directories above its files.
 	Saved map[string]tree.Entry
 	// Ignored are the paths that the snapshot says nothing about.
@@ -46,20 +46,20 @@ func (s *Snapshot) SavedFiles() (n int) {
 
 // Store keeps snapshots.
 type Store struct {
-	records  shelf.Shelf[Snapshot]
-	blobs    *blob.Store
-	surveyor *survey.Surveyor
+	records   gobstore.Store[Snapshot]
+	blobs     *blob.Store
+	gitReader *gitstate.Reader
 }
 
 // Open returns the store in dir.
-func Open(dir string, blobs *blob.Store, surveyor *survey.Surveyor) (*Store, error) {
-	records, err := shelf.Open[Snapshot](filepath.Join(dir, "snapshots"), formatVersion)
-	return &Store{records: records, blobs: blobs, surveyor: surveyor}, err
+func Open(dir string, blobs *blob.Store, gitReader *gitstate.Reader) (*Store, error) {
+	records, err := gobstore.Open[Snapshot](filepath.Join(dir, "snapshots"), formatVersion)
+	return &Store{records: records, blobs: blobs, gitReader: gitReader}, err
 }
 
 // Take reads the tree at dir. The snapshot lasts only once it is saved.
 func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, error) {
-	sv, err := s.surveyor.Tree(ctx, g, dir)
+	state, err := s.gitReader.Tree(ctx, g, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, err
 	defer root.Close()
 
 	wanted := tree.Set{}
-	for p := range sv.Loose {
+	for p := range state.Loose {
 		wanted[p] = true
 		wanted.AddParents(p)
 	}
@@ -79,8 +79,8 @@ func (s *Store) Take(ctx context.Context, g git.Git, dir string) (*Snapshot, err
 	if err != nil {
 		return nil, err
 	}
-	snap := &Snapshot{Root: dir, Parts: sv.Parts, Saved: map[string]tree.Entry{}, Ignored: sv.Ignored, Unreadable: unreadable}
-	maps.Copy(snap.Ignored, sv.Excluded)
+	snap := &Snapshot{Root: dir, Parts: state.Parts, Saved: map[string]tree.Entry{}, Ignored: state.Ignored, Unreadable: unreadable}
+	maps.Copy(snap.Ignored, state.Excluded)
 	for i, p := range paths {
 		if entries[i].Kind == tree.Special {
 			snap.Ignored[p], entries[i] = true, tree.Entry{}

@@ -46,8 +46,8 @@ func (b *Bin) Close() {
 	b.removals.Wait()
 }
 
-// Throw takes away whatever is at path at once, and removes it in the background.
-func (b *Bin) Throw(path string) error {
+// Discard takes away whatever is at path at once, and removes it in the background.
+func (b *Bin) Discard(path string) error {
 	defer failpoint.Around("throw away")()
 	name := ids.New()
 	err := os.Rename(path, filepath.Join(b.dir, name))

@@ -1,6 +1,6 @@
-// Package shelf keeps records in a directory, one file for each id. It uses
+// Package gobstore keeps records in a directory, one file for each id. It uses
 // gob because JSON would mangle a file name that is not UTF-8.
-package shelf
+package gobstore
 
 import (
 	"bytes"
@@ -16,16 +16,16 @@ import (
 	"github.com/recoup/recoup/internal/base/atomicfile"
 )
 
-// Shelf holds records of one type, in one version of its format.
-type Shelf[T any] struct {
+// Store holds records of one type, in one version of its format.
+type Store[T any] struct {
 	dir     string
 	version int
 }
 
-// Open returns the shelf in dir, less what a crash left half written.
-func Open[T any](dir string, version int) (Shelf[T], error) {
+// Open returns the store in dir, less what a crash left half written.
+func Open[T any](dir string, version int) (Store[T], error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return Shelf[T]{}, err
+		return Store[T]{}, err
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -33,13 +33,13 @@ func Open[T any](dir string, version int) (Shelf[T], error) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return Shelf[T]{dir: dir, version: version}, err
+	return Store[T]{dir: dir, version: version}, err
 }
 
 func isTemp(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
 
 // Save writes a record durably, in place of any that has the id.
-func (s Shelf[T]) Save(id string, record *T) error {
+func (s Store[T]) Save(id string, record *T) error {
 	var b bytes.Buffer
 	enc := gob.NewEncoder(&b)
 	if err := errors.Join(enc.Encode(s.version), enc.Encode(record)); err != nil {
@@ -49,7 +49,7 @@ func (s Shelf[T]) Save(id string, record *T) error {
 }
 
 // Load returns a record, or fs.ErrNotExist.
-func (s Shelf[T]) Load(id string) (*T, error) {
+func (s Store[T]) Load(id string) (*T, error) {
 	f, err := os.Open(filepath.Join(s.dir, id))
 	if err != nil {
 		return nil, err
@@ -71,11 +71,11 @@ func (s Shelf[T]) Load(id string) (*T, error) {
 }
 
 // Remove drops a record, if there is one.
-func (s Shelf[T]) Remove(id string) error { return os.RemoveAll(filepath.Join(s.dir, id)) }
+func (s Store[T]) Remove(id string) error { return os.RemoveAll(filepath.Join(s.dir, id)) }
 
 // Each visits every record with the time it was saved. One that fails does not
 // keep the others from being visited.
-func (s Shelf[T]) Each(visit func(id string, record *T, saved time.Time) error) error {
+func (s Store[T]) Each(visit func(id string, record *T, saved time.Time) error) error {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if !isTemp(entry) {
@@ -85,7 +85,7 @@ func (s Shelf[T]) Each(visit func(id string, record *T, saved time.Time) error) 
 	return err
 }
 
-func (s Shelf[T]) visit(entry fs.DirEntry, visit func(string, *T, time.Time) error) error {
+func (s Store[T]) visit(entry fs.DirEntry, visit func(string, *T, time.Time) error) error {
 	info, err := entry.Info()
 	if err != nil {
 		return err

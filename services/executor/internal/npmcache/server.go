@@ -1,5 +1,5 @@
-// Package cache serves CacheService.
-package cache
+// Package npmcache serves CacheService, which repairs npm's cache of an agent.
+package npmcache
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package survey
+package gitstate
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 )
 
 // Ignored returns those of the candidates that are ignored in a copy of a
-// surveyed tree. It reads the copy's .gitignore files, but takes all else from
-// the original's repositories, so it does not matter what became of the copy's.
-func (s *Surveyor) Ignored(ctx context.Context, g git.Git, parts []Part, copyRoot string, candidates []string) (tree.Set, error) {
+// tree that was read. It reads the copy's .gitignore files, but takes all else from
+// the original's repositories, so it does not matter what became of the copy'r.
+func (r *Reader) Ignored(ctx context.Context, g git.Git, parts []Part, copyRoot string, candidates []string) (tree.Set, error) {
 	ignored := tree.Set{}
 	candidates = slices.Clone(candidates)
 	for _, part := range slices.Backward(parts) {
@@ -29,8 +29,8 @@ func (s *Surveyor) Ignored(ctx context.Context, g git.Git, parts []Part, copyRoo
 		if in.Len() == 0 {
 			continue
 		}
-		args := append(s.options(part.Repository), "check-ignore", "--no-index", "--stdin", "-z")
-		err := s.gitFor(g, part.Repository, filepath.Join(copyRoot, part.Dir)).Pipe(ctx, strings.NewReader(in.String()), &out, args...)
+		args := append(r.options(part.Repository), "check-ignore", "--no-index", "--stdin", "-z")
+		err := r.gitFor(g, part.Repository, filepath.Join(copyRoot, part.Dir)).Pipe(ctx, strings.NewReader(in.String()), &out, args...)
 		if err != nil && git.ExitCode(err) != 1 {
 			return nil, err
 		}

@@ -1,6 +1,6 @@
-// Package survey asks git what a tree is made of: its repositories, what they
+// Package gitstate asks git what a tree is made of: its repositories, what they
 // do not have, and what they ignore. It writes nothing into the tree.
-package survey
+package gitstate
 
 import (
 	"cmp"
@@ -28,27 +28,27 @@ __pycache__
 .DS_Store
 `
 
-// Surveyor surveys trees.
-type Surveyor struct {
-	// standIn is an empty repository, through which git reads a plain directory.
-	standIn string
-	exclude []string
+// Reader reads the state of trees.
+type Reader struct {
+	// emptyRepo is an empty repository, through which git reads a plain directory.
+	emptyRepo string
+	exclude   []string
 }
 
-// New returns a Surveyor that keeps its own files in dir. Each excluded
+// New returns a Reader that keeps its own files in dir. Each excluded
 // directory, given by its canonical path, is left out of the trees that hold it.
-func New(dir string, exclude ...string) (*Surveyor, error) {
-	s := &Surveyor{standIn: dir, exclude: exclude}
+func New(dir string, exclude ...string) (*Reader, error) {
+	r := &Reader{emptyRepo: dir, exclude: exclude}
 	err := errors.Join(os.MkdirAll(filepath.Join(dir, "objects"), 0o700), os.MkdirAll(filepath.Join(dir, "refs"), 0o700))
-	for file, want := range map[string]string{filepath.Join(dir, "HEAD"): "ref: refs/heads/main\n", s.ignoreFile(): defaultIgnores} {
+	for file, want := range map[string]string{filepath.Join(dir, "HEAD"): "ref: refs/heads/main\n", r.ignoreFile(): defaultIgnores} {
 		if have, _ := os.ReadFile(file); string(have) != want {
 			err = errors.Join(err, atomicfile.Write(file, []byte(want)))
 		}
 	}
-	return s, err
+	return r, err
 }
 
-func (s *Surveyor) ignoreFile() string { return filepath.Join(s.standIn, "ignore") }
+func (r *Reader) ignoreFile() string { return filepath.Join(r.emptyRepo, "ignore") }
 
 // Part is a repository's work tree, or a plain directory, less the parts inside it.
 type Part struct {
@@ -63,8 +63,8 @@ type Part struct {
 	Head Head
 }
 
-// Survey is what one tree is made of. Its paths are relative to Root.
-type Survey struct {
+// State is what one tree is made of. Its paths are relative to Root.
+type State struct {
 	Root string
 	// Parts has each part before those inside it.
 	Parts []Part
@@ -77,24 +77,24 @@ type Survey struct {
 	Excluded tree.Set
 }
 
-// Tree surveys the tree at root, which Root has found.
-func (s *Surveyor) Tree(ctx context.Context, g git.Git, root string) (*Survey, error) {
-	sv := &Survey{Root: root, Loose: map[string]bool{}, Ignored: tree.Set{}, Excluded: tree.Set{}}
-	for _, dir := range s.exclude {
+// Tree reads the state of the tree at root, which Root has found.
+func (r *Reader) Tree(ctx context.Context, g git.Git, root string) (*State, error) {
+	state := &State{Root: root, Loose: map[string]bool{}, Ignored: tree.Set{}, Excluded: tree.Set{}}
+	for _, dir := range r.exclude {
 		if rel, err := filepath.Rel(root, dir); err == nil && rel != "." && paths.Within(root, dir) {
-			sv.Excluded[filepath.ToSlash(rel)] = true
+			state.Excluded[filepath.ToSlash(rel)] = true
 		}
 	}
-	return sv, s.addPart(ctx, g, sv, ".", false)
+	return state, r.addPart(ctx, g, state, ".", false)
 }
 
-func (s *Surveyor) addPart(ctx context.Context, g git.Git, sv *Survey, dir string, inRepository bool) error {
-	abs := filepath.Join(sv.Root, dir)
+func (r *Reader) addPart(ctx context.Context, g git.Git, state *State, dir string, inRepository bool) error {
+	abs := filepath.Join(state.Root, dir)
 	repo, err := RepositoryAt(ctx, g, abs)
 	if err != nil {
 		return err
 	}
-	l, err := list(ctx, s.gitFor(g, repo, abs), s.options(repo))
+	l, err := list(ctx, r.gitFor(g, repo, abs), r.options(repo))
 	if err != nil {
 		return unusable(abs, err)
 	}
@@ -109,39 +109,39 @@ func (s *Surveyor) addPart(ctx context.Context, g git.Git, sv *Survey, dir strin
 			l.tracked = append(l.tracked, indexPath(entry))
 		}
 	}
-	sv.Parts = append(sv.Parts, Part{Dir: dir, Repository: repo, Commit: l.commit, Head: head})
+	state.Parts = append(state.Parts, Part{Dir: dir, Repository: repo, Commit: l.commit, Head: head})
 
 	inner := l.submodules
 	for _, p := range l.untracked {
 		if nested, ok := strings.CutSuffix(p, "/"); ok {
 			inner = append(inner, nested)
 		} else {
-			sv.addLoose(path.Join(dir, p), false)
+			state.addLoose(path.Join(dir, p), false)
 		}
 	}
 	for _, p := range l.tracked {
-		sv.addLoose(path.Join(dir, p), true)
+		state.addLoose(path.Join(dir, p), true)
 	}
 	for _, p := range l.ignored {
-		sv.Ignored[path.Join(dir, p)] = true
+		state.Ignored[path.Join(dir, p)] = true
 	}
 	for _, p := range inner {
 		p = path.Join(dir, p)
-		if sv.Excluded.Covers(p) {
+		if state.Excluded.Covers(p) {
 			continue
 		}
-		if !isRealDir(filepath.Join(sv.Root, p)) {
-			sv.addLoose(p, true) // Something has taken a submodule's place.
-		} else if err := s.addPart(ctx, g, sv, p, inRepository || repo.Exists()); err != nil {
+		if !isRealDir(filepath.Join(state.Root, p)) {
+			state.addLoose(p, true) // Something has taken a submodule's place.
+		} else if err := r.addPart(ctx, g, state, p, inRepository || repo.Exists()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (sv *Survey) addLoose(p string, tracked bool) {
-	if !sv.Excluded.Covers(p) {
-		sv.Loose[p] = tracked
+func (state *State) addLoose(p string, tracked bool) {
+	if !state.Excluded.Covers(p) {
+		state.Loose[p] = tracked
 	}
 }
 
@@ -153,15 +153,15 @@ func isRealDir(dir string) bool {
 }
 
 // gitFor returns a git that reads workTree by the index and rules of repo.
-func (s *Surveyor) gitFor(g git.Git, repo Repository, workTree string) git.Git {
-	return g.In(workTree).With("GIT_DIR="+cmp.Or(repo.GitDir, s.standIn), "GIT_WORK_TREE="+workTree)
+func (r *Reader) gitFor(g git.Git, repo Repository, workTree string) git.Git {
+	return g.In(workTree).With("GIT_DIR="+cmp.Or(repo.GitDir, r.emptyRepo), "GIT_WORK_TREE="+workTree)
 }
 
-func (s *Surveyor) options(repo Repository) []string {
+func (r *Reader) options(repo Repository) []string {
 	// The monitor is a daemon that would write into the user's .git.
 	options := []string{"-c", "core.fsmonitor=false"}
 	if !repo.Exists() {
-		options = append(options, "-c", "core.excludesFile="+s.ignoreFile())
+		options = append(options, "-c", "core.excludesFile="+r.ignoreFile())
 	}
 	return options
 }

@@ -7,17 +7,17 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 
-// line admits agents up to a limit, first come first served. It lives in memory:
+// queue admits agents up to a limit, first come first served. It lives in memory:
 // after a restart those who waited call again. It needs the table's lock.
-type line struct {
+type queue struct {
 	// limit is zero for none.
 	limit   int
 	waiting []string
 }
 
 // admit refuses a request that must wait, and keeps its place if it will.
-func (l *line) admit(r Request, leases map[string]Lease) error {
-	if !r.RunsAgent || l.limit == 0 {
+func (q *queue) admit(r Request, leases map[string]Lease) error {
+	if !r.RunsAgent || q.limit == 0 {
 		return nil
 	}
 	running, callers := 0, 0
@@ -30,35 +30,35 @@ func (l *line) admit(r Request, leases map[string]Lease) error {
 			callers++
 		}
 	}
-	if callers >= l.limit {
+	if callers >= q.limit {
 		return apierr.New(apierr.WaitsForCaller,
-			"the host is at its limit of agents (%d), and each of them waits for this command; give --detach, or raise the limit", l.limit)
+			"the host is at its limit of agents (%d), and each of them waits for this command; give --detach, or raise the limit", q.limit)
 	}
-	ahead := slices.Index(l.waiting, r.ID)
+	ahead := slices.Index(q.waiting, r.ID)
 	if ahead < 0 {
-		if ahead = len(l.waiting); r.waitsInLine() {
-			l.waiting = append(l.waiting, r.ID)
+		if ahead = len(q.waiting); r.queues() {
+			q.waiting = append(q.waiting, r.ID)
 		}
 	}
-	if running+ahead < l.limit {
+	if running+ahead < q.limit {
 		return nil
 	}
-	return apierr.New(apierr.HostFull, "the host is at its limit of agents (%d), and this is number %d in line", l.limit, ahead+1)
+	return apierr.New(apierr.HostFull, "the host is at its limit of agents (%d), and this is number %d in line", q.limit, ahead+1)
 }
 
-func (l *line) leave(id string) (left bool) {
-	before := len(l.waiting)
-	l.waiting = slices.DeleteFunc(l.waiting, func(other string) bool { return other == id })
-	return len(l.waiting) < before
+func (q *queue) leave(id string) (left bool) {
+	before := len(q.waiting)
+	q.waiting = slices.DeleteFunc(q.waiting, func(other string) bool { return other == id })
+	return len(q.waiting) < before
 }
 
-func (r Request) waitsInLine() bool {
+func (r Request) queues() bool {
 	return slices.Contains(r.WaitFor, executorv1.LeaseKind_LEASE_KIND_TURN)
 }
 
-// leaveLine needs t.mu.
-func (t *Table) leaveLine(id string) {
-	if t.line.leave(id) {
+// leaveQueue needs t.mu.
+func (t *Table) leaveQueue(id string) {
+	if t.queue.leave(id) {
 		t.changed.Notify()
 	}
 }
@@ -67,7 +67,7 @@ func (t *Table) leaveLine(id string) {
 func (t *Table) Queued() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.line.waiting)
+	return len(t.queue.waiting)
 }
 
 // Freezes counts the freezes in force.

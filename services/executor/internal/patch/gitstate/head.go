@@ -1,4 +1,4 @@
-package survey
+package gitstate
 
 import (
 	"context"
@@ -51,7 +51,7 @@ func HeadOf(ctx context.Context, g git.Git, root string, part Part) (Head, error
 	return Head{Branch: strings.TrimPrefix(ref, "refs/heads/"), Commit: commit}, nil
 }
 
-// PartOf returns the innermost of a survey's parts that holds a path.
+// PartOf returns the innermost of a state's parts that holds a path.
 func PartOf(parts []Part, p string) Part {
 	for _, part := range slices.Backward(parts) {
 		if part.Dir == "." || strings.HasPrefix(p, part.Dir+"/") {
