@@ -100,7 +100,12 @@ func TestAnAttachThatFailsAtAnyStepLeavesEverythingAsItWas(t *testing.T) {
 			if now := disk(); now != was {
 				t.Errorf("the disk had\n%s\nand has\n%s", was, now)
 			}
-			after := testenv.Must(launchv1.NewLaunchServiceClient(u.dial()).GetTask(t.Context(), &launchv1.GetTaskRequest{TaskId: id}))(t).GetTask()
+			var after *launchv1.Task
+			launch := launchv1.NewLaunchServiceClient(u.dial())
+			testenv.Eventually(t, "the attach has left the queue", func() bool {
+				after = testenv.Must(launch.GetTask(t.Context(), &launchv1.GetTaskRequest{TaskId: id}))(t).GetTask()
+				return len(after.GetJobs()) == 0
+			})
 			if !proto.Equal(before, after) {
 				t.Errorf("the task was %v, and is %v", before, after)
 			}

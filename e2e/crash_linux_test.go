@@ -39,7 +39,7 @@ func TestCrashMatrix(t *testing.T) {
 	for name, s := range map[string]scenario{
 		"launch":   {launchScenario, ``},
 		"attach":   {attachScenario, ``},
-		"rollback": {rollbackScenario, `checkpoint (rerun_gate|resume)`},
+		"rollback": {rollbackScenario, `step (rerun_gate|resume)`},
 		"repair":   {repairScenario, `run npx|remove tree|finish open_session`},
 	} {
 		for _, processes := range []layout{oneProcess, fourProcesses} {

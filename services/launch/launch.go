@@ -1,32 +1,33 @@
-// Package launch wires the service that owns tasks, and orders the steps of each turn.
+// Package launch wires the service that owns tasks and their jobs.
 package launch
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/control/durable"
-	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/server/service"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/api"
-	"github.com/recoup/recoup/services/launch/internal/change"
 	"github.com/recoup/recoup/services/launch/internal/janitor"
+	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
-	"github.com/recoup/recoup/services/launch/internal/turn"
+	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
 // Definition opens the service.
 var Definition = service.Definition{Name: service.Launch, Open: open}
 
 type launch struct {
-	engine *durable.Engine
-	server *api.Server
+	engine  *durable.Engine
+	janitor janitor.Janitor
+	server  *api.Server
 }
 
 func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
@@ -40,28 +41,32 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 		return nil, err
 	}
 	tasks, recovery := store.New(engine.DB), recoveryv1.NewRecoveryServiceClient(recoveryConn)
-	s := &launch{engine, &api.Server{
-		Store: tasks, Hosts: hosts, Recovery: recovery, AllowAutoConfirm: r.AllowAutoConfirm,
-		Placer: placement.New(tasks, hosts), Changes: change.New(engine, tasks, hosts, r.Home), Turns: turn.New(engine, tasks, hosts, recovery),
-	}}
-	j := janitor.Janitor{Store: tasks, Changes: s.server.Changes}
-	// A deadline that passed while nothing ran must not stop the first prompt to come.
-	if err = j.PassDeadlines(ctx); err == nil {
-		err = engine.Launch(ctx, durable.Hooks{Resume: s.resume, Ready: r.Readiness(service.Launch)})
+	runner := jobs.New(engine, tasks, hosts, recovery, r.Home)
+	s := &launch{
+		engine:  engine,
+		janitor: janitor.Janitor{Store: tasks, Jobs: runner},
+		server: &api.Server{
+			Store: tasks, Jobs: runner, Placer: placement.New(tasks, hosts), Hosts: hosts, Recovery: recovery,
+			AllowAutoConfirm: r.AllowAutoConfirm,
+		},
 	}
-	if err != nil {
+	if err := engine.Launch(ctx, durable.Hooks{Upgrade: tasks.Upgrade, Resume: s.resume, Ready: r.Readiness(service.Launch)}); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	engine.Every(time.Second, "deadlines", j.PassDeadlines)
-	engine.Every(time.Second, "retention", j.RemoveExpired)
+	engine.Every(time.Second, "deadlines", s.janitor.PassDeadlines)
+	engine.Every(time.Second, "retention", s.janitor.RemoveExpired)
 	return s, nil
 }
 
-// resume starts any turn that a crash left stored but not yet begun.
+// resume starts any job that is stored but has no driver.
 func (s *launch) resume(ctx context.Context) error {
-	open, err := s.server.Store.All(ctx, store.Active)
-	for _, t := range open {
-		err = errors.Join(err, s.server.Turns.Start(t))
+	// A deadline that passed while nothing ran must not stop the first prompt to come.
+	if err := s.janitor.PassDeadlines(ctx); err != nil {
+		return err
+	}
+	tasks, err := s.server.Store.All(ctx, store.WithJobs)
+	for _, t := range tasks {
+		err = errors.Join(err, s.server.Jobs.Start(t))
 	}
 	return err
 }
@@ -71,9 +76,10 @@ func (s *launch) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterTaskWorkspaceServiceServer(r, s.server)
 }
 
+// Busy leaves out what is owed to a host: that must not keep a daemon up for days, and goes on at its next start.
 func (s *launch) Busy(ctx context.Context) bool {
-	open, _, err := s.server.Store.List(ctx, store.Active, records.Page{Size: 1})
-	return err != nil || len(open) > 0 || s.server.Changes.Busy()
+	tasks, err := s.server.Store.All(ctx, store.WithJobs)
+	return err != nil || slices.ContainsFunc(tasks, task.IsBusy)
 }
 
 func (s *launch) Close() error { return s.engine.Close() }

@@ -116,7 +116,7 @@ func BenchmarkListActiveRuns(b *testing.B) {
 			}
 			testenv.Must(db.ExecContext(b.Context(), fmt.Sprintf(`
 				WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %d)
-				INSERT INTO runs (id, task_id, state, is_open, created_at, last_sequence, record)
+				INSERT INTO runs (id, task_id, state, is_open, created_at, event_count, record)
 				SELECT 'done' || n, 'task' || n, 'recovered', FALSE, n, 0, (SELECT min(record) FROM runs) FROM numbers; ANALYZE`, finished)))(b)
 			return func() time.Duration {
 				began := time.Now()

@@ -36,7 +36,13 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	runs := store.New(engine.DB)
 	s := &recovery{engine, &api.Server{Store: runs, Hosts: hosts, Saga: saga.New(engine, runs, hosts), AllowAutoConfirm: r.AllowAutoConfirm}}
 	s.server.Route(r.Routes)
-	if err := engine.Launch(ctx, durable.Hooks{Resume: s.resume, Ready: r.Readiness(service.Recovery)}); err != nil {
+	hooks := durable.Hooks{
+		// A run's ledger says how far it has come, so its old workflow is not needed.
+		Upgrade: func(ctx context.Context, _ []durable.Version1) error { return runs.Upgrade(ctx) },
+		Resume:  s.resume,
+		Ready:   r.Readiness(service.Recovery),
+	}
+	if err := engine.Launch(ctx, hooks); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -44,7 +50,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 
 // resume starts any run that a crash left stored but not yet begun.
 func (s *recovery) resume(ctx context.Context) error {
-	open, err := s.server.Store.All(ctx, store.Runs(true, ""))
+	open, err := s.server.Store.All(ctx, store.WithWork)
 	for _, r := range open {
 		err = errors.Join(err, s.server.Saga.Start(r))
 	}

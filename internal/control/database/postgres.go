@@ -18,6 +18,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/apierr"
 )
 
@@ -81,14 +82,14 @@ func openPostgres(ctx context.Context, c Config) (*DB, error) {
 	db.SetMaxIdleConns(maxConnections)
 
 	// In a cluster that starts as a whole, the database is often the last to answer.
-	for err = db.migrate(ctx, c.Migrations); apierr.Is(err, apierr.DatabaseDown); err = db.migrate(ctx, c.Migrations) {
-		c.Log.WarnContext(ctx, "waiting for the database", "error", err)
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return nil, errors.Join(err, db.Close())
+	err = retry.Pauses{First: time.Second, Longest: time.Second}.Do(ctx, func() error {
+		err := db.migrate(ctx, c.Migrations)
+		if !apierr.Is(err, apierr.DatabaseDown) {
+			return retry.Stop(err)
 		}
-	}
+		c.Log.WarnContext(ctx, "waiting for the database", "error", err)
+		return err
+	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("PostgreSQL, schema %s: %w", s.Schema, err), db.Close())
 	}
@@ -124,13 +125,17 @@ func (s *Server) Exclusively(ctx context.Context, work func() error) error {
 	defer conn.Close(context.WithoutCancel(ctx))
 	// It asks again and again, because CREATE INDEX CONCURRENTLY in the holder's
 	// work would wait for a statement that waits for the lock.
-	for locked := false; ; time.Sleep(50 * time.Millisecond) {
-		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock(hashtext($1))", s.Schema).Scan(&locked); err != nil {
-			return err
-		} else if locked {
-			return work()
+	err = retry.Pauses{First: 50 * time.Millisecond, Longest: 200 * time.Millisecond}.Do(ctx, func() error {
+		var locked bool
+		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock(hashtext($1))", s.Schema).Scan(&locked); err != nil || locked {
+			return retry.Stop(err)
 		}
+		return errors.New("another replica holds the lock for migrations")
+	})
+	if err != nil {
+		return err
 	}
+	return work()
 }
 
 // Briefly runs work unless another replica is in Briefly too. The lock lasts no

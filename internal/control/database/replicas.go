@@ -13,14 +13,14 @@ import (
 
 // Join lists a replica as alive.
 func (s *Server) Join(ctx context.Context, replica string) error {
-	_, err := s.beats.ExecContext(ctx, "INSERT INTO replicas (id, seen_at) VALUES ($1, now())", replica)
+	_, err := s.beats.ExecContext(ctx, "INSERT INTO replicas (id, heartbeat_at) VALUES ($1, now())", replica)
 	return err
 }
 
 // Beat says that a replica is still alive. One that has been removed is Fenced. If
 // ctx's deadline passes with no answer, every connection to the server is given up.
 func (s *Server) Beat(ctx context.Context, replica string) error {
-	err := s.beats.QueryRowContext(ctx, "UPDATE replicas SET seen_at = now() WHERE id = $1 RETURNING id", replica).Scan(&replica)
+	err := s.beats.QueryRowContext(ctx, "UPDATE replicas SET heartbeat_at = now() WHERE id = $1 RETURNING id", replica).Scan(&replica)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.lines.hangUp()
 	}
@@ -36,7 +36,7 @@ func (s *Server) Leave(ctx context.Context, replica string) error {
 // RemoveSilent removes the replicas that have not beaten for a time, and counts them.
 func (s *Server) RemoveSilent(ctx context.Context, silence time.Duration) (int64, error) {
 	result, err := s.beats.ExecContext(ctx,
-		"DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE seen_at < now() - make_interval(secs => $1) FOR UPDATE SKIP LOCKED)", silence.Seconds())
+		"DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE heartbeat_at < now() - make_interval(secs => $1) FOR UPDATE SKIP LOCKED)", silence.Seconds())
 	if err != nil {
 		return 0, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/control/database"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/fence"
@@ -20,68 +19,63 @@ import (
 	"github.com/recoup/recoup/internal/testenv/databases"
 )
 
-func TestAShutdownNeitherCompensatesNorRepeatsWhatIsDone(t *testing.T) {
+func TestAShutdownLeavesAWorkflowToTheNextStart(t *testing.T) {
 	t.Setenv("DBOS__APPVERSION", "the user's own")
 	databases.Each(t, noTables, restart)
 }
 
 var noTables = fstest.MapFS{"00001_none.sql": {Data: []byte("-- +goose Up\n")}}
 
-var noHooks = Hooks{Resume: func(context.Context) error { return nil }, Ready: func(bool) {}}
+var noHooks = Hooks{
+	Upgrade: func(context.Context, []Version1) error { return nil },
+	Resume:  func(context.Context) error { return nil },
+	Ready:   func(bool) {},
+}
 
 func restart(t *testing.T, config database.Config) {
-	steps := make(chan string, 100)
-	tries := 0
-	start := func(slow func(context.Context) error) func() {
+	began := make(chan string, 100)
+	launch := func(body func(context.Context)) (*Engine, *Workflow[string]) {
 		engine := testenv.Must(Open(t.Context(), config))(t)
-		w := Register(engine, "flow", func(f *Flow, input string) {
-			Do(f, "flaky", func(context.Context) error {
-				steps <- "flaky " + input
-				if tries++; tries == 1 {
-					return errors.New("not yet")
-				}
-				return nil
-			})
-			next := "compensate"
-			if Step(f, "slow", func(ctx context.Context) (bool, error) {
-				steps <- "slow"
-				return true, slow(ctx)
-			}) {
-				next = "finish"
-			}
-			Do(f, next, func(context.Context) error {
-				steps <- next
-				return nil
-			})
+		w := Register(engine, "flow", func(ctx context.Context, input string) {
+			began <- input
+			body(ctx)
 		})
-		if err := errors.Join(engine.Launch(t.Context(), noHooks), w.Start("one", "", "x"), w.Start("one", "", "y")); err != nil {
-			t.Fatal(err)
-		}
-		return func() {
-			if err := engine.Close(); err != nil {
-				t.Error(err)
-			}
-		}
+		testenv.Must(0, engine.Launch(t.Context(), noHooks))(t)
+		return engine, w
 	}
-	expect := func(stop func(), want ...string) {
+	expectOnce := func(engine *Engine) {
 		t.Helper()
-		for _, step := range want {
-			if got := <-steps; got != step {
-				t.Fatalf("the next step is %q, want %q", got, step)
-			}
+		if got := <-began; got != "first" {
+			t.Fatalf("the workflow began with %q", got)
 		}
-		if stop(); len(steps) > 0 {
-			t.Fatalf("it went on to %q", <-steps)
+		testenv.Must(0, engine.Close())(t)
+		if len(began) > 0 {
+			t.Fatalf("it began again, with %q", <-began)
 		}
 	}
 
-	expect(start(func(context.Context) error {
-		return Pause(func(ctx context.Context) error {
-			<-ctx.Done()
-			return ctx.Err()
+	engine, w := launch(func(ctx context.Context) { <-ctx.Done() })
+	testenv.Must(0, errors.Join(w.Start("one", "", "first"), w.Start("one", "", "second")))(t)
+	expectOnce(engine)
+	engine, _ = launch(func(context.Context) {})
+	expectOnce(engine)
+}
+
+func TestAWorkflowThatHasFailedIsStartedAgain(t *testing.T) {
+	databases.Each(t, noTables, func(t *testing.T, config database.Config) {
+		engine := testenv.Must(Open(t.Context(), config))(t)
+		defer engine.Close()
+		var executions atomic.Int32
+		w := Register(engine, "flow", func(context.Context, string) {
+			if executions.Add(1) == 1 {
+				panic("DBOS ends the workflow in ERROR for this")
+			}
 		})
-	}), "flaky x", "flaky x", "slow")
-	expect(start(func(context.Context) error { return nil }), "slow", "finish")
+		hooks := noHooks
+		hooks.Resume = func(context.Context) error { return w.Start("one", "", "") }
+		testenv.Must(0, engine.Launch(t.Context(), hooks))(t)
+		testenv.Eventually(t, "it runs again", func() bool { return executions.Load() == 2 })
+	})
 }
 
 func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
@@ -89,12 +83,9 @@ func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
 	tokens := make(chan fence.Token, 10)
 	engine := testenv.Must(Open(t.Context(), config))(t)
 	defer engine.Close()
-	w := Register(engine, "flow", func(f *Flow, _ string) {
-		Do(f, "work", func(ctx context.Context) error {
-			tokens <- fence.From(ctx)
-			<-ctx.Done()
-			return nil
-		})
+	w := Register(engine, "flow", func(ctx context.Context, _ string) {
+		tokens <- fence.From(ctx)
+		<-ctx.Done()
 	})
 	if err := errors.Join(engine.Launch(t.Context(), noHooks), w.Start("one", "", "")); err != nil {
 		t.Fatal(err)
@@ -119,38 +110,32 @@ func TestAReplicaThatWasTakenForDeadIsFencedOff(t *testing.T) {
 	}
 }
 
-func TestWorkGoesOnOnceAFullDatabaseHasRoom(t *testing.T) {
-	log := clip.NewBuffer(0, 1<<20)
-	engine := testenv.Must(Open(t.Context(), database.Config{Service: "test", Dir: t.TempDir(), Migrations: noTables, Log: slog.New(slog.NewTextHandler(log, nil))}))(t)
+func TestWorkBeginsOnceAFullDatabaseHasRoom(t *testing.T) {
+	engine := testenv.Must(Open(t.Context(), database.Config{Service: "test", Dir: t.TempDir(), Migrations: noTables, Log: slog.New(slog.DiscardHandler)}))(t)
 	defer engine.Close()
 	// SQLite takes a limit below the file's size to mean that size.
 	limit := func(pages int) {
 		testenv.Must(engine.DB.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", pages)))(t)
 	}
-	large, done := strings.Repeat("x", 1<<20), make(chan bool, 2)
-	w := Register(engine, "flow", func(f *Flow, _ string) {
-		result := Step(f, "large", func(context.Context) (string, error) { return large, nil })
-		Do(f, "last", func(context.Context) error {
-			done <- result == large
-			return nil
-		})
-	})
+	large, began := strings.Repeat("x", 1<<20), make(chan string, 1)
+	w := Register(engine, "flow", func(_ context.Context, input string) { began <- input })
 	var stored atomic.Bool
-	testenv.Must(0, engine.Launch(t.Context(), Hooks{Resume: func(context.Context) error {
+	hooks := noHooks
+	hooks.Resume = func(context.Context) error {
 		if stored.Load() {
-			return w.Start("cannot begin", "", large)
+			return w.Start("one", "", large)
 		}
 		return nil
-	}}))(t)
+	}
+	testenv.Must(0, engine.Launch(t.Context(), hooks))(t)
 
 	limit(1)
-	testenv.Must(0, w.Start("cannot go on", "", ""))(t)
-	if stored.Store(true); w.Start("cannot begin", "", large) == nil {
+	stored.Store(true)
+	if w.Start("one", "", large) == nil {
 		t.Fatal("the database is not full")
 	}
-	testenv.Eventually(t, "a checkpoint is lost", func() bool { return strings.Contains(string(log.Bytes()), "waits until") })
 	limit(1 << 20)
-	if first, second := <-done, <-done; !first || !second {
-		t.Error("a step's result was lost")
+	if <-began != large {
+		t.Error("the input was lost")
 	}
 }

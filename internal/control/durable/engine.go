@@ -19,15 +19,10 @@ import (
 )
 
 // version is the version of the stored workflows. DBOS's default is a hash of
-// the binary, with which an upgrade would ignore every waiting workflow. When
-// the order of a workflow's steps changes, use dbos.Patch and keep this.
-const version = "1"
+// the binary, with which an upgrade would ignore every waiting workflow.
+const version = "2"
 
-const (
-	shutdownGrace = 5 * time.Second
-	// keepFinished is far longer than any call could take that still means to start a workflow.
-	keepFinished = 24 * time.Hour
-)
+const shutdownGrace = 5 * time.Second
 
 // Engine runs one service's workflows, on the service's own database.
 type Engine struct {
@@ -35,10 +30,10 @@ type Engine struct {
 
 	service   string
 	log       *slog.Logger
-	workflows []func(*life)
-	life      atomic.Pointer[life]
-	// unbegun is set when some stored work may have no workflow.
-	unbegun       atomic.Bool
+	workflows []func(*incarnation)
+	current   atomic.Pointer[incarnation]
+	// needsResume is set when some stored work may have no workflow.
+	needsResume   atomic.Bool
 	strandedAfter time.Duration
 
 	open   context.Context
@@ -46,13 +41,13 @@ type Engine struct {
 	chores sync.WaitGroup
 }
 
-// life is one stretch as a replica. One that has been taken for dead begins
+// incarnation is one stretch as a replica. One that has been taken for dead begins
 // another, under a new name, so that nothing of the old one can pass for it.
-type life struct {
+type incarnation struct {
 	dbos dbos.Context
 	// replica is empty on SQLite.
 	replica string
-	hands   *hands
+	active  *activeWorkflows
 }
 
 // Open opens a service's database, and prepares an engine on it.
@@ -74,9 +69,15 @@ func Open(ctx context.Context, config database.Config) (_ *Engine, err error) {
 	return e, nil
 }
 
+// Log returns the service's logger.
+func (e *Engine) Log() *slog.Logger { return e.log }
+
 // Hooks are what an engine needs of its service.
 type Hooks struct {
-	// Resume starts the work that a crash may have left stored but not yet begun.
+	// Upgrade runs at each start, before any workflow and in one replica at a time. It moves the
+	// progress of what version 1 left unfinished into the service's records.
+	Upgrade func(context.Context, []Version1) error
+	// Resume starts a workflow for all the work that the service's records say is unfinished.
 	Resume func(context.Context) error
 	// Ready is told whether the database answers.
 	Ready func(bool)
@@ -84,13 +85,19 @@ type Hooks struct {
 
 // Launch resumes the workflows that are pending. Register them all first.
 func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
+	begin := func() error {
+		if err := e.beginIncarnation(ctx); err != nil {
+			return err
+		}
+		return e.upgrade(ctx, hooks.Upgrade)
+	}
 	if server := e.DB.Server; server == nil {
-		if err := e.beginLife(ctx); err != nil {
+		if err := begin(); err != nil {
 			return err
 		}
 	} else {
 		// DBOS has migrations of its own, and takes no lock for them.
-		if err := server.Exclusively(ctx, func() error { return e.beginLife(ctx) }); err != nil {
+		if err := server.Exclusively(ctx, begin); err != nil {
 			return err
 		}
 		r := &replica{Engine: e, ready: hooks.Ready}
@@ -98,46 +105,49 @@ func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
 		e.Every(beatEvery, "takeover", r.takeOver)
 	}
 	e.Every(time.Hour, "forgetting finished workflows", e.forgetFinished)
-	e.Every(time.Second, "beginning stored work", func(ctx context.Context) (err error) {
-		if e.unbegun.Swap(false) {
-			if err = hooks.Resume(ctx); err != nil {
-				e.unbegun.Store(true)
-			}
+	e.Every(5*time.Second, "restarting failed workflows", e.restartFailed)
+	e.Every(time.Second, "beginning stored work", func(ctx context.Context) error {
+		if !e.needsResume.Swap(false) {
+			return nil
+		}
+		err := hooks.Resume(ctx)
+		if err != nil {
+			e.needsResume.Store(true)
 		}
 		return err
 	})
 	return hooks.Resume(ctx)
 }
 
-func (e *Engine) beginLife(ctx context.Context) (err error) {
-	l := &life{hands: newHands()}
+func (e *Engine) beginIncarnation(ctx context.Context) (err error) {
+	in := &incarnation{active: newActiveWorkflows()}
 	config := dbos.Config{AppName: "recoup-" + e.service, ApplicationVersion: version, Logger: e.log.With("component", "dbos")}
 	if server := e.DB.Server; server == nil {
 		config.SQLiteSystemDB = e.DB.DB
 	} else {
 		machine, _ := os.Hostname()
-		l.replica = machine + "-" + ids.New()
-		config.SystemDBPool, config.DatabaseSchema, config.ExecutorID = server.Workflows, server.Schema, l.replica
-		config.SkipMigrations = e.life.Load() != nil
+		in.replica = machine + "-" + ids.New()
+		config.SystemDBPool, config.DatabaseSchema, config.ExecutorID = server.Workflows, server.Schema, in.replica
+		config.SkipMigrations = e.current.Load() != nil
 	}
 	// The context must not be cancellable: that would mark workflows cancelled
 	// for good, where Shutdown leaves them to resume.
-	if l.dbos, err = dbos.NewContext(context.Background(), config); err != nil {
+	if in.dbos, err = dbos.NewContext(context.Background(), config); err != nil {
 		return err
 	}
 	for _, register := range e.workflows {
-		register(l)
+		register(in)
 	}
-	if l.replica != "" {
-		if err := e.DB.Server.Join(ctx, l.replica); err != nil {
-			return errors.Join(err, dbos.Shutdown(l.dbos, shutdownGrace))
+	if in.replica != "" {
+		if err := e.DB.Server.Join(ctx, in.replica); err != nil {
+			return errors.Join(err, dbos.Shutdown(in.dbos, shutdownGrace))
 		}
 	}
 	// A resumed workflow may start another before Launch has returned.
-	old := e.life.Swap(l)
-	if err = dbos.Launch(l.dbos); err != nil && old != nil {
-		e.life.Store(old)
-		return errors.Join(err, dbos.Shutdown(l.dbos, shutdownGrace))
+	old := e.current.Swap(in)
+	if err = dbos.Launch(in.dbos); err != nil && old != nil {
+		e.current.Store(old)
+		return errors.Join(err, dbos.Shutdown(in.dbos, shutdownGrace))
 	}
 	return err
 }
@@ -161,7 +171,7 @@ func (e *Engine) Every(pause time.Duration, name string, chore func(context.Cont
 
 // client returns DBOS for calls that ctx can end. It retries each for as long as the database is gone.
 func (e *Engine) client(ctx context.Context) (dbos.Context, context.CancelFunc) {
-	client, cancel := dbos.WithTimeout(e.life.Load().dbos, time.Minute)
+	client, cancel := dbos.WithTimeout(e.current.Load().dbos, time.Minute)
 	stop := context.AfterFunc(ctx, cancel)
 	return client, func() {
 		stop()
@@ -169,34 +179,17 @@ func (e *Engine) client(ctx context.Context) (dbos.Context, context.CancelFunc) 
 	}
 }
 
-func (e *Engine) forgetFinished(ctx context.Context) error {
-	client, cancel := e.client(ctx)
-	defer cancel()
-	for {
-		old, err := dbos.ListWorkflows(client, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterCompletedBefore(time.Now().Add(-keepFinished)),
-			dbos.WithFilterLimit(500), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
-		if len(old) == 0 {
-			return err
-		}
-		var names []string
-		for _, w := range old {
-			names = append(names, w.ID)
-		}
-		if err := dbos.DeleteWorkflows(client, names); err != nil {
-			return err
-		}
-	}
-}
-
 // Close interrupts the running workflows, and leaves them to the next start or to another replica.
 func (e *Engine) Close() (err error) {
 	e.stop()
 	e.chores.Wait()
-	if l := e.life.Load(); l != nil {
-		if err = dbos.Shutdown(l.dbos, shutdownGrace); l.replica != "" {
+	if in := e.current.Load(); in != nil {
+		err = dbos.Shutdown(in.dbos, shutdownGrace)
+		if in.replica != "" {
 			ctx, cancel := context.WithTimeout(context.Background(), beatLimit)
 			defer cancel()
-			_ = e.DB.Server.Leave(ctx, l.replica) // Else its silence says the same, a little later.
+			// Ignore the error: the others then remove this replica once its heartbeat has stopped.
+			_ = e.DB.Server.Leave(ctx, in.replica)
 		}
 	}
 	return errors.Join(err, e.DB.Close())

@@ -31,21 +31,23 @@ type replica struct {
 }
 
 func (r *replica) beat(ctx context.Context) error {
-	l := r.life.Load()
+	in := r.current.Load()
 	limited, cancel := context.WithTimeout(ctx, beatLimit)
 	defer cancel()
-	err := r.DB.Server.Beat(limited, l.replica)
-	if r.ready(err == nil); err == nil {
+	err := r.DB.Server.Beat(limited, in.replica)
+	r.ready(err == nil)
+	if err == nil {
 		r.streak.Add(1)
 		return nil
 	}
-	if r.streak.Store(0); !apierr.Is(err, apierr.Fenced) {
+	r.streak.Store(0)
+	if !apierr.Is(err, apierr.Fenced) {
 		return err
 	}
-	r.log.Warn("this replica was taken for dead; it drops its work and joins anew", "replica", l.replica)
-	_ = dbos.Shutdown(l.dbos, shutdownGrace) // What will not stop in time is fenced off.
-	r.unbegun.Store(true)
-	return r.beginLife(ctx)
+	r.log.Warn("this replica was taken for dead; it drops its work and joins anew", "replica", in.replica)
+	_ = dbos.Shutdown(in.dbos, shutdownGrace) // What will not stop in time is fenced off.
+	r.needsResume.Store(true)
+	return r.beginIncarnation(ctx)
 }
 
 func (r *replica) takeOver(ctx context.Context) error {
@@ -57,7 +59,7 @@ func (r *replica) takeOver(ctx context.Context) error {
 		if dead, err := r.DB.Server.RemoveSilent(ctx, deadAfter); err != nil {
 			return err
 		} else if dead > 0 {
-			r.unbegun.Store(true)
+			r.needsResume.Store(true)
 		}
 	}
 	if orphans, err := r.orphans(ctx); len(orphans) == 0 || err != nil {
@@ -69,16 +71,17 @@ func (r *replica) takeOver(ctx context.Context) error {
 
 // orphans returns the pending workflows whose replicas are gone, and those of this one that it does not run.
 func (r *replica) orphans(ctx context.Context) (names []string, _ error) {
-	l := r.life.Load()
+	in := r.current.Load()
 	client, cancel := r.client(ctx)
 	defer cancel()
-	pending, err := dbos.ListWorkflows(client, dbos.WithFilterStatus(dbos.WorkflowStatusPending), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	pending, err := dbos.ListWorkflows(client, dbos.WithFilterAppVersion(version), dbos.WithFilterStatus(dbos.WorkflowStatusPending),
+		dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
 	if err != nil {
 		return nil, err
 	}
 	var own []string
 	for _, w := range pending {
-		if w.ExecutorID == l.replica {
+		if w.ExecutorID == in.replica {
 			own = append(own, w.ID)
 		}
 	}
@@ -87,13 +90,14 @@ func (r *replica) orphans(ctx context.Context) (names []string, _ error) {
 	if time.Duration(r.streak.Load())*beatEvery >= r.strandedAfter {
 		before = time.Now().Add(-r.strandedAfter)
 	}
-	if names = l.hands.stranded(own, before); len(own) == len(pending) {
+	names = in.active.stranded(own, before)
+	if len(own) == len(pending) {
 		return names, nil
 	}
 	// This comes second, or a replica that joined in between would seem gone.
 	alive, err := r.DB.Server.Alive(ctx)
 	for _, w := range pending {
-		if w.ExecutorID != l.replica && !alive[w.ExecutorID] {
+		if w.ExecutorID != in.replica && !alive[w.ExecutorID] {
 			names = append(names, w.ID)
 		}
 	}
@@ -108,7 +112,7 @@ func (r *replica) resumeOrphans(ctx context.Context) error {
 	client, cancel := r.client(ctx)
 	defer cancel()
 	r.log.Info("taking over work that no replica runs", "workflows", len(orphans))
-	r.life.Load().hands.forget(orphans)
+	r.current.Load().active.forget(orphans)
 	_, err = dbos.ResumeWorkflows[struct{}](client, orphans)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/transport"
@@ -38,14 +39,24 @@ type Host struct {
 
 	// patience is how long it may stay out of reach before work on it fails.
 	patience  time.Duration
-	processes []hostv1.HostServiceClient
+	processes []process
 	// link is nil unless the host is remote.
 	link *link
 	// namedOnly keeps a caller's variables from the server's own ssh and docker.
 	namedOnly bool
 }
 
-func newHost(executor, materializer *grpc.ClientConn, patience time.Duration) *Host {
+// process is one of a host's one or two programs.
+type process struct {
+	hostv1.HostServiceClient
+	health grpc_health_v1.HealthClient
+}
+
+func newProcess(conn grpc.ClientConnInterface) process {
+	return process{hostv1.NewHostServiceClient(conn), grpc_health_v1.NewHealthClient(conn)}
+}
+
+func newHost(executor, materializer grpc.ClientConnInterface, patience time.Duration) *Host {
 	h := &Host{
 		Sessions:  executorv1.NewSessionServiceClient(executor),
 		Cache:     executorv1.NewCacheServiceClient(executor),
@@ -53,12 +64,13 @@ func newHost(executor, materializer *grpc.ClientConn, patience time.Duration) *H
 		Workspace: executorv1.NewWorkspaceServiceClient(executor),
 		Patches:   executorv1.NewPatchServiceClient(executor),
 		patience:  patience,
-		processes: []hostv1.HostServiceClient{hostv1.NewHostServiceClient(executor)},
+		processes: []process{newProcess(executor)},
 	}
-	if h.Home = h; materializer != nil {
+	h.Home = h
+	if materializer != nil {
 		h.Materializer, h.Transfer = materializerv1.NewMaterializerServiceClient(materializer), materializerv1.NewTransferServiceClient(materializer)
 		if materializer != executor {
-			h.processes = append(h.processes, hostv1.NewHostServiceClient(materializer))
+			h.processes = append(h.processes, newProcess(materializer))
 		}
 	}
 	return h
@@ -112,7 +124,11 @@ type Hosts struct {
 
 // New returns the hosts of a service. materializer may be nil, and with a pool both are.
 func New(executor, materializer *grpc.ClientConn, links *Links, settings Settings) *Hosts {
-	return &Hosts{local: newHost(executor, materializer, settings.Patience), links: links, settings: settings}
+	local := newHost(executor, nil, settings.Patience)
+	if materializer != nil {
+		local = newHost(executor, materializer, settings.Patience)
+	}
+	return &Hosts{local: local, links: links, settings: settings}
 }
 
 // Pool returns the pool, or nil.
@@ -143,7 +159,7 @@ func (h *Hosts) parse(name, instance string) (transport.Address, error) {
 	return transport.Parse(name, instance)
 }
 
-// Dial returns the host at a stored address. It connects on first use.
+// Dial returns the host at an address that a caller gave. It connects on first use.
 func (h *Hosts) Dial(stored string) (*Host, error) {
 	if pool := h.settings.Pool; pool != nil {
 		conn, err := pool.conn(stored)

@@ -28,11 +28,16 @@ func (s *Store[R, E]) Get(ctx context.Context, id string) (R, error) {
 }
 
 func (s *Store[R, E]) get(ctx context.Context, id string) (record R, last int64, err error) {
-	return s.scan(id, s.db.QueryRowContext(ctx, s.sql("SELECT record, last_sequence FROM NOUNs WHERE id = $1"), id))
+	return s.scan(id, s.db.QueryRowContext(ctx, s.sql("SELECT record, event_count FROM NOUNs WHERE id = $1"), id))
 }
 
 // Find returns the one record whose id begins with a prefix that a person gave.
 func (s *Store[R, E]) Find(ctx context.Context, prefix string) (R, error) {
+	return s.FindAmong(ctx, Filter{}, prefix)
+}
+
+// FindAmong is Find among the records that pass a filter.
+func (s *Store[R, E]) FindAmong(ctx context.Context, f Filter, prefix string) (R, error) {
 	var none R
 	if prefix == "" {
 		return none, apierr.Invalid("name a %s by its id", s.schema.Noun)
@@ -41,7 +46,7 @@ func (s *Store[R, E]) Find(ctx context.Context, prefix string) (R, error) {
 	if prefix = strings.ToLower(prefix); strings.Trim(prefix, "0123456789abcdef") != "" {
 		return none, s.notFound(prefix)
 	}
-	found, _, err := s.List(ctx, Where("id >= $1 AND id < $2 AND substr(id, 1, length($1)) = $1", prefix, prefix+"g"), Page{Size: 2})
+	found, _, err := s.List(ctx, f.And(Where("id >= $1 AND id < $2 AND substr(id, 1, length($1)) = $1", prefix, prefix+"g")), Page{Size: 2})
 	switch {
 	case err != nil:
 		return none, err

@@ -153,7 +153,7 @@ func (s *Store[R, E]) lock(db *database.Tx, id string, mark Mark, tx *Tx[R, E]) 
 	db.Query(func(row database.Row) (err error) {
 		tx.Record, tx.last, err = s.scan(id, row)
 		return err
-	}, s.sql("SELECT record, last_sequence FROM NOUNs WHERE id = $1"+s.db.ForUpdate()), id)
+	}, s.sql("SELECT record, event_count FROM NOUNs WHERE id = $1"+s.db.ForUpdate()), id)
 	if isNew = mark.Name == ""; !isNew {
 		db.Query(func(row database.Row) error {
 			if err := row.Scan(&isNew); !errors.Is(err, sql.ErrNoRows) {
@@ -194,7 +194,7 @@ func (s *Store[R, E]) changed(id string) {
 func (s *Store[R, E]) row(id string, tx *Tx[R, E], before []Column) (names []string, values []any, err error) {
 	s.derive(tx.Record)
 	text, err := s.recent.encode(id, tx.Record)
-	names, values = []string{"record", "last_sequence"}, []any{text, tx.last + int64(len(tx.events))}
+	names, values = []string{"record", "event_count"}, []any{text, tx.last + int64(len(tx.events))}
 	for _, c := range s.schema.Columns(tx.Record) {
 		if !slices.Contains(before, c) {
 			names, values = append(names, c.Name), append(values, c.Value)

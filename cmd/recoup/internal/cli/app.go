@@ -218,6 +218,9 @@ func (h hint) Unwrap() error { return h.error }
 
 // explain returns an error's message, with the next step where gRPC's has none.
 func (a *app) explain(err error) string {
+	if left, ok := errors.AsType[jobLeft](err); ok {
+		return left.Error()
+	}
 	message := apierr.From(err).Message
 	if hinted, ok := errors.AsType[hint](err); ok {
 		message += ". " + hinted.text

@@ -76,7 +76,7 @@ func (a *app) pullCommand() *cobra.Command {
 }
 
 func (a *app) publish(ctx context.Context, t *launchv1.Task, publication *materializerv1.Publication) error {
-	resp, err := applyChange(ctx, a, a.workspaces.PublishTask, &launchv1.PublishTaskRequest{TaskId: t.GetId(), Publication: publication, Environment: a.env})
+	resp, err := runJob(ctx, a, a.workspaces.PublishTask, &launchv1.PublishTaskRequest{TaskId: t.GetId(), Publication: publication, Environment: a.env})
 	if err != nil {
 		return err
 	}

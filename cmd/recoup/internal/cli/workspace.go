@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/local"
 	"github.com/recoup/recoup/internal/base/ids"
@@ -16,24 +15,6 @@ import (
 	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
-
-// applyChange shows a change's activity, and returns its last message.
-func applyChange[Req any, Resp interface{ GetUpdate() *launchv1.Update }, Stream rpc.Stream[Resp]](
-	ctx context.Context, a *app, call func(context.Context, Req, ...grpc.CallOption) (Stream, error), req Req,
-) (last Resp, _ error) {
-	defer a.progress.EndLine()
-	for resp, err := range rpc.Messages(call(ctx, req)) {
-		if err != nil {
-			a.progress.Output(apierr.From(err).Fault.GetDetails())
-			return last, err
-		}
-		for _, activity := range resp.GetUpdate().GetActivities() {
-			a.progress.Activity(activity)
-		}
-		last = resp
-	}
-	return last, nil
-}
 
 func (a *app) attachCommand() *cobra.Command {
 	req := new(launchv1.AttachSourcesRequest)
@@ -78,14 +59,14 @@ func (a *app) attachCommand() *cobra.Command {
 	})
 }
 
-// attach tries again if the server goes away. A daemon that died has rolled the
-// attach back, and the same request does no harm a second time.
+// attach tries again if the server goes away. An attach is all or none, so the
+// same request does no harm a second time.
 func (a *app) attach(ctx context.Context, req *launchv1.AttachSourcesRequest) (resp *launchv1.AttachSourcesResponse, err error) {
 	const maxTries = 4
 	tries := 0
 	err = retry.Pauses{First: time.Second, Longest: time.Second}.Do(ctx, func() (err error) {
 		tries++
-		resp, err = applyChange(ctx, a, a.workspaces.AttachSources, req)
+		resp, err = runJob(ctx, a, a.workspaces.AttachSources, req)
 		if !rpc.Transient(err) || tries == maxTries {
 			return retry.Stop(err)
 		}
@@ -101,10 +82,10 @@ func (a *app) detachCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
 	return a.connected(cmd, func(ctx context.Context, args []string) error {
 		req.TaskId, req.Source, req.Environment = args[0], args[1], a.env
-		resp, err := applyChange(ctx, a, a.workspaces.DetachSource, req)
+		resp, err := runJob(ctx, a, a.workspaces.DetachSource, req)
 		if apierr.Is(err, apierr.NotFound) && strings.ContainsAny(args[1], `./\`) && !sources.IsURL(args[1]) {
 			if req.Source, err = absolute(args[1]); err == nil {
-				resp, err = applyChange(ctx, a, a.workspaces.DetachSource, req)
+				resp, err = runJob(ctx, a, a.workspaces.DetachSource, req)
 			}
 		}
 		if err != nil {
@@ -120,7 +101,7 @@ func (a *app) removeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
 	return a.connected(cmd, func(ctx context.Context, args []string) error {
 		req.TaskId, req.Environment = args[0], a.env
-		resp, err := applyChange(ctx, a, a.workspaces.RemoveTask, req)
+		resp, err := runJob(ctx, a, a.workspaces.RemoveTask, req)
 		if err != nil {
 			return err
 		}

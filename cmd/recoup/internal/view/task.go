@@ -98,7 +98,33 @@ func Remarks(t *launchv1.Task) (remarks []string) {
 	case held > 1:
 		remarks = append(remarks, fmt.Sprintf("%d prompts are held behind the failure. They follow a retry or a new prompt, and a stop drops them.", held))
 	}
+	for _, job := range t.GetJobs() {
+		if job.GetTurn() == nil && job.GetTidy() == nil {
+			remarks = append(remarks, jobRemark(job))
+		}
+	}
+	if len(t.GetOwed()) > 0 {
+		remarks = append(remarks, "Its host could not be tidied, so its agent or a command may still run there. Recoup ends them when the host answers again.")
+	}
 	return remarks
+}
+
+func jobRemark(job *launchv1.Job) string {
+	what := "A job"
+	switch job.GetKind().(type) {
+	case *launchv1.Job_Attach:
+		what = "An attach"
+	case *launchv1.Job_Detach:
+		what = "A detach"
+	case *launchv1.Job_Publish:
+		what = "A commit or push"
+	case *launchv1.Job_Remove:
+		what = "Its removal"
+	}
+	if job.GetHolds() == 0 {
+		return what + " waits in the task's queue."
+	}
+	return what + " has begun, and not yet ended."
 }
 
 // Failure says why a task has failed.

@@ -92,7 +92,8 @@ type Stage int32
 
 const (
 	Stage_STAGE_UNSPECIFIED Stage = 0
-	// The agent has not had the prompt, and a retry sends it.
+	// The agent has not had the prompt, and a retry sends it. If the host was lost
+	// just as it was to be sent, the retry first asks the host whether it was.
 	Stage_STAGE_LAUNCH Stage = 1
 	// The agent has had the prompt, and a retry asks it to go on.
 	Stage_STAGE_TURN Stage = 2

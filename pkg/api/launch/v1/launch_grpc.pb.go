@@ -50,7 +50,7 @@ type LaunchServiceClient interface {
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error)
 	// Lists tasks, newest first, without their gates' output.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
-	// Streams a task's events until it is at rest.
+	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
 	// Streams the events of all tasks, in one order, and never ends by itself.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
@@ -59,7 +59,9 @@ type LaunchServiceClient interface {
 	// Answers one of the task's questions.
 	AnswerTask(ctx context.Context, in *AnswerTaskRequest, opts ...grpc.CallOption) (*AnswerTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
-	// agent. The workspace stays. Watch the task to see it come to rest.
+	// agent. With no turn, it cancels the task's other jobs. The workspace stays.
+	// Watch the task to see it come to rest. A host that does not answer is not
+	// waited for, and is tidied when it is back.
 	StopTask(ctx context.Context, in *StopTaskRequest, opts ...grpc.CallOption) (*StopTaskResponse, error)
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
@@ -247,7 +249,7 @@ type LaunchServiceServer interface {
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
 	// Lists tasks, newest first, without their gates' output.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
-	// Streams a task's events until it is at rest.
+	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error
 	// Streams the events of all tasks, in one order, and never ends by itself.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
@@ -256,7 +258,9 @@ type LaunchServiceServer interface {
 	// Answers one of the task's questions.
 	AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
-	// agent. The workspace stays. Watch the task to see it come to rest.
+	// agent. With no turn, it cancels the task's other jobs. The workspace stays.
+	// Watch the task to see it come to rest. A host that does not answer is not
+	// waited for, and is tidied when it is back.
 	StopTask(context.Context, *StopTaskRequest) (*StopTaskResponse, error)
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.

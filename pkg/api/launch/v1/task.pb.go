@@ -273,7 +273,19 @@ type Task struct {
 	// A file of git settings, on the task's host, that its agent works under.
 	GitConfig string `protobuf:"bytes,28,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
 	// Whether the task needs a person, why, and which actions are open.
-	Attention     *v11.Attention `protobuf:"bytes,29,opt,name=attention,proto3" json:"attention,omitempty"`
+	Attention *v11.Attention `protobuf:"bytes,29,opt,name=attention,proto3" json:"attention,omitempty"`
+	// The task's queue. `pending_turns` and `stopping` repeat what it says of turns.
+	Jobs []*Job `protobuf:"bytes,30,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// What jobs have left on a host that did not answer. It is released when the host is back.
+	Owed []*Hold `protobuf:"bytes,31,rep,name=owed,proto3" json:"owed,omitempty"`
+	// The task has been removed. Its record stays, unlisted, only while it has jobs.
+	Removed bool `protobuf:"varint,32,opt,name=removed,proto3" json:"removed,omitempty"`
+	// The host has answered a launch, and so may hold something of the task's.
+	ReachedHost bool `protobuf:"varint,33,opt,name=reached_host,json=reachedHost,proto3" json:"reached_host,omitempty"`
+	// Set if the host was lost as a prompt was on its way to the agent.
+	PromptInDoubt *PromptInDoubt `protobuf:"bytes,34,opt,name=prompt_in_doubt,json=promptInDoubt,proto3" json:"prompt_in_doubt,omitempty"`
+	// The host has since said that the agent had that prompt, so a retry tells it to go on.
+	TurnWasCutOff bool `protobuf:"varint,35,opt,name=turn_was_cut_off,json=turnWasCutOff,proto3" json:"turn_was_cut_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -511,6 +523,103 @@ func (x *Task) GetAttention() *v11.Attention {
 	return nil
 }
 
+func (x *Task) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Task) GetOwed() []*Hold {
+	if x != nil {
+		return x.Owed
+	}
+	return nil
+}
+
+func (x *Task) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *Task) GetReachedHost() bool {
+	if x != nil {
+		return x.ReachedHost
+	}
+	return false
+}
+
+func (x *Task) GetPromptInDoubt() *PromptInDoubt {
+	if x != nil {
+		return x.PromptInDoubt
+	}
+	return nil
+}
+
+func (x *Task) GetTurnWasCutOff() bool {
+	if x != nil {
+		return x.TurnWasCutOff
+	}
+	return false
+}
+
+// A prompt that the agent may or may not have had. The host is asked before it is sent again.
+type PromptInDoubt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is among `unsent_turns`.
+	Turn int64 `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The owner of the operation that was to send it.
+	Owner         string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromptInDoubt) Reset() {
+	*x = PromptInDoubt{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromptInDoubt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromptInDoubt) ProtoMessage() {}
+
+func (x *PromptInDoubt) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromptInDoubt.ProtoReflect.Descriptor instead.
+func (*PromptInDoubt) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PromptInDoubt) GetTurn() int64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *PromptInDoubt) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 // A task's conversation with its agent.
 type TaskSession struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -525,7 +634,7 @@ type TaskSession struct {
 
 func (x *TaskSession) Reset() {
 	*x = TaskSession{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +646,7 @@ func (x *TaskSession) String() string {
 func (*TaskSession) ProtoMessage() {}
 
 func (x *TaskSession) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +659,7 @@ func (x *TaskSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSession.ProtoReflect.Descriptor instead.
 func (*TaskSession) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TaskSession) GetId() string {
@@ -617,7 +726,7 @@ type TaskSpec struct {
 
 func (x *TaskSpec) Reset() {
 	*x = TaskSpec{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +738,7 @@ func (x *TaskSpec) String() string {
 func (*TaskSpec) ProtoMessage() {}
 
 func (x *TaskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +751,7 @@ func (x *TaskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSpec.ProtoReflect.Descriptor instead.
 func (*TaskSpec) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskSpec) GetAgent() *v11.Agent {
@@ -738,6 +847,7 @@ type TaskEvent struct {
 	//	*TaskEvent_Failure
 	//	*TaskEvent_Action
 	//	*TaskEvent_Sources
+	//	*TaskEvent_Job
 	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -745,7 +855,7 @@ type TaskEvent struct {
 
 func (x *TaskEvent) Reset() {
 	*x = TaskEvent{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +867,7 @@ func (x *TaskEvent) String() string {
 func (*TaskEvent) ProtoMessage() {}
 
 func (x *TaskEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +880,7 @@ func (x *TaskEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskEvent.ProtoReflect.Descriptor instead.
 func (*TaskEvent) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TaskEvent) GetSequence() int64 {
@@ -866,6 +976,15 @@ func (x *TaskEvent) GetSources() *SourcesChanged {
 	return nil
 }
 
+func (x *TaskEvent) GetJob() *JobEvent {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Job); ok {
+			return x.Job
+		}
+	}
+	return nil
+}
+
 type isTaskEvent_Kind interface {
 	isTaskEvent_Kind()
 }
@@ -906,6 +1025,10 @@ type TaskEvent_Sources struct {
 	Sources *SourcesChanged `protobuf:"bytes,10,opt,name=sources,proto3,oneof"`
 }
 
+type TaskEvent_Job struct {
+	Job *JobEvent `protobuf:"bytes,11,opt,name=job,proto3,oneof"`
+}
+
 func (*TaskEvent_Prompt) isTaskEvent_Kind() {}
 
 func (*TaskEvent_State) isTaskEvent_Kind() {}
@@ -922,6 +1045,8 @@ func (*TaskEvent_Action) isTaskEvent_Kind() {}
 
 func (*TaskEvent_Sources) isTaskEvent_Kind() {}
 
+func (*TaskEvent_Job) isTaskEvent_Kind() {}
+
 // What was done about a failure.
 type ActionTaken struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -937,7 +1062,7 @@ type ActionTaken struct {
 
 func (x *ActionTaken) Reset() {
 	*x = ActionTaken{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1074,7 @@ func (x *ActionTaken) String() string {
 func (*ActionTaken) ProtoMessage() {}
 
 func (x *ActionTaken) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1087,7 @@ func (x *ActionTaken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActionTaken.ProtoReflect.Descriptor instead.
 func (*ActionTaken) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ActionTaken) GetAction() RecoveryAction {
@@ -1006,7 +1131,7 @@ type SourcesChanged struct {
 
 func (x *SourcesChanged) Reset() {
 	*x = SourcesChanged{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1143,7 @@ func (x *SourcesChanged) String() string {
 func (*SourcesChanged) ProtoMessage() {}
 
 func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1156,7 @@ func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourcesChanged.ProtoReflect.Descriptor instead.
 func (*SourcesChanged) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SourcesChanged) GetAttached() []*v1.Source {
@@ -1059,7 +1184,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xd9\t\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xdf\v\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1095,7 +1220,16 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"didNothing\x12\x1d\n" +
 	"\n" +
 	"git_config\x18\x1c \x01(\tR\tgitConfig\x129\n" +
-	"\tattention\x18\x1d \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\x88\x01\n" +
+	"\tattention\x18\x1d \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\x12)\n" +
+	"\x04jobs\x18\x1e \x03(\v2\x15.recoup.launch.v1.JobR\x04jobs\x12*\n" +
+	"\x04owed\x18\x1f \x03(\v2\x16.recoup.launch.v1.HoldR\x04owed\x12\x18\n" +
+	"\aremoved\x18  \x01(\bR\aremoved\x12!\n" +
+	"\freached_host\x18! \x01(\bR\vreachedHost\x12G\n" +
+	"\x0fprompt_in_doubt\x18\" \x01(\v2\x1f.recoup.launch.v1.PromptInDoubtR\rpromptInDoubt\x12'\n" +
+	"\x10turn_was_cut_off\x18# \x01(\bR\rturnWasCutOff\"9\n" +
+	"\rPromptInDoubt\x12\x12\n" +
+	"\x04turn\x18\x01 \x01(\x03R\x04turn\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x88\x01\n" +
 	"\vTaskSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
@@ -1117,7 +1251,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0fallowed_sources\x18\v \x03(\tR\x0eallowedSources\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaa\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xda\x04\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1131,7 +1265,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\afailure\x18\b \x01(\v2\x1d.recoup.launch.v1.TaskFailureH\x00R\afailure\x127\n" +
 	"\x06action\x18\t \x01(\v2\x1d.recoup.launch.v1.ActionTakenH\x00R\x06action\x12<\n" +
 	"\asources\x18\n" +
-	" \x01(\v2 .recoup.launch.v1.SourcesChangedH\x00R\asourcesB\x06\n" +
+	" \x01(\v2 .recoup.launch.v1.SourcesChangedH\x00R\asources\x12.\n" +
+	"\x03job\x18\v \x01(\v2\x1a.recoup.launch.v1.JobEventH\x00R\x03jobB\x06\n" +
 	"\x04kind\"\xa0\x01\n" +
 	"\vActionTaken\x128\n" +
 	"\x06action\x18\x01 \x01(\x0e2 .recoup.launch.v1.RecoveryActionR\x06action\x12\x14\n" +
@@ -1179,72 +1314,80 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(DeadlineState)(0),            // 0: recoup.launch.v1.DeadlineState
 	(SessionState)(0),             // 1: recoup.launch.v1.SessionState
 	(TaskState)(0),                // 2: recoup.launch.v1.TaskState
 	(*Task)(nil),                  // 3: recoup.launch.v1.Task
-	(*TaskSession)(nil),           // 4: recoup.launch.v1.TaskSession
-	(*TaskSpec)(nil),              // 5: recoup.launch.v1.TaskSpec
-	(*TaskEvent)(nil),             // 6: recoup.launch.v1.TaskEvent
-	(*ActionTaken)(nil),           // 7: recoup.launch.v1.ActionTaken
-	(*SourcesChanged)(nil),        // 8: recoup.launch.v1.SourcesChanged
-	nil,                           // 9: recoup.launch.v1.TaskSpec.LabelsEntry
-	(*v1.Source)(nil),             // 10: recoup.materializer.v1.Source
-	(*TaskFailure)(nil),           // 11: recoup.launch.v1.TaskFailure
-	(*v11.Question)(nil),          // 12: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 14: recoup.common.v1.CommandResult
-	(Stage)(0),                    // 15: recoup.launch.v1.Stage
-	(*v11.Attention)(nil),         // 16: recoup.common.v1.Attention
-	(*v11.Agent)(nil),             // 17: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 18: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 19: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 20: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
-	(*v11.Activity)(nil),          // 22: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 23: recoup.recovery.v1.LedgerEntry
-	(RecoveryAction)(0),           // 24: recoup.launch.v1.RecoveryAction
+	(*PromptInDoubt)(nil),         // 4: recoup.launch.v1.PromptInDoubt
+	(*TaskSession)(nil),           // 5: recoup.launch.v1.TaskSession
+	(*TaskSpec)(nil),              // 6: recoup.launch.v1.TaskSpec
+	(*TaskEvent)(nil),             // 7: recoup.launch.v1.TaskEvent
+	(*ActionTaken)(nil),           // 8: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 9: recoup.launch.v1.SourcesChanged
+	nil,                           // 10: recoup.launch.v1.TaskSpec.LabelsEntry
+	(*v1.Source)(nil),             // 11: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 12: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 13: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 15: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 16: recoup.launch.v1.Stage
+	(*v11.Attention)(nil),         // 17: recoup.common.v1.Attention
+	(*Job)(nil),                   // 18: recoup.launch.v1.Job
+	(*Hold)(nil),                  // 19: recoup.launch.v1.Hold
+	(*v11.Agent)(nil),             // 20: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 21: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 22: recoup.common.v1.Command
+	(*v12.Policy)(nil),            // 23: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*v11.Activity)(nil),          // 25: recoup.common.v1.Activity
+	(*v12.LedgerEntry)(nil),       // 26: recoup.recovery.v1.LedgerEntry
+	(*JobEvent)(nil),              // 27: recoup.launch.v1.JobEvent
+	(RecoveryAction)(0),           // 28: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	10, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	11, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
-	5,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	12, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	13, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	14, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
-	4,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
-	15, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	11, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	12, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	6,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
+	13, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	14, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	15, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	5,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
+	16, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
 	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
-	13, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
-	16, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
-	1,  // 12: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	17, // 13: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	18, // 14: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	19, // 15: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	20, // 16: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	9,  // 17: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	13, // 18: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	21, // 19: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	13, // 20: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 21: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	22, // 22: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	14, // 23: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	23, // 24: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	11, // 25: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	7,  // 26: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	8,  // 27: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	24, // 28: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	15, // 29: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	10, // 30: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	10, // 31: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	14, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
+	17, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
+	18, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
+	19, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
+	4,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
+	1,  // 15: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	20, // 16: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	21, // 17: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	22, // 18: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	23, // 19: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	10, // 20: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	14, // 21: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	24, // 22: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	14, // 23: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 24: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	25, // 25: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	15, // 26: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	26, // 27: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	12, // 28: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	8,  // 29: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	9,  // 30: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	27, // 31: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	28, // 32: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	16, // 33: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	11, // 34: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	11, // 35: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -1253,7 +1396,8 @@ func file_recoup_launch_v1_task_proto_init() {
 		return
 	}
 	file_recoup_launch_v1_failure_proto_init()
-	file_recoup_launch_v1_task_proto_msgTypes[3].OneofWrappers = []any{
+	file_recoup_launch_v1_job_proto_init()
+	file_recoup_launch_v1_task_proto_msgTypes[4].OneofWrappers = []any{
 		(*TaskEvent_Prompt)(nil),
 		(*TaskEvent_State)(nil),
 		(*TaskEvent_Activity)(nil),
@@ -1262,6 +1406,7 @@ func file_recoup_launch_v1_task_proto_init() {
 		(*TaskEvent_Failure)(nil),
 		(*TaskEvent_Action)(nil),
 		(*TaskEvent_Sources)(nil),
+		(*TaskEvent_Job)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1269,7 +1414,7 @@ func file_recoup_launch_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

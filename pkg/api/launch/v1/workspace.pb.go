@@ -29,7 +29,9 @@ type Update struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Activities []*v1.Activity         `protobuf:"bytes,1,rep,name=activities,proto3" json:"activities,omitempty"`
 	// Set on the last message.
-	Task          *Task `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Task *Task `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	// The job, for `StopTask`. The first message has nothing else.
+	JobId         int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +78,13 @@ func (x *Update) GetTask() *Task {
 		return x.Task
 	}
 	return nil
+}
+
+func (x *Update) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
 }
 
 // Attaching a source again changes nothing, so there is no `request_id`.
@@ -1188,12 +1197,13 @@ var File_recoup_launch_v1_workspace_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\n" +
-	" recoup/launch/v1/workspace.proto\x12\x10recoup.launch.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\x1a\"recoup/executor/v1/workspace.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"p\n" +
+	" recoup/launch/v1/workspace.proto\x12\x10recoup.launch.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\x1a\"recoup/executor/v1/workspace.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x87\x01\n" +
 	"\x06Update\x12:\n" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +
 	"activities\x12*\n" +
-	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xef\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\x12\x15\n" +
+	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\"\xef\x01\n" +
 	"\x14AttachSourcesRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x12\n" +

@@ -37,13 +37,16 @@ const (
 // Reads and changes a task's workspace.
 //
 // A change is refused with `WORKSPACE_BUSY` during a turn or a freeze, and no
-// turn starts during one. It streams its progress, and ends with the task.
+// turn starts during one. It is a job on the task's queue, and goes on if its
+// caller goes away. The call streams its progress, and ends with the task.
 type TaskWorkspaceServiceClient interface {
 	// Adds sources, all or none. If the caller goes away first, none.
 	AttachSources(ctx context.Context, in *AttachSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AttachSourcesResponse], error)
 	// Removes a source. `WOULD_LOSE_WORK` lists what is in the way.
 	DetachSource(ctx context.Context, in *DetachSourceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DetachSourceResponse], error)
 	// Removes a task, its history and its root. `WOULD_LOSE_WORK` lists what is in the way.
+	// With `force`, a host that does not answer is not waited for: the task is stopped and
+	// removed at once, and its root goes when the host is back.
 	RemoveTask(ctx context.Context, in *RemoveTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveTaskResponse], error)
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(ctx context.Context, in *PublishTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishTaskResponse], error)
@@ -209,13 +212,16 @@ func (c *taskWorkspaceServiceClient) ReadTaskFile(ctx context.Context, in *ReadT
 // Reads and changes a task's workspace.
 //
 // A change is refused with `WORKSPACE_BUSY` during a turn or a freeze, and no
-// turn starts during one. It streams its progress, and ends with the task.
+// turn starts during one. It is a job on the task's queue, and goes on if its
+// caller goes away. The call streams its progress, and ends with the task.
 type TaskWorkspaceServiceServer interface {
 	// Adds sources, all or none. If the caller goes away first, none.
 	AttachSources(*AttachSourcesRequest, grpc.ServerStreamingServer[AttachSourcesResponse]) error
 	// Removes a source. `WOULD_LOSE_WORK` lists what is in the way.
 	DetachSource(*DetachSourceRequest, grpc.ServerStreamingServer[DetachSourceResponse]) error
 	// Removes a task, its history and its root. `WOULD_LOSE_WORK` lists what is in the way.
+	// With `force`, a host that does not answer is not waited for: the task is stopped and
+	// removed at once, and its root goes when the host is back.
 	RemoveTask(*RemoveTaskRequest, grpc.ServerStreamingServer[RemoveTaskResponse]) error
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error

@@ -115,6 +115,8 @@ const (
 	Transition_TRANSITION_THAWED                 Transition = 17
 	Transition_TRANSITION_ENDED                  Transition = 18
 	Transition_TRANSITION_UNDONE                 Transition = 19
+	// A rollback or thaw that had been put off was done, or given up, after the run had ended.
+	Transition_TRANSITION_TIDIED Transition = 20
 )
 
 // Enum value maps for Transition.
@@ -140,6 +142,7 @@ var (
 		17: "TRANSITION_THAWED",
 		18: "TRANSITION_ENDED",
 		19: "TRANSITION_UNDONE",
+		20: "TRANSITION_TIDIED",
 	}
 	Transition_value = map[string]int32{
 		"TRANSITION_UNSPECIFIED":            0,
@@ -162,6 +165,7 @@ var (
 		"TRANSITION_THAWED":                 17,
 		"TRANSITION_ENDED":                  18,
 		"TRANSITION_UNDONE":                 19,
+		"TRANSITION_TIDIED":                 20,
 	}
 )
 
@@ -440,7 +444,7 @@ const file_recoup_recovery_v1_ledger_proto_rawDesc = "" +
 	"\vPHASE_APPLY\x10\x06\x12\x0e\n" +
 	"\n" +
 	"PHASE_THAW\x10\a\x12\x10\n" +
-	"\fPHASE_RESUME\x10\b*\xac\x04\n" +
+	"\fPHASE_RESUME\x10\b*\xc3\x04\n" +
 	"\n" +
 	"Transition\x12\x1a\n" +
 	"\x16TRANSITION_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -463,7 +467,8 @@ const file_recoup_recovery_v1_ledger_proto_rawDesc = "" +
 	"\x1bTRANSITION_CANCEL_REQUESTED\x10\x10\x12\x15\n" +
 	"\x11TRANSITION_THAWED\x10\x11\x12\x14\n" +
 	"\x10TRANSITION_ENDED\x10\x12\x12\x15\n" +
-	"\x11TRANSITION_UNDONE\x10\x13B;Z9github.com/recoup/recoup/pkg/api/recovery/v1;recoveryv1b\x06proto3"
+	"\x11TRANSITION_UNDONE\x10\x13\x12\x15\n" +
+	"\x11TRANSITION_TIDIED\x10\x14B;Z9github.com/recoup/recoup/pkg/api/recovery/v1;recoveryv1b\x06proto3"
 
 var (
 	file_recoup_recovery_v1_ledger_proto_rawDescOnce sync.Once

@@ -382,7 +382,9 @@ type Run struct {
 	// The gate's second try, on the unchanged workspace.
 	Recheck *v1.CommandResult `protobuf:"bytes,20,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	// Whether the run needs a person, why, and which actions are open.
-	Attention     *v1.Attention `protobuf:"bytes,21,opt,name=attention,proto3" json:"attention,omitempty"`
+	Attention *v1.Attention `protobuf:"bytes,21,opt,name=attention,proto3" json:"attention,omitempty"`
+	// What the saga has done, as far as the fields above do not say.
+	Progress      *RunProgress `protobuf:"bytes,22,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,6 +566,122 @@ func (x *Run) GetAttention() *v1.Attention {
 	return nil
 }
 
+func (x *Run) GetProgress() *RunProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+// With the rest of the run, this is all that decides the saga's next step.
+type RunProgress struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Classified bool                   `protobuf:"varint,1,opt,name=classified,proto3" json:"classified,omitempty"`
+	// How many have reviewed the current attempt: the guard, and then the reviewer.
+	Reviews int32 `protobuf:"varint,2,opt,name=reviews,proto3" json:"reviews,omitempty"`
+	// The host has said that the current attempt's patch went in.
+	Applied bool `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	// The current attempt's rollback has been done.
+	RolledBack bool `protobuf:"varint,4,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
+	// The run holds nothing on its host any more.
+	Thawed bool `protobuf:"varint,5,opt,name=thawed,proto3" json:"thawed,omitempty"`
+	// When a wait for the environment ends, or a host that did not answer is tried again.
+	WakeAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=wake_at,json=wakeAt,proto3" json:"wake_at,omitempty"`
+	// Set once the rollback or the thaw has been put off, because the host did not
+	// answer. The run then ends without them, and they follow when the host is back.
+	PutOffAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=put_off_at,json=putOffAt,proto3" json:"put_off_at,omitempty"`
+	// How often they have been tried in vain.
+	FailedTries   int32 `protobuf:"varint,8,opt,name=failed_tries,json=failedTries,proto3" json:"failed_tries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunProgress) Reset() {
+	*x = RunProgress{}
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunProgress) ProtoMessage() {}
+
+func (x *RunProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunProgress.ProtoReflect.Descriptor instead.
+func (*RunProgress) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RunProgress) GetClassified() bool {
+	if x != nil {
+		return x.Classified
+	}
+	return false
+}
+
+func (x *RunProgress) GetReviews() int32 {
+	if x != nil {
+		return x.Reviews
+	}
+	return 0
+}
+
+func (x *RunProgress) GetApplied() bool {
+	if x != nil {
+		return x.Applied
+	}
+	return false
+}
+
+func (x *RunProgress) GetRolledBack() bool {
+	if x != nil {
+		return x.RolledBack
+	}
+	return false
+}
+
+func (x *RunProgress) GetThawed() bool {
+	if x != nil {
+		return x.Thawed
+	}
+	return false
+}
+
+func (x *RunProgress) GetWakeAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.WakeAt
+	}
+	return nil
+}
+
+func (x *RunProgress) GetPutOffAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PutOffAt
+	}
+	return nil
+}
+
+func (x *RunProgress) GetFailedTries() int32 {
+	if x != nil {
+		return x.FailedTries
+	}
+	return 0
+}
+
 // What a run recovers from.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -586,7 +704,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[1]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +716,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[1]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +729,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Failure) GetFailedStep() string {
@@ -681,7 +799,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[2]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +811,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[2]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +824,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Target) GetHost() string {
@@ -794,7 +912,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[3]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +924,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[3]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +937,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Policy) GetFixer() *Worker {
@@ -907,7 +1025,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[4]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1037,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[4]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1050,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Worker) GetKind() isWorker_Kind {
@@ -1004,7 +1122,7 @@ type AgentWorker struct {
 
 func (x *AgentWorker) Reset() {
 	*x = AgentWorker{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[5]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1134,7 @@ func (x *AgentWorker) String() string {
 func (*AgentWorker) ProtoMessage() {}
 
 func (x *AgentWorker) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[5]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1147,7 @@ func (x *AgentWorker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWorker.ProtoReflect.Descriptor instead.
 func (*AgentWorker) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentWorker) GetAgent() *v1.Agent {
@@ -1065,7 +1183,7 @@ type ModelWorker struct {
 
 func (x *ModelWorker) Reset() {
 	*x = ModelWorker{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1195,7 @@ func (x *ModelWorker) String() string {
 func (*ModelWorker) ProtoMessage() {}
 
 func (x *ModelWorker) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[6]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1208,7 @@ func (x *ModelWorker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelWorker.ProtoReflect.Descriptor instead.
 func (*ModelWorker) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ModelWorker) GetModel() *v1.Model {
@@ -1128,7 +1246,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1258,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[7]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1271,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1217,7 +1335,7 @@ type Review struct {
 
 func (x *Review) Reset() {
 	*x = Review{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1347,7 @@ func (x *Review) String() string {
 func (*Review) ProtoMessage() {}
 
 func (x *Review) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[8]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1360,7 @@ func (x *Review) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Review.ProtoReflect.Descriptor instead.
 func (*Review) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Review) GetVerdict() Verdict {
@@ -1272,7 +1390,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1402,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[9]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1415,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Finding) GetVerdict() Verdict {
@@ -1335,7 +1453,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1465,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_run_proto_msgTypes[10]
+	mi := &file_recoup_recovery_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1478,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_recoup_recovery_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Ending) GetOutcome() Outcome {
@@ -1388,7 +1506,7 @@ var File_recoup_recovery_v1_run_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xee\a\n" +
+	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xab\b\n" +
 	"\x03Run\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x17\n" +
@@ -1415,7 +1533,21 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\vtraceparent\x18\x12 \x01(\tR\vtraceparent\x12\x16\n" +
 	"\x06undone\x18\x13 \x01(\bR\x06undone\x129\n" +
 	"\arecheck\x18\x14 \x01(\v2\x1f.recoup.common.v1.CommandResultR\arecheck\x129\n" +
-	"\tattention\x18\x15 \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\x9e\x02\n" +
+	"\tattention\x18\x15 \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\x12;\n" +
+	"\bprogress\x18\x16 \x01(\v2\x1f.recoup.recovery.v1.RunProgressR\bprogress\"\xac\x02\n" +
+	"\vRunProgress\x12\x1e\n" +
+	"\n" +
+	"classified\x18\x01 \x01(\bR\n" +
+	"classified\x12\x18\n" +
+	"\areviews\x18\x02 \x01(\x05R\areviews\x12\x18\n" +
+	"\aapplied\x18\x03 \x01(\bR\aapplied\x12\x1f\n" +
+	"\vrolled_back\x18\x04 \x01(\bR\n" +
+	"rolledBack\x12\x16\n" +
+	"\x06thawed\x18\x05 \x01(\bR\x06thawed\x123\n" +
+	"\awake_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06wakeAt\x128\n" +
+	"\n" +
+	"put_off_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bputOffAt\x12!\n" +
+	"\ffailed_tries\x18\b \x01(\x05R\vfailedTries\"\x9e\x02\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1535,7 +1667,7 @@ func file_recoup_recovery_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_recovery_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_recoup_recovery_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_recoup_recovery_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(RunState)(0),                 // 0: recoup.recovery.v1.RunState
 	(FailureClass)(0),             // 1: recoup.recovery.v1.FailureClass
@@ -1543,69 +1675,73 @@ var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(Verdict)(0),                  // 3: recoup.recovery.v1.Verdict
 	(Outcome)(0),                  // 4: recoup.recovery.v1.Outcome
 	(*Run)(nil),                   // 5: recoup.recovery.v1.Run
-	(*Failure)(nil),               // 6: recoup.recovery.v1.Failure
-	(*Target)(nil),                // 7: recoup.recovery.v1.Target
-	(*Policy)(nil),                // 8: recoup.recovery.v1.Policy
-	(*Worker)(nil),                // 9: recoup.recovery.v1.Worker
-	(*AgentWorker)(nil),           // 10: recoup.recovery.v1.AgentWorker
-	(*ModelWorker)(nil),           // 11: recoup.recovery.v1.ModelWorker
-	(*Attempt)(nil),               // 12: recoup.recovery.v1.Attempt
-	(*Review)(nil),                // 13: recoup.recovery.v1.Review
-	(*Finding)(nil),               // 14: recoup.recovery.v1.Finding
-	(*Ending)(nil),                // 15: recoup.recovery.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*v1.CommandResult)(nil),      // 17: recoup.common.v1.CommandResult
-	(*v1.Attention)(nil),          // 18: recoup.common.v1.Attention
-	(*v1.Fault)(nil),              // 19: recoup.common.v1.Fault
-	(*v1.Command)(nil),            // 20: recoup.common.v1.Command
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
-	(*v1.Agent)(nil),              // 22: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),        // 23: recoup.common.v1.Permissions
-	(*v1.Model)(nil),              // 24: recoup.common.v1.Model
-	(*v1.Patch)(nil),              // 25: recoup.common.v1.Patch
+	(*RunProgress)(nil),           // 6: recoup.recovery.v1.RunProgress
+	(*Failure)(nil),               // 7: recoup.recovery.v1.Failure
+	(*Target)(nil),                // 8: recoup.recovery.v1.Target
+	(*Policy)(nil),                // 9: recoup.recovery.v1.Policy
+	(*Worker)(nil),                // 10: recoup.recovery.v1.Worker
+	(*AgentWorker)(nil),           // 11: recoup.recovery.v1.AgentWorker
+	(*ModelWorker)(nil),           // 12: recoup.recovery.v1.ModelWorker
+	(*Attempt)(nil),               // 13: recoup.recovery.v1.Attempt
+	(*Review)(nil),                // 14: recoup.recovery.v1.Review
+	(*Finding)(nil),               // 15: recoup.recovery.v1.Finding
+	(*Ending)(nil),                // 16: recoup.recovery.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*v1.CommandResult)(nil),      // 18: recoup.common.v1.CommandResult
+	(*v1.Attention)(nil),          // 19: recoup.common.v1.Attention
+	(*v1.Fault)(nil),              // 20: recoup.common.v1.Fault
+	(*v1.Command)(nil),            // 21: recoup.common.v1.Command
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*v1.Agent)(nil),              // 23: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),        // 24: recoup.common.v1.Permissions
+	(*v1.Model)(nil),              // 25: recoup.common.v1.Model
+	(*v1.Patch)(nil),              // 26: recoup.common.v1.Patch
 }
 var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	0,  // 0: recoup.recovery.v1.Run.state:type_name -> recoup.recovery.v1.RunState
 	2,  // 1: recoup.recovery.v1.Run.branch:type_name -> recoup.recovery.v1.Branch
-	6,  // 2: recoup.recovery.v1.Run.failure:type_name -> recoup.recovery.v1.Failure
-	7,  // 3: recoup.recovery.v1.Run.target:type_name -> recoup.recovery.v1.Target
-	8,  // 4: recoup.recovery.v1.Run.policy:type_name -> recoup.recovery.v1.Policy
-	16, // 5: recoup.recovery.v1.Run.freeze_event_utc:type_name -> google.protobuf.Timestamp
-	12, // 6: recoup.recovery.v1.Run.attempts:type_name -> recoup.recovery.v1.Attempt
-	15, // 7: recoup.recovery.v1.Run.ending:type_name -> recoup.recovery.v1.Ending
-	16, // 8: recoup.recovery.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	16, // 9: recoup.recovery.v1.Run.confirm_by:type_name -> google.protobuf.Timestamp
-	17, // 10: recoup.recovery.v1.Run.recheck:type_name -> recoup.common.v1.CommandResult
-	18, // 11: recoup.recovery.v1.Run.attention:type_name -> recoup.common.v1.Attention
-	1,  // 12: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	17, // 13: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
-	19, // 14: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
-	20, // 15: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
-	9,  // 16: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
-	21, // 17: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	9,  // 18: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
-	20, // 19: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	10, // 20: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	11, // 21: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
-	22, // 22: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	23, // 23: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	21, // 24: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	24, // 25: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
-	21, // 26: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
-	25, // 27: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	13, // 28: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	17, // 29: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	17, // 30: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 31: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	14, // 32: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 33: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 34: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	19, // 35: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	7,  // 2: recoup.recovery.v1.Run.failure:type_name -> recoup.recovery.v1.Failure
+	8,  // 3: recoup.recovery.v1.Run.target:type_name -> recoup.recovery.v1.Target
+	9,  // 4: recoup.recovery.v1.Run.policy:type_name -> recoup.recovery.v1.Policy
+	17, // 5: recoup.recovery.v1.Run.freeze_event_utc:type_name -> google.protobuf.Timestamp
+	13, // 6: recoup.recovery.v1.Run.attempts:type_name -> recoup.recovery.v1.Attempt
+	16, // 7: recoup.recovery.v1.Run.ending:type_name -> recoup.recovery.v1.Ending
+	17, // 8: recoup.recovery.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	17, // 9: recoup.recovery.v1.Run.confirm_by:type_name -> google.protobuf.Timestamp
+	18, // 10: recoup.recovery.v1.Run.recheck:type_name -> recoup.common.v1.CommandResult
+	19, // 11: recoup.recovery.v1.Run.attention:type_name -> recoup.common.v1.Attention
+	6,  // 12: recoup.recovery.v1.Run.progress:type_name -> recoup.recovery.v1.RunProgress
+	17, // 13: recoup.recovery.v1.RunProgress.wake_at:type_name -> google.protobuf.Timestamp
+	17, // 14: recoup.recovery.v1.RunProgress.put_off_at:type_name -> google.protobuf.Timestamp
+	1,  // 15: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	18, // 16: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
+	20, // 17: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
+	21, // 18: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
+	10, // 19: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
+	22, // 20: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
+	10, // 21: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	21, // 22: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	11, // 23: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	12, // 24: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
+	23, // 25: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	24, // 26: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	22, // 27: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	25, // 28: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
+	22, // 29: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
+	26, // 30: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	14, // 31: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	18, // 32: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	18, // 33: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 34: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	15, // 35: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 36: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 37: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	20, // 38: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }
@@ -1613,7 +1749,7 @@ func file_recoup_recovery_v1_run_proto_init() {
 	if File_recoup_recovery_v1_run_proto != nil {
 		return
 	}
-	file_recoup_recovery_v1_run_proto_msgTypes[4].OneofWrappers = []any{
+	file_recoup_recovery_v1_run_proto_msgTypes[5].OneofWrappers = []any{
 		(*Worker_Command)(nil),
 		(*Worker_Agent)(nil),
 		(*Worker_Llm)(nil),
@@ -1624,7 +1760,7 @@ func file_recoup_recovery_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_recovery_v1_run_proto_rawDesc), len(file_recoup_recovery_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -26,7 +26,7 @@ func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecover
 	} else if len(open.GetRuns()) > 0 {
 		return &pb.StartTaskRecoveryResponse{RunId: open.GetRuns()[0].GetAttemptId(), Existing: true}, nil
 	}
-	run, err := s.Turns.RunRequest(ctx, t)
+	run, err := s.Jobs.RunRequest(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +39,6 @@ func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecover
 		return nil, err
 	}
 	id := started.GetRun().GetAttemptId()
-	_, err = s.Store.Change(ctx, t.GetId(), records.Mark{}, func(c task.Change) { c.ExpectRun(t.GetCurrentTurn(), id) })
+	_, err = s.Store.Change(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) { tx.ExpectRun(t.GetCurrentTurn(), id) })
 	return &pb.StartTaskRecoveryResponse{RunId: id, Existing: started.GetExisting()}, err
 }

@@ -37,7 +37,9 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 	if err != nil {
 		return err
 	}
-	return s.Store.Watch(stream.Context(), t.GetId(), req.GetAfterSequence(), task.AtRest,
+	// A job that waits for variables needs its watcher to supply them, also on a task at rest.
+	isOver := func(t *pb.Task) bool { return task.AtRest(t) && !t.GetWaitingForEnvironment() }
+	return s.Store.Watch(stream.Context(), t.GetId(), req.GetAfterSequence(), isOver,
 		func(events []*pb.TaskEvent, t *pb.Task) error {
 			return stream.Send(&pb.WatchTaskResponse{Events: events, Task: t})
 		})

@@ -43,31 +43,31 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 		return nil, err
 	}
 	// The host was asked outside the transaction, so the failure is checked again inside it.
-	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), mark, func(c task.Change) error {
-		err := task.CheckAction(c.Task, req)
+	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), mark, func(tx task.Tx) error {
+		err := task.CheckAction(tx.Task, req)
 		if err == nil {
-			c.Task.EnvironmentId = t.GetEnvironmentId()
-			act(c)
+			tx.Task.EnvironmentId = t.GetEnvironmentId()
+			act(tx)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &pb.RecoverTaskResponse{Task: t}, s.Turns.Start(t)
+	return &pb.RecoverTaskResponse{Task: t}, s.Jobs.Start(t)
 }
 
 // prepare asks the host what an action needs to know, and returns the action.
-func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host, req *pb.RecoverTaskRequest) (func(task.Change), error) {
+func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host, req *pb.RecoverTaskRequest) (func(task.Tx), error) {
 	action := req.GetAction()
 	switch action {
 	case task.MarkReviewDone:
 		if !task.ReviewIsOver(t, host.PullRequests(ctx, t.GetSources(), t.GetEnvironmentId())) {
 			return nil, apierr.New(apierr.WrongState, "a pull request is open again, or cannot be looked up, so the task was left as it is; check GITHUB_TOKEN, or retry")
 		}
-		return task.Change.MarkReviewDone, nil
+		return task.Tx.MarkReviewDone, nil
 	case task.Retry, task.RetryRuntime:
-		return func(c task.Change) { c.Relaunch(action, "") }, nil
+		return func(tx task.Tx) { tx.Relaunch(action, "") }, nil
 	}
 
 	row := task.Row(t, t.GetActiveError().GetTaskRepositoryId())
@@ -78,19 +78,19 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	}
 	switch {
 	case apierr.Is(err, apierr.Faulted):
-		return func(c task.Change) { c.FailAgain(apierr.FaultOf(err), time.Now()) }, nil
+		return func(tx task.Tx) { tx.FailAgain(apierr.FaultOf(err), time.Now()) }, nil
 	case err != nil:
 		return nil, err
 	case base == "":
-		return func(c task.Change) {
+		return func(tx task.Tx) {
 			fault := apierr.FaultOf(apierr.Fault(apierr.DefaultUnresolved, nil, "%s does not say which is its default branch now; choose a base", row.GetRepository()))
 			fault.HasBranches = len(found.GetBranches()) > 0
-			c.FailAgain(fault, time.Now())
+			tx.FailAgain(fault, time.Now())
 		}, nil
 	case !slices.Contains(found.GetBranches(), base):
 		return nil, apierr.Invalid("%s has no branch %.200q; the nearest names are %s", row.GetRepository(), base, strings.Join(sources.Nearest(clip.Head(base, 200), found.GetBranches()), ", "))
 	}
-	return func(c task.Change) { c.Relaunch(action, base) }, nil
+	return func(tx task.Tx) { tx.Relaunch(action, base) }, nil
 }
 
 // holderOf returns the host that has a source's repository, or its mirror.
@@ -136,5 +136,5 @@ func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, e
 	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env}); err != nil || env == nil {
 		return err
 	}
-	return s.supply(ctx, t, host, env)
+	return s.Jobs.Supply(ctx, t, env)
 }

@@ -19,12 +19,11 @@ import (
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
-	"github.com/recoup/recoup/services/launch/internal/carry"
-	"github.com/recoup/recoup/services/launch/internal/change"
+	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
-	"github.com/recoup/recoup/services/launch/internal/turn"
+	"github.com/recoup/recoup/services/launch/internal/transfer"
 )
 
 // Server implements both.
@@ -33,8 +32,7 @@ type Server struct {
 	pb.UnimplementedTaskWorkspaceServiceServer
 
 	Store            *store.Store
-	Turns            *turn.Turns
-	Changes          *change.Changes
+	Jobs             *jobs.Runner
 	Placer           *placement.Placer
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
@@ -60,7 +58,7 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err != nil {
 		return nil, err
 	}
-	if err := carry.Check(host, t.GetSources()); err != nil {
+	if err := transfer.Check(host, t.GetSources()); err != nil {
 		return nil, err
 	}
 	env := hostclient.WithVariables(req.GetEnvironment(), secrets)
@@ -69,11 +67,11 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetEnvironmentId(), Environment: env}); err != nil && !rpc.Transient(err) {
 		return nil, err
 	}
-	first := func(c task.Change) error { return c.Prompt(req.GetPrompt()) }
+	first := func(tx task.Tx) error { return tx.Prompt(req.GetPrompt()) }
 	if ended := s.endedReview(ctx, t, host, req.GetAutomatic()); ended != nil {
-		first = func(c task.Change) error {
-			c.Hold(req.GetPrompt())
-			c.Block(ended, time.Now())
+		first = func(tx task.Tx) error {
+			tx.KeepPrompt(req.GetPrompt())
+			tx.Block(ended, time.Now())
 			return nil
 		}
 	}
@@ -81,7 +79,7 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if t, err = s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, first); err != nil {
 		return nil, err
 	}
-	return &pb.StartTaskResponse{Task: t}, s.Turns.Start(t)
+	return &pb.StartTaskResponse{Task: t}, s.Jobs.Start(t)
 }
 
 // endedReview is the PR gate. It returns the pull requests that keep a launch from starting, or nil.
@@ -101,8 +99,7 @@ func (s *Server) find(ctx context.Context, prefix string) (context.Context, *pb.
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	host, err := s.Hosts.Dial(t.GetSpec().GetHost())
-	return telemetry.Under(ctx, t.GetTraceparent()), t, host, err
+	return telemetry.Under(ctx, t.GetTraceparent()), t, s.Hosts.Of(t.GetSpec().GetHost()), nil
 }
 
 // PromptTask implements LaunchService.
@@ -115,17 +112,18 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 		return nil, err
 	}
 	ended := s.endedReview(ctx, t, host, req.GetAutomatic())
-	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), records.Request(req.GetRequestId()), func(c task.Change) error {
-		if c.Task.EnvironmentId = t.GetEnvironmentId(); ended != nil {
-			c.Block(ended, time.Now())
+	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), records.Request(req.GetRequestId()), func(tx task.Tx) error {
+		tx.Task.EnvironmentId = t.GetEnvironmentId()
+		if ended != nil {
+			tx.Block(ended, time.Now())
 			return nil
 		}
-		return c.Prompt(req.GetPrompt())
+		return tx.Prompt(req.GetPrompt())
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &pb.PromptTaskResponse{Task: t}, s.Turns.Start(t)
+	return &pb.PromptTaskResponse{Task: t}, s.Jobs.Start(t)
 }
 
 // AnswerTask implements LaunchService.
@@ -154,10 +152,27 @@ func (s *Server) StopTask(ctx context.Context, req *pb.StopTaskRequest) (*pb.Sto
 	if err != nil {
 		return nil, err
 	}
-	if t, err = s.Store.Change(ctx, t.GetId(), records.Request(req.GetRequestId()), task.Change.Stop); err == nil && task.AtRest(t) {
-		_, err = host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
+	stop := task.Tx.Stop
+	if id := req.GetJobId(); id != 0 {
+		stop = func(tx task.Tx) { tx.StopJob(id) }
 	}
-	return &pb.StopTaskResponse{Task: t}, host.Explain(err)
+	t, err = s.Jobs.Stop(ctx, t.GetId(), records.Request(req.GetRequestId()), stop)
+	if err == nil && req.GetJobId() == 0 && task.AtRest(t) {
+		t, err = s.stopIdleAgent(ctx, t, host)
+	}
+	return &pb.StopTaskResponse{Task: t}, err
+}
+
+// stopIdleAgent stops the agent of a task at rest: now, or when its host is back.
+func (s *Server) stopIdleAgent(ctx context.Context, t *pb.Task, host *hostclient.Host) (*pb.Task, error) {
+	err := host.WhileAnswering(ctx, func(ctx context.Context) error {
+		_, err := host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId()})
+		return err
+	})
+	if !hostclient.IsUnreachable(err) {
+		return t, err
+	}
+	return s.Jobs.Stop(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) { tx.OweStop(time.Now()) })
 }
 
 // RepairHostCache implements LaunchService.
@@ -177,27 +192,9 @@ func (s *Server) RepairHostCache(ctx context.Context, req *pb.RepairHostCacheReq
 
 // SupplyEnvironment implements LaunchService.
 func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmentRequest) (*pb.SupplyEnvironmentResponse, error) {
-	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+	ctx, t, _, err := s.find(ctx, req.GetTaskId())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.SupplyEnvironmentResponse{}, s.supply(ctx, t, host, req.GetEnvironment())
-}
-
-// supply fills in variables that the host has lost, and wakes what waits for them.
-func (s *Server) supply(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
-	if t.GetEnvironmentId() == "" {
-		return nil
-	}
-	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetEnvironmentId(), Environment: env, KeepExisting: true}); err != nil {
-		return err
-	}
-	if _, err := s.Store.Change(ctx, t.GetId(), records.Mark{}, func(c task.Change) { c.Task.WaitingForEnvironment = false }); err != nil {
-		return err
-	}
-	if t.GetRunId() == "" || task.AtRest(t) {
-		return nil
-	}
-	_, err := s.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: t.GetRunId(), Environment: env})
-	return err
+	return &pb.SupplyEnvironmentResponse{}, s.Jobs.Supply(ctx, t, req.GetEnvironment())
 }

@@ -11,30 +11,35 @@ import (
 	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/telemetry"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
-	"github.com/recoup/recoup/services/launch/internal/change"
+	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
 // Janitor has two chores, so that a slow removal delays no deadline.
 type Janitor struct {
-	Store   *store.Store
-	Changes *change.Changes
+	Store *store.Store
+	Jobs  *jobs.Runner
 }
 
 // PassDeadlines stops the tasks that are overdue.
 func (j Janitor) PassDeadlines(ctx context.Context) error {
 	return j.each(ctx, store.Overdue(time.Now()), func(t *pb.Task) error {
-		_, err := j.Store.Change(ctx, t.GetId(), records.Mark{}, task.Change.PassDeadline)
+		_, err := j.Jobs.Stop(ctx, t.GetId(), records.Mark{}, task.Tx.PassDeadline)
 		return err
 	})
 }
 
-// RemoveExpired removes the tasks whose retention is over, unless that would lose work.
+// RemoveExpired removes the tasks whose retention is over, unless that would lose work,
+// and the tombstones that nobody needs any more.
 func (j Janitor) RemoveExpired(ctx context.Context) error {
-	return j.each(ctx, store.Expired(time.Now()), func(t *pb.Task) error { return j.remove(ctx, t.GetId()) })
+	return j.each(ctx, store.Expired(time.Now()), func(t *pb.Task) error {
+		if t.GetRemoved() {
+			return j.Jobs.Purge(ctx, t)
+		}
+		return j.remove(ctx, t.GetId())
+	})
 }
 
 func (j Janitor) each(ctx context.Context, due records.Filter, act func(*pb.Task) error) error {
@@ -49,18 +54,23 @@ func (j Janitor) each(ctx context.Context, due records.Filter, act func(*pb.Task
 
 func (j Janitor) remove(ctx context.Context, id string) error {
 	var claimed bool
-	t, err := j.Store.Change(ctx, id, records.Mark{}, func(c task.Change) { claimed = c.ClaimRemoval(time.Now()) })
+	t, err := j.Store.Change(ctx, id, records.Mark{}, func(tx task.Tx) { claimed = tx.ClaimRemoval(time.Now()) })
 	if err != nil || !claimed {
 		return err
 	}
 	limited, cancel := context.WithTimeout(telemetry.Under(ctx, t.GetTraceparent()), time.Minute)
 	defer cancel()
-	_, refusal := j.Changes.Remove(limited, change.Call{Task: t, Report: func([]*commonv1.Activity) error { return nil }}, false)
-	if refusal == nil {
+	_, refusal := j.Jobs.Remove(limited, jobs.Call{
+		Task:   t,
+		Job:    &pb.Job{Origin: pb.JobOrigin_JOB_ORIGIN_RECOUP, Kind: &pb.Job_Remove{Remove: new(pb.RemoveJob)}},
+		Report: func(*pb.Update) error { return nil },
+	})
+	// A removal that takes longer goes on without this chore.
+	if refusal == nil || limited.Err() != nil {
 		return nil
 	}
-	_, err = j.Store.Change(ctx, id, records.Once(fmt.Sprint(t.GetCurrentTurn(), "/retention")), func(c task.Change) {
-		c.Note("The retention is over, but the task stays, and its removal is tried again each hour: " + apierr.Safe(refusal, nil).Message)
+	_, err = j.Store.Change(ctx, id, records.Once(fmt.Sprint(t.GetCurrentTurn(), "/retention")), func(tx task.Tx) {
+		tx.Note("The retention is over, but the task stays, and its removal is tried again each hour: " + apierr.Safe(refusal, nil).Message)
 	})
 	return err
 }

@@ -10,17 +10,17 @@ import (
 
 // move is one change to a task, with what follows from any change.
 type move struct {
-	change   func(task.Change) error
+	change   func(task.Tx) error
 	launched bool
 	failure  *pb.TaskFailure
 }
 
-func (m *move) make(tx *tx) error {
-	t := tx.Record
+func (m *move) make(stored *storedTx) error {
+	t := stored.Record
 	before, stamp := t.GetState(), t.GetActiveError().GetStamp()
-	c := task.Change{Task: t, Append: tx.Append}
-	err := m.change(c)
-	c.Retain(time.Now())
+	tx := task.Tx{Task: t, Append: stored.Append}
+	err := m.change(tx)
+	tx.Retain(time.Now())
 	m.launched = before == task.Launching && t.GetState() == task.Running
 	if t.GetActiveError().GetStamp() != stamp {
 		m.failure = t.GetActiveError()

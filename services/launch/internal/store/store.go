@@ -29,6 +29,11 @@ var Migrations, _ = fs.Sub(files, "migrations")
 // Active filters the tasks that have a turn under way.
 var Active = records.Where("is_active = $1", true)
 
+// WithJobs filters the tasks and the tombstones that have a job of any kind.
+var WithJobs = records.Where("has_jobs = $1", true)
+
+var notRemoved = records.Where("is_removed = $1", false)
+
 // Overdue filters the tasks whose deadline has passed, and has yet to act.
 func Overdue(now time.Time) records.Filter { return due("deadline", now) }
 
@@ -41,7 +46,8 @@ func due(column string, now time.Time) records.Filter {
 }
 
 // Matching filters the tasks that have all the labels, and any of the states if some are given.
-func Matching(labels map[string]string, states []pb.TaskState) (f records.Filter) {
+func Matching(labels map[string]string, states []pb.TaskState) records.Filter {
+	f := notRemoved
 	for _, tag := range tags(labels) {
 		f = f.And(records.Tagged(tag))
 	}
@@ -67,7 +73,7 @@ func micros(at *timestamppb.Timestamp) sql.NullInt64 {
 	return sql.NullInt64{Int64: at.AsTime().UnixMicro(), Valid: at != nil}
 }
 
-type tx = records.Tx[*pb.Task, *pb.TaskEvent]
+type storedTx = records.Tx[*pb.Task, *pb.TaskEvent]
 
 // Store is the launch service's database.
 type Store struct {
@@ -84,6 +90,8 @@ func New(db *database.DB) *Store {
 			return []records.Column{
 				{Name: "state", Value: enum.Name(t.GetState())},
 				{Name: "is_active", Value: !task.AtRest(t)},
+				{Name: "has_jobs", Value: len(t.GetJobs()) > 0},
+				{Name: "is_removed", Value: t.GetRemoved()},
 				{Name: "host", Value: t.GetSpec().GetHost()},
 				{Name: "deadline", Value: micros(task.Deadline(t))},
 				{Name: "remove_at", Value: micros(t.GetRemoveAt())},
@@ -95,9 +103,14 @@ func New(db *database.DB) *Store {
 	})}
 }
 
+// Find returns the one task whose id begins with a prefix that a person gave. It passes over tombstones.
+func (s *Store) Find(ctx context.Context, prefix string) (*pb.Task, error) {
+	return s.FindAmong(ctx, notRemoved, prefix)
+}
+
 // Add stores a new task as first leaves it. If the request has been seen,
 // it returns that request's task instead.
-func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first func(task.Change) error) (*pb.Task, error) {
+func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first func(task.Tx) error) (*pb.Task, error) {
 	m := &move{change: first}
 	err := m.count(s.Create(ctx, t.GetId(), requestID, t, m.make))
 	if !errors.Is(err, records.ErrExists) {
@@ -111,17 +124,26 @@ func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first fun
 }
 
 // Try moves a task, once for each mark, unless change refuses.
-func (s *Store) Try(ctx context.Context, id string, mark records.Mark, change func(task.Change) error) (*pb.Task, error) {
+func (s *Store) Try(ctx context.Context, id string, mark records.Mark, change func(task.Tx) error) (*pb.Task, error) {
 	m := &move{change: change}
 	t, err := s.Update(ctx, id, mark, m.make)
 	return t, m.count(err)
 }
 
 // Change is Try for a move that cannot be refused.
-func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(task.Change)) (*pb.Task, error) {
-	return s.Try(ctx, id, mark, func(c task.Change) error {
-		change(c)
+func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(task.Tx)) (*pb.Task, error) {
+	return s.Try(ctx, id, mark, func(tx task.Tx) error {
+		change(tx)
 		return nil
+	})
+}
+
+// ChangeJob is Change on behalf of one of the task's jobs. For a job that has ended it changes nothing.
+func (s *Store) ChangeJob(ctx context.Context, id string, jobID int64, mark records.Mark, change func(task.JobTx)) (*pb.Task, error) {
+	return s.Change(ctx, id, mark, func(tx task.Tx) {
+		if job := task.FindJob(tx.Task, jobID); job != nil {
+			change(task.JobTx{Tx: tx, Job: job})
+		}
 	})
 }
 

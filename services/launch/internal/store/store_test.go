@@ -84,12 +84,12 @@ func marksAndWatches(t *testing.T, s *Store) {
 			for position := range int64(batches) {
 				activity := &commonv1.Activity{Kind: &commonv1.Activity_Output{Output: []byte{byte(position), 0xff}}}
 				_, err := s.Change(context.WithoutCancel(t.Context()), "aa02", records.Mark{Name: "op", Position: position + 1},
-					func(c task.Change) { c.Observe(slices.Repeat([]*commonv1.Activity{activity}, each)) })
+					func(tx task.Tx) { tx.Observe(slices.Repeat([]*commonv1.Activity{activity}, each)) })
 				if err != nil {
 					t.Error(err)
 				}
 			}
-			if _, err := s.Change(t.Context(), "aa02", records.Once("end"), func(c task.Change) { c.Finish(1, task.Ending{State: task.Completed}, time.Now()) }); err != nil {
+			if _, err := s.Change(t.Context(), "aa02", records.Once("end"), func(tx task.Tx) { tx.Finish(1, task.Ending{State: task.Completed}, time.Now()) }); err != nil {
 				t.Error(err)
 			}
 		})
@@ -111,8 +111,8 @@ func marksAndWatches(t *testing.T, s *Store) {
 	}
 }
 
-func prompt(text string) func(task.Change) error {
-	return func(c task.Change) error { return c.Prompt(text) }
+func prompt(text string) func(task.Tx) error {
+	return func(tx task.Tx) error { return tx.Prompt(text) }
 }
 
 func TestFilters(t *testing.T) {
@@ -125,7 +125,7 @@ func TestFilters(t *testing.T) {
 		} {
 			testenv.Must(s.Add(t.Context(), "", &pb.Task{Id: id, Spec: spec}, prompt("go")))(t)
 		}
-		testenv.Must(s.Change(t.Context(), "b", records.Mark{}, func(c task.Change) { c.Finish(1, task.Ending{State: task.Completed}, now) }))(t)
+		testenv.Must(s.Change(t.Context(), "b", records.Mark{}, func(tx task.Tx) { tx.Finish(1, task.Ending{State: task.Completed}, now) }))(t)
 		team := map[string]string{"team": "x"}
 		for i, c := range []struct {
 			filter records.Filter
@@ -154,10 +154,10 @@ func TestTheFeedHasNoGapAndNoRepeat(t *testing.T) {
 		var writers sync.WaitGroup
 		defer writers.Wait()
 		for n := range tasks {
-			id := testenv.Must(s.Add(t.Context(), "", &pb.Task{Id: fmt.Sprint(n)}, func(task.Change) error { return nil }))(t).GetId()
+			id := testenv.Must(s.Add(t.Context(), "", &pb.Task{Id: fmt.Sprint(n)}, func(task.Tx) error { return nil }))(t).GetId()
 			writers.Go(func() {
 				for range notes {
-					if _, err := s.Change(t.Context(), id, records.Mark{}, func(c task.Change) { c.Note("hello") }); err != nil {
+					if _, err := s.Change(t.Context(), id, records.Mark{}, func(tx task.Tx) { tx.Note("hello") }); err != nil {
 						t.Error(err)
 					}
 				}

@@ -43,7 +43,7 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.Answer:            goingOn && len(t.GetQuestions()) > 0,
 		attention.Recover:           atRest && len(t.GetActiveError().GetRecoveryActions()) > 0,
 		attention.Prompt:            len(t.GetPendingTurns())+len(t.GetHeldTurns()) < maxPendingTurns,
-		attention.Stop:              goingOn,
+		attention.Stop:              goingOn || atRest && IsBusy(t),
 		attention.DropHeldPrompts:   atRest && len(t.GetHeldTurns()) > 0,
 		attention.Diff:              t.GetWorkspacePath() != "",
 		attention.Commit:            atRest && hasWorktree,

@@ -86,28 +86,28 @@ func actions(t *pb.Task, fault *commonv1.Fault, reviewIsOver bool) []pb.Recovery
 }
 
 // fail stores a failure as the newest, and publishes it.
-func (c Change) fail(fault *commonv1.Fault, stamp string, reviewIsOver bool, now time.Time) {
-	t := c.Task
+func (tx Tx) fail(fault *commonv1.Fault, stamp string, reviewIsOver bool, now time.Time) {
+	t := tx.Task
 	t.ActiveError = &pb.TaskFailure{
 		Category: fault.GetCategory(), Message: fault.GetMessage(), Details: fault.GetDetails(), Runtime: fault.GetRuntime(),
 		OccurredAt: timestamppb.New(now), Stamp: stamp, Stage: t.GetStage(), RecoveryActions: actions(t, fault, reviewIsOver),
 		TaskRepositoryId: Row(t, fault.GetSourceId()).GetId(), SessionId: t.GetSession().GetId(), ResetsAt: fault.GetResetsAt(),
 	}
-	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Failure{Failure: t.GetActiveError()}})
+	tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Failure{Failure: t.GetActiveError()}})
 }
 
 // Block records that an automatic launch did not start. The task stays as it is,
 // and the same pull requests in the same states change nothing a second time.
-func (c Change) Block(prs []*materializerv1.PullRequest, now time.Time) {
+func (tx Tx) Block(prs []*materializerv1.PullRequest, now time.Time) {
 	var facts []string
 	for _, pr := range prs {
 		facts = append(facts, pr.GetUrl()+" is "+enum.Name(pr.GetState()))
 	}
 	slices.Sort(facts)
 	said := strings.Join(slices.Compact(facts), ", and ")
-	if stamp := fmt.Sprintf("%.8x", sha256.Sum256([]byte(said))); stamp != c.Task.GetActiveError().GetStamp() {
+	if stamp := fmt.Sprintf("%.8x", sha256.Sum256([]byte(said))); stamp != tx.Task.GetActiveError().GetStamp() {
 		fault := apierr.FaultOf(apierr.Fault(apierr.PRAlreadyClosed, nil, "the automatic launch did not start, because %s", said))
-		c.fail(fault, stamp, ReviewIsOver(c.Task, prs), now)
+		tx.fail(fault, stamp, ReviewIsOver(tx.Task, prs), now)
 	}
 }
 
@@ -135,34 +135,34 @@ func CheckAction(t *pb.Task, req *pb.RecoverTaskRequest) error {
 	case (req.GetAction() == PickBaseBranch || req.GetAction() == RetryDefault) && Row(t, failure.GetTaskRepositoryId()) == nil:
 		return apierr.New(apierr.NotFound, "the source that failed is no longer the task's; retry")
 	}
-	return nil
+	return checkNotRemoved(t)
 }
 
-func (c Change) act(action pb.RecoveryAction, base string) int64 {
-	failure := c.Task.GetActiveError()
-	return c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Action{Action: &pb.ActionTaken{Action: action, Stamp: failure.GetStamp(), Stage: failure.GetStage(), Base: base}}})
+func (tx Tx) act(action pb.RecoveryAction, base string) int64 {
+	failure := tx.Task.GetActiveError()
+	return tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Action{Action: &pb.ActionTaken{Action: action, Stamp: failure.GetStamp(), Stage: failure.GetStage(), Base: base}}})
 }
 
 // Relaunch begins a turn that goes on from the failure, which stays until the
 // launch gets past it. A base is written to the one row that was to blame.
-func (c Change) Relaunch(action pb.RecoveryAction, base string) {
+func (tx Tx) Relaunch(action pb.RecoveryAction, base string) {
 	if base != "" {
-		Row(c.Task, c.Task.GetActiveError().GetTaskRepositoryId()).Base = base
+		Row(tx.Task, tx.Task.GetActiveError().GetTaskRepositoryId()).Base = base
 	}
-	c.resumeWith(c.act(action, base))
+	tx.resumeWith(newTurn(tx.act(action, base), pb.JobOrigin_JOB_ORIGIN_RETRY))
 }
 
 // FailAgain replaces the failure with what an action met before it could relaunch.
-func (c Change) FailAgain(fault *commonv1.Fault, now time.Time) {
-	old := c.Task.GetActiveError()
+func (tx Tx) FailAgain(fault *commonv1.Fault, now time.Time) {
+	old := tx.Task.GetActiveError()
 	fault.SourceId = old.GetTaskRepositoryId()
-	c.fail(fault, ids.New(), slices.Contains(old.GetRecoveryActions(), MarkReviewDone), now)
+	tx.fail(fault, ids.New(), slices.Contains(old.GetRecoveryActions(), MarkReviewDone), now)
 }
 
 // MarkReviewDone completes the task without launching.
-func (c Change) MarkReviewDone() {
-	c.act(MarkReviewDone, "")
-	c.Task.Step, c.Task.ActiveError, c.Task.UnsentTurns = c.Task.GetSpec().GetTerminalStep(), nil, nil
-	c.Task.HeldTurns = nil
-	c.Enter(Completed)
+func (tx Tx) MarkReviewDone() {
+	tx.act(MarkReviewDone, "")
+	tx.Task.Step, tx.Task.ActiveError, tx.Task.HeldTurns = tx.Task.GetSpec().GetTerminalStep(), nil, nil
+	tx.forgetUnsent()
+	tx.Enter(Completed)
 }

@@ -14,9 +14,9 @@ import (
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
-// CheckWhole returns what keeps a turn that left its repositories in these states from
+// checkWhole returns what keeps a turn that left its repositories in these states from
 // being green, whatever its gate would say.
-func CheckWhole(states []*materializerv1.SourceState) error {
+func checkWhole(states []*materializerv1.SourceState) error {
 	for _, state := range states {
 		if fault := proto.CloneOf(cmp.Or(state.GetProblem(), state.GetUnfinished())); fault != nil {
 			fault.SourceId = state.GetSourceId()
@@ -26,20 +26,20 @@ func CheckWhole(states []*materializerv1.SourceState) error {
 	return nil
 }
 
-// FollowBranches records what a turn has made of each branch, and says so where that is news.
-func (c Change) FollowBranches(states []*materializerv1.SourceState) {
+// followBranches records what a turn has made of each branch, and says so where that is news.
+func (tx Tx) followBranches(states []*materializerv1.SourceState) {
 	for _, state := range states {
-		row := Row(c.Task, state.GetSourceId())
+		row := Row(tx.Task, state.GetSourceId())
 		if row == nil {
 			continue
 		}
 		was, now := row.GetCheckout().GetBranch(), state.GetCheckout().GetBranch()
 		row.Checkout = state.GetCheckout()
 		if was != now {
-			c.Note(fmt.Sprintf("The task's branch %s is now called %s.", was, now))
+			tx.Note(fmt.Sprintf("The task's branch %s is now called %s.", was, now))
 		}
 		if current := state.GetCurrentBranch(); current != now && !sources.IsLink(row) {
-			c.Note(fmt.Sprintf("Warning: the agent has left %s on %s, and not on the task's branch %s.", sources.Name(row), cmp.Or(current, "a detached HEAD"), now))
+			tx.Note(fmt.Sprintf("Warning: the agent has left %s on %s, and not on the task's branch %s.", sources.Name(row), cmp.Or(current, "a detached HEAD"), now))
 		}
 	}
 }

@@ -9,8 +9,12 @@ import (
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
-// removalRetry is how long a task stays after a try at removing it has begun.
-const removalRetry = time.Hour
+const (
+	// removalRetry is how long a task stays after a try at removing it has begun.
+	removalRetry = time.Hour
+	// tombstoneLife lets whoever asked for a removal read how it ended.
+	tombstoneLife = time.Minute
+)
 
 func checkSchedule(spec *pb.TaskSpec) error {
 	if deadline := spec.GetDeadline(); deadline != nil && !deadline.IsValid() {
@@ -31,33 +35,37 @@ func Deadline(t *pb.Task) *timestamppb.Timestamp {
 }
 
 // PassDeadline stops the work that the deadline finds under way.
-func (c Change) PassDeadline() {
-	switch t := c.Task; {
+func (tx Tx) PassDeadline() {
+	switch t := tx.Task; {
 	case Deadline(t) == nil:
 	case AtRest(t) || t.GetStopping():
 		t.DeadlineState = pb.DeadlineState_DEADLINE_STATE_PASSED
 	default:
 		t.DeadlineState = pb.DeadlineState_DEADLINE_STATE_STOPPING
-		c.Stop()
+		tx.Stop()
 	}
 }
 
 // byDeadline turns a stop that the deadline asked for into the failure that it is.
-func (c Change) byDeadline(end Ending) Ending {
-	if c.Task.GetDeadlineState() != pb.DeadlineState_DEADLINE_STATE_STOPPING {
+func (tx Tx) byDeadline(end Ending) Ending {
+	if tx.Task.GetDeadlineState() != pb.DeadlineState_DEADLINE_STATE_STOPPING {
 		return end
 	}
-	if c.Task.DeadlineState = pb.DeadlineState_DEADLINE_STATE_PASSED; end.State != Cancelled {
+	if tx.Task.DeadlineState = pb.DeadlineState_DEADLINE_STATE_PASSED; end.State != Cancelled {
 		return end
 	}
 	return Ending{State: Failed, Fault: apierr.FaultOf(apierr.Fault(apierr.DeadlineExceeded, nil,
-		"the deadline passed at %s, so the task was stopped; its work is kept, and a retry has no deadline", c.Task.GetSpec().GetDeadline().AsTime().Format(time.RFC3339)))}
+		"the deadline passed at %s, so the task was stopped; its work is kept, and a retry has no deadline", tx.Task.GetSpec().GetDeadline().AsTime().Format(time.RFC3339)))}
 }
 
 // Retain starts the retention of a task that has come to rest, and ends that of one
-// that is at work or has prompts held.
-func (c Change) Retain(now time.Time) {
-	switch t := c.Task; {
+// that is at work or has prompts held. A tombstone is kept for as long as it has jobs.
+func (tx Tx) Retain(now time.Time) {
+	switch t := tx.Task; {
+	case t.GetRemoved() && len(t.GetJobs()) > 0:
+		t.RemoveAt = nil
+	case t.GetRemoved():
+		t.RemoveAt = timestamppb.New(now.Add(tombstoneLife))
 	case !AtRest(t) || len(t.GetHeldTurns()) > 0:
 		t.RemoveAt = nil
 	case t.GetRemoveAt() == nil && t.GetSpec().GetRetention() != nil:
@@ -67,10 +75,10 @@ func (c Change) Retain(now time.Time) {
 
 // ClaimRemoval reports whether the task's retention is over, and if so puts the
 // next try off, so that one replica makes this one.
-func (c Change) ClaimRemoval(now time.Time) bool {
-	due := c.Task.GetRemoveAt() != nil && !now.Before(c.Task.GetRemoveAt().AsTime())
+func (tx Tx) ClaimRemoval(now time.Time) bool {
+	due := tx.Task.GetRemoveAt() != nil && !now.Before(tx.Task.GetRemoveAt().AsTime())
 	if due {
-		c.Task.RemoveAt = timestamppb.New(now.Add(removalRetry))
+		tx.Task.RemoveAt = timestamppb.New(now.Add(removalRetry))
 	}
 	return due
 }

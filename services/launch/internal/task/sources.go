@@ -66,30 +66,29 @@ func home(t *pb.Task) string {
 	return t.GetRootPath()
 }
 
-// Materialize records where the task's files are, and any base that has healed.
-func (c Change) Materialize(w *materializerv1.Workspace) {
-	c.UpdateSources(w.GetSources())
-	c.Task.RootPath, c.Task.GitConfig = w.GetRoot(), w.GetGitConfig()
-	if c.Task.GetWorkspacePath() == "" {
-		c.Task.WorkspacePath, c.Task.GatePath = home(c.Task), home(c.Task)
-	}
-}
-
 // UpdateSources replaces rows one by one, since another may have been attached meanwhile.
-func (c Change) UpdateSources(updated []*materializerv1.Source) {
+func (tx Tx) UpdateSources(updated []*materializerv1.Source) {
 	for _, source := range updated {
-		if i := slices.IndexFunc(c.Task.GetSources(), func(row *materializerv1.Source) bool { return row.GetId() == source.GetId() }); i >= 0 {
-			c.Task.Sources[i] = source
+		if i := slices.IndexFunc(tx.Task.GetSources(), func(row *materializerv1.Source) bool { return row.GetId() == source.GetId() }); i >= 0 {
+			tx.Task.Sources[i] = source
 		}
 	}
 }
 
 // Attach adds sources that are on disk. With stay, the agent keeps its directory.
-func (c Change) Attach(added []*materializerv1.Source, stay bool) {
-	if c.Task.Sources = append(c.Task.Sources, added...); !stay {
-		c.Task.WorkspacePath = home(c.Task)
+func (tx Tx) Attach(added []*materializerv1.Source, stay bool) {
+	tx.Task.Sources = append(tx.Task.Sources, added...)
+	if !stay {
+		tx.Task.WorkspacePath = home(tx.Task)
 	}
-	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Attached: added, WorkspacePath: c.Task.GetWorkspacePath()}}})
+	tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Attached: added, WorkspacePath: tx.Task.GetWorkspacePath()}}})
+}
+
+// WithSources returns a copy of the task as Attach would leave it.
+func WithSources(t *pb.Task, added []*materializerv1.Source, stay bool) *pb.Task {
+	attached := proto.CloneOf(t)
+	Tx{Task: attached, Append: func(*pb.TaskEvent) int64 { return 0 }}.Attach(added, stay)
+	return attached
 }
 
 // FindSource returns the source that a person means, if the task can do without it.
@@ -109,8 +108,8 @@ func FindSource(t *pb.Task, name string) (*materializerv1.Source, error) {
 }
 
 // Detach drops a source.
-func (c Change) Detach(gone *materializerv1.Source) {
-	t := c.Task
+func (tx Tx) Detach(gone *materializerv1.Source) {
+	t := tx.Task
 	t.Sources = slices.DeleteFunc(t.GetSources(), func(s *materializerv1.Source) bool { return s.GetId() == gone.GetId() })
 	if t.GetWorkspacePath() != "" && (len(t.GetSources()) == 1 || t.GetWorkspacePath() == sources.WorkDir(gone)) {
 		t.WorkspacePath = home(t)
@@ -121,7 +120,7 @@ func (c Change) Detach(gone *materializerv1.Source) {
 	if failure := t.GetActiveError(); failure.GetTaskRepositoryId() == gone.GetId() {
 		failure.TaskRepositoryId, failure.RecoveryActions = "", []pb.RecoveryAction{Retry}
 	}
-	c.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Detached: []*materializerv1.Source{gone}, WorkspacePath: t.GetWorkspacePath()}}})
+	tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Sources{Sources: &pb.SourcesChanged{Detached: []*materializerv1.Source{gone}, WorkspacePath: t.GetWorkspacePath()}}})
 }
 
 // Adoption tells the executor what the task's workspace is.

@@ -59,7 +59,7 @@ func (s *Server) StartRun(ctx context.Context, req *pb.StartRunRequest) (*pb.Sta
 	return &pb.StartRunResponse{Run: r, Existing: existing}, s.Saga.Start(r)
 }
 
-func (s *Server) change(ctx context.Context, prefix, requestID string, change func(*run.Change)) (*pb.Run, error) {
+func (s *Server) change(ctx context.Context, prefix, requestID string, change func(*run.Tx)) (*pb.Run, error) {
 	r, err := s.Store.Find(ctx, prefix)
 	if err != nil {
 		return nil, err
@@ -85,21 +85,21 @@ func (s *Server) ConfirmRun(ctx context.Context, req *pb.ConfirmRunRequest) (*pb
 			drift.Differences = []string{"whether the workspace has changed could not be told: " + apierr.From(host.Explain(err)).Message}
 		}
 	}
-	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(c *run.Change) {
-		c.Confirm(req.GetProposalId(), drift)
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(tx *run.Tx) {
+		tx.Confirm(req.GetProposalId(), drift)
 	})
 	return &pb.ConfirmRunResponse{Run: r, Differences: drift.Differences}, err
 }
 
 // RejectRun implements RecoveryService.
 func (s *Server) RejectRun(ctx context.Context, req *pb.RejectRunRequest) (*pb.RejectRunResponse, error) {
-	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Reject(req.GetProposalId(), req.GetReason()) })
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(tx *run.Tx) { tx.Reject(req.GetProposalId(), req.GetReason()) })
 	return &pb.RejectRunResponse{Run: r}, err
 }
 
 // CancelRun implements RecoveryService.
 func (s *Server) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
-	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(c *run.Change) { c.Cancel("a caller cancelled the run") })
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(tx *run.Tx) { tx.Cancel("you cancelled the run") })
 	return &pb.CancelRunResponse{Run: r}, err
 }
 
@@ -109,8 +109,7 @@ func (s *Server) findWithHost(ctx context.Context, prefix string) (context.Conte
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	host, err := s.Hosts.Dial(r.GetTarget().GetHost())
-	return telemetry.Under(ctx, r.GetTraceparent()), r, host, err
+	return telemetry.Under(ctx, r.GetTraceparent()), r, s.Hosts.Of(r.GetTarget().GetHost()), nil
 }
 
 // BreakFreeze implements RecoveryService.
@@ -169,7 +168,7 @@ func (s *Server) UndoRun(ctx context.Context, req *pb.UndoRunRequest) (*pb.UndoR
 	if reverted.GetUnknown() {
 		return nil, apierr.New(apierr.NotFound, "the host keeps a fix for 14 days, and this one is gone; take it back with git")
 	}
-	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(c *run.Change) { c.Undo(drift) })
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(tx *run.Tx) { tx.Undo(drift) })
 	return &pb.UndoRunResponse{Run: r, Differences: drift.Differences}, err
 }
 
@@ -184,6 +183,6 @@ func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmen
 	}); err != nil {
 		return nil, err
 	}
-	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(c *run.Change) { c.Run.WaitingForEnvironment = false })
+	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(tx *run.Tx) { tx.Run.WaitingForEnvironment = false })
 	return &pb.SupplyEnvironmentResponse{}, err
 }

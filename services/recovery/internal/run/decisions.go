@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/fixpolicy"
@@ -35,88 +37,112 @@ func NeedsRecheck(r *pb.Run) bool {
 
 // Confirm approves the proposal that a person has seen. On another branch it is
 // refused, and the run goes on waiting.
-func (c *Change) Confirm(proposalID string, drift Drift) {
-	if slices.ContainsFunc(c.Run.GetAttempts(), func(a *pb.Attempt) bool { return a.GetConfirmed() && a.GetProposal().GetId() == proposalID }) {
+func (tx *Tx) Confirm(proposalID string, drift Drift) {
+	if slices.ContainsFunc(tx.Run.GetAttempts(), func(a *pb.Attempt) bool { return a.GetConfirmed() && a.GetProposal().GetId() == proposalID }) {
 		return
 	}
-	if !c.waitsOn(proposalID) {
+	if !tx.waitsOn(proposalID) {
 		return
 	}
 	if drift.Switched {
-		c.refuse(apierr.Conflict, "applied nothing, and still waits%s; switch back and confirm again, or cancel the run", drift.aside())
+		tx.refuse(apierr.Conflict, "applied nothing, and still waits%s; switch back and confirm again, or cancel the run", drift.aside())
 		return
 	}
-	Current(c.Run).Confirmed, c.Run.ConfirmBy = true, nil
-	c.record(pb.Transition_TRANSITION_CONFIRMED, "confirmed by a person%s", drift.aside())
+	Current(tx.Run).Confirmed, tx.Run.ConfirmBy = true, nil
+	tx.record(pb.Transition_TRANSITION_CONFIRMED, "confirmed by a person%s", drift.aside())
 }
 
 // Reject turns down the proposal that a person has seen.
-func (c *Change) Reject(proposalID, reason string) {
-	if !c.waitsOn(proposalID) {
+func (tx *Tx) Reject(proposalID, reason string) {
+	if !tx.waitsOn(proposalID) {
 		return
 	}
-	c.Run.ConfirmBy = nil
+	tx.Run.ConfirmBy = nil
 	why := "a person rejected the fix"
 	if reason != "" {
 		why += ": " + reason
 	}
-	c.record(pb.Transition_TRANSITION_REJECTED, "%s", why)
-	c.Setback(why)
+	tx.record(pb.Transition_TRANSITION_REJECTED, "%s", why)
+	tx.Setback(why)
 }
 
-func (c *Change) waitsOn(proposalID string) bool {
+func (tx *Tx) waitsOn(proposalID string) bool {
 	switch {
 	case proposalID == "":
-		c.Err = apierr.Invalid("give the proposal_id of the fix that you have seen")
-	case c.Run.GetState() != Awaiting:
-		c.refuse(apierr.WrongState, "is %s, and no fix waits for a person", enum.Name(c.Run.GetState()))
-	case c.Run.GetEnding() != nil:
-		c.refuse(apierr.WrongState, "is ending: %s", c.Run.GetEnding().GetReason())
-	case Current(c.Run).GetProposal().GetId() != proposalID:
-		c.refuse(apierr.Stale, "waits on the proposal %s, not on %q; look at it first", Current(c.Run).GetProposal().GetId(), proposalID)
+		tx.Err = apierr.Invalid("give the proposal_id of the fix that you have seen")
+	case tx.Run.GetState() != Awaiting:
+		tx.refuse(apierr.WrongState, "is %s, and no fix waits for a person", enum.Name(tx.Run.GetState()))
+	case tx.Run.GetEnding() != nil:
+		tx.refuse(apierr.WrongState, "is ending: %s", tx.Run.GetEnding().GetReason())
+	case Current(tx.Run).GetProposal().GetId() != proposalID:
+		tx.refuse(apierr.Stale, "waits on the proposal %s, not on %q; look at it first", Current(tx.Run).GetProposal().GetId(), proposalID)
 	}
-	return c.Err == nil
+	return tx.Err == nil
 }
 
-// Cancel asks the run to end. The saga's steps watch for it and then compensate
-// as usual, which DBOS's own cancellation would not let them do.
-func (c *Change) Cancel(why string) {
+// Cancel asks the run to end. The step under way is interrupted, and the rollback and
+// the thaw follow as usual, which DBOS's own cancellation would not let them do.
+func (tx *Tx) Cancel(why string) {
 	switch {
-	case c.Run.GetCancelRequested():
-	case !IsOpen(c.Run):
-		c.refuse(apierr.WrongState, "has ended as %s", enum.Name(c.Run.GetState()))
-	case c.Run.GetEnding() != nil: // It is on its way out already.
-	case c.Run.GetState() == Applying:
-		c.refuse(apierr.WrongState, "is applying its patch, which is never cut short; try again in a moment")
+	case tx.Run.GetCancelRequested():
+	case !IsOpen(tx.Run):
+		tx.refuse(apierr.WrongState, "has ended as %s", enum.Name(tx.Run.GetState()))
+	case tx.Run.GetEnding() != nil: // It is on its way out already.
+	case tx.Run.GetState() == Applying:
+		tx.refuse(apierr.WrongState, "is applying its patch, which is never cut short; try again in a moment")
 	default:
-		c.Run.CancelRequested = true
-		c.record(pb.Transition_TRANSITION_CANCEL_REQUESTED, "%s", why)
-		c.Decide(pb.Outcome_OUTCOME_CANCELLED, "%s", why)
+		tx.Run.CancelRequested = true
+		tx.record(pb.Transition_TRANSITION_CANCEL_REQUESTED, "%s", why)
+		tx.Decide(pb.Outcome_OUTCOME_CANCELLED, "%s", why)
 	}
 }
 
-// Expire cancels a run that has waited for a person past its time.
-func (c *Change) Expire(now time.Time) {
-	if by := c.Run.GetConfirmBy(); by != nil && !now.Before(by.AsTime()) {
-		c.Cancel("nobody confirmed the fix in " + c.Run.GetPolicy().GetConfirmTimeout().AsDuration().String())
+// awaitEnvironment has the run wait for the variables that its host has lost, for as
+// long as it would wait for a person to confirm.
+func (tx *Tx) awaitEnvironment(now time.Time) {
+	if tx.Run.GetEnding() == nil {
+		tx.Run.WaitingForEnvironment = true
+		tx.progress().WakeAt = timestamppb.New(now.Add(tx.Run.GetPolicy().GetConfirmTimeout().AsDuration()))
 	}
+}
+
+// Expire ends a run that has waited for a person past its time.
+func (tx *Tx) Expire(now time.Time) {
+	const noEnvironment = "nobody supplied the environment after the host's restart"
+	switch until := waitsUntil(tx.Run); {
+	case until == nil || now.Before(until.AsTime()):
+	case !tx.Run.GetWaitingForEnvironment():
+		tx.Cancel("nobody confirmed the fix in " + tx.Run.GetPolicy().GetConfirmTimeout().AsDuration().String())
+	case tx.Run.GetState() == Applying: // That is never cancelled.
+		tx.Decide(pb.Outcome_OUTCOME_ESCALATED, noEnvironment)
+	default:
+		tx.Cancel(noEnvironment)
+	}
+}
+
+// waitsUntil returns when the run stops waiting for a person, or nil if it does not wait.
+func waitsUntil(r *pb.Run) *timestamppb.Timestamp {
+	if r.GetWaitingForEnvironment() {
+		return r.GetProgress().GetWakeAt()
+	}
+	return r.GetConfirmBy()
 }
 
 // CheckUndo refuses a run that has left no patch in the workspace.
 func CheckUndo(r *pb.Run) error {
-	c := Change{Run: r}
+	tx := Tx{Run: r}
 	if r.GetState() != Recovered {
-		c.refuse(apierr.WrongState, "is %s; only a recovered run has a fix to undo", enum.Name(r.GetState()))
+		tx.refuse(apierr.WrongState, "is %s; only a recovered run has a fix to undo", enum.Name(r.GetState()))
 	} else if !Fixed(r) || r.GetPolicy().GetProposeOnly() {
-		c.refuse(apierr.WrongState, "changed nothing, so there is nothing to undo")
+		tx.refuse(apierr.WrongState, "changed nothing, so there is nothing to undo")
 	}
-	return c.Err
+	return tx.Err
 }
 
 // Undo records that the fix was taken back after the run had ended.
-func (c *Change) Undo(drift Drift) {
-	if !c.Run.GetUndone() {
-		c.Run.Undone = true
-		c.record(pb.Transition_TRANSITION_UNDONE, "took the fix back%s", drift.aside())
+func (tx *Tx) Undo(drift Drift) {
+	if !tx.Run.GetUndone() {
+		tx.Run.Undone = true
+		tx.record(pb.Transition_TRANSITION_UNDONE, "took the fix back%s", drift.aside())
 	}
 }

@@ -55,10 +55,11 @@ var moves = map[pb.Transition]move{
 	pb.Transition_TRANSITION_THAWED:                 {phase: pb.Phase_PHASE_THAW, from: openStates},
 	pb.Transition_TRANSITION_ENDED:                  {phase: pb.Phase_PHASE_RESUME, from: openStates},
 	pb.Transition_TRANSITION_UNDONE:                 {from: states{Recovered}},
+	pb.Transition_TRANSITION_TIDIED:                 {from: states{Recovered, RetryFailed, Escalated, Cancelled}},
 }
 
-// Next returns the state that a transition leads to, and whether it is allowed.
-func Next(r *pb.Run, t pb.Transition) (pb.RunState, bool) {
+// stateAfter returns the state that a transition leads to, and whether it is allowed.
+func stateAfter(r *pb.Run, t pb.Transition) (pb.RunState, bool) {
 	m := moves[t]
 	switch {
 	case !slices.Contains(m.from, r.GetState()):
@@ -106,6 +107,10 @@ func Fixed(r *pb.Run) bool {
 // NextAction says what a run does or waits for.
 func NextAction(r *pb.Run) string {
 	switch {
+	case !IsOpen(r) && owesRollback(r) && HasWork(r):
+		return "take the fix back and thaw the workspace, once the host answers"
+	case !IsOpen(r) && HasWork(r):
+		return "thaw the workspace, once the host answers"
 	case r.GetState() == Recovered || r.GetState() == Cancelled:
 		return "none"
 	case !IsOpen(r):

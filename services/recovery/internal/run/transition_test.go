@@ -8,7 +8,7 @@ import (
 
 // A new state or transition leaves a zero in this table, and fails the test
 // until someone decides what it means.
-func TestNextInEveryCell(t *testing.T) {
+func TestTransitionsInEveryCell(t *testing.T) {
 	const no = pb.RunState(-1)
 	want := map[pb.Transition][10]pb.RunState{
 		// From: created, proposing, reviewing, awaiting, applying, re-running, and the four endings.
@@ -31,15 +31,16 @@ func TestNextInEveryCell(t *testing.T) {
 		pb.Transition_TRANSITION_THAWED:                 {Created, Proposing, Reviewing, Awaiting, Applying, Rerunning, no, no, no, no},
 		pb.Transition_TRANSITION_ENDED:                  {Escalated, Escalated, Escalated, Escalated, Escalated, Escalated, no, no, no, no},
 		pb.Transition_TRANSITION_UNDONE:                 {no, no, no, no, no, no, Recovered, no, no, no},
+		pb.Transition_TRANSITION_TIDIED:                 {no, no, no, no, no, no, Recovered, RetryFailed, Escalated, Cancelled},
 	}
 	for transition := pb.Transition(1); int(transition) < len(pb.Transition_name); transition++ {
 		for state := pb.RunState(1); int(state) < len(pb.RunState_name); state++ {
-			got, allowed := Next(&pb.Run{State: state}, transition)
+			got, allowed := stateAfter(&pb.Run{State: state}, transition)
 			if !allowed && got == state {
 				got = no
 			}
 			if got != want[transition][state-1] {
-				t.Errorf("Next(%v, %v) = %v, want %v", state, transition, got, want[transition][state-1])
+				t.Errorf("stateAfter(%v, %v) = %v, want %v", state, transition, got, want[transition][state-1])
 			}
 		}
 	}
@@ -56,7 +57,7 @@ func TestEveryOutcomeHasItsState(t *testing.T) {
 		pb.Outcome_OUTCOME_CANCELLED:     Cancelled,
 	}
 	for outcome := pb.Outcome(1); int(outcome) < len(pb.Outcome_name); outcome++ {
-		if got, _ := Next(&pb.Run{State: Created, Ending: &pb.Ending{Outcome: outcome}}, pb.Transition_TRANSITION_ENDED); got != want[outcome] {
+		if got, _ := stateAfter(&pb.Run{State: Created, Ending: &pb.Ending{Outcome: outcome}}, pb.Transition_TRANSITION_ENDED); got != want[outcome] {
 			t.Errorf("%v ends as %v, want %v", outcome, got, want[outcome])
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -38,13 +37,14 @@ func (s *step) tree() string {
 	return cmp.Or(s.run.GetTarget().GetRoot(), s.run.GetTarget().GetDirectory())
 }
 
+func startAttempt(ctx context.Context, s *step) error {
+	return s.change(ctx, (*run.Tx).StartAttempt)
+}
+
 func propose(ctx context.Context, s *step) error {
-	if err := s.changePart(ctx, "start", (*run.Change).StartAttempt); err != nil {
-		return err
-	}
-	report, err := s.employ(ctx, fixer)
+	report, err := s.runWorker(ctx, fixer)
 	if failed, ok := errors.AsType[*workerFailure](err); ok {
-		return s.change(ctx, func(c *run.Change) { c.Setback("the fixer " + failed.how) })
+		return s.change(ctx, func(tx *run.Tx) { tx.Setback("the fixer " + failed.how) })
 	} else if err != nil {
 		return err
 	}
@@ -54,11 +54,11 @@ func propose(ctx context.Context, s *step) error {
 		return err
 	}
 	patch, err := hostclient.Follow(ctx, s.host.Patches.CapturePatch, &executorv1.CapturePatchRequest{
-		Operation: op, ScratchId: s.id(), PatchId: fmt.Sprintf("%s-%d", s.id(), s.attempt),
+		Operation: op, ScratchId: s.id(), PatchId: fmt.Sprintf("%s-%d", s.id(), s.attempt()),
 		Gate: s.run.GetTarget().GetGate(), GateDirectory: s.run.GetTarget().GetDirectory(),
 	}, record)
 	if apierr.Is(err, apierr.TooLarge) {
-		return s.change(ctx, func(c *run.Change) { c.Setback(apierr.From(err).Message) })
+		return s.change(ctx, func(tx *run.Tx) { tx.Setback(apierr.From(err).Message) })
 	} else if err != nil {
 		return err
 	}
@@ -67,17 +67,12 @@ func propose(ctx context.Context, s *step) error {
 	if report.exitCode != 0 {
 		aside = fmt.Sprintf(" (it exited with %d)", report.exitCode)
 	}
-	return s.change(ctx, func(c *run.Change) { c.Propose(patch, aside) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Propose(patch, aside) })
 }
 
 func guard(ctx context.Context, s *step) error {
 	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles())
-	return s.change(ctx, func(c *run.Change) {
-		// With nobody else to ask, confirmation needs no step of its own.
-		if c.Review("the guard", findings); c.Run.GetState() == run.Reviewing && run.NeedsNobody(c.Run) {
-			c.Submit(time.Now())
-		}
-	})
+	return s.change(ctx, func(tx *run.Tx) { tx.Review("the guard", findings) })
 }
 
 // rehearse takes a new copy with the patch in it. In the fixer's own, the gate
@@ -93,17 +88,17 @@ func rehearse(ctx context.Context, s *step) error {
 	}
 	gate, err := s.runGate(ctx, scratch, false)
 	if err != nil && apierr.FaultOf(err).GetCategory() == apierr.ToolMissing {
-		return s.change(ctx, func(c *run.Change) { c.Setback("with the fix, " + apierr.From(err).Message) })
+		return s.change(ctx, func(tx *run.Tx) { tx.Setback("with the fix, " + apierr.From(err).Message) })
 	} else if err != nil {
 		return err
 	}
-	return s.change(ctx, func(c *run.Change) { c.Rehearse(gate) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Rehearse(gate) })
 }
 
 // secondReview comes after the rehearsal, so nothing that a reviewer does to
 // the copy can count.
 func secondReview(ctx context.Context, s *step) error {
-	report, err := s.employ(ctx, reviewer)
+	report, err := s.runWorker(ctx, reviewer)
 	finding := review.ReadAnswer(report.reply)
 	if failed, ok := errors.AsType[*workerFailure](err); ok {
 		finding = review.Undecided("it " + failed.how)
@@ -112,5 +107,5 @@ func secondReview(ctx context.Context, s *step) error {
 	} else if report.exitCode != 0 && finding.GetVerdict() == pb.Verdict_VERDICT_APPROVED {
 		finding = review.Undecided(fmt.Sprintf("it approved, but exited with %d", report.exitCode))
 	}
-	return s.change(ctx, func(c *run.Change) { c.Review("the reviewer", []*pb.Finding{finding}) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Review("the reviewer", []*pb.Finding{finding}) })
 }

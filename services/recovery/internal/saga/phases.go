@@ -1,18 +1,12 @@
 package saga
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/recoup/recoup/internal/control/durable"
 	"github.com/recoup/recoup/internal/control/hostclient"
-	"github.com/recoup/recoup/internal/control/records"
-	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -26,7 +20,7 @@ func classify(ctx context.Context, s *step) (err error) {
 			return err
 		}
 	}
-	return s.change(ctx, func(c *run.Change) { c.Classify(gate) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Classify(gate) })
 }
 
 func freeze(ctx context.Context, s *step) error {
@@ -41,7 +35,7 @@ func freeze(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(c *run.Change) { c.Freeze(resp.GetLease().GetPaths(), resp.GetLease().GetAcquiredAt()) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Freeze(resp.GetLease().GetPaths(), resp.GetLease().GetAcquiredAt()) })
 }
 
 // snapshot also serves a runner_fail as its fresh scan of the workspace.
@@ -55,7 +49,7 @@ func snapshot(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(c *run.Change) { c.Snapshot(taken.GetId(), taken.GetSavedFiles()) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Snapshot(taken.GetId(), taken.GetSavedFiles()) })
 }
 
 func recheck(ctx context.Context, s *step) error {
@@ -63,23 +57,15 @@ func recheck(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(c *run.Change) { c.Recheck(gate) })
+	return s.change(ctx, func(tx *run.Tx) { tx.Recheck(gate) })
 }
 
-// confirm waits on the run's own row, which a decision changes at once. DBOS's
-// messages would be polled for once a second.
-func confirm(ctx context.Context, s *step) error {
-	if err := s.change(ctx, func(c *run.Change) { c.Submit(time.Now()) }); err != nil || s.run.GetConfirmBy() == nil {
-		return err
-	}
-	return durable.Pause(func(ctx context.Context) error {
-		// By the wall clock, which goes on while a laptop sleeps.
-		_, err := s.store.Await(ctx, s.id(), func(r *pb.Run) bool { return !time.Now().Before(r.GetConfirmBy().AsTime()) })
-		if err == nil {
-			_, err = s.store.Change(ctx, s.id(), records.Mark{}, func(c *run.Change) { c.Expire(time.Now()) })
-		}
-		return err
-	})
+func submit(ctx context.Context, s *step) error {
+	return s.change(ctx, func(tx *run.Tx) { tx.Submit(time.Now()) })
+}
+
+func expire(ctx context.Context, s *step) error {
+	return s.change(ctx, func(tx *run.Tx) { tx.Expire(time.Now()) })
 }
 
 func apply(ctx context.Context, s *step) error {
@@ -91,7 +77,7 @@ func apply(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, (*run.Change).Apply)
+	return s.change(ctx, (*run.Tx).Apply)
 }
 
 func rerun(ctx context.Context, s *step) error {
@@ -99,56 +85,12 @@ func rerun(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(c *run.Change) { c.Rerun(gate) })
-}
-
-func rollBack(ctx context.Context, s *step) error {
-	// A cancelled gate must be gone before the files change under it.
-	if s.run.GetEnding() != nil {
-		if err := s.host.EndOperations(ctx, s.id()); err != nil {
-			return err
-		}
-	}
-	resp, err := s.host.Patches.RevertPatch(ctx, &executorv1.RevertPatchRequest{PatchId: run.Current(s.run).GetProposal().GetId(), SkipConflicts: true})
-	var left string
-	switch {
-	case rpc.Transient(err) || ctx.Err() != nil:
-		return err
-	case err != nil:
-		left = fmt.Sprintf("the fix could not be taken back, and may still be in the workspace (the snapshot %s has the files as they were): %s", s.id(), apierr.From(err).Message)
-	case len(resp.GetConflicts()) > 0:
-		left = fmt.Sprintf("the fix was taken back, except where files had changed since it was applied; their originals are in %s: %s",
-			resp.GetOriginals(), bytes.Join(resp.GetConflicts(), []byte(", ")))
-	}
-	return s.change(ctx, func(c *run.Change) { c.RollBack(left) })
-}
-
-func thaw(ctx context.Context, s *step) error {
-	if err := s.host.EndOperations(ctx, s.id()); err != nil {
-		return err
-	}
-	if err := s.closeSession(ctx); err != nil {
-		return err
-	}
-	// A copy that will not go is left to the host's retention; it must not hold the thaw up.
-	if _, err := s.host.Patches.RemoveScratch(ctx, &executorv1.RemoveScratchRequest{ScratchId: s.id()}); rpc.Transient(err) {
-		return err
-	}
-	if _, err := s.host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: s.id()}); err != nil {
-		return err
-	}
-	return s.change(ctx, (*run.Change).Thaw)
+	return s.change(ctx, func(tx *run.Tx) { tx.Rerun(gate) })
 }
 
 // resume hands the outcome to whoever watches the run.
 func resume(ctx context.Context, s *step) error {
-	// A run that ended in its first phase had no thaw, and may have run the gate.
-	if s.run.GetFreezeEventUtc() == nil && s.run.GetBranch() != pb.Branch_BRANCH_ESCALATE_IMMEDIATELY {
-		if err := s.host.EndOperations(ctx, s.id()); err != nil {
-			return err
-		}
-	}
-	return s.change(ctx, (*run.Change).End)
+	return s.change(ctx, (*run.Tx).End)
 }
 
 // runGate runs the gate that failed, in a scratch copy or else in the workspace.

@@ -34,7 +34,7 @@ type workerFailure struct {
 
 func (f *workerFailure) Error() string { return f.how }
 
-// role is one of the two jobs that a worker can have.
+// role is what a worker is there for: to fix, or to review.
 type role struct {
 	worker func(*pb.Policy) *pb.Worker
 	brief  func(r *pb.Run, changes []byte) string
@@ -46,8 +46,8 @@ var (
 	reviewer = role{(*pb.Policy).GetReviewer, brief.ForReviewer, false}
 )
 
-// job is what any kind of worker is given.
-type job struct {
+// assignment is what any kind of worker is given.
+type assignment struct {
 	op      *hostv1.Operation
 	record  func(context.Context, *hostv1.Progress) error
 	scratch *executorv1.Scratch
@@ -63,9 +63,9 @@ var failuresOfOneTry = []commonv1.FailureCategory{
 	apierr.TurnInterrupted, apierr.TurnFailed, apierr.ContextFull, apierr.ReplyCutOff, apierr.ReplyBlocked,
 }
 
-// employ has the fixer or the reviewer work in the attempt's scratch copy. A fixer that its
+// runWorker has the fixer or the reviewer work in the attempt's scratch copy. A fixer that its
 // host cut off begins again in a new copy: in the old one it would make its changes twice.
-func (s *step) employ(ctx context.Context, as role) (report, error) {
+func (s *step) runWorker(ctx context.Context, as role) (report, error) {
 	for start := 1; ; start++ {
 		done, err := s.startWorker(ctx, as, start)
 		switch fault := apierr.FaultOf(err); {
@@ -80,52 +80,52 @@ func (s *step) employ(ctx context.Context, as role) (report, error) {
 }
 
 func (s *step) startWorker(ctx context.Context, as role, start int) (done report, err error) {
-	j := job{edits: as.edits}
-	if j.scratch, err = s.scratch(ctx, start); err != nil {
+	a := assignment{edits: as.edits}
+	if a.scratch, err = s.scratch(ctx, start); err != nil {
 		return done, err
 	}
 	changes, err := s.changesSoFar(ctx)
 	if err != nil {
 		return done, err
 	}
-	j.brief = as.brief(s.run, changes)
-	if j.op, j.record, err = s.operation(ctx, fmt.Sprint("work", start)); err != nil {
+	a.brief = as.brief(s.run, changes)
+	if a.op, a.record, err = s.operation(ctx, fmt.Sprint("work", start)); err != nil {
 		return done, err
 	}
 
 	switch kind := as.worker(s.run.GetPolicy()).GetKind().(type) {
 	case *pb.Worker_Command:
-		return s.runCommand(ctx, j, kind.Command)
+		return s.runCommand(ctx, a, kind.Command)
 	case *pb.Worker_Agent:
-		return s.runAgent(ctx, j, kind.Agent)
+		return s.runAgent(ctx, a, kind.Agent)
 	case *pb.Worker_Llm:
 		if !as.edits {
-			j.scratch = nil
+			a.scratch = nil
 		}
-		return s.askModel(ctx, j, kind.Llm)
+		return s.askModel(ctx, a, kind.Llm)
 	}
 	return done, apierr.Invalid("the run has a kind of fixer or reviewer that this recoup lacks; upgrade it")
 }
 
-func (s *step) runCommand(ctx context.Context, j job, command *commonv1.Command) (report, error) {
+func (s *step) runCommand(ctx context.Context, a assignment, command *commonv1.Command) (report, error) {
 	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand, &executorv1.RunCommandRequest{
-		Operation: j.op, Command: command, Directory: s.run.GetTarget().GetDirectory(), Scratch: j.scratch, Brief: j.brief, AtMostOnce: j.edits,
-	}, j.record)
+		Operation: a.op, Command: command, Directory: s.run.GetTarget().GetDirectory(), Scratch: a.scratch, Brief: a.brief, AtMostOnce: a.edits,
+	}, a.record)
 	if err == nil && !commands.Passed(result) && result.GetStatus() != commonv1.CommandStatus_COMMAND_STATUS_FAILED {
 		err = &workerFailure{commands.Ending(result)}
 	}
 	return report{string(result.GetOutput()), result.GetExitCode()}, err
 }
 
-func (s *step) runAgent(ctx context.Context, j job, w *pb.AgentWorker) (report, error) {
+func (s *step) runAgent(ctx context.Context, a assignment, w *pb.AgentWorker) (report, error) {
 	target := s.run.GetTarget()
 	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{
-		Operation: j.op, Prompt: j.brief, Timeout: durationpb.New(commands.Timeout(w.GetTimeout())),
+		Operation: a.op, Prompt: a.brief, Timeout: durationpb.New(commands.Timeout(w.GetTimeout())),
 		Session: &executorv1.Session{
 			Id: s.id(), Agent: w.GetAgent(), Permissions: w.GetPermissions(),
-			Directory: target.GetDirectory(), Scratch: j.scratch, Gate: target.GetGate(), Unattended: true,
+			Directory: target.GetDirectory(), Scratch: a.scratch, Gate: target.GetGate(), Unattended: true,
 		},
-	}, j.record)
+	}, a.record)
 	if err != nil && !apierr.Is(err, apierr.Faulted) {
 		return report{}, err // The turn may still be going on.
 	}
@@ -133,10 +133,10 @@ func (s *step) runAgent(ctx context.Context, j job, w *pb.AgentWorker) (report, 
 	return report{reply: result.GetReply()}, cmp.Or(s.closeSession(ctx), err)
 }
 
-func (s *step) askModel(ctx context.Context, j job, w *pb.ModelWorker) (report, error) {
+func (s *step) askModel(ctx context.Context, a assignment, w *pb.ModelWorker) (report, error) {
 	reply, err := hostclient.Follow(ctx, s.host.Commands.AskModel, &executorv1.AskModelRequest{
-		Operation: j.op, Model: w.GetModel(), Brief: j.brief, Scratch: j.scratch, Directory: s.run.GetTarget().GetDirectory(), Timeout: w.GetTimeout(),
-	}, j.record)
+		Operation: a.op, Model: w.GetModel(), Brief: a.brief, Scratch: a.scratch, Directory: s.run.GetTarget().GetDirectory(), Timeout: w.GetTimeout(),
+	}, a.record)
 	return report{reply: reply.GetText()}, err
 }
 

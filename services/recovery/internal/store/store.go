@@ -26,7 +26,7 @@ var files embed.FS
 // Migrations is the schema, in SQL that SQLite and PostgreSQL both run.
 var Migrations, _ = fs.Sub(files, "migrations")
 
-type tx = records.Tx[*pb.Run, *pb.RunEvent]
+type storedTx = records.Tx[*pb.Run, *pb.RunEvent]
 
 // Store is the recovery service's database.
 type Store struct {
@@ -43,6 +43,7 @@ func New(db *database.DB) *Store {
 				{Name: "task_id", Value: r.GetTaskId()},
 				{Name: "state", Value: enum.Name(r.GetState())},
 				{Name: "is_open", Value: run.IsOpen(r)},
+				{Name: "has_work", Value: run.HasWork(r)},
 				{Name: "open_key", Value: sql.NullString{String: openKey(r), Valid: run.IsOpen(r)}},
 			}
 		},
@@ -58,7 +59,7 @@ func openKey(r *pb.Run) string { return r.GetTaskId() + "/" + r.GetFailure().Get
 // failure is open, it returns that run instead, and says which was the case.
 func (s *Store) Add(ctx context.Context, requestID string, r *pb.Run) (_ *pb.Run, anothers bool, _ error) {
 	r.NextAction = run.NextAction(r)
-	err := s.Create(ctx, r.GetAttemptId(), requestID, r, func(*tx) error { return nil })
+	err := s.Create(ctx, r.GetAttemptId(), requestID, r, func(*storedTx) error { return nil })
 	if !errors.Is(err, records.ErrExists) {
 		return r, false, err
 	}
@@ -73,17 +74,17 @@ func (s *Store) Add(ctx context.Context, requestID string, r *pb.Run) (_ *pb.Run
 }
 
 // Change moves a run and writes its ledger, once for each mark.
-func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(*run.Change)) (*pb.Run, error) {
+func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(*run.Tx)) (*pb.Run, error) {
 	var ended bool
-	r, err := s.Update(ctx, id, mark, func(tx *tx) error {
-		c, wasOpen := &run.Change{Run: tx.Record}, run.IsOpen(tx.Record)
-		change(c)
-		ended = wasOpen && !run.IsOpen(tx.Record)
-		for _, entry := range c.Entries {
-			tx.Append(&pb.RunEvent{Kind: &pb.RunEvent_Entry{Entry: entry}})
+	r, err := s.Update(ctx, id, mark, func(stored *storedTx) error {
+		tx, wasOpen := &run.Tx{Run: stored.Record}, run.IsOpen(stored.Record)
+		change(tx)
+		ended = wasOpen && !run.IsOpen(stored.Record)
+		for _, entry := range tx.Entries {
+			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Entry{Entry: entry}})
 		}
-		tx.Record.NextAction = run.NextAction(tx.Record)
-		return c.Err
+		stored.Record.NextAction = run.NextAction(stored.Record)
+		return tx.Err
 	})
 	if err == nil && ended {
 		metrics.RunEnded(r.GetEnding().GetOutcome())
@@ -93,14 +94,17 @@ func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change
 
 // AddProgress appends an operation's activity, under the operation's name.
 func (s *Store) AddProgress(ctx context.Context, id, operation string, p *hostv1.Progress) error {
-	_, err := s.Update(ctx, id, records.Mark{Name: operation, Position: p.GetCursor()}, func(tx *tx) error {
+	_, err := s.Update(ctx, id, records.Mark{Name: operation, Position: p.GetCursor()}, func(stored *storedTx) error {
 		for _, a := range p.GetActivities() {
-			tx.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
+			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
 		}
 		return nil
 	})
 	return err
 }
+
+// WithWork filters the runs that are open, or still owe their host a rollback or a thaw.
+var WithWork = records.Where("has_work = $1", true)
 
 // Runs filters the open or the finished runs, of one task or of all.
 func Runs(open bool, taskID string) records.Filter {

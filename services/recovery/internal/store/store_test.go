@@ -29,10 +29,10 @@ func TestOneRunIsOpenForAFailure(t *testing.T) {
 		add("b", "task", "a", true)
 		add("c", "other", "c", false)
 
-		if _, err := s.Change(t.Context(), "a", records.Mark{}, (*run.Change).Apply); !apierr.Is(err, apierr.WrongState) {
+		if _, err := s.Change(t.Context(), "a", records.Mark{}, (*run.Tx).Apply); !apierr.Is(err, apierr.WrongState) {
 			t.Errorf("applying nothing gave %v", err)
 		}
-		testenv.Must(s.Change(t.Context(), "a", records.Mark{}, (*run.Change).End))(t)
+		testenv.Must(s.Change(t.Context(), "a", records.Mark{}, (*run.Tx).End))(t)
 		if ledger := testenv.Must(s.Events(t.Context(), "a", 0, math.MaxInt64))(t); len(ledger) != 1 {
 			t.Errorf("the ledger is %v, want only the move that was allowed", ledger)
 		}

@@ -1,0 +1,135 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/callers"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+// Call is a caller's request for a job that is not a turn, and whose result they wait for.
+type Call struct {
+	// Task is as the caller found it.
+	Task *pb.Task
+	// Job gets its id when it is queued.
+	Job *pb.Job
+	// Environment may be nil.
+	Environment *commonv1.Environment
+	// Report is given the job's id, and then its activity as it happens.
+	Report func(*pb.Update) error
+}
+
+// Run queues a job and follows it to its end, and returns the task as it then is.
+// If the caller goes away, the job goes on.
+func (r *Runner) Run(ctx context.Context, call Call) (*pb.Task, error) {
+	t := call.Task
+	host := r.hosts.Of(t.GetSpec().GetHost())
+	call.Job.EnvironmentId = host.EnvironmentID(t.GetId()+"-job-"+ids.New(), call.Environment)
+	err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: call.Job.GetEnvironmentId(), Environment: call.Environment, Sibling: t.GetEnvironmentId()})
+	// A host that is out of reach is for the job to meet.
+	if err != nil && !hostclient.IsUnreachable(host.Explain(err)) {
+		return nil, err
+	}
+	return r.queueAndFollow(ctx, call, func(tx task.Tx) error { return tx.Submit(call.Job, callers.OfRequest(call.Environment)) })
+}
+
+func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.Tx) error) (*pb.Task, error) {
+	t, err := r.store.Try(context.WithoutCancel(ctx), call.Task.GetId(), records.Mark{}, queue)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Start(t); err != nil {
+		return nil, err
+	}
+	id := call.Job.GetId()
+	if err := call.Report(&pb.Update{JobId: id}); err != nil {
+		return nil, err
+	}
+	var ending *pb.JobEnding
+	hasEnded := func(t *pb.Task) bool { return task.FindJob(t, id) == nil }
+	err = r.store.Watch(ctx, t.GetId(), id, hasEnded, func(events []*pb.TaskEvent, latest *pb.Task) error {
+		if latest != nil {
+			t = latest
+		}
+		// Without this caller's variables, a job that a restart has cut off would hold this one up for ever.
+		if latest.GetWaitingForEnvironment() && call.Environment != nil && !hasEnded(latest) && !task.IsTurn(latest.GetJobs()[0]) {
+			if err := r.Supply(ctx, latest, call.Environment); err != nil {
+				return err
+			}
+		}
+		update := &pb.Update{JobId: id}
+		for _, event := range events {
+			switch news := event.GetJob(); {
+			case news.GetJobId() != id:
+			case news.GetEnded() != nil:
+				ending = news.GetEnded()
+			default:
+				update.Activities = append(update.Activities, news.GetActivity())
+			}
+		}
+		if len(update.GetActivities()) == 0 {
+			return nil
+		}
+		return call.Report(update)
+	})
+	if err != nil {
+		return t, err
+	}
+	return t, task.ErrorOf(ending)
+}
+
+// Attach is Run for an attach, which is all or none, and none if its caller goes away first.
+func (r *Runner) Attach(ctx context.Context, call Call) (*pb.Task, error) {
+	t, err := r.Run(ctx, call)
+	if id := call.Job.GetId(); err != nil && id != 0 {
+		// A job that has ended, as one that failed has, is left as it is.
+		_, stopErr := r.Stop(context.WithoutCancel(ctx), call.Task.GetId(), records.Mark{}, func(tx task.Tx) { tx.StopJob(id) })
+		if stopErr != nil && !apierr.Is(stopErr, apierr.NotFound) {
+			return nil, errors.Join(err, stopErr)
+		}
+	}
+	return t, err
+}
+
+// Stop makes a change that asks jobs to end. One that was waiting in the queue needs a driver to end it.
+func (r *Runner) Stop(ctx context.Context, taskID string, mark records.Mark, stop func(task.Tx)) (*pb.Task, error) {
+	t, err := r.store.Change(ctx, taskID, mark, stop)
+	if err != nil {
+		return nil, err
+	}
+	return t, r.Start(t)
+}
+
+// Remove is Run for a removal. A forced one waits neither for a host that is away nor for room on a full disk.
+func (r *Runner) Remove(ctx context.Context, call Call) (t *pb.Task, err error) {
+	host := r.hosts.Of(call.Task.GetSpec().GetHost())
+	host.Greet(call.Environment)
+	force := call.Job.GetRemove().GetForce()
+	mayWaitForHost := task.HasReachedHost(call.Task) || task.IsBusy(call.Task)
+	if force && mayWaitForHost && hostclient.IsUnreachable(host.Ping(ctx)) {
+		t, err = r.queueAndFollow(ctx, call, func(tx task.Tx) error { return tx.RemoveAtOnce(call.Job) })
+	} else if err = r.makeRoom(ctx, call, host); err == nil {
+		t, err = r.Run(ctx, call)
+	}
+	// Another caller's removal may have come first.
+	if t != nil && (t.GetRemoved() && ctx.Err() == nil || apierr.Is(err, apierr.NotFound)) {
+		return t, r.Purge(ctx, t)
+	}
+	return t, err
+}
+
+// Purge deletes a tombstone that has no jobs left, and with it the task's history.
+func (r *Runner) Purge(ctx context.Context, t *pb.Task) error {
+	if !t.GetRemoved() || len(t.GetJobs()) > 0 {
+		return nil
+	}
+	return r.store.Delete(ctx, t.GetId())
+}

@@ -1,0 +1,109 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+)
+
+func startRecovery(ctx context.Context, s *step) error {
+	// A run that was asked for during the turn is the turn's. A second would be refused the freeze.
+	if id := s.task.GetRunId(); id != "" {
+		return s.change(ctx, func(tx task.JobTx) { tx.RunStarted(id) })
+	}
+	req, err := s.RunRequest(ctx, s.task)
+	if err != nil {
+		return err
+	}
+	resp, err := s.recovery.StartRun(ctx, req)
+	switch {
+	case err == nil:
+		return s.change(ctx, func(tx task.JobTx) { tx.RunStarted(resp.GetRun().GetAttemptId()) })
+	case ctx.Err() != nil:
+		return err
+	case rpc.Transient(err):
+		return errors.Join(err, s.changeAt(ctx, records.Once(s.markName("start_recovery/note")), func(tx task.JobTx) {
+			tx.Note("The recovery service does not answer. The task waits for it.")
+		}))
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.RunRefused(err) })
+}
+
+// RunRequest returns the request for a run that heals a task's current turn.
+func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartRunRequest, error) {
+	id, turn := t.GetId(), t.GetCurrentTurn()
+	// The first prompt sets the task, and a later one may only say "go on".
+	first, firstErr := r.store.Opening(ctx, id, 1)
+	latest, err := r.store.Opening(ctx, id, turn)
+	prompt := first.GetPrompt()
+	if turn != 1 && latest.GetPrompt() != "" {
+		prompt = clip.Head(redact.New(nil).String(prompt), 32<<10) + "\n\nAnd most recently:\n\n" + latest.GetPrompt()
+	}
+	return &recoveryv1.StartRunRequest{
+		RequestId: fmt.Sprintf("%s-turn-%d", id, turn),
+		TaskId:    id,
+		Policy:    t.GetSpec().GetRecovery(),
+		Target:    task.Target(t, prompt),
+		Failure:   &recoveryv1.Failure{FailedStep: "gate", GateResult: t.GetGateResult()},
+	}, errors.Join(firstErr, err)
+}
+
+// cancelRecovery fails, and so is tried again, while the run applies its patch, which is never cut short.
+func cancelRecovery(ctx context.Context, s *step) error {
+	id := s.task.GetRunId()
+	_, err := s.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RunId: id})
+	if apierr.Is(err, apierr.WrongState) {
+		if resp, _ := s.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: id}); resp.GetRun().GetEnding() != nil {
+			err = nil // It has ended by itself.
+		}
+	}
+	if err != nil && !apierr.Is(err, apierr.NotFound) {
+		return err
+	}
+	return s.change(ctx, task.JobTx.RunCancelled)
+}
+
+// followRecovery copies the run's events into the task's history, until the run has ended.
+func followRecovery(ctx context.Context, s *step) error {
+	mark := s.markName("follow_recovery/events")
+	after, err := s.store.Position(ctx, s.taskID, mark)
+	if err != nil {
+		return err
+	}
+	var run *recoveryv1.Run
+	for resp, err := range rpc.Messages(s.recovery.WatchRun(ctx, &recoveryv1.WatchRunRequest{RunId: s.task.GetRunId(), AfterSequence: after})) {
+		if apierr.Is(err, apierr.NotFound) {
+			return s.change(ctx, task.JobTx.RunLost)
+		}
+		if err == nil {
+			err = s.mirror(ctx, mark, resp)
+		}
+		if err != nil {
+			return err
+		}
+		run = resp.GetRun()
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.RunEnded(run) })
+}
+
+func (s *step) mirror(ctx context.Context, markName string, resp *recoveryv1.WatchRunResponse) error {
+	if events := resp.GetEvents(); len(events) > 0 {
+		mark := records.Mark{Name: markName, Position: events[len(events)-1].GetSequence()}
+		if err := s.changeAt(ctx, mark, func(tx task.JobTx) { tx.Mirror(events) }); err != nil {
+			return err
+		}
+	}
+	if waiting := resp.GetRun().GetWaitingForEnvironment(); waiting || s.task.GetWaitingForEnvironment() {
+		return s.change(ctx, func(tx task.JobTx) { tx.Task.WaitingForEnvironment = waiting })
+	}
+	return nil
+}

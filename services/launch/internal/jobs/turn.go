@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recoup/recoup/internal/control/hostclient"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/launch/internal/task"
+	"github.com/recoup/recoup/services/launch/internal/transfer"
+)
+
+// materialize makes or reconciles the workspace, while the agent installs.
+func materialize(ctx context.Context, s *step) error {
+	op, record, err := s.operation(ctx, "materialize")
+	if err != nil {
+		return err
+	}
+	install := proto.CloneOf(op)
+	install.Name = "prepare_agent"
+	if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: s.task.GetSpec().GetAgent()}); err != nil {
+		return err
+	}
+	if !task.HasReachedHost(s.task) {
+		if err := s.change(ctx, task.JobTx.ReachedHost); err != nil {
+			return err
+		}
+	}
+	sources, err := transfer.Out(ctx, s.host, s.task.GetSources(), s.operation)
+	if err != nil {
+		return err
+	}
+	workspace, err := hostclient.Follow(ctx, s.host.Materializer.Materialize,
+		&materializerv1.MaterializeRequest{Operation: op, Owner: task.Owner(s.task), Sources: sources}, record)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.Materialized(workspace) })
+}
+
+// openSession has the executor adopt the workspace, and brings the agent up unless
+// the turn is a retry that begins at the gate.
+func openSession(ctx context.Context, s *step) error {
+	if _, err := s.host.Workspace.AdoptLayout(ctx, task.Adoption(s.task)); err != nil {
+		return err
+	}
+	prompt, err := s.prompt(ctx)
+	if err != nil {
+		return err
+	}
+	if prompt == "" {
+		return s.change(ctx, task.JobTx.SessionSkipped)
+	}
+	if err := s.change(ctx, task.JobTx.StartSession); err != nil {
+		return err
+	}
+	op, record, err := s.operation(ctx, "open_session")
+	if err != nil {
+		return err
+	}
+	opened, err := hostclient.Follow(ctx, s.host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(s.task)}, record)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.SessionOpened(opened) })
+}
+
+// converse sends the prompt, or attaches to the turn that it began, and records the turn to its end.
+func converse(ctx context.Context, s *step) error {
+	prompt, err := s.prompt(ctx)
+	if err != nil {
+		return err
+	}
+	op, record, err := s.operation(ctx, "turn")
+	if err != nil {
+		return err
+	}
+	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt}, record)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.TurnEnded(result) })
+}
+
+func (s *step) prompt(ctx context.Context) (string, error) {
+	var openings []*pb.TaskEvent
+	for _, turn := range task.TurnsToSend(s.task) {
+		opening, err := s.store.Opening(ctx, s.taskID, turn)
+		if err != nil {
+			return "", err
+		}
+		openings = append(openings, opening)
+	}
+	return task.PromptText(s.task, openings), nil
+}
+
+// inspect asks what the turn has made of its repositories.
+func inspect(ctx context.Context, s *step) error {
+	states, err := s.host.Inspect(ctx, s.task.GetSources(), s.environmentID())
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.Inspected(states) })
+}
+
+func runGate(ctx context.Context, s *step) error {
+	op, record, err := s.operation(ctx, "gate")
+	if err != nil {
+		return err
+	}
+	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand,
+		&executorv1.RunCommandRequest{Operation: op, Command: s.task.GetSpec().GetGate(), Directory: s.task.GetGatePath()}, record)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.Checked(result) })
+}

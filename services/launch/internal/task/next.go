@@ -1,0 +1,163 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/recoup/recoup/internal/control/plan"
+	"github.com/recoup/recoup/internal/model/commands"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+// Short names for the contract's steps.
+const (
+	noStep             = pb.JobStep_JOB_STEP_UNSPECIFIED
+	StepTidy           = pb.JobStep_JOB_STEP_TIDY
+	StepHold           = pb.JobStep_JOB_STEP_HOLD
+	StepLease          = pb.JobStep_JOB_STEP_LEASE
+	StepAwaitLease     = pb.JobStep_JOB_STEP_AWAIT_LEASE
+	StepRelease        = pb.JobStep_JOB_STEP_RELEASE
+	StepFinish         = pb.JobStep_JOB_STEP_FINISH
+	StepMaterialize    = pb.JobStep_JOB_STEP_MATERIALIZE
+	StepOpenSession    = pb.JobStep_JOB_STEP_OPEN_SESSION
+	StepTurn           = pb.JobStep_JOB_STEP_TURN
+	StepAwaitAnswer    = pb.JobStep_JOB_STEP_AWAIT_ANSWER
+	StepInspect        = pb.JobStep_JOB_STEP_INSPECT
+	StepGate           = pb.JobStep_JOB_STEP_GATE
+	StepStartRecovery  = pb.JobStep_JOB_STEP_START_RECOVERY
+	StepFollowRecovery = pb.JobStep_JOB_STEP_FOLLOW_RECOVERY
+	StepCancelRecovery = pb.JobStep_JOB_STEP_CANCEL_RECOVERY
+	StepPublish        = pb.JobStep_JOB_STEP_PUBLISH
+	StepStage          = pb.JobStep_JOB_STEP_STAGE
+	StepAdopt          = pb.JobStep_JOB_STEP_ADOPT
+	StepCheckRemoval   = pb.JobStep_JOB_STEP_CHECK_REMOVAL
+	StepRemove         = pb.JobStep_JOB_STEP_REMOVE
+)
+
+// Plan is what a job calls for.
+type Plan = plan.Plan[pb.JobStep]
+
+// Next returns what one of a task's jobs calls for now. It alone knows the order of steps.
+func Next(t *pb.Task, jobID int64, now time.Time) Plan {
+	job := FindJob(t, jobID)
+	if job == nil {
+		return Plan{Kind: plan.Done}
+	}
+	work := nextWork(t, job)
+	switch {
+	case work == noStep, job.GetEnding() != nil, job.GetStopping() && canStopBefore(t, work):
+		return plan.Step(nextToEnd(t, job))
+	case waitsInQueue(t, job), waitsForRoot(t, job), now.Before(job.GetNotBefore().AsTime()):
+		return Plan{Kind: plan.Wait}
+	}
+	return prepareFor(work, t, job)
+}
+
+// nextWork returns the next step of the work itself, or noStep once that is done.
+func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
+	last := job.GetLastStep()
+	switch kind := job.GetKind().(type) {
+	case *pb.Job_Turn:
+		return nextOfTurn(t, last)
+	case *pb.Job_Attach:
+		if last == StepStage && len(kind.Attach.GetStaged()) == 0 {
+			return noStep // The task had them all already.
+		}
+		return stepAfter(last, StepStage, StepAdopt)
+	case *pb.Job_Detach, *pb.Job_Remove:
+		return stepAfter(last, StepCheckRemoval, StepRemove)
+	case *pb.Job_Publish:
+		return stepAfter(last, StepPublish)
+	case *pb.Job_Tidy:
+		if len(t.GetOwed()) > 0 {
+			return StepTidy
+		}
+	}
+	return noStep
+}
+
+// stepAfter returns the step that follows last in an order, or the first if none has been done.
+func stepAfter(last pb.JobStep, order ...pb.JobStep) pb.JobStep {
+	if next := slices.Index(order, last) + 1; next < len(order) {
+		return order[next]
+	}
+	return noStep
+}
+
+func nextOfTurn(t *pb.Task, last pb.JobStep) pb.JobStep {
+	switch {
+	case last == noStep:
+		return StepMaterialize
+	case last == StepMaterialize:
+		return StepOpenSession
+	case last == StepOpenSession && t.GetStage() != pb.Stage_STAGE_TURN:
+		return StepInspect // A retry of the gate has nothing to say to the agent.
+	case last == StepOpenSession && len(t.GetQuestions()) > 0:
+		return StepAwaitAnswer
+	case last == StepOpenSession:
+		return StepTurn
+	case last == StepTurn:
+		return StepInspect
+	case last == StepInspect && t.GetSpec().GetGate() != nil:
+		return StepGate
+	case last == StepGate && !commands.Passed(t.GetGateResult()):
+		return StepStartRecovery
+	case last == StepStartRecovery:
+		return StepFollowRecovery
+	case last != StepPublish && t.GetSpec().GetPublish():
+		return StepPublish
+	}
+	return noStep
+}
+
+// canStopBefore reports whether a stop may skip a step, or cut it short.
+func canStopBefore(t *pb.Task, step pb.JobStep) bool {
+	switch step {
+	case StepStartRecovery:
+		return false // A run that it may have started must be known, so that it can be cancelled.
+	case StepRemove:
+		// Half a removal would leave a damaged workspace, so it is stopped only if it cannot go on.
+		return t.GetRemoved() || t.GetWaitingForEnvironment()
+	}
+	return true
+}
+
+// prepareFor returns the plan to do a step of the work, or whatever must come before it.
+func prepareFor(work pb.JobStep, t *pb.Task, job *pb.Job) Plan {
+	hold := job.GetHold()
+	switch {
+	case work == StepFollowRecovery:
+		return plan.Step(work)
+	case work == StepStartRecovery && hold != nil:
+		return plan.Step(StepRelease) // The run's freeze would wait for the turn's lease.
+	case len(OwedBefore(t, job)) > 0 && !job.GetStopping():
+		return plan.Step(StepTidy)
+	case work == StepStartRecovery:
+		return plan.Step(work)
+	case t.GetWaitingForEnvironment() && waitsForVariables(job):
+		return Plan{Kind: plan.Wait}
+	case hold == nil:
+		return plan.Step(StepHold)
+	case hold.GetLease() == pb.LeaseState_LEASE_STATE_WAITING:
+		return plan.Step(StepAwaitLease)
+	case t.GetRootPath() == "":
+		return plan.Step(work) // There is nothing to lease until the workspace is made.
+	case hold.GetLease() != pb.LeaseState_LEASE_STATE_HELD:
+		return plan.Step(StepLease)
+	}
+	return plan.Step(work)
+}
+
+// nextToEnd returns the next step of a job whose work is done, has failed or is stopped.
+func nextToEnd(t *pb.Task, job *pb.Job) pb.JobStep {
+	mayHaveOpenRun := IsTurn(job) && t.GetRunId() != "" && job.GetLastStep() != StepFollowRecovery
+	switch {
+	case job.GetStopping() && mayHaveOpenRun && !job.GetTurn().GetRunCancelled():
+		return StepCancelRecovery
+	case job.GetHold() != nil:
+		return StepRelease
+	case job.GetLastStep() == StepStartRecovery && job.GetEnding() == nil:
+		return StepFollowRecovery // The task is not at rest until its run has taken its fix back.
+	}
+	return StepFinish
+}

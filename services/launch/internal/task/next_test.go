@@ -1,0 +1,127 @@
+package task
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/internal/testenv/transcript"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+// TestTranscripts takes these commands, besides those of simulation.request:
+//
+//	task [gate] [publish] [launched]   begins anew, with a launched task or one that has no prompt yet
+//	drive [until=STEP] [STEP=MISHAP]…  does steps until all jobs wait, or one is about to do STEP
+//	sleep DURATION
+func TestTranscripts(t *testing.T) {
+	transcript.Run(t, func(t *testing.T) transcript.Interpreter {
+		var s *simulation
+		return func(words []string) []string {
+			switch words[0] {
+			case "task":
+				s = newSimulation(t, specOf(words))
+				if slices.Contains(words, "launched") {
+					testenv.Must(0, s.request([]string{"prompt", "launch"}))(t)
+					s.drive(nil)
+				}
+			case "drive":
+				return s.drive(words[1:])
+			case "sleep":
+				s.now = s.now.Add(testenv.Must(time.ParseDuration(words[1]))(t))
+			default:
+				if err := s.request(words); err != nil {
+					return []string{"refused: " + err.Error()}
+				}
+			}
+			return nil
+		}
+	})
+}
+
+func specOf(words []string) *pb.TaskSpec {
+	spec := &pb.TaskSpec{Publish: slices.Contains(words, "publish"), Deadline: timestamppb.New(time.Unix(1e9, 0))}
+	if slices.Contains(words, "gate") {
+		spec.Gate = &commonv1.Command{Line: "true"}
+	}
+	return spec
+}
+
+// drive prints a line for each stretch of one job's steps, and then where the task stands.
+func (s *simulation) drive(args []string) (lines []string) {
+	settings := map[string]string{}
+	for _, arg := range args {
+		name, value, _ := strings.Cut(arg, "=")
+		settings[name] = value
+	}
+	var latest int64
+	for due := s.due(); len(due) > 0; due = s.due() {
+		// The last in the queue goes first, so that one which runs beside another is seen to.
+		job := due[len(due)-1]
+		step := enum.Name(Next(s.task, job.GetId(), s.now).Step)
+		if step == settings["until"] {
+			break
+		}
+		if job.GetId() != latest {
+			lines, latest = append(lines, fmt.Sprintf("%s %d:", KindName(job), job.GetId())), job.GetId()
+		}
+		m, seen := mishap(settings[step]), len(s.events)
+		delete(settings, step)
+		err := s.take(job, m)
+		lines[len(lines)-1] += " " + step + s.remark(job, step, m, err, s.events[seen:])
+	}
+	return append(lines, s.summary())
+}
+
+func (s *simulation) remark(job *pb.Job, step string, m mishap, err error, events []*pb.TaskEvent) string {
+	for _, e := range events {
+		if ended := e.GetJob().GetEnded(); ended != nil && e.GetJob().GetJobId() == job.GetId() {
+			return strings.TrimSuffix(fmt.Sprintf(" → %s: %s", enum.Name(ended.GetOutcome()), ended.GetMessage()), ": ")
+		}
+	}
+	switch {
+	case m != "":
+		return "(" + string(m) + ")"
+	case err != nil:
+		return "(away)"
+	case step == "turn":
+		return fmt.Sprintf("(%q)", s.sent[s.lastOwner])
+	}
+	return ""
+}
+
+func (s *simulation) summary() string {
+	t := s.task
+	facts := []string{"= " + enum.Name(t.GetState())}
+	add := func(holds bool, format string, args ...any) {
+		if holds {
+			facts = append(facts, fmt.Sprintf(format, args...))
+		}
+	}
+	var queue, owed []string
+	for _, job := range t.GetJobs() {
+		queue = append(queue, fmt.Sprint(KindName(job), " ", job.GetId()))
+	}
+	for _, hold := range t.GetOwed() {
+		owed = append(owed, hold.GetName())
+	}
+	failure := t.GetActiveError()
+	add(failure != nil && AtRest(t), "%s at the stage %s", enum.Name(failure.GetCategory()), enum.Name(failure.GetStage()))
+	add(t.GetRemoved(), "removed")
+	add(t.GetRemoved() && s.hasRoot, "its root is still on the host")
+	add(t.GetWaitingForEnvironment(), "waits for its environment")
+	add(len(t.GetSources()) > 1, "%d sources", len(t.GetSources()))
+	add(len(queue) > 0, "queue: %s", strings.Join(queue, ", "))
+	add(len(t.GetHeldTurns()) > 0, "held: %v", t.GetHeldTurns())
+	add(len(owed) > 0, "owes: %s", strings.Join(owed, ", "))
+	add(len(s.leases) > 0, "leases: %s", strings.Join(slices.Sorted(maps.Keys(s.leases)), ", "))
+	return strings.Join(facts, "; ")
+}

@@ -1,0 +1,80 @@
+package task
+
+import (
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+)
+
+// ExpectRun records a run that was asked for during a turn, and waits for its end.
+func (tx Tx) ExpectRun(turn int64, runID string) {
+	t := tx.Task
+	if !AtRest(t) && t.GetCurrentTurn() == turn && t.GetState() != Recovering && t.GetState() != AwaitingConfirmation {
+		t.RunId = runID
+	}
+}
+
+// RunStarted records the run that deals with a red gate.
+func (tx JobTx) RunStarted(runID string) {
+	tx.Job.LastStep = StepStartRecovery
+	tx.Task.RunId = runID
+	tx.Enter(Recovering)
+}
+
+// RunRefused records that no run could be started for a red gate.
+func (tx JobTx) RunRefused(refusal error) {
+	tx.end(gateFailed("recovery refused to start: " + apierr.From(refusal).Message))
+}
+
+// RunCancelled records that the turn's run has been asked to end.
+func (tx JobTx) RunCancelled() { tx.Job.GetTurn().RunCancelled = true }
+
+// Mirror copies a run's events into the task's history, so that one stream
+// tells the whole story.
+func (tx Tx) Mirror(events []*recoveryv1.RunEvent) {
+	for _, event := range events {
+		entry := event.GetEntry()
+		if entry == nil {
+			tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Activity{Activity: event.GetActivity()}})
+			continue
+		}
+		tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Recovery{Recovery: entry}})
+		if entry.GetTransition() == recoveryv1.Transition_TRANSITION_CONFIRMATION_REQUESTED {
+			tx.Enter(AwaitingConfirmation)
+		} else {
+			tx.Enter(Recovering)
+		}
+	}
+}
+
+// RunEnded records what the run has made of the turn.
+func (tx JobTx) RunEnded(run *recoveryv1.Run) {
+	tx.Job.LastStep = StepFollowRecovery
+	switch ending := run.GetEnding(); {
+	case run.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED:
+	case run.GetState() == recoveryv1.RunState_RUN_STATE_CANCELLED:
+		tx.Job.Ending = &pb.JobEnding{Outcome: cancelled}
+	case ending.GetFault() != nil:
+		// A fixer that needs a login, say, is the thing to tell the user about.
+		tx.end(apierr.FromFault(ending.GetFault()))
+	default:
+		tx.end(gateFailed(ending.GetReason()))
+	}
+}
+
+// RunLost records that the recovery service no longer knows the turn's run. Nobody else
+// is left to end the run's work and its freeze, so the task owes that to the host.
+func (tx JobTx) RunLost() {
+	t := tx.Task
+	tx.Job.LastStep = StepFollowRecovery
+	tx.end(gateFailed("the recovery service has lost its run " + ids.Short(t.GetRunId()) +
+		", so whether a fix was applied cannot be told; look at the task's diff, and retry"))
+	tx.oweHold()
+	tx.Job.Hold = &pb.Hold{Name: t.GetRunId()}
+	t.RunId, t.WaitingForEnvironment = "", false
+}
+
+func gateFailed(why string) error {
+	return apierr.Fault(apierr.GateFailed, nil, "the gate is red: %s", why)
+}

@@ -1,0 +1,113 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+)
+
+const maxPendingTurns = 100
+
+// Prompt adds a turn, which begins at once if the task is at rest. It then goes
+// before any that are held, since it is the answer to the failure that holds them.
+func (tx Tx) Prompt(text string) error {
+	if err := checkPrompt(text); err != nil {
+		return err
+	}
+	if err := checkNotRemoved(tx.Task); err != nil {
+		return err
+	}
+	if len(tx.Task.GetPendingTurns())+len(tx.Task.GetHeldTurns()) >= maxPendingTurns {
+		return apierr.New(apierr.WrongState, "%d prompts wait already; let some finish, or stop the task", maxPendingTurns)
+	}
+	turn := newTurn(tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: text}}), pb.JobOrigin_JOB_ORIGIN_PERSON)
+	if AtRest(tx.Task) {
+		tx.resumeWith(turn)
+	} else {
+		tx.enqueue(turn)
+	}
+	return nil
+}
+
+func newTurn(id int64, origin pb.JobOrigin) *pb.Job {
+	return &pb.Job{Id: id, Origin: origin, Kind: &pb.Job_Turn{Turn: new(pb.TurnJob)}}
+}
+
+// resumeWith begins a turn of a task that is at rest, and lines up the held ones behind it.
+func (tx Tx) resumeWith(turn *pb.Job) {
+	tx.enqueue(turn)
+	for _, held := range tx.Task.GetHeldTurns() {
+		tx.enqueue(newTurn(held, pb.JobOrigin_JOB_ORIGIN_PERSON))
+	}
+	tx.Task.HeldTurns = nil
+	tx.beginTurn()
+}
+
+func (tx Tx) beginTurn() {
+	t := tx.Task
+	t.CurrentTurn = t.GetPendingTurns()[0]
+	t.Stage, t.GateResult, t.RunId, t.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
+	tx.Enter(Launching)
+	if first := t.GetJobs()[0]; !IsTurn(first) {
+		tx.Note("The prompt waits for the task's " + KindName(first) + " to end.")
+	}
+}
+
+// KeepPrompt keeps a new task's prompt for a launch that a person asks for.
+func (tx Tx) KeepPrompt(prompt string) {
+	tx.Task.UnsentTurns = []int64{tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: prompt}})}
+	tx.Task.Stage = pb.Stage_STAGE_LAUNCH
+	tx.Enter(Created)
+}
+
+// Ending is how a turn ended.
+type Ending struct {
+	// State is one of rest, and Fault is for the state Failed.
+	State pb.TaskState
+	Fault *commonv1.Fault
+	// ReviewIsOver offers MarkReviewDone with the failure.
+	ReviewIsOver bool
+}
+
+func turnEnding(ending *pb.JobEnding, reviewIsOver bool) Ending {
+	switch ending.GetOutcome() {
+	case succeeded:
+		return Ending{State: Completed}
+	case cancelled:
+		return Ending{State: Cancelled}
+	}
+	return Ending{State: Failed, Fault: apierr.FaultOf(ErrorOf(ending)), ReviewIsOver: reviewIsOver}
+}
+
+// Finish ends a turn, and begins the next if one waits. After a failure those that wait
+// are held, since they were written for a turn that worked, and would hide the failure.
+// A turn that is no longer the one under way changes nothing.
+func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
+	t := tx.Task
+	if AtRest(t) || t.GetCurrentTurn() != turn {
+		return
+	}
+	end = tx.byDeadline(end)
+	tx.keepIfUnsent(turn, end)
+	t.Questions = nil
+	if t.GetJobs()[0].GetId() == turn {
+		t.WaitingForEnvironment = false
+	}
+	tx.dropJobs(func(job *pb.Job) bool { return job.GetId() == turn })
+	if end.State == Failed {
+		if t.GetSession() != nil {
+			t.Session.State = pb.SessionState_SESSION_STATE_FAILED
+		}
+		tx.fail(end.Fault, ids.New(), end.ReviewIsOver, now)
+		t.HeldTurns = slices.Clone(t.GetPendingTurns())
+		tx.dropJobs(IsTurn)
+	}
+	tx.Enter(end.State)
+	if !AtRest(t) {
+		tx.beginTurn()
+	}
+}
