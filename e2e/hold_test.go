@@ -38,6 +38,10 @@ func (h hold) await() {
 	testenv.Eventually(h.t, "the work is held", func() bool { return exists(h.path + ".reached") })
 }
 
+func (h hold) release() {
+	testenv.Must(0, os.Remove(h.path))(h.t)
+}
+
 func writeHook(t testing.TB, gitDir, name, script string) {
 	hooks := filepath.Join(gitDir, "hooks")
 	testenv.Must(0, os.MkdirAll(hooks, 0o755))(t)

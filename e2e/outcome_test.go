@@ -56,3 +56,11 @@ func wantActions(t testing.TB, task *launchv1.Task, want ...string) {
 		t.Errorf("the actions are %q, want %q: %v", got, want, task.GetActiveError())
 	}
 }
+
+// wantCancelled wants a task whose stop has taken effect.
+func wantCancelled(t testing.TB, task *launchv1.Task) {
+	t.Helper()
+	if task.GetState() != launchv1.TaskState_TASK_STATE_CANCELLED || task.GetStopping() {
+		t.Fatalf("the task is not cancelled: %v", task)
+	}
+}

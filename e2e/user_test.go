@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -166,4 +167,19 @@ func (u *user) finishedRuns(flags ...string) []*recoveryv1.RunSummary {
 	listed := u.recoup(0, append([]string{"recovery", "list", "--finished", "--json"}, flags...)...).stdout.String()
 	testenv.Must(0, protojson.Unmarshal([]byte(listed), &resp))(u.t)
 	return resp.GetRuns()
+}
+
+// shortWait is generous for what must not wait for a host, and far below the 2 minutes for which other work does.
+const shortWait = 30 * time.Second
+
+// promptly runs a command that must exit with the status within shortWait.
+func (u *user) promptly(status int, args ...string) *process {
+	u.t.Helper()
+	p := u.command("recoup", args...).start()
+	timer := time.AfterFunc(shortWait, func() {
+		fmt.Fprintf(&p.stderr, "(The test killed it after %v.)\n", shortWait)
+		_ = p.Process.Kill() // It may have just ended.
+	})
+	defer timer.Stop()
+	return p.exits(status)
 }
