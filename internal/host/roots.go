@@ -61,7 +61,8 @@ func (r Roots) contain(path string) bool {
 	canonical, err := paths.Canonical(path)
 	if err != nil {
 		// A link to nothing counts by where it is, so that a launch can still mend it.
-		canonical, err = paths.Canonical(filepath.Dir(path))
+		parent, _ := filepath.Split(path)
+		canonical, err = paths.Canonical(parent)
 	}
 	return err == nil && filepath.IsAbs(path) && slices.ContainsFunc(r, func(root string) bool { return paths.Within(root, canonical) })
 }

@@ -2,6 +2,7 @@
 package paths
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,15 +26,24 @@ func Canonical(path string) (string, error) {
 	if err == nil {
 		return filepath.Abs(resolved)
 	}
-	parent := filepath.Dir(path)
-	if !errors.Is(err, fs.ErrNotExist) || parent == path {
+	// filepath.Dir would clean the path, and ".." after a link does not lead where the text says.
+	parent, name := filepath.Split(strings.TrimRight(filepath.ToSlash(path), "/"))
+	if !errors.Is(err, fs.ErrNotExist) || name == "" {
 		return "", err
 	}
-	if _, statErr := os.Lstat(path); statErr == nil {
+	if parent, err = Canonical(cmp.Or(parent, ".")); err != nil {
+		return "", err
+	}
+	joined := filepath.Join(parent, name)
+	if _, err := os.Lstat(joined); errors.Is(err, fs.ErrNotExist) {
+		return joined, nil
+	}
+	// It is there after all: a link to nothing, or a path that left a missing directory by "..".
+	resolved, err = filepath.EvalSymlinks(joined)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s is a link to nothing", path)
 	}
-	parent, err = Canonical(parent)
-	return filepath.Join(parent, filepath.Base(path)), err
+	return resolved, err
 }
 
 // InGit reports whether a relative path is or lies in a .git, in any letter case.
