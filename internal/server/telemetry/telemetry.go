@@ -3,10 +3,12 @@ package telemetry
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/contrib/exporters/autoexport"
@@ -88,7 +90,26 @@ func Untraced(ctx context.Context) context.Context {
 
 // NewLogger returns a logger of redacted JSON lines that carry their trace's id.
 func NewLogger(out io.Writer, level slog.Level) *slog.Logger {
-	return slog.New(withTrace{slog.NewJSONHandler(redacting{out, redact.New(os.Environ())}, &slog.HandlerOptions{Level: level})})
+	out = redacting{out: out, redactor: redact.New(withJSONForms(os.Environ()))}
+	return slog.New(withTrace{slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level})})
+}
+
+// withJSONForms adds each variable as a log line would spell it. The redactor sees
+// the finished line, where a secret's quotes, backslashes and newlines are escaped.
+func withJSONForms(env []string) []string {
+	all := slices.Clone(env)
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(strings.TrimSpace(value)) // Any string can be encoded.
+		escaped := strings.TrimSuffix(strings.TrimPrefix(quoted.String(), `"`), "\"\n")
+		if escaped != value {
+			all = append(all, name+"="+escaped)
+		}
+	}
+	return all
 }
 
 // redacting relies on slog's writing one whole record at a time.
