@@ -54,25 +54,30 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 		return nil, err
 	}
 	var ending *pb.JobEnding
+	// A job that goes on with this caller's variables has lost its own caller, so this one is told what it does.
+	var resumed int64
 	hasEnded := func(t *pb.Task) bool { return task.FindJob(t, id) == nil }
 	err = r.store.Watch(ctx, t.GetId(), id, hasEnded, func(events []*pb.TaskEvent, latest *pb.Task) error {
 		if latest != nil {
 			t = latest
 		}
-		// Without this caller's variables, a job that a restart has cut off would hold this one up for ever.
-		if latest.GetWaitingForEnvironment() && call.Environment != nil && !hasEnded(latest) && !task.IsTurn(latest.GetJobs()[0]) {
-			if err := r.Supply(ctx, latest, call.Environment); err != nil {
-				return err
-			}
-		}
 		update := &pb.Update{JobId: id}
 		for _, event := range events {
 			switch news := event.GetJob(); {
-			case news.GetJobId() != id:
-			case news.GetEnded() != nil:
+			case news.GetEnded() != nil && news.GetJobId() == id:
 				ending = news.GetEnded()
-			default:
+			case news.GetActivity() != nil && (news.GetJobId() == id || news.GetJobId() == resumed):
 				update.Activities = append(update.Activities, news.GetActivity())
+			}
+		}
+		// Without this caller's variables, a job that a restart has cut off would hold this one up for ever.
+		if latest.GetWaitingForEnvironment() && call.Environment != nil && !hasEnded(latest) && !task.IsTurn(latest.GetJobs()[0]) {
+			if first := latest.GetJobs()[0]; first.GetId() != id && first.GetId() != resumed {
+				resumed = first.GetId()
+				update.Activities = append(update.Activities, task.Resumption(first)...)
+			}
+			if err := r.Supply(ctx, latest, call.Environment); err != nil {
+				return err
 			}
 		}
 		if len(update.GetActivities()) == 0 {

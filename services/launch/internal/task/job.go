@@ -37,6 +37,11 @@ func (tx JobTx) Report(activities []*commonv1.Activity) {
 // Tell reports a line of Recoup's own.
 func (tx JobTx) Tell(text string) { tx.Report(note(text)) }
 
+// Resumption tells a caller that a job which a restart has cut off is finished before their own.
+func Resumption(job *pb.Job) []*commonv1.Activity {
+	return note("First finishing the " + KindName(job) + " that a restart had cut off.")
+}
+
 // Fail records what the error of a step means for the job.
 func (tx JobTx) Fail(step pb.JobStep, cause error, now time.Time) {
 	hostIsAway := apierr.FaultOf(cause).GetCategory() == apierr.HostUnreachable
