@@ -169,7 +169,10 @@ func TestWorkGoesOnOnceAFullDatabaseHasRoom(t *testing.T) {
 	testenv.Must(w.set("first last"))(t)
 	w.expect("first", "failed", "first")
 	exec("PRAGMA max_page_count = 1000000")
-	for <-w.log != "done" {
+	for entry := range w.log {
+		if entry == "done" {
+			break
+		}
 	}
 	if left := testenv.Must(w.store.Get(t.Context(), "one"))(t).GetValue(); left != "" {
 		t.Errorf("it is done with %q left", left)
