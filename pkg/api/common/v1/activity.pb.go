@@ -106,6 +106,7 @@ type Activity struct {
 	//	*Activity_Question
 	//	*Activity_Ruling
 	//	*Activity_Heal
+	//	*Activity_Discard
 	Kind          isActivity_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -220,6 +221,15 @@ func (x *Activity) GetHeal() *Heal {
 	return nil
 }
 
+func (x *Activity) GetDiscard() *Discard {
+	if x != nil {
+		if x, ok := x.Kind.(*Activity_Discard); ok {
+			return x.Discard
+		}
+	}
+	return nil
+}
+
 type isActivity_Kind interface {
 	isActivity_Kind()
 }
@@ -261,6 +271,11 @@ type Activity_Heal struct {
 	Heal *Heal `protobuf:"bytes,8,opt,name=heal,proto3,oneof"`
 }
 
+type Activity_Discard struct {
+	// Comes as a turn ends.
+	Discard *Discard `protobuf:"bytes,9,opt,name=discard,proto3,oneof"`
+}
+
 func (*Activity_Note) isActivity_Kind() {}
 
 func (*Activity_Output) isActivity_Kind() {}
@@ -276,6 +291,8 @@ func (*Activity_Question) isActivity_Kind() {}
 func (*Activity_Ruling) isActivity_Kind() {}
 
 func (*Activity_Heal) isActivity_Kind() {}
+
+func (*Activity_Discard) isActivity_Kind() {}
 
 // A fault that Recoup got past by itself.
 type Heal struct {
@@ -335,7 +352,7 @@ var File_recoup_common_v1_activity_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\"\xd1\x02\n" +
+	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\"\x88\x03\n" +
 	"\bActivity\x12\x14\n" +
 	"\x04note\x18\x01 \x01(\tH\x00R\x04note\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\fH\x00R\x06output\x12\x1a\n" +
@@ -344,7 +361,8 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\ttool_call\x18\x05 \x01(\v2\x1a.recoup.common.v1.ToolCallH\x00R\btoolCall\x128\n" +
 	"\bquestion\x18\x06 \x01(\v2\x1a.recoup.common.v1.QuestionH\x00R\bquestion\x122\n" +
 	"\x06ruling\x18\a \x01(\v2\x18.recoup.common.v1.RulingH\x00R\x06ruling\x12,\n" +
-	"\x04heal\x18\b \x01(\v2\x16.recoup.common.v1.HealH\x00R\x04healB\x06\n" +
+	"\x04heal\x18\b \x01(\v2\x16.recoup.common.v1.HealH\x00R\x04heal\x125\n" +
+	"\adiscard\x18\t \x01(\v2\x19.recoup.common.v1.DiscardH\x00R\adiscardB\x06\n" +
 	"\x04kind\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
@@ -381,18 +399,20 @@ var file_recoup_common_v1_activity_proto_goTypes = []any{
 	(*ToolCall)(nil), // 3: recoup.common.v1.ToolCall
 	(*Question)(nil), // 4: recoup.common.v1.Question
 	(*Ruling)(nil),   // 5: recoup.common.v1.Ruling
+	(*Discard)(nil),  // 6: recoup.common.v1.Discard
 }
 var file_recoup_common_v1_activity_proto_depIdxs = []int32{
 	3, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
 	4, // 1: recoup.common.v1.Activity.question:type_name -> recoup.common.v1.Question
 	5, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
 	2, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
-	0, // 4: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 4: recoup.common.v1.Activity.discard:type_name -> recoup.common.v1.Discard
+	0, // 5: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_activity_proto_init() }
@@ -401,6 +421,7 @@ func file_recoup_common_v1_activity_proto_init() {
 		return
 	}
 	file_recoup_common_v1_agent_proto_init()
+	file_recoup_common_v1_checkpoint_proto_init()
 	file_recoup_common_v1_activity_proto_msgTypes[0].OneofWrappers = []any{
 		(*Activity_Note)(nil),
 		(*Activity_Output)(nil),
@@ -410,6 +431,7 @@ func file_recoup_common_v1_activity_proto_init() {
 		(*Activity_Question)(nil),
 		(*Activity_Ruling)(nil),
 		(*Activity_Heal)(nil),
+		(*Activity_Discard)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -470,7 +470,9 @@ type RunTurnRequest struct {
 	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	Prompt    string                 `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// Fail the turn if it takes longer. Absent for no limit.
-	Timeout       *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Which of a task's turns this is, from 1. With it, the turn has checkpoints.
+	TurnNumber    int32 `protobuf:"varint,5,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +533,13 @@ func (x *RunTurnRequest) GetTimeout() *durationpb.Duration {
 		return x.Timeout
 	}
 	return nil
+}
+
+func (x *RunTurnRequest) GetTurnNumber() int32 {
+	if x != nil {
+		return x.TurnNumber
+	}
+	return 0
 }
 
 type RunTurnResponse struct {
@@ -810,12 +819,14 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\x0fonly_if_running\x18\x03 \x01(\bR\ronlyIfRunning\"\x86\x01\n" +
 	"\x13OpenSessionResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
-	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xcd\x01\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xee\x01\n" +
 	"\x0eRunTurnRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12\x16\n" +
 	"\x06prompt\x18\x03 \x01(\tR\x06prompt\x123\n" +
-	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x7f\n" +
+	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1f\n" +
+	"\vturn_number\x18\x05 \x01(\x05R\n" +
+	"turnNumber\"\x7f\n" +
 	"\x0fRunTurnResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +
 	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.TurnResultR\x06result\"\x89\x01\n" +

@@ -286,6 +286,8 @@ type Task struct {
 	PromptInDoubt *PromptInDoubt `protobuf:"bytes,34,opt,name=prompt_in_doubt,json=promptInDoubt,proto3" json:"prompt_in_doubt,omitempty"`
 	// The host has since said that the agent had that prompt, so a retry tells it to go on.
 	TurnWasCutOff bool `protobuf:"varint,35,opt,name=turn_was_cut_off,json=turnWasCutOff,proto3" json:"turn_was_cut_off,omitempty"`
+	// Which turn the current one is, from 1. A retry counts as a turn.
+	TurnNumber    int32 `protobuf:"varint,36,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +565,13 @@ func (x *Task) GetTurnWasCutOff() bool {
 		return x.TurnWasCutOff
 	}
 	return false
+}
+
+func (x *Task) GetTurnNumber() int32 {
+	if x != nil {
+		return x.TurnNumber
+	}
+	return 0
 }
 
 // A prompt that the agent may or may not have had. The host is asked before it is sent again.
@@ -1184,7 +1193,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xdf\v\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x80\f\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1226,7 +1235,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\aremoved\x18  \x01(\bR\aremoved\x12!\n" +
 	"\freached_host\x18! \x01(\bR\vreachedHost\x12G\n" +
 	"\x0fprompt_in_doubt\x18\" \x01(\v2\x1f.recoup.launch.v1.PromptInDoubtR\rpromptInDoubt\x12'\n" +
-	"\x10turn_was_cut_off\x18# \x01(\bR\rturnWasCutOff\"9\n" +
+	"\x10turn_was_cut_off\x18# \x01(\bR\rturnWasCutOff\x12\x1f\n" +
+	"\vturn_number\x18$ \x01(\x05R\n" +
+	"turnNumber\"9\n" +
 	"\rPromptInDoubt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x03R\x04turn\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x88\x01\n" +

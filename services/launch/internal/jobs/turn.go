@@ -78,7 +78,8 @@ func converse(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt}, record)
+	req := &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt, TurnNumber: s.task.GetTurnNumber()}
+	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, req, record)
 	if err != nil {
 		return err
 	}

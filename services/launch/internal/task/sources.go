@@ -131,9 +131,11 @@ func Adoption(t *pb.Task) *executorv1.AdoptLayoutRequest {
 	}
 	req.Layout = &executorv1.Layout{Directory: t.GetWorkspacePath(), GitConfig: t.GetGitConfig()}
 	for _, s := range t.GetSources() {
-		req.Layout.Sources = append(req.Layout.Sources, &executorv1.SourceRoot{
-			SourceId: s.GetId(), Path: sources.RealPath(s), Entry: s.GetCheckout().GetPath(), BaseCommit: s.GetCheckout().GetBaseCommit(),
-		})
+		root := &executorv1.SourceRoot{SourceId: s.GetId(), Path: sources.RealPath(s), Entry: s.GetCheckout().GetPath(), BaseCommit: s.GetCheckout().GetBaseCommit()}
+		if !sources.IsLink(s) {
+			root.Branch = s.GetCheckout().GetBranch()
+		}
+		req.Layout.Sources = append(req.Layout.Sources, root)
 	}
 	return req
 }

@@ -50,6 +50,7 @@ func (tx Tx) resumeWith(turn *pb.Job) {
 func (tx Tx) beginTurn() {
 	t := tx.Task
 	t.CurrentTurn = t.GetPendingTurns()[0]
+	t.TurnNumber++
 	t.Stage, t.GateResult, t.RunId, t.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
 	tx.Enter(Launching)
 	if first := t.GetJobs()[0]; !IsTurn(first) {
