@@ -39,6 +39,7 @@ func TestCrashMatrix(t *testing.T) {
 	for name, s := range map[string]scenario{
 		"launch":   {launchScenario, ``},
 		"attach":   {attachScenario, ``},
+		"rewind":   {rewindScenario, ``},
 		"rollback": {rollbackScenario, `step (rerun_gate|resume)`},
 		"repair":   {repairScenario, `run npx|remove tree|finish open_session`},
 	} {
@@ -183,6 +184,40 @@ func attachScenario(t *testing.T, processes layout) (*site, func(), func()) {
 		s.wantContents(task.GetWorkspacePath(), work)
 		s.recoup(0, attach...)
 		s.recoup(0, "task", "prompt", task.GetId(), "read project-2/library").printed("\n1\n")
+	}
+}
+
+// everything is what a rewind puts back besides the files.
+const everything = "git rev-parse HEAD; git symbolic-ref HEAD; git ls-files --stage"
+
+// rewindScenario undoes a turn that committed, and changed files in every way, in two worktrees.
+func rewindScenario(t *testing.T, processes layout) (*site, func(), func()) {
+	s, library := newSite(newUser(t, project), processes), testenv.Repo(t, "echo 1 >library")
+	s.guard(library)
+	task := s.recoup(0, "run", "sh cd project; echo staged >>log; git add log; echo mine >untracked", "--repo", s.repo, "--repo", library, "--json").task()
+	state := func() (all string) {
+		for _, source := range task.GetSources() {
+			dir := source.GetCheckout().GetPath()
+			all += contents(t, dir) + testenv.Sh(t, dir, everything)
+		}
+		return all
+	}
+	before := state()
+	s.recoup(0, "task", "prompt", task.GetId(), "sh cd project; "+wideFix+"; rm untracked; git commit -qam wide; echo 2 >../project-2/library")
+	after := state()
+	var command *process
+	return s, func() { command = s.try("task", "rewind", task.GetId()) }, func() {
+		tasks, _ := s.check()
+		now, isRecorded := state(), len(tasks[0].GetRewinds()) == 1
+		if isWhole := now == before && isRecorded || now == after && !isRecorded && !command.ProcessState.Success(); !isWhole {
+			t.Errorf("the worktrees hold\n%s\nand the task is %v, after:\n%s", now, tasks[0], &command.stderr)
+		}
+		if isRecorded {
+			s.recoup(0, "task", "rewind", task.GetId(), tasks[0].GetRewinds()[0].GetPreviousCheckpointId())
+		}
+		if now := state(); now != after {
+			t.Errorf("with the rewind taken back, the worktrees hold\n%s\nwant\n%s", now, after)
+		}
 	}
 }
 

@@ -136,7 +136,7 @@ func (s *site) settle() (tasks []*launchv1.Task, runs []*recoveryv1.RunSummary) 
 		tasks, runs = listed.GetTasks(), ended.GetRuns()
 		atRest := len(open.GetRuns()) == 0
 		for _, t := range tasks {
-			if len(t.GetPendingTurns()) > 0 {
+			if len(t.GetJobs()) > 0 {
 				atRest = false
 				s.try("task", "watch", t.GetId())
 			}

@@ -33,6 +33,7 @@ func TestHosts(t *testing.T) {
 			"stale metadata, by a wrapper": (*target).healsByWrapper,
 			"stale metadata, by real npm":  (*target).healsWithRealNPM,
 			"work goes out and comes back": (*target).roundTrip,
+			"a rewind and a restore":       (*target).rewindsAndRestores,
 			"a cut connection":             (*target).survivesACut,
 		})
 	}
@@ -111,6 +112,20 @@ func (h *target) healsWithRealNPM() {
 		h.t.Fatalf("the registry did not start: %s", &registry.stderr)
 	}
 	h.heals()
+}
+
+func (h *target) rewindsAndRestores() {
+	task := h.run(0, "write kept 1", "--agent", "cmd:testagent").task()
+	id := task.GetId()
+	h.recoup(0, "task", "prompt", id, "sh git clean -qfd")
+	h.recoup(0, "task", "rewind", id)
+	wantFile(h.t, "1\n", task.GetWorkspacePath(), "kept")
+
+	h.recoup(0, "task", "rm", id, "--force")
+	h.recoup(0, "task", "restore", id)
+	if got := h.sh("git show " + task.GetSources()[0].GetCheckout().GetBranch() + "-restored:kept"); got != "1" {
+		h.t.Errorf("the restored file holds %q", got)
+	}
 }
 
 func (h *target) roundTrip() {

@@ -74,6 +74,7 @@ func (s *launch) resume(ctx context.Context) error {
 func (s *launch) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterLaunchServiceServer(r, s.server)
 	pb.RegisterTaskWorkspaceServiceServer(r, s.server)
+	pb.RegisterTaskCheckpointServiceServer(r, s.server)
 }
 
 // Busy leaves out what is owed to a host: that must not keep a daemon up for days, and goes on at its next start.

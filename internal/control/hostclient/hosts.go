@@ -33,6 +33,7 @@ type Host struct {
 	Commands     executorv1.CommandServiceClient
 	Workspace    executorv1.WorkspaceServiceClient
 	Patches      executorv1.PatchServiceClient
+	Checkpoints  executorv1.CheckpointServiceClient
 
 	// Home is the host that has the caller's own repositories: this one, unless it is remote.
 	Home *Host
@@ -58,13 +59,14 @@ func newProcess(conn grpc.ClientConnInterface) process {
 
 func newHost(executor, materializer grpc.ClientConnInterface, patience time.Duration) *Host {
 	h := &Host{
-		Sessions:  executorv1.NewSessionServiceClient(executor),
-		Cache:     executorv1.NewCacheServiceClient(executor),
-		Commands:  executorv1.NewCommandServiceClient(executor),
-		Workspace: executorv1.NewWorkspaceServiceClient(executor),
-		Patches:   executorv1.NewPatchServiceClient(executor),
-		patience:  patience,
-		processes: []process{newProcess(executor)},
+		Sessions:    executorv1.NewSessionServiceClient(executor),
+		Cache:       executorv1.NewCacheServiceClient(executor),
+		Commands:    executorv1.NewCommandServiceClient(executor),
+		Workspace:   executorv1.NewWorkspaceServiceClient(executor),
+		Patches:     executorv1.NewPatchServiceClient(executor),
+		Checkpoints: executorv1.NewCheckpointServiceClient(executor),
+		patience:    patience,
+		processes:   []process{newProcess(executor)},
 	}
 	h.Home = h
 	if materializer != nil {

@@ -175,6 +175,17 @@ func (s *Store[R, E]) Delete(ctx context.Context, id string) error {
 	})
 }
 
+// DeleteHistory removes a record's events and marks, and frees its request id. The record
+// stays, and its next event follows on from the last.
+func (s *Store[R, E]) DeleteHistory(ctx context.Context, id string) error {
+	return s.transact(ctx, id, "delete-history", func(db *database.Tx) error {
+		db.Exec(s.sql("UPDATE NOUNs SET request_id = NULL WHERE id = $1"), id)
+		db.Exec(s.sql("DELETE FROM NOUN_events WHERE NOUN_id = $1"), id)
+		db.Exec(s.sql("DELETE FROM NOUN_marks WHERE NOUN_id = $1"), id)
+		return nil
+	})
+}
+
 func (s *Store[R, E]) transact(ctx context.Context, id, what string, do func(*database.Tx) error) error {
 	defer failpoint.Around("store", s.schema.Noun, what)()
 	err := s.db.Transact(ctx, do)

@@ -79,6 +79,9 @@ func (s *Store[R, E]) Watch(ctx context.Context, id string, after int64, final f
 				if events, err = s.Events(ctx, id, after, last); err != nil {
 					return err
 				}
+				if len(events) == 0 {
+					return s.notFound(id) // Its history has been deleted.
+				}
 			}
 			if after += int64(len(events)); after < last {
 				sent = none

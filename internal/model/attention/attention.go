@@ -36,6 +36,8 @@ const (
 	Reject            = commonv1.Action_ACTION_REJECT
 	CancelRun         = commonv1.Action_ACTION_CANCEL_RUN
 	Undo              = commonv1.Action_ACTION_UNDO
+	Rewind            = commonv1.Action_ACTION_REWIND
+	Restore           = commonv1.Action_ACTION_RESTORE
 )
 
 // Subject is a task, a run or a run's summary.

@@ -50,11 +50,12 @@ type app struct {
 	// detached means that the command does not wait for the work that it starts.
 	detached bool
 
-	launch     launchv1.LaunchServiceClient
-	workspaces launchv1.TaskWorkspaceServiceClient
-	recovery   recoveryv1.RecoveryServiceClient
-	env        *commonv1.Environment
-	conns      []*grpc.ClientConn
+	launch      launchv1.LaunchServiceClient
+	workspaces  launchv1.TaskWorkspaceServiceClient
+	checkpoints launchv1.TaskCheckpointServiceClient
+	recovery    recoveryv1.RecoveryServiceClient
+	env         *commonv1.Environment
+	conns       []*grpc.ClientConn
 
 	// ending is closed when the command has done its work.
 	ending       chan struct{}
@@ -112,7 +113,9 @@ func (a *app) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.launch, a.workspaces = launchv1.NewLaunchServiceClient(conn), launchv1.NewTaskWorkspaceServiceClient(conn)
+	a.launch = launchv1.NewLaunchServiceClient(conn)
+	a.workspaces = launchv1.NewTaskWorkspaceServiceClient(conn)
+	a.checkpoints = launchv1.NewTaskCheckpointServiceClient(conn)
 	if a.recoveryServer != "" {
 		if conn, err = a.dial(ctx, a.recoveryServer); err != nil {
 			return err
@@ -231,7 +234,7 @@ func (a *app) explain(err error) string {
 	case errors.Is(err, attention.ErrOldServer):
 		return message + ". Work that has started goes on."
 	case code == codes.Unimplemented:
-		return fmt.Sprintf("the server does not offer this; if recovery runs apart from launch, give --recovery-server (%s)", message)
+		return fmt.Sprintf("the server does not offer this; upgrade it, or if recovery runs apart from launch, give --recovery-server (%s)", message)
 	}
 	return message
 }

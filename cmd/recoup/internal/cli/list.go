@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ func (a *app) listCommand() *cobra.Command {
 	cmd.Flags().Int32Var(&req.PageSize, "limit", 100, "list at most `N`, up to 1000")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
 	cmd.Flags().StringSliceVar(&states, "state", nil, "only tasks in one of the states `STATE,...`")
+	cmd.Flags().BoolVar(&req.Removed, "removed", false, "list removed tasks that can be restored, in place of the others")
 	return a.client(cmd, func(ctx context.Context, _ []string) (err error) {
 		if req.GetPageSize() < 1 || req.GetPageSize() > 1000 {
 			return usage("--limit must be 1 to 1000")
@@ -40,15 +42,21 @@ func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) err
 	if err != nil {
 		return err
 	}
+	// An older server takes no notice of the flag.
+	resp.Tasks = slices.DeleteFunc(resp.GetTasks(), func(t *launchv1.Task) bool { return t.GetRemoved() != req.GetRemoved() })
 	return a.result(resp, func() {
-		if len(resp.GetTasks()) == 0 && len(req.GetLabels())+len(req.GetStates()) > 0 {
+		switch isEmpty := len(resp.GetTasks()) == 0; {
+		case isEmpty && len(req.GetLabels())+len(req.GetStates()) > 0:
 			a.progress.Printf("No task matches.")
-			return
-		} else if len(resp.GetTasks()) == 0 {
+		case isEmpty && req.GetRemoved():
+			a.progress.Printf("There is no removed task that can be restored.")
+		case isEmpty:
 			a.progress.Printf("There are no tasks yet. Start one with `recoup run`.")
-			return
+		case req.GetRemoved():
+			a.out.RemovedTasks(resp.GetTasks())
+		default:
+			a.out.Tasks(resp.GetTasks())
 		}
-		a.out.Tasks(resp.GetTasks())
 		if resp.GetNextPageToken() != "" {
 			a.progress.Notef("There are older ones; raise --limit, or narrow the list with --state or --label.")
 		}

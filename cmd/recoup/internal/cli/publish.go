@@ -46,18 +46,11 @@ func (a *app) pushCommand() *cobra.Command {
 func (a *app) pullCommand() *cobra.Command {
 	var into string
 	cmd := &cobra.Command{Use: "pull ID", Short: "Put the task's work, committed or not, on a branch of your repository"}
-	cmd.Flags().StringVar(&into, "into", "", "the repository at `PATH` takes the work of a source that is a URL (default this one, if it is a clone of that)")
+	cmd.Flags().StringVar(&into, "into", "", intoHelp)
 	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) (err error) {
-		for _, source := range t.GetSources() {
-			if project, ok := sources.ProjectOf(source.GetRepository()); ok && into == "" && settings.IsInCloneOf(ctx, local.Disk{}, project) {
-				into = "."
-			}
-		}
 		req := &launchv1.PullTaskRequest{TaskId: t.GetId(), Environment: a.env}
-		if into != "" {
-			if req.Into, err = absolute(into); err != nil {
-				return err
-			}
+		if req.Into, err = repositoryFor(ctx, into, t.GetSources()); err != nil {
+			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Hour)
 		defer cancel()
@@ -69,10 +62,27 @@ func (a *app) pullCommand() *cobra.Command {
 			return err
 		}
 		if slices.ContainsFunc(resp.GetBranches(), func(b *launchv1.PulledBranch) bool { return b.GetBranch() == "" }) {
-			return usage("a source is a URL, with no repository here; name a clone of it with --into")
+			return errNeedsInto
 		}
 		return nil
 	})
+}
+
+const intoHelp = "the repository at `PATH` takes the work of a source that is a URL (default this one, if it is a clone of that)"
+
+var errNeedsInto = usage("a source is a URL, with no repository here; name a clone of it with --into")
+
+// repositoryFor returns the local repository that takes the work of sources that are URLs, or "".
+func repositoryFor(ctx context.Context, into string, all []*materializerv1.Source) (string, error) {
+	for _, source := range all {
+		if project, ok := sources.ProjectOf(source.GetRepository()); ok && into == "" && settings.IsInCloneOf(ctx, local.Disk{}, project) {
+			into = "."
+		}
+	}
+	if into == "" {
+		return "", nil
+	}
+	return absolute(into)
 }
 
 func (a *app) publish(ctx context.Context, t *launchv1.Task, publication *materializerv1.Publication) error {

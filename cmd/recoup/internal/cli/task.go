@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -36,8 +34,9 @@ func (a *app) taskCommand() *cobra.Command {
 		a.client(&cobra.Command{Use: "answer ID allow|always|deny", Short: "Answer the agent's oldest question", Args: takes(2, 2)}, a.answerTask),
 		a.recoverCommand(),
 		a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask),
-		a.onTask(&cobra.Command{Use: "diff ID", Short: "Print the task's changes, new files included"}, a.diffTask),
-		a.commitCommand(), a.pushCommand(), a.pullCommand(), a.attachCommand(), a.detachCommand(), a.removeCommand(),
+		a.diffCommand(), a.checkpointsCommand(), a.rewindCommand(),
+		a.commitCommand(), a.pushCommand(), a.pullCommand(), a.attachCommand(), a.detachCommand(),
+		a.removeCommand(), a.restoreCommand(),
 	)
 }
 
@@ -189,35 +188,4 @@ func (a *app) awaitTask(ctx context.Context, t *launchv1.Task, holds func(*launc
 		}
 	}
 	return t, nil
-}
-
-func (a *app) diffTask(ctx context.Context, t *launchv1.Task) error {
-	if a.json {
-		return usage("a diff has no JSON form; leave out --json")
-	}
-	var partial []byte
-	var source string
-	for resp, err := range rpc.Messages(a.workspaces.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: t.GetId()})) {
-		if err != nil {
-			return err
-		}
-		for _, s := range t.GetSources() {
-			if len(t.GetSources()) > 1 && s.GetId() == resp.GetSourceId() && s.GetId() != source {
-				source = s.GetId()
-				a.out.Printf("# %s", s.GetRepository())
-			}
-		}
-		// A file gets the exact bytes, for `git apply`.
-		if !isTerminal(os.Stdout) {
-			if _, err := os.Stdout.Write(resp.GetDiff()); err != nil {
-				return err
-			}
-			continue
-		}
-		partial = append(partial, resp.GetDiff()...)
-		whole := bytes.LastIndexByte(partial, '\n') + 1
-		a.out.Diff("", partial[:whole])
-		partial = partial[whole:]
-	}
-	return nil
 }

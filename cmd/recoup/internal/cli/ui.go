@@ -91,7 +91,7 @@ func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
 		environ.UnsetCredentials()
 		go browser.OpenURL(link + "/?token=" + auth.Ticket(own)) //nolint:errcheck // The link has been printed.
 	}
-	api := monitor.API{Launch: a.launch, Workspaces: a.workspaces, Recovery: a.recovery, Environment: a.env}
+	api := monitor.API{Launch: a.launch, Workspaces: a.workspaces, Checkpoints: a.checkpoints, Recovery: a.recovery, Environment: a.env}
 	server := &http.Server{
 		Handler:           monitor.Handler(api, auth),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

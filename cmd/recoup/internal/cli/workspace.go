@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/local"
-	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/retry"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
@@ -99,6 +98,7 @@ func (a *app) removeCommand() *cobra.Command {
 	req := new(launchv1.RemoveTaskRequest)
 	cmd := &cobra.Command{Use: "rm ID", Short: "Remove a task and its worktrees; a branch with commits stays", Args: takes(1, 1)}
 	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
+	cmd.Flags().BoolVar(&req.Purge, "purge", false, "drop its checkpoints too, so that it cannot be restored; it may be removed already")
 	return a.connected(cmd, func(ctx context.Context, args []string) error {
 		req.TaskId, req.Environment = args[0], a.env
 		resp, err := runJob(ctx, a, a.workspaces.RemoveTask, req)
@@ -106,6 +106,6 @@ func (a *app) removeCommand() *cobra.Command {
 			return err
 		}
 		t := resp.GetUpdate().GetTask()
-		return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Checkf(true, "Task %s is removed.", ids.Short(t.GetId())) })
+		return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Removed(t, req.GetPurge()) })
 	})
 }

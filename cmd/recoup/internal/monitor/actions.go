@@ -9,9 +9,11 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	"google.golang.org/grpc"
 )
 
 // action is what a button does. Its form names the failure, the question or the
@@ -38,6 +40,16 @@ func handle(mux *http.ServeMux, prefix string, open func(id string) page, action
 
 func only[T any](_ T, err error) error { return err }
 
+// toEnd waits for a job, whose progress the page shows anyway.
+func toEnd[T any](stream grpc.ServerStreamingClient[T], err error) error {
+	for _, err := range rpc.Messages(stream, err) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (api API) taskActions() map[string]action {
 	supply := func(ctx context.Context, id string, _ url.Values) error {
 		return only(api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: api.Environment}))
@@ -52,6 +64,14 @@ func (api API) taskActions() map[string]action {
 		"answer": func(ctx context.Context, id string, form url.Values) error {
 			answer, _ := enum.Parse[commonv1.Answer](form.Get("answer"))
 			return only(api.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: id, QuestionId: form.Get("question"), Answer: answer}))
+		},
+		"rewind": func(ctx context.Context, id string, form url.Values) error {
+			// With no checkpoint named, a second click would undo a second turn.
+			if form.Get("checkpoint") == "" {
+				return apierr.Invalid("choose a checkpoint")
+			}
+			req := &launchv1.RewindTaskRequest{TaskId: id, CheckpointId: form.Get("checkpoint"), Environment: api.Environment}
+			return toEnd(api.Checkpoints.RewindTask(ctx, req))
 		},
 		"stop": func(ctx context.Context, id string, _ url.Values) error {
 			return only(api.Launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: id}))

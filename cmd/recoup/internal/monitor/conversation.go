@@ -83,6 +83,8 @@ func (c *conversation) add(event *launchv1.TaskEvent) {
 		for _, s := range kind.Sources.GetAttached() {
 			e.Kind, text = noteEntry, text+"Attached "+s.GetCheckout().GetPath()+"\n"
 		}
+	case *launchv1.TaskEvent_Rewound:
+		e.Kind, text = noteEntry, view.RewoundTo(kind.Rewound.GetResult())
 	case *launchv1.TaskEvent_Recovery:
 		// The run's own page has the steps between.
 		switch e.Kind, e.RunID = noteEntry, kind.Recovery.GetRunId(); kind.Recovery.GetTransition() {
@@ -107,6 +109,8 @@ func describe(a *commonv1.Activity) (entryKind, string) {
 		return outputEntry, string(kind.Output)
 	case *commonv1.Activity_Note:
 		return noteEntry, kind.Note
+	case *commonv1.Activity_Discard:
+		return badEntry, view.Discarded(kind.Discard)
 	case *commonv1.Activity_ToolCall:
 		call := kind.ToolCall
 		text := clip.Head(cmp.Or(call.GetCommand(), call.GetTitle(), enum.Name(call.GetKind())), 300)

@@ -26,9 +26,10 @@ var templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "
 
 // API is what the monitor calls.
 type API struct {
-	Launch     launchv1.LaunchServiceClient
-	Workspaces launchv1.TaskWorkspaceServiceClient
-	Recovery   recoveryv1.RecoveryServiceClient
+	Launch      launchv1.LaunchServiceClient
+	Workspaces  launchv1.TaskWorkspaceServiceClient
+	Checkpoints launchv1.TaskCheckpointServiceClient
+	Recovery    recoveryv1.RecoveryServiceClient
 	// Environment is supplied to work whose host has lost its own.
 	Environment *commonv1.Environment
 }

@@ -34,16 +34,23 @@ type taskPage struct {
 	Conversation conversation
 	Runs         []*recoveryv1.RunSummary
 	Changes      changes
+	Checkpoints  checkpoints
 	Picker       picker
 }
 
 type changes struct {
 	at    time.Time
 	state launchv1.TaskState
+	// wasChanging means that a job, such as a rewind, was under way.
+	wasChanging bool
 
 	Sources []sourceDiff
 	IsCut   bool
 	Problem string
+}
+
+func (c *changes) isOutdated(t *launchv1.Task) bool {
+	return c.state != t.GetState() || c.wasChanging != (len(t.GetJobs()) > 0) || time.Since(c.at) > changesEvery
 }
 
 type sourceDiff struct {
@@ -79,8 +86,9 @@ func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	}
 	onHost, cancel := context.WithTimeout(ctx, hostLimit)
 	defer cancel()
-	if p.Changes.state != p.Task.GetState() || time.Since(p.Changes.at) > changesEvery {
+	if p.Changes.isOutdated(p.Task) {
 		p.loadChanges(onHost)
+		p.Checkpoints = p.api.readCheckpoints(onHost, p.id)
 	}
 	for _, action := range p.Failure().GetRecoveryActions() {
 		if action == launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH && p.Picker.stamp != p.Failure().GetStamp() {
@@ -117,7 +125,7 @@ func (p *taskPage) loadChanges(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c := &p.Changes
-	*c = changes{at: time.Now(), state: p.Task.GetState()}
+	*c = changes{at: time.Now(), state: p.Task.GetState(), wasChanging: len(p.Task.GetJobs()) > 0}
 	names := map[string]string{}
 	for _, s := range p.Task.GetSources() {
 		names[s.GetId()] = sources.Name(s)

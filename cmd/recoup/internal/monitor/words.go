@@ -33,7 +33,7 @@ var functions = template.FuncMap{
 	"place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
 	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
-	"offers": offers,
+	"offers": offers, "cause": view.Cause, "changed": view.Changed,
 }
 
 // offers reports whether the server says that an action is open. A name that is no

@@ -80,6 +80,10 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task pull " + id, "bring the work into a branch here"}}
 	case attention.Remove:
 		return []step{{"recoup task rm " + id, "remove the task"}}
+	case attention.Rewind:
+		return []step{{strings.TrimSpace("recoup task rewind " + id + " " + t.GetDiscard().GetCheckpointId()), "get back what was thrown away"}}
+	case attention.Restore:
+		return []step{{"recoup task restore " + id, "bring its work back, on a new branch"}}
 	}
 	return stepsForRun(t, t.GetRunId(), action)
 }

@@ -92,6 +92,12 @@ func Remarks(t *launchv1.Task) (remarks []string) {
 	if t.GetDidNothing() {
 		remarks = append(remarks, "In its last turn the agent gave no reply, called no tool and changed nothing.")
 	}
+	if discard := t.GetDiscard(); discard != nil {
+		remarks = append(remarks, Discarded(discard))
+	}
+	if rewinds := t.GetRewinds(); len(rewinds) > 0 {
+		remarks = append(remarks, RewoundTo(rewinds[len(rewinds)-1])+" The agent is told with the next prompt.")
+	}
 	switch held := len(t.GetHeldTurns()); {
 	case held == 1:
 		remarks = append(remarks, "1 prompt is held behind the failure. It follows a retry or a new prompt, and a stop drops it.")
@@ -120,6 +126,8 @@ func jobRemark(job *launchv1.Job) string {
 		what = "A commit or push"
 	case *launchv1.Job_Remove:
 		what = "Its removal"
+	case *launchv1.Job_Rewind:
+		what = "A rewind"
 	}
 	if job.GetHolds() == 0 {
 		return what + " waits in the task's queue."

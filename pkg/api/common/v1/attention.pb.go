@@ -121,6 +121,10 @@ const (
 	Action_ACTION_CANCEL_RUN Action = 16
 	// `UndoRun`.
 	Action_ACTION_UNDO Action = 17
+	// `RewindTask`.
+	Action_ACTION_REWIND Action = 18
+	// `RestoreTask`.
+	Action_ACTION_RESTORE Action = 19
 )
 
 // Enum value maps for Action.
@@ -144,6 +148,8 @@ var (
 		15: "ACTION_REJECT",
 		16: "ACTION_CANCEL_RUN",
 		17: "ACTION_UNDO",
+		18: "ACTION_REWIND",
+		19: "ACTION_RESTORE",
 	}
 	Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED":        0,
@@ -164,6 +170,8 @@ var (
 		"ACTION_REJECT":             15,
 		"ACTION_CANCEL_RUN":         16,
 		"ACTION_UNDO":               17,
+		"ACTION_REWIND":             18,
+		"ACTION_RESTORE":            19,
 	}
 )
 
@@ -295,7 +303,7 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x18ATTENTION_REASON_FAILURE\x10\x01\x12 \n" +
 	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
 	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
-	"\x19ATTENTION_REASON_QUESTION\x10\x04*\xf7\x02\n" +
+	"\x19ATTENTION_REASON_QUESTION\x10\x04*\x9e\x03\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
@@ -315,7 +323,9 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x0eACTION_CONFIRM\x10\x0e\x12\x11\n" +
 	"\rACTION_REJECT\x10\x0f\x12\x15\n" +
 	"\x11ACTION_CANCEL_RUN\x10\x10\x12\x0f\n" +
-	"\vACTION_UNDO\x10\x11B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\vACTION_UNDO\x10\x11\x12\x11\n" +
+	"\rACTION_REWIND\x10\x12\x12\x12\n" +
+	"\x0eACTION_RESTORE\x10\x13B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once

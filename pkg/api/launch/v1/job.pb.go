@@ -167,6 +167,11 @@ const (
 	// A detach, or a removal.
 	JobStep_JOB_STEP_CHECK_REMOVAL JobStep = 40
 	JobStep_JOB_STEP_REMOVE        JobStep = 41
+	// Before a commit, a detach or a removal.
+	JobStep_JOB_STEP_CHECKPOINT JobStep = 50
+	// Gives a worktree that was deleted and made again what its last checkpoint had.
+	JobStep_JOB_STEP_REFILL JobStep = 51
+	JobStep_JOB_STEP_REWIND JobStep = 52
 )
 
 // Enum value maps for JobStep.
@@ -193,6 +198,9 @@ var (
 		31: "JOB_STEP_ADOPT",
 		40: "JOB_STEP_CHECK_REMOVAL",
 		41: "JOB_STEP_REMOVE",
+		50: "JOB_STEP_CHECKPOINT",
+		51: "JOB_STEP_REFILL",
+		52: "JOB_STEP_REWIND",
 	}
 	JobStep_value = map[string]int32{
 		"JOB_STEP_UNSPECIFIED":     0,
@@ -216,6 +224,9 @@ var (
 		"JOB_STEP_ADOPT":           31,
 		"JOB_STEP_CHECK_REMOVAL":   40,
 		"JOB_STEP_REMOVE":          41,
+		"JOB_STEP_CHECKPOINT":      50,
+		"JOB_STEP_REFILL":          51,
+		"JOB_STEP_REWIND":          52,
 	}
 )
 
@@ -318,6 +329,7 @@ type Job struct {
 	//	*Job_Publish
 	//	*Job_Remove
 	//	*Job_Tidy
+	//	*Job_Rewind
 	Kind isJob_Kind `protobuf_oneof:"kind"`
 	// The caller's variables on the host. Empty for the task's own.
 	EnvironmentId string `protobuf:"bytes,20,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
@@ -454,6 +466,15 @@ func (x *Job) GetTidy() *TidyJob {
 	return nil
 }
 
+func (x *Job) GetRewind() *RewindJob {
+	if x != nil {
+		if x, ok := x.Kind.(*Job_Rewind); ok {
+			return x.Rewind
+		}
+	}
+	return nil
+}
+
 func (x *Job) GetEnvironmentId() string {
 	if x != nil {
 		return x.EnvironmentId
@@ -524,6 +545,10 @@ type Job_Tidy struct {
 	Tidy *TidyJob `protobuf:"bytes,10,opt,name=tidy,proto3,oneof"`
 }
 
+type Job_Rewind struct {
+	Rewind *RewindJob `protobuf:"bytes,11,opt,name=rewind,proto3,oneof"`
+}
+
 func (*Job_Turn) isJob_Kind() {}
 
 func (*Job_Attach) isJob_Kind() {}
@@ -535,6 +560,8 @@ func (*Job_Publish) isJob_Kind() {}
 func (*Job_Remove) isJob_Kind() {}
 
 func (*Job_Tidy) isJob_Kind() {}
+
+func (*Job_Rewind) isJob_Kind() {}
 
 // A prompt or a retry. Which it is, is in the event that has the job's id.
 type TurnJob struct {
@@ -771,8 +798,12 @@ func (x *PublishJob) GetPublication() *v1.Publication {
 
 // Removes the task.
 type RemoveJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Force         bool                   `protobuf:"varint,1,opt,name=force,proto3" json:"force,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Force bool                   `protobuf:"varint,1,opt,name=force,proto3" json:"force,omitempty"`
+	// Drop its checkpoints too.
+	Purge bool `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
+	// The space that was set aside for a removal has been freed, and a checkpoint must not take it.
+	DiskIsFull    bool `protobuf:"varint,3,opt,name=disk_is_full,json=diskIsFull,proto3" json:"disk_is_full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -814,6 +845,66 @@ func (x *RemoveJob) GetForce() bool {
 	return false
 }
 
+func (x *RemoveJob) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
+}
+
+func (x *RemoveJob) GetDiskIsFull() bool {
+	if x != nil {
+		return x.DiskIsFull
+	}
+	return false
+}
+
+// Puts the worktrees back.
+type RewindJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty to undo the last turn.
+	CheckpointId  string `protobuf:"bytes,1,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RewindJob) Reset() {
+	*x = RewindJob{}
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RewindJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RewindJob) ProtoMessage() {}
+
+func (x *RewindJob) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RewindJob.ProtoReflect.Descriptor instead.
+func (*RewindJob) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RewindJob) GetCheckpointId() string {
+	if x != nil {
+		return x.CheckpointId
+	}
+	return ""
+}
+
 // Releases what the task owes its host, when no other job is there to do so.
 type TidyJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -825,7 +916,7 @@ type TidyJob struct {
 
 func (x *TidyJob) Reset() {
 	*x = TidyJob{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +928,7 @@ func (x *TidyJob) String() string {
 func (*TidyJob) ProtoMessage() {}
 
 func (x *TidyJob) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +941,7 @@ func (x *TidyJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TidyJob.ProtoReflect.Descriptor instead.
 func (*TidyJob) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TidyJob) GetUntil() *timestamppb.Timestamp {
@@ -876,13 +967,15 @@ type Hold struct {
 	RemoveRoot bool `protobuf:"varint,6,opt,name=remove_root,json=removeRoot,proto3" json:"remove_root,omitempty"`
 	// The variables for that.
 	EnvironmentId string `protobuf:"bytes,7,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Drop the checkpoints of a task that has been removed.
+	DropCheckpoints bool `protobuf:"varint,8,opt,name=drop_checkpoints,json=dropCheckpoints,proto3" json:"drop_checkpoints,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +987,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1000,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hold) GetName() string {
@@ -959,6 +1052,13 @@ func (x *Hold) GetEnvironmentId() string {
 	return ""
 }
 
+func (x *Hold) GetDropCheckpoints() bool {
+	if x != nil {
+		return x.DropCheckpoints
+	}
+	return false
+}
+
 // How a job ended.
 type JobEnding struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -973,7 +1073,7 @@ type JobEnding struct {
 
 func (x *JobEnding) Reset() {
 	*x = JobEnding{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1085,7 @@ func (x *JobEnding) String() string {
 func (*JobEnding) ProtoMessage() {}
 
 func (x *JobEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1098,7 @@ func (x *JobEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnding.ProtoReflect.Descriptor instead.
 func (*JobEnding) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobEnding) GetOutcome() JobOutcome {
@@ -1046,7 +1146,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1158,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1171,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobEvent) GetJobId() int64 {
@@ -1141,7 +1241,7 @@ var File_recoup_launch_v1_job_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a#recoup/materializer/v1/source.proto\"\xda\x05\n" +
+	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a#recoup/materializer/v1/source.proto\"\x91\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x123\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.JobOriginR\x06origin\x12\x18\n" +
@@ -1154,7 +1254,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\apublish\x18\b \x01(\v2\x1c.recoup.launch.v1.PublishJobH\x00R\apublish\x125\n" +
 	"\x06remove\x18\t \x01(\v2\x1b.recoup.launch.v1.RemoveJobH\x00R\x06remove\x12/\n" +
 	"\x04tidy\x18\n" +
-	" \x01(\v2\x19.recoup.launch.v1.TidyJobH\x00R\x04tidy\x12%\n" +
+	" \x01(\v2\x19.recoup.launch.v1.TidyJobH\x00R\x04tidy\x125\n" +
+	"\x06rewind\x18\v \x01(\v2\x1b.recoup.launch.v1.RewindJobH\x00R\x06rewind\x12%\n" +
 	"\x0eenvironment_id\x18\x14 \x01(\tR\renvironmentId\x126\n" +
 	"\tlast_step\x18\x15 \x01(\x0e2\x19.recoup.launch.v1.JobStepR\blastStep\x12*\n" +
 	"\x04hold\x18\x16 \x01(\v2\x16.recoup.launch.v1.HoldR\x04hold\x12\x14\n" +
@@ -1177,11 +1278,16 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"S\n" +
 	"\n" +
 	"PublishJob\x12E\n" +
-	"\vpublication\x18\x01 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\"!\n" +
+	"\vpublication\x18\x01 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\"Y\n" +
 	"\tRemoveJob\x12\x14\n" +
-	"\x05force\x18\x01 \x01(\bR\x05force\";\n" +
+	"\x05force\x18\x01 \x01(\bR\x05force\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x12 \n" +
+	"\fdisk_is_full\x18\x03 \x01(\bR\n" +
+	"diskIsFull\"0\n" +
+	"\tRewindJob\x12#\n" +
+	"\rcheckpoint_id\x18\x01 \x01(\tR\fcheckpointId\";\n" +
 	"\aTidyJob\x120\n" +
-	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x89\x02\n" +
+	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xb4\x02\n" +
 	"\x04Hold\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\x05lease\x18\x02 \x01(\x0e2\x1c.recoup.launch.v1.LeaseStateR\x05lease\x12#\n" +
@@ -1190,7 +1296,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x0ereopen_session\x18\x05 \x01(\bR\rreopenSession\x12\x1f\n" +
 	"\vremove_root\x18\x06 \x01(\bR\n" +
 	"removeRoot\x12%\n" +
-	"\x0eenvironment_id\x18\a \x01(\tR\renvironmentId\"\xc3\x01\n" +
+	"\x0eenvironment_id\x18\a \x01(\tR\renvironmentId\x12)\n" +
+	"\x10drop_checkpoints\x18\b \x01(\bR\x0fdropCheckpoints\"\xc3\x01\n" +
 	"\tJobEnding\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.recoup.launch.v1.JobOutcomeR\aoutcome\x125\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1d.recoup.common.v1.ErrorReasonR\x06reason\x12\x18\n" +
@@ -1212,7 +1319,7 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LEASE_STATE_WAITING\x10\x01\x12\x14\n" +
-	"\x10LEASE_STATE_HELD\x10\x02*\xf6\x03\n" +
+	"\x10LEASE_STATE_HELD\x10\x02*\xb9\x04\n" +
 	"\aJobStep\x12\x18\n" +
 	"\x14JOB_STEP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rJOB_STEP_TIDY\x10\x01\x12\x11\n" +
@@ -1235,7 +1342,10 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x0eJOB_STEP_STAGE\x10\x1e\x12\x12\n" +
 	"\x0eJOB_STEP_ADOPT\x10\x1f\x12\x1a\n" +
 	"\x16JOB_STEP_CHECK_REMOVAL\x10(\x12\x13\n" +
-	"\x0fJOB_STEP_REMOVE\x10)*w\n" +
+	"\x0fJOB_STEP_REMOVE\x10)\x12\x17\n" +
+	"\x13JOB_STEP_CHECKPOINT\x102\x12\x13\n" +
+	"\x0fJOB_STEP_REFILL\x103\x12\x13\n" +
+	"\x0fJOB_STEP_REWIND\x104*w\n" +
 	"\n" +
 	"JobOutcome\x12\x1b\n" +
 	"\x17JOB_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1256,7 +1366,7 @@ func file_recoup_launch_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_recoup_launch_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_recoup_launch_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(JobOrigin)(0),                // 0: recoup.launch.v1.JobOrigin
 	(LeaseState)(0),               // 1: recoup.launch.v1.LeaseState
@@ -1268,46 +1378,48 @@ var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(*DetachJob)(nil),             // 7: recoup.launch.v1.DetachJob
 	(*PublishJob)(nil),            // 8: recoup.launch.v1.PublishJob
 	(*RemoveJob)(nil),             // 9: recoup.launch.v1.RemoveJob
-	(*TidyJob)(nil),               // 10: recoup.launch.v1.TidyJob
-	(*Hold)(nil),                  // 11: recoup.launch.v1.Hold
-	(*JobEnding)(nil),             // 12: recoup.launch.v1.JobEnding
-	(*JobEvent)(nil),              // 13: recoup.launch.v1.JobEvent
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v1.Source)(nil),             // 15: recoup.materializer.v1.Source
-	(*v11.Activity)(nil),          // 16: recoup.common.v1.Activity
-	(*v1.Publication)(nil),        // 17: recoup.materializer.v1.Publication
-	(v11.ErrorReason)(0),          // 18: recoup.common.v1.ErrorReason
-	(*v11.Fault)(nil),             // 19: recoup.common.v1.Fault
+	(*RewindJob)(nil),             // 10: recoup.launch.v1.RewindJob
+	(*TidyJob)(nil),               // 11: recoup.launch.v1.TidyJob
+	(*Hold)(nil),                  // 12: recoup.launch.v1.Hold
+	(*JobEnding)(nil),             // 13: recoup.launch.v1.JobEnding
+	(*JobEvent)(nil),              // 14: recoup.launch.v1.JobEvent
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*v1.Source)(nil),             // 16: recoup.materializer.v1.Source
+	(*v11.Activity)(nil),          // 17: recoup.common.v1.Activity
+	(*v1.Publication)(nil),        // 18: recoup.materializer.v1.Publication
+	(v11.ErrorReason)(0),          // 19: recoup.common.v1.ErrorReason
+	(*v11.Fault)(nil),             // 20: recoup.common.v1.Fault
 }
 var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	0,  // 0: recoup.launch.v1.Job.origin:type_name -> recoup.launch.v1.JobOrigin
-	14, // 1: recoup.launch.v1.Job.not_before:type_name -> google.protobuf.Timestamp
+	15, // 1: recoup.launch.v1.Job.not_before:type_name -> google.protobuf.Timestamp
 	5,  // 2: recoup.launch.v1.Job.turn:type_name -> recoup.launch.v1.TurnJob
 	6,  // 3: recoup.launch.v1.Job.attach:type_name -> recoup.launch.v1.AttachJob
 	7,  // 4: recoup.launch.v1.Job.detach:type_name -> recoup.launch.v1.DetachJob
 	8,  // 5: recoup.launch.v1.Job.publish:type_name -> recoup.launch.v1.PublishJob
 	9,  // 6: recoup.launch.v1.Job.remove:type_name -> recoup.launch.v1.RemoveJob
-	10, // 7: recoup.launch.v1.Job.tidy:type_name -> recoup.launch.v1.TidyJob
-	2,  // 8: recoup.launch.v1.Job.last_step:type_name -> recoup.launch.v1.JobStep
-	11, // 9: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
-	12, // 10: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
-	15, // 11: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
-	15, // 12: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
-	16, // 13: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
-	17, // 14: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
-	14, // 15: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
-	1,  // 16: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
-	3,  // 17: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
-	18, // 18: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
-	19, // 19: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
-	4,  // 20: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
-	16, // 21: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
-	12, // 22: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	11, // 7: recoup.launch.v1.Job.tidy:type_name -> recoup.launch.v1.TidyJob
+	10, // 8: recoup.launch.v1.Job.rewind:type_name -> recoup.launch.v1.RewindJob
+	2,  // 9: recoup.launch.v1.Job.last_step:type_name -> recoup.launch.v1.JobStep
+	12, // 10: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
+	13, // 11: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
+	16, // 12: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
+	16, // 13: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
+	17, // 14: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
+	18, // 15: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
+	15, // 16: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
+	1,  // 17: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
+	3,  // 18: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
+	19, // 19: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
+	20, // 20: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
+	4,  // 21: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
+	17, // 22: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
+	13, // 23: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_job_proto_init() }
@@ -1322,8 +1434,9 @@ func file_recoup_launch_v1_job_proto_init() {
 		(*Job_Publish)(nil),
 		(*Job_Remove)(nil),
 		(*Job_Tidy)(nil),
+		(*Job_Rewind)(nil),
 	}
-	file_recoup_launch_v1_job_proto_msgTypes[9].OneofWrappers = []any{
+	file_recoup_launch_v1_job_proto_msgTypes[10].OneofWrappers = []any{
 		(*JobEvent_Queued)(nil),
 		(*JobEvent_Activity)(nil),
 		(*JobEvent_Ended)(nil),
@@ -1334,7 +1447,7 @@ func file_recoup_launch_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_job_proto_rawDesc), len(file_recoup_launch_v1_job_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -156,8 +156,10 @@ func (x *StartTaskResponse) GetTask() *Task {
 }
 
 type GetTaskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// Also find a removed task that can be restored.
+	EvenIfRemoved bool `protobuf:"varint,2,opt,name=even_if_removed,json=evenIfRemoved,proto3" json:"even_if_removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +199,13 @@ func (x *GetTaskRequest) GetTaskId() string {
 		return x.TaskId
 	}
 	return ""
+}
+
+func (x *GetTaskRequest) GetEvenIfRemoved() bool {
+	if x != nil {
+		return x.EvenIfRemoved
+	}
+	return false
 }
 
 type GetTaskResponse struct {
@@ -251,7 +260,9 @@ type ListTasksRequest struct {
 	// Only tasks that have all of these.
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Only tasks in one of these.
-	States        []TaskState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=recoup.launch.v1.TaskState" json:"states,omitempty"`
+	States []TaskState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=recoup.launch.v1.TaskState" json:"states,omitempty"`
+	// List removed tasks that can be restored, in place of the others.
+	Removed       bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +323,13 @@ func (x *ListTasksRequest) GetStates() []TaskState {
 		return x.States
 	}
 	return nil
+}
+
+func (x *ListTasksRequest) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
 }
 
 type ListTasksResponse struct {
@@ -1578,17 +1596,19 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1c\n" +
 	"\tautomatic\x18\x06 \x01(\bR\tautomatic\"?\n" +
 	"\x11StartTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\")\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"Q\n" +
 	"\x0eGetTaskRequest\x12\x17\n" +
-	"\atask_id\x18\x01 \x01(\tR\x06taskId\"=\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12&\n" +
+	"\x0feven_if_removed\x18\x02 \x01(\bR\revenIfRemoved\"=\n" +
 	"\x0fGetTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x86\x02\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xa0\x02\n" +
 	"\x10ListTasksRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12F\n" +
 	"\x06labels\x18\x03 \x03(\v2..recoup.launch.v1.ListTasksRequest.LabelsEntryR\x06labels\x123\n" +
-	"\x06states\x18\x04 \x03(\x0e2\x1b.recoup.launch.v1.TaskStateR\x06states\x1a9\n" +
+	"\x06states\x18\x04 \x03(\x0e2\x1b.recoup.launch.v1.TaskStateR\x06states\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +

@@ -8,8 +8,9 @@ package launchv1
 
 import (
 	v11 "github.com/recoup/recoup/pkg/api/common/v1"
+	v12 "github.com/recoup/recoup/pkg/api/executor/v1"
 	v1 "github.com/recoup/recoup/pkg/api/materializer/v1"
-	v12 "github.com/recoup/recoup/pkg/api/recovery/v1"
+	v13 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -278,7 +279,7 @@ type Task struct {
 	Jobs []*Job `protobuf:"bytes,30,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// What jobs have left on a host that did not answer. It is released when the host is back.
 	Owed []*Hold `protobuf:"bytes,31,rep,name=owed,proto3" json:"owed,omitempty"`
-	// The task has been removed. Its record stays, unlisted, only while it has jobs.
+	// The task has been removed. Its record stays only while it has jobs or checkpoints.
 	Removed bool `protobuf:"varint,32,opt,name=removed,proto3" json:"removed,omitempty"`
 	// The host has answered a launch, and so may hold something of the task's.
 	ReachedHost bool `protobuf:"varint,33,opt,name=reached_host,json=reachedHost,proto3" json:"reached_host,omitempty"`
@@ -286,8 +287,21 @@ type Task struct {
 	PromptInDoubt *PromptInDoubt `protobuf:"bytes,34,opt,name=prompt_in_doubt,json=promptInDoubt,proto3" json:"prompt_in_doubt,omitempty"`
 	// The host has since said that the agent had that prompt, so a retry tells it to go on.
 	TurnWasCutOff bool `protobuf:"varint,35,opt,name=turn_was_cut_off,json=turnWasCutOff,proto3" json:"turn_was_cut_off,omitempty"`
-	// Which turn the current one is, from 1. A retry counts as a turn.
-	TurnNumber    int32 `protobuf:"varint,36,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
+	// How many turns the agent has been given. A retry in which it goes on counts as one.
+	TurnNumber int32 `protobuf:"varint,36,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
+	// The rewinds that the agent has yet to be told of, oldest first. The latest 10.
+	Rewinds []*v12.Rewound `protobuf:"bytes,37,rep,name=rewinds,proto3" json:"rewinds,omitempty"`
+	// Set when a turn throws much work away, until a rewind, or a prompt to the task at rest.
+	Discard *v11.Discard `protobuf:"bytes,38,opt,name=discard,proto3" json:"discard,omitempty"`
+	// For each source, the `times_remade` at which its worktree was last refilled from a checkpoint.
+	TimesRefilled map[string]int32 `protobuf:"bytes,39,rep,name=times_refilled,json=timesRefilled,proto3" json:"times_refilled,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Worktrees that were detached, whose work `RestoreTask` can bring back. The latest 32.
+	DetachedSources []*v1.Source `protobuf:"bytes,40,rep,name=detached_sources,json=detachedSources,proto3" json:"detached_sources,omitempty"`
+	// For a removed task: until when `RestoreTask` can bring its work back, unless its
+	// host's store fills up first. Absent if there is no checkpoint of it.
+	RestorableUntil *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=restorable_until,json=restorableUntil,proto3" json:"restorable_until,omitempty"`
+	// For a removed task: its history has been dropped, and all that a restore does not need.
+	Trimmed       bool `protobuf:"varint,42,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +588,48 @@ func (x *Task) GetTurnNumber() int32 {
 	return 0
 }
 
+func (x *Task) GetRewinds() []*v12.Rewound {
+	if x != nil {
+		return x.Rewinds
+	}
+	return nil
+}
+
+func (x *Task) GetDiscard() *v11.Discard {
+	if x != nil {
+		return x.Discard
+	}
+	return nil
+}
+
+func (x *Task) GetTimesRefilled() map[string]int32 {
+	if x != nil {
+		return x.TimesRefilled
+	}
+	return nil
+}
+
+func (x *Task) GetDetachedSources() []*v1.Source {
+	if x != nil {
+		return x.DetachedSources
+	}
+	return nil
+}
+
+func (x *Task) GetRestorableUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RestorableUntil
+	}
+	return nil
+}
+
+func (x *Task) GetTrimmed() bool {
+	if x != nil {
+		return x.Trimmed
+	}
+	return false
+}
+
 // A prompt that the agent may or may not have had. The host is asked before it is sent again.
 type PromptInDoubt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -707,7 +763,7 @@ type TaskSpec struct {
 	// Runs after every turn. Absent for none.
 	Gate *v11.Command `protobuf:"bytes,3,opt,name=gate,proto3" json:"gate,omitempty"`
 	// For a red gate. With no fixer, it is the task's agent in a new session.
-	Recovery *v12.Policy `protobuf:"bytes,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	Recovery *v13.Policy `protobuf:"bytes,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	// `local`, which is the default; `ssh://[USER@]HOST[:PORT]`;
 	// `docker://CONTAINER`; `docker://?image=IMAGE`; or a name that the server has.
 	// A shared server takes only `local` and its names. One with a pool turns
@@ -784,7 +840,7 @@ func (x *TaskSpec) GetGate() *v11.Command {
 	return nil
 }
 
-func (x *TaskSpec) GetRecovery() *v12.Policy {
+func (x *TaskSpec) GetRecovery() *v13.Policy {
 	if x != nil {
 		return x.Recovery
 	}
@@ -857,6 +913,7 @@ type TaskEvent struct {
 	//	*TaskEvent_Action
 	//	*TaskEvent_Sources
 	//	*TaskEvent_Job
+	//	*TaskEvent_Rewound
 	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -949,7 +1006,7 @@ func (x *TaskEvent) GetGateResult() *v11.CommandResult {
 	return nil
 }
 
-func (x *TaskEvent) GetRecovery() *v12.LedgerEntry {
+func (x *TaskEvent) GetRecovery() *v13.LedgerEntry {
 	if x != nil {
 		if x, ok := x.Kind.(*TaskEvent_Recovery); ok {
 			return x.Recovery
@@ -994,6 +1051,15 @@ func (x *TaskEvent) GetJob() *JobEvent {
 	return nil
 }
 
+func (x *TaskEvent) GetRewound() *TaskRewound {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Rewound); ok {
+			return x.Rewound
+		}
+	}
+	return nil
+}
+
 type isTaskEvent_Kind interface {
 	isTaskEvent_Kind()
 }
@@ -1018,7 +1084,7 @@ type TaskEvent_GateResult struct {
 
 type TaskEvent_Recovery struct {
 	// A transition of the task's recovery run.
-	Recovery *v12.LedgerEntry `protobuf:"bytes,7,opt,name=recovery,proto3,oneof"`
+	Recovery *v13.LedgerEntry `protobuf:"bytes,7,opt,name=recovery,proto3,oneof"`
 }
 
 type TaskEvent_Failure struct {
@@ -1036,6 +1102,10 @@ type TaskEvent_Sources struct {
 
 type TaskEvent_Job struct {
 	Job *JobEvent `protobuf:"bytes,11,opt,name=job,proto3,oneof"`
+}
+
+type TaskEvent_Rewound struct {
+	Rewound *TaskRewound `protobuf:"bytes,12,opt,name=rewound,proto3,oneof"`
 }
 
 func (*TaskEvent_Prompt) isTaskEvent_Kind() {}
@@ -1056,6 +1126,61 @@ func (*TaskEvent_Sources) isTaskEvent_Kind() {}
 
 func (*TaskEvent_Job) isTaskEvent_Kind() {}
 
+func (*TaskEvent_Rewound) isTaskEvent_Kind() {}
+
+// A rewind that a caller asked for.
+type TaskRewound struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	Result        *v12.Rewound           `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskRewound) Reset() {
+	*x = TaskRewound{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskRewound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskRewound) ProtoMessage() {}
+
+func (x *TaskRewound) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskRewound.ProtoReflect.Descriptor instead.
+func (*TaskRewound) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TaskRewound) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *TaskRewound) GetResult() *v12.Rewound {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 // What was done about a failure.
 type ActionTaken struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1071,7 +1196,7 @@ type ActionTaken struct {
 
 func (x *ActionTaken) Reset() {
 	*x = ActionTaken{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1208,7 @@ func (x *ActionTaken) String() string {
 func (*ActionTaken) ProtoMessage() {}
 
 func (x *ActionTaken) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1221,7 @@ func (x *ActionTaken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActionTaken.ProtoReflect.Descriptor instead.
 func (*ActionTaken) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ActionTaken) GetAction() RecoveryAction {
@@ -1140,7 +1265,7 @@ type SourcesChanged struct {
 
 func (x *SourcesChanged) Reset() {
 	*x = SourcesChanged{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1277,7 @@ func (x *SourcesChanged) String() string {
 func (*SourcesChanged) ProtoMessage() {}
 
 func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1290,7 @@ func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourcesChanged.ProtoReflect.Descriptor instead.
 func (*SourcesChanged) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SourcesChanged) GetAttached() []*v1.Source {
@@ -1193,7 +1318,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x80\f\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xac\x0f\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1237,7 +1362,16 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0fprompt_in_doubt\x18\" \x01(\v2\x1f.recoup.launch.v1.PromptInDoubtR\rpromptInDoubt\x12'\n" +
 	"\x10turn_was_cut_off\x18# \x01(\bR\rturnWasCutOff\x12\x1f\n" +
 	"\vturn_number\x18$ \x01(\x05R\n" +
-	"turnNumber\"9\n" +
+	"turnNumber\x125\n" +
+	"\arewinds\x18% \x03(\v2\x1b.recoup.executor.v1.RewoundR\arewinds\x123\n" +
+	"\adiscard\x18& \x01(\v2\x19.recoup.common.v1.DiscardR\adiscard\x12P\n" +
+	"\x0etimes_refilled\x18' \x03(\v2).recoup.launch.v1.Task.TimesRefilledEntryR\rtimesRefilled\x12I\n" +
+	"\x10detached_sources\x18( \x03(\v2\x1e.recoup.materializer.v1.SourceR\x0fdetachedSources\x12E\n" +
+	"\x10restorable_until\x18) \x01(\v2\x1a.google.protobuf.TimestampR\x0frestorableUntil\x12\x18\n" +
+	"\atrimmed\x18* \x01(\bR\atrimmed\x1a@\n" +
+	"\x12TimesRefilledEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"9\n" +
 	"\rPromptInDoubt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x03R\x04turn\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x88\x01\n" +
@@ -1262,7 +1396,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0fallowed_sources\x18\v \x03(\tR\x0eallowedSources\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xda\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x05\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1277,8 +1411,12 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x06action\x18\t \x01(\v2\x1d.recoup.launch.v1.ActionTakenH\x00R\x06action\x12<\n" +
 	"\asources\x18\n" +
 	" \x01(\v2 .recoup.launch.v1.SourcesChangedH\x00R\asources\x12.\n" +
-	"\x03job\x18\v \x01(\v2\x1a.recoup.launch.v1.JobEventH\x00R\x03jobB\x06\n" +
-	"\x04kind\"\xa0\x01\n" +
+	"\x03job\x18\v \x01(\v2\x1a.recoup.launch.v1.JobEventH\x00R\x03job\x129\n" +
+	"\arewound\x18\f \x01(\v2\x1d.recoup.launch.v1.TaskRewoundH\x00R\arewoundB\x06\n" +
+	"\x04kind\"Y\n" +
+	"\vTaskRewound\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x123\n" +
+	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.RewoundR\x06result\"\xa0\x01\n" +
 	"\vActionTaken\x128\n" +
 	"\x06action\x18\x01 \x01(\x0e2 .recoup.launch.v1.RecoveryActionR\x06action\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12-\n" +
@@ -1325,7 +1463,7 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(DeadlineState)(0),            // 0: recoup.launch.v1.DeadlineState
 	(SessionState)(0),             // 1: recoup.launch.v1.SessionState
@@ -1335,70 +1473,81 @@ var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(*TaskSession)(nil),           // 5: recoup.launch.v1.TaskSession
 	(*TaskSpec)(nil),              // 6: recoup.launch.v1.TaskSpec
 	(*TaskEvent)(nil),             // 7: recoup.launch.v1.TaskEvent
-	(*ActionTaken)(nil),           // 8: recoup.launch.v1.ActionTaken
-	(*SourcesChanged)(nil),        // 9: recoup.launch.v1.SourcesChanged
-	nil,                           // 10: recoup.launch.v1.TaskSpec.LabelsEntry
-	(*v1.Source)(nil),             // 11: recoup.materializer.v1.Source
-	(*TaskFailure)(nil),           // 12: recoup.launch.v1.TaskFailure
-	(*v11.Question)(nil),          // 13: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 15: recoup.common.v1.CommandResult
-	(Stage)(0),                    // 16: recoup.launch.v1.Stage
-	(*v11.Attention)(nil),         // 17: recoup.common.v1.Attention
-	(*Job)(nil),                   // 18: recoup.launch.v1.Job
-	(*Hold)(nil),                  // 19: recoup.launch.v1.Hold
-	(*v11.Agent)(nil),             // 20: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 21: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 22: recoup.common.v1.Command
-	(*v12.Policy)(nil),            // 23: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*v11.Activity)(nil),          // 25: recoup.common.v1.Activity
-	(*v12.LedgerEntry)(nil),       // 26: recoup.recovery.v1.LedgerEntry
-	(*JobEvent)(nil),              // 27: recoup.launch.v1.JobEvent
-	(RecoveryAction)(0),           // 28: recoup.launch.v1.RecoveryAction
+	(*TaskRewound)(nil),           // 8: recoup.launch.v1.TaskRewound
+	(*ActionTaken)(nil),           // 9: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 10: recoup.launch.v1.SourcesChanged
+	nil,                           // 11: recoup.launch.v1.Task.TimesRefilledEntry
+	nil,                           // 12: recoup.launch.v1.TaskSpec.LabelsEntry
+	(*v1.Source)(nil),             // 13: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 14: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 15: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 17: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 18: recoup.launch.v1.Stage
+	(*v11.Attention)(nil),         // 19: recoup.common.v1.Attention
+	(*Job)(nil),                   // 20: recoup.launch.v1.Job
+	(*Hold)(nil),                  // 21: recoup.launch.v1.Hold
+	(*v12.Rewound)(nil),           // 22: recoup.executor.v1.Rewound
+	(*v11.Discard)(nil),           // 23: recoup.common.v1.Discard
+	(*v11.Agent)(nil),             // 24: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 25: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 26: recoup.common.v1.Command
+	(*v13.Policy)(nil),            // 27: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*v11.Activity)(nil),          // 29: recoup.common.v1.Activity
+	(*v13.LedgerEntry)(nil),       // 30: recoup.recovery.v1.LedgerEntry
+	(*JobEvent)(nil),              // 31: recoup.launch.v1.JobEvent
+	(RecoveryAction)(0),           // 32: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	11, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	12, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	13, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	14, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
 	6,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	13, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	14, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	15, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	15, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	16, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	17, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
 	5,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
-	16, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	18, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
 	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
-	14, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
-	17, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
-	18, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
-	19, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
+	16, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
+	19, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
+	20, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
+	21, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
 	4,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
-	1,  // 15: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	20, // 16: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	21, // 17: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	22, // 18: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	23, // 19: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	10, // 20: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	14, // 21: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	24, // 22: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	14, // 23: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 24: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	25, // 25: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	15, // 26: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	26, // 27: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	12, // 28: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	8,  // 29: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	9,  // 30: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	27, // 31: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	28, // 32: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	16, // 33: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	11, // 34: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	11, // 35: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	22, // 15: recoup.launch.v1.Task.rewinds:type_name -> recoup.executor.v1.Rewound
+	23, // 16: recoup.launch.v1.Task.discard:type_name -> recoup.common.v1.Discard
+	11, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
+	13, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
+	16, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
+	1,  // 20: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	24, // 21: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	25, // 22: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	26, // 23: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	27, // 24: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	12, // 25: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	16, // 26: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	28, // 27: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	16, // 28: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 29: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	29, // 30: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	17, // 31: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	30, // 32: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	14, // 33: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	9,  // 34: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	10, // 35: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	31, // 36: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	8,  // 37: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	22, // 38: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	32, // 39: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	18, // 40: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	13, // 41: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	13, // 42: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -1418,6 +1567,7 @@ func file_recoup_launch_v1_task_proto_init() {
 		(*TaskEvent_Action)(nil),
 		(*TaskEvent_Sources)(nil),
 		(*TaskEvent_Job)(nil),
+		(*TaskEvent_Rewound)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1425,7 +1575,7 @@ func file_recoup_launch_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -347,8 +347,10 @@ type RemoveTaskRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Drop uncommitted work and unknown files too.
-	Force         bool            `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
-	Environment   *v1.Environment `protobuf:"bytes,3,opt,name=environment,proto3" json:"environment,omitempty"`
+	Force       bool            `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	Environment *v1.Environment `protobuf:"bytes,3,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Drop its checkpoints too, so that it cannot be restored. The task may be a removed one.
+	Purge         bool `protobuf:"varint,4,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +404,13 @@ func (x *RemoveTaskRequest) GetEnvironment() *v1.Environment {
 		return x.Environment
 	}
 	return nil
+}
+
+func (x *RemoveTaskRequest) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
 }
 
 type RemoveTaskResponse struct {
@@ -1220,11 +1229,12 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12?\n" +
 	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"H\n" +
 	"\x14DetachSourceResponse\x120\n" +
-	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\x83\x01\n" +
+	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\x99\x01\n" +
 	"\x11RemoveTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12?\n" +
-	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"F\n" +
+	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x14\n" +
+	"\x05purge\x18\x04 \x01(\bR\x05purge\"F\n" +
 	"\x12RemoveTaskResponse\x120\n" +
 	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\xb5\x01\n" +
 	"\x12PublishTaskRequest\x12\x17\n" +

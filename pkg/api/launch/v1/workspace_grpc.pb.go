@@ -46,7 +46,7 @@ type TaskWorkspaceServiceClient interface {
 	DetachSource(ctx context.Context, in *DetachSourceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DetachSourceResponse], error)
 	// Removes a task, its history and its root. `WOULD_LOSE_WORK` lists what is in the way.
 	// With `force`, a host that does not answer is not waited for: the task is stopped and
-	// removed at once, and its root goes when the host is back.
+	// removed at once, and its root goes when the host is back. A last checkpoint is taken first.
 	RemoveTask(ctx context.Context, in *RemoveTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveTaskResponse], error)
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(ctx context.Context, in *PublishTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishTaskResponse], error)
@@ -221,7 +221,7 @@ type TaskWorkspaceServiceServer interface {
 	DetachSource(*DetachSourceRequest, grpc.ServerStreamingServer[DetachSourceResponse]) error
 	// Removes a task, its history and its root. `WOULD_LOSE_WORK` lists what is in the way.
 	// With `force`, a host that does not answer is not waited for: the task is stopped and
-	// removed at once, and its root goes when the host is back.
+	// removed at once, and its root goes when the host is back. A last checkpoint is taken first.
 	RemoveTask(*RemoveTaskRequest, grpc.ServerStreamingServer[RemoveTaskResponse]) error
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error

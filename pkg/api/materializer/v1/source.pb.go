@@ -354,7 +354,9 @@ type Checkout struct {
 	// moves it on from `base_commit`.
 	MergeBase string `protobuf:"bytes,9,opt,name=merge_base,json=mergeBase,proto3" json:"merge_base,omitempty"`
 	// The commit that the task's branch had then.
-	BranchTip     string `protobuf:"bytes,10,opt,name=branch_tip,json=branchTip,proto3" json:"branch_tip,omitempty"`
+	BranchTip string `protobuf:"bytes,10,opt,name=branch_tip,json=branchTip,proto3" json:"branch_tip,omitempty"`
+	// How often the worktree has been found deleted, and checked out again.
+	TimesRemade   int32 `protobuf:"varint,11,opt,name=times_remade,json=timesRemade,proto3" json:"times_remade,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +459,13 @@ func (x *Checkout) GetBranchTip() string {
 		return x.BranchTip
 	}
 	return ""
+}
+
+func (x *Checkout) GetTimesRemade() int32 {
+	if x != nil {
+		return x.TimesRemade
+	}
+	return 0
 }
 
 // What a repository of a task is now, as git tells it.
@@ -763,7 +772,7 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\aCarried\x12<\n" +
 	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12#\n" +
 	"\n" +
-	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xb2\x02\n" +
+	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xd5\x02\n" +
 	"\bCheckout\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1c\n" +
 	"\x06target\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x06target\x12\x16\n" +
@@ -779,7 +788,8 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"merge_base\x18\t \x01(\tR\tmergeBase\x12\x1d\n" +
 	"\n" +
 	"branch_tip\x18\n" +
-	" \x01(\tR\tbranchTip\"\x9c\x02\n" +
+	" \x01(\tR\tbranchTip\x12!\n" +
+	"\ftimes_remade\x18\v \x01(\x05R\vtimesRemade\"\x9c\x02\n" +
 	"\vSourceState\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x121\n" +
 	"\aproblem\x18\x02 \x01(\v2\x17.recoup.common.v1.FaultR\aproblem\x12<\n" +

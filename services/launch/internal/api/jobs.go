@@ -90,7 +90,15 @@ func (s *Server) DetachSource(req *pb.DetachSourceRequest, stream grpc.ServerStr
 
 // RemoveTask implements TaskWorkspaceService.
 func (s *Server) RemoveTask(req *pb.RemoveTaskRequest, stream grpc.ServerStreamingServer[pb.RemoveTaskResponse]) error {
-	job := &pb.Job{Kind: &pb.Job_Remove{Remove: &pb.RemoveJob{Force: req.GetForce()}}}
+	if req.GetPurge() {
+		if t, err := s.Store.FindEvenRemoved(stream.Context(), req.GetTaskId()); err == nil && t.GetRemoved() {
+			if t, err = s.Jobs.Purge(stream.Context(), t, req.GetEnvironment()); err != nil {
+				return err
+			}
+			return stream.Send(&pb.RemoveTaskResponse{Update: &pb.Update{Task: t}})
+		}
+	}
+	job := &pb.Job{Kind: &pb.Job_Remove{Remove: &pb.RemoveJob{Force: req.GetForce(), Purge: req.GetPurge()}}}
 	return s.serveJob(stream.Context(), req, job, s.Jobs.Remove, func(u *pb.Update) error {
 		return stream.Send(&pb.RemoveTaskResponse{Update: u})
 	})

@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -13,7 +15,11 @@ import (
 
 // GetTask implements LaunchService.
 func (s *Server) GetTask(ctx context.Context, req *pb.GetTaskRequest) (*pb.GetTaskResponse, error) {
-	t, err := s.Store.Find(ctx, req.GetTaskId())
+	find := s.Store.Find
+	if req.GetEvenIfRemoved() {
+		find = s.Store.FindEvenRemoved
+	}
+	t, err := find(ctx, req.GetTaskId())
 	return &pb.GetTaskResponse{Task: t}, err
 }
 
@@ -22,7 +28,13 @@ func (s *Server) ListTasks(ctx context.Context, req *pb.ListTasksRequest) (*pb.L
 	if err := task.CheckLabels(req.GetLabels()); err != nil {
 		return nil, err
 	}
-	tasks, next, err := s.Store.List(ctx, store.Matching(req.GetLabels(), req.GetStates()), records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()})
+	among := store.Present
+	if req.GetRemoved() {
+		among = store.Removed
+	}
+	page := records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()}
+	tasks, next, err := s.Store.List(ctx, store.Matching(among, req.GetLabels(), req.GetStates()), page)
+	tasks = slices.DeleteFunc(tasks, func(t *pb.Task) bool { return t.GetRemoved() && !task.MayBecomeRestorable(t, time.Now()) })
 	for _, t := range tasks {
 		if result := t.GetGateResult(); result != nil {
 			result.Output = nil // A page of these would pass gRPC's limit on a message.

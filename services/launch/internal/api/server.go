@@ -1,4 +1,4 @@
-// Package api serves LaunchService and TaskWorkspaceService.
+// Package api serves LaunchService, TaskWorkspaceService and TaskCheckpointService.
 package api
 
 import (
@@ -26,10 +26,11 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/transfer"
 )
 
-// Server implements both.
+// Server implements all three.
 type Server struct {
 	pb.UnimplementedLaunchServiceServer
 	pb.UnimplementedTaskWorkspaceServiceServer
+	pb.UnimplementedTaskCheckpointServiceServer
 
 	Store            *store.Store
 	Jobs             *jobs.Runner
@@ -95,7 +96,11 @@ func (s *Server) endedReview(ctx context.Context, t *pb.Task, host *hostclient.H
 
 // find returns a task and its host, and a context in the task's own trace.
 func (s *Server) find(ctx context.Context, prefix string) (context.Context, *pb.Task, *hostclient.Host, error) {
-	t, err := s.Store.Find(ctx, prefix)
+	return s.findWith(ctx, s.Store.Find, prefix)
+}
+
+func (s *Server) findWith(ctx context.Context, find func(context.Context, string) (*pb.Task, error), prefix string) (context.Context, *pb.Task, *hostclient.Host, error) {
+	t, err := find(ctx, prefix)
 	if err != nil {
 		return nil, nil, nil, err
 	}

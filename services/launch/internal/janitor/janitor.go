@@ -36,7 +36,7 @@ func (j Janitor) PassDeadlines(ctx context.Context) error {
 func (j Janitor) RemoveExpired(ctx context.Context) error {
 	return j.each(ctx, store.Expired(time.Now()), func(t *pb.Task) error {
 		if t.GetRemoved() {
-			return j.Jobs.Purge(ctx, t)
+			return j.Jobs.TrimTombstone(ctx, t)
 		}
 		return j.remove(ctx, t.GetId())
 	})

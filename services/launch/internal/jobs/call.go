@@ -25,6 +25,8 @@ type Call struct {
 	Environment *commonv1.Environment
 	// Report is given the job's id, and then its activity as it happens.
 	Report func(*pb.Update) error
+	// Observe, if set, is given each of the task's events while the job lasts.
+	Observe func(*pb.TaskEvent)
 }
 
 // Run queues a job and follows it to its end, and returns the task as it then is.
@@ -63,6 +65,9 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 		}
 		update := &pb.Update{JobId: id}
 		for _, event := range events {
+			if call.Observe != nil {
+				call.Observe(event)
+			}
 			switch news := event.GetJob(); {
 			case news.GetEnded() != nil && news.GetJobId() == id:
 				ending = news.GetEnded()
@@ -111,30 +116,4 @@ func (r *Runner) Stop(ctx context.Context, taskID string, mark records.Mark, sto
 		return nil, err
 	}
 	return t, r.Start(t)
-}
-
-// Remove is Run for a removal. A forced one waits neither for a host that is away nor for room on a full disk.
-func (r *Runner) Remove(ctx context.Context, call Call) (t *pb.Task, err error) {
-	host := r.hosts.Of(call.Task.GetSpec().GetHost())
-	host.Greet(call.Environment)
-	force := call.Job.GetRemove().GetForce()
-	mayWaitForHost := task.HasReachedHost(call.Task) || task.IsBusy(call.Task)
-	if force && mayWaitForHost && hostclient.IsUnreachable(host.Ping(ctx)) {
-		t, err = r.queueAndFollow(ctx, call, func(tx task.Tx) error { return tx.RemoveAtOnce(call.Job) })
-	} else if err = r.makeRoom(ctx, call, host); err == nil {
-		t, err = r.Run(ctx, call)
-	}
-	// Another caller's removal may have come first.
-	if t != nil && (t.GetRemoved() && ctx.Err() == nil || apierr.Is(err, apierr.NotFound)) {
-		return t, r.Purge(ctx, t)
-	}
-	return t, err
-}
-
-// Purge deletes a tombstone that has no jobs left, and with it the task's history.
-func (r *Runner) Purge(ctx context.Context, t *pb.Task) error {
-	if !t.GetRemoved() || len(t.GetJobs()) > 0 {
-		return nil
-	}
-	return r.store.Delete(ctx, t.GetId())
 }

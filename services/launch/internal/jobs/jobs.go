@@ -54,6 +54,10 @@ var steps = map[pb.JobStep]definition{
 	task.StepAdopt:        {do: onHost(adopt)},
 	task.StepCheckRemoval: {do: onHost(checkRemoval)},
 	task.StepRemove:       {do: onHost(remove)},
+
+	task.StepCheckpoint: {do: onHost(checkpoint)},
+	task.StepRefill:     {do: onHost(refill)},
+	task.StepRewind:     {do: onHost(rewind)},
 }
 
 // Runner starts the drivers of jobs.

@@ -58,6 +58,11 @@ func (s *step) clearHost(ctx context.Context, hold *pb.Hold) (err error) {
 			return err
 		}
 	}
+	if hold.GetDropCheckpoints() {
+		if _, err := s.host.Checkpoints.DropCheckpoints(ctx, &executorv1.DropCheckpointsRequest{WorkspaceId: s.taskID}); err != nil {
+			return err
+		}
+	}
 	var left error
 	if hold.GetSettleSources() {
 		if left, err = s.settleSources(ctx, hold); err != nil {
@@ -127,6 +132,9 @@ func (s *step) removeRoot(ctx context.Context, hold *pb.Hold) error {
 		if _, err := s.host.Workspace.AcquireLease(ctx, task.Lease(s.task, hold.GetName(), executorv1.LeaseKind_LEASE_KIND_CHANGE)); err != nil {
 			return err
 		}
+	}
+	if err := s.checkpointOwedRemoval(ctx, hold); err != nil {
+		return err
 	}
 	_, err := hostclient.Follow(ctx, s.host.Materializer.RemoveSources, &materializerv1.RemoveSourcesRequest{
 		// Under one name the host would only repeat its first answer.

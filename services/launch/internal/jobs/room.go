@@ -30,6 +30,7 @@ func (r *Runner) makeRoom(ctx context.Context, call Call, host *hostclient.Host)
 	}
 	wasFullHere := diskspace.ForRemoval.Release(r.home)
 	wasFullOnHost := host.ReleaseReserve(ctx)
+	call.Job.GetRemove().DiskIsFull = wasFullOnHost || wasFullHere && !host.IsRemote()
 	if !mayStop || !wasFullHere && !wasFullOnHost {
 		return nil
 	}

@@ -13,16 +13,18 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/transfer"
 )
 
-// materialize makes or reconciles the workspace, while the agent installs.
+// materialize makes or reconciles the workspace, while a turn's agent installs.
 func materialize(ctx context.Context, s *step) error {
 	op, record, err := s.operation(ctx, "materialize")
 	if err != nil {
 		return err
 	}
-	install := proto.CloneOf(op)
-	install.Name = "prepare_agent"
-	if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: s.task.GetSpec().GetAgent()}); err != nil {
-		return err
+	if task.IsTurn(s.job) {
+		install := proto.CloneOf(op)
+		install.Name = "prepare_agent"
+		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: s.task.GetSpec().GetAgent()}); err != nil {
+			return err
+		}
 	}
 	if !task.HasReachedHost(s.task) {
 		if err := s.change(ctx, task.JobTx.ReachedHost); err != nil {

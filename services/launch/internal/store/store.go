@@ -16,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/control/database"
 	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
@@ -32,7 +33,11 @@ var Active = records.Where("is_active = $1", true)
 // WithJobs filters the tasks and the tombstones that have a job of any kind.
 var WithJobs = records.Where("has_jobs = $1", true)
 
-var notRemoved = records.Where("is_removed = $1", false)
+// Present filters the tasks that have not been removed, and Removed the tombstones.
+var (
+	Present = records.Where("is_removed = $1", false)
+	Removed = records.Where("is_removed = $1", true)
+)
 
 // Overdue filters the tasks whose deadline has passed, and has yet to act.
 func Overdue(now time.Time) records.Filter { return due("deadline", now) }
@@ -45,9 +50,8 @@ func due(column string, now time.Time) records.Filter {
 	return records.Where("id IN (SELECT id FROM tasks WHERE "+column+" <= $1 LIMIT 100)", now.UnixMicro())
 }
 
-// Matching filters the tasks that have all the labels, and any of the states if some are given.
-func Matching(labels map[string]string, states []pb.TaskState) records.Filter {
-	f := notRemoved
+// Matching narrows a filter to the tasks that have all the labels, and any of the states if some are given.
+func Matching(f records.Filter, labels map[string]string, states []pb.TaskState) records.Filter {
 	for _, tag := range tags(labels) {
 		f = f.And(records.Tagged(tag))
 	}
@@ -105,7 +109,16 @@ func New(db *database.DB) *Store {
 
 // Find returns the one task whose id begins with a prefix that a person gave. It passes over tombstones.
 func (s *Store) Find(ctx context.Context, prefix string) (*pb.Task, error) {
-	return s.FindAmong(ctx, notRemoved, prefix)
+	return s.FindAmong(ctx, Present, prefix)
+}
+
+// FindEvenRemoved is Find, and then looks among the tombstones.
+func (s *Store) FindEvenRemoved(ctx context.Context, prefix string) (*pb.Task, error) {
+	t, err := s.Find(ctx, prefix)
+	if apierr.Is(err, apierr.NotFound) {
+		return s.FindAmong(ctx, Removed, prefix)
+	}
+	return t, err
 }
 
 // Add stores a new task as first leaves it. If the request has been seen,

@@ -131,8 +131,8 @@ func TestFilters(t *testing.T) {
 			filter records.Filter
 			want   string
 		}{
-			{Matching(nil, nil), "abc"}, {Matching(team, nil), "ab"}, {Matching(map[string]string{"team": "x", "ci": ""}, nil), "a"},
-			{Matching(team, []pb.TaskState{task.Completed, task.Failed}), "b"}, {Matching(nil, []pb.TaskState{task.Launching}), "ac"},
+			{Matching(Present, nil, nil), "abc"}, {Matching(Present, team, nil), "ab"}, {Matching(Present, map[string]string{"team": "x", "ci": ""}, nil), "a"},
+			{Matching(Present, team, []pb.TaskState{task.Completed, task.Failed}), "b"}, {Matching(Present, nil, []pb.TaskState{task.Launching}), "ac"},
 			{Overdue(now), "a"}, {Expired(now), ""}, {Expired(now.Add(time.Hour)), "b"},
 		} {
 			var got []string

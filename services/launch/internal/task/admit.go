@@ -12,7 +12,7 @@ import (
 
 const maxJobs = 2 * maxPendingTurns
 
-// Submit adds an attach, a detach, a publish or a removal to the queue, and gives it its id.
+// Submit adds a job that is not a turn to the queue, and gives it its id.
 // chain is the work that waits for the caller, and that the job must therefore not wait for.
 func (tx Tx) Submit(job *pb.Job, chain callers.Chain) error {
 	t, id := tx.Task, ids.Short(tx.Task.GetId())

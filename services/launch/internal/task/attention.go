@@ -14,6 +14,9 @@ import (
 
 // Attention says whether a task needs a person, why, and which actions are open.
 func Attention(t *pb.Task) *commonv1.Attention {
+	if t.GetRemoved() {
+		return attention.New(map[commonv1.Action]bool{attention.Restore: t.GetRestorableUntil() != nil}, []commonv1.Action{attention.Restore})
+	}
 	open := openActions(t)
 	a := attention.New(open, likelyActions(t, open))
 	switch failure := t.GetActiveError(); {
@@ -50,6 +53,8 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.Push:              atRest && slices.ContainsFunc(t.GetSources(), isPushable),
 		attention.Pull:              hasWorktree && isRemote(t),
 		attention.Remove:            atRest,
+		attention.Rewind:            atRest && hasWorktree && t.GetTurnNumber() > 0,
+		attention.Restore:           len(t.GetDetachedSources()) > 0,
 		attention.ShowRun:           t.GetRunId() != "",
 		attention.Confirm:           fixWaits,
 		attention.Reject:            fixWaits,
@@ -70,6 +75,9 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 
 	failure := t.GetActiveError()
 	likely := []commonv1.Action{attention.Recover, attention.DropHeldPrompts}
+	if t.GetDiscard() != nil {
+		likely = append(likely, attention.Rewind)
+	}
 	switch {
 	case failure.GetStage() == pb.Stage_STAGE_LAUNCH || t.GetWorkspacePath() == "":
 		return append(likely, attention.Remove)

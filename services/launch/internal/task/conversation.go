@@ -31,6 +31,7 @@ func (tx JobTx) SessionOpened(opened *executorv1.OpenedSession) {
 	tx.Job.LastStep = StepOpenSession
 	t.Session = &pb.TaskSession{Id: t.GetId(), State: pb.SessionState_SESSION_STATE_OPEN, AgentInfo: opened.GetAgentInfo(), Model: opened.GetModel()}
 	t.Stage, t.ActiveError, t.DidNothing = pb.Stage_STAGE_TURN, nil, false
+	t.TurnNumber++
 	tx.settleDoubt(opened)
 	tx.Enter(Running)
 }
@@ -48,6 +49,10 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 		isAgents := a.GetMessage() != "" || a.GetThought() != "" || a.GetToolCall() != nil || a.GetQuestion() != nil
 		if isAgents && tx.Task.GetStage() == pb.Stage_STAGE_TURN {
 			tx.Job.GetTurn().AgentSeen = true
+			tx.Task.Rewinds = nil
+		}
+		if discard := a.GetDiscard(); discard != nil {
+			tx.Task.Discard = discard
 		}
 	}
 }
@@ -56,6 +61,7 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 func (tx JobTx) TurnEnded(result *executorv1.TurnResult) {
 	tx.Job.LastStep = StepTurn
 	tx.Task.DidNothing = result.GetDidNothing()
+	tx.Task.Rewinds = nil
 	tx.endConversation()
 }
 

@@ -114,18 +114,20 @@ func (tx Tx) OweStop(now time.Time) {
 
 // OwedBefore returns the debts that a job must pay before it works, in the order to pay them.
 func OwedBefore(t *pb.Task, job *pb.Job) []*pb.Hold {
-	var holds, removals []*pb.Hold
+	var holds, removals, purges []*pb.Hold
 	for _, hold := range t.GetOwed() {
 		switch {
 		case hold.GetCloseSession() && !isFirst(t, job):
 			// The turn that this job runs beside pays it. A late stop from here could end that turn's agent.
 		case hold.GetRemoveRoot():
 			removals = append(removals, hold) // It needs the other leases to be gone.
+		case hold.GetDropCheckpoints():
+			purges = append(purges, hold) // Ending a turn, or a removal, takes one more checkpoint.
 		default:
 			holds = append(holds, hold)
 		}
 	}
-	return append(holds, removals...)
+	return slices.Concat(holds, removals, purges)
 }
 
 // queueTidy has what is owed paid by a job of its own, if there is no other to pay it.

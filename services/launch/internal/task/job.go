@@ -56,7 +56,15 @@ func (tx JobTx) Fail(step pb.JobStep, cause error, now time.Time) {
 		tx.RemoveWithoutHost()
 	case hostIsAway:
 		tx.end(tx.doubtPrompt(step, cause))
+		tx.doubtRewind(step)
 		tx.oweHold() // The caller is told now, and not after one more wait for the host.
+	case step == StepCheckpoint:
+		tx.CheckpointFailed(cause)
+	case step == StepRefill:
+		tx.refillFailed(cause)
+	case step == StepMaterialize && tx.Job.GetRewind() != nil:
+		// The damage may be the very thing to undo. If the rewind cannot mend it, that says so.
+		tx.Job.LastStep = StepMaterialize
 	default:
 		tx.end(cause)
 	}

@@ -32,6 +32,9 @@ const (
 	StepAdopt          = pb.JobStep_JOB_STEP_ADOPT
 	StepCheckRemoval   = pb.JobStep_JOB_STEP_CHECK_REMOVAL
 	StepRemove         = pb.JobStep_JOB_STEP_REMOVE
+	StepCheckpoint     = pb.JobStep_JOB_STEP_CHECKPOINT
+	StepRefill         = pb.JobStep_JOB_STEP_REFILL
+	StepRewind         = pb.JobStep_JOB_STEP_REWIND
 )
 
 // Plan is what a job calls for.
@@ -56,6 +59,9 @@ func Next(t *pb.Task, jobID int64, now time.Time) Plan {
 // nextWork returns the next step of the work itself, or noStep once that is done.
 func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
 	last := job.GetLastStep()
+	if last == StepMaterialize && len(ToRefill(t)) > 0 {
+		return StepRefill
+	}
 	switch kind := job.GetKind().(type) {
 	case *pb.Job_Turn:
 		return nextOfTurn(t, last)
@@ -65,9 +71,17 @@ func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
 		}
 		return stepAfter(last, StepStage, StepAdopt)
 	case *pb.Job_Detach, *pb.Job_Remove:
-		return stepAfter(last, StepCheckRemoval, StepRemove)
+		if job.GetRemove().GetPurge() {
+			return stepAfter(last, StepCheckRemoval, StepRemove)
+		}
+		return stepAfter(last, StepCheckRemoval, StepCheckpoint, StepRemove)
 	case *pb.Job_Publish:
-		return stepAfter(last, StepPublish)
+		if kind.Publish.GetPublication().GetCommitMessage() == "" {
+			return stepAfter(last, StepPublish) // A push changes no worktree.
+		}
+		return stepAfter(last, StepCheckpoint, StepPublish)
+	case *pb.Job_Rewind:
+		return stepAfter(last, StepMaterialize, StepRewind)
 	case *pb.Job_Tidy:
 		if len(t.GetOwed()) > 0 {
 			return StepTidy
@@ -104,8 +118,8 @@ func nextOfTurn(t *pb.Task, last pb.JobStep) pb.JobStep {
 		return StepStartRecovery
 	case last == StepStartRecovery:
 		return StepFollowRecovery
-	case last != StepPublish && t.GetSpec().GetPublish():
-		return StepPublish
+	case t.GetSpec().GetPublish():
+		return stepAfter(last, StepCheckpoint, StepPublish)
 	}
 	return noStep
 }
@@ -117,6 +131,9 @@ func canStopBefore(t *pb.Task, step pb.JobStep) bool {
 		return false // A run that it may have started must be known, so that it can be cancelled.
 	case StepRemove:
 		// Half a removal would leave a damaged workspace, so it is stopped only if it cannot go on.
+		return t.GetRemoved() || t.GetWaitingForEnvironment()
+	case StepRewind:
+		// The host finishes a rewind that it has begun, so its result must be waited for.
 		return t.GetRemoved() || t.GetWaitingForEnvironment()
 	}
 	return true

@@ -48,6 +48,8 @@ func (tx Tx) followBranches(states []*materializerv1.SourceState) {
 func PublishWarning(t *pb.Task) string {
 	gate := t.GetGateResult()
 	switch {
+	case len(t.GetRewinds()) > 0 && gate == nil && t.GetSpec().GetGate() != nil:
+		return "Warning: the task has been rewound, and its gate has not run on this work."
 	case t.GetState() == Completed || t.GetActiveError().GetCategory() == apierr.PublishFailed:
 		return ""
 	case gate != nil && !commands.Passed(gate):

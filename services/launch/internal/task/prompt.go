@@ -30,7 +30,11 @@ func PromptText(t *pb.Task, openings []*pb.TaskEvent) string {
 		}
 	}
 	if len(texts) == 0 && t.GetTurnWasCutOff() {
-		return goOn
+		texts = append(texts, goOn)
+	}
+	// This comes last, since an agent knows a slash command only at the start of a prompt.
+	if len(texts) > 0 && len(t.GetRewinds()) > 0 {
+		texts = append(texts, rewindNotice(t.GetRewinds()))
 	}
 	return strings.Join(slices.Compact(texts), "\n\n")
 }

@@ -13,10 +13,10 @@ import (
 
 var (
 	requests = []string{
-		"prompt", "prompt", "prompt", "retry", "retry", "attach", "attach wait", "attach live", "attach live wait", "detach", "commit",
+		"prompt", "prompt", "prompt", "retry", "retry", "attach", "attach wait", "attach live", "attach live wait", "detach", "commit", "rewind",
 		"stop", "deadline", "supply", "host away", "host back", "host back",
 	}
-	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage}
+	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards}
 )
 
 // TestAnyLifeOfATask mixes requests, steps, failures and crashes at random.
@@ -66,7 +66,7 @@ func pickMishap(r *rand.Rand, step pb.JobStep) mishap {
 func (s *simulation) requestAtRandom(r *rand.Rand, move int) {
 	request := pick(r, requests)
 	if move > 100 && r.IntN(4) == 0 {
-		request = pick(r, []string{"rm", "rm force"})
+		request = pick(r, []string{"rm", "rm force", "rm purge", "rm force purge"})
 	}
 	// Ignore the error: many requests are refused, and must then change nothing.
 	_ = s.request(append(strings.Fields(request), fmt.Sprintf("<%d>", move)))
@@ -106,7 +106,7 @@ func (s *simulation) checkPrompts() {
 	seen := map[string]bool{}
 	for _, text := range s.sent {
 		for prompt := range strings.SplitSeq(text, "\n\n") {
-			if prompt != goOn && seen[prompt] || prompt == "" {
+			if isUsers := prompt != goOn && !strings.HasPrefix(prompt, "Note from Recoup"); isUsers && seen[prompt] || prompt == "" {
 				s.t.Fatalf("the agent was sent %q", s.sent)
 			}
 			seen[prompt] = true
@@ -142,6 +142,9 @@ func (s *simulation) checkAllComesToRest() {
 	t := s.task
 	if len(t.GetJobs()) > 0 || len(t.GetOwed()) > 0 || len(s.leases) > 0 || t.GetRemoved() && s.hasRoot {
 		s.t.Fatalf("with the host back, it ends with the leases %v, a root (%v) and %v", s.leases, s.hasRoot, t)
+	}
+	if t.GetRestorableUntil() != nil && !s.hasCheckpoints {
+		s.t.Fatalf("it promises a restore, and has no checkpoints: %v", t)
 	}
 	open := map[int64]bool{}
 	for i, e := range s.events {

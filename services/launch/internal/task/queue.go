@@ -109,7 +109,7 @@ func (tx Tx) Stop() {
 	}
 }
 
-// StopJob asks an attach, a detach, a publish or a removal to end, if it has not.
+// StopJob asks a job that is not a turn to end, if it has not.
 func (tx Tx) StopJob(id int64) {
 	if job := FindJob(tx.Task, id); job != nil && !IsTurn(job) && !isTidy(job) {
 		job.Stopping = true

@@ -59,11 +59,13 @@ func (tx Tx) byDeadline(end Ending) Ending {
 }
 
 // Retain starts the retention of a task that has come to rest, and ends that of one
-// that is at work or has prompts held. A tombstone is kept for as long as it has jobs.
+// that is at work or has prompts held. A tombstone is kept for as long as it has jobs or checkpoints.
 func (tx Tx) Retain(now time.Time) {
 	switch t := tx.Task; {
 	case t.GetRemoved() && len(t.GetJobs()) > 0:
 		t.RemoveAt = nil
+	case t.GetTrimmed() && IsRestorable(t, now):
+		t.RemoveAt = t.GetRestorableUntil()
 	case t.GetRemoved():
 		t.RemoveAt = timestamppb.New(now.Add(tombstoneLife))
 	case !AtRest(t) || len(t.GetHeldTurns()) > 0:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/control/plan"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -36,6 +37,8 @@ const (
 	lost        mishap = "lost"
 	nothingNew  mishap = "nothing-new"
 	leavesStage mishap = "leaves-stage"
+	remakes     mishap = "remakes"
+	discards    mishap = "discards"
 )
 
 var errHostAway = apierr.Fault(apierr.HostUnreachable, nil, "the host does not answer")
@@ -50,6 +53,9 @@ type simulation struct {
 	hostIsAway bool
 	leases     map[string]bool
 	hasRoot    bool
+	// hasCheckpoints outlasts the root, and timesRemade counts how often the worktree was deleted.
+	hasCheckpoints bool
+	timesRemade    int32
 	// sent has what the agent was told, by the owner of the operation.
 	sent      map[string]string
 	lastOwner string
@@ -106,9 +112,16 @@ func (s *simulation) request(words []string) error {
 	case "detach":
 		return submit(&pb.Job{Kind: &pb.Job_Detach{Detach: new(pb.DetachJob)}})
 	case "commit":
-		return submit(&pb.Job{EnvironmentId: "env", Kind: &pb.Job_Publish{Publish: new(pb.PublishJob)}})
+		commit := &pb.PublishJob{Publication: &materializerv1.Publication{CommitMessage: "work"}}
+		return submit(&pb.Job{EnvironmentId: "env", Kind: &pb.Job_Publish{Publish: commit}})
+	case "rewind":
+		return submit(&pb.Job{EnvironmentId: "env", Kind: &pb.Job_Rewind{Rewind: new(pb.RewindJob)}})
 	case "rm":
-		job := &pb.Job{EnvironmentId: "env", Kind: &pb.Job_Remove{Remove: &pb.RemoveJob{Force: has("force")}}}
+		job := &pb.Job{EnvironmentId: "env", Kind: &pb.Job_Remove{Remove: &pb.RemoveJob{Force: has("force"), Purge: has("purge")}}}
+		if has("purge") && s.task.GetRemoved() {
+			s.must(func(tx Tx) { tx.Purge(s.now) })
+			return nil
+		}
 		if has("force") && s.hostIsAway {
 			return s.change(func(tx Tx) error { return tx.RemoveAtOnce(job) })
 		}
@@ -183,6 +196,18 @@ func (s *simulation) perform(job *pb.Job, step pb.JobStep, m mishap) func(JobTx)
 		return func(tx JobTx) { tx.Staged(added) }
 	case StepAdopt:
 		return func(tx JobTx) { tx.Adopted(true) }
+	case StepCheckpoint:
+		return func(tx JobTx) {
+			if job.GetRemove() != nil && s.hasCheckpoints {
+				tx.RestorableUntil(timestamppb.New(s.now.Add(time.Hour)))
+			}
+			tx.CheckpointTaken()
+		}
+	case StepRefill:
+		return func(tx JobTx) { tx.Refilled(&executorv1.Rewound{Checkpoint: &commonv1.Checkpoint{Id: "2"}}) }
+	case StepRewind:
+		changes := []*commonv1.WorktreeChanges{{Name: "repo", HeadMoved: true}}
+		return func(tx JobTx) { tx.Rewound(&executorv1.Rewound{UndoneTurn: 1, Changes: changes}) }
 	case StepCheckRemoval:
 		return JobTx.RemovalChecked
 	case StepRemove:
@@ -206,6 +231,7 @@ func (s *simulation) lease(job *pb.Job, step pb.JobStep, m mishap) func(JobTx) {
 func (s *simulation) release(hold *pb.Hold, m mishap) func(JobTx) {
 	delete(s.leases, hold.GetName())
 	s.hasRoot = s.hasRoot && !hold.GetRemoveRoot()
+	s.hasCheckpoints = s.hasCheckpoints && !hold.GetDropCheckpoints()
 	var left error
 	if m == leavesStage {
 		left = apierr.Fault(apierr.Generic, nil, "a folder is read-only")
@@ -218,7 +244,13 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 	case StepMaterialize:
 		s.must(func(tx Tx) { JobTx{tx, job}.ReachedHost() })
 		s.hasRoot = true
-		return func(tx JobTx) { tx.Materialized(&materializerv1.Workspace{Root: "/root"}) }
+		if m == remakes {
+			s.timesRemade++
+		}
+		first := &materializerv1.Source{Id: "first", Checkout: &materializerv1.Checkout{TimesRemade: s.timesRemade}}
+		return func(tx JobTx) {
+			tx.Materialized(&materializerv1.Workspace{Root: "/root", Sources: []*materializerv1.Source{first}})
+		}
 	case StepOpenSession:
 		if s.prompt() == "" {
 			return JobTx.SessionSkipped
@@ -227,6 +259,13 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 	case StepTurn:
 		s.lastOwner = job.GetHold().GetName()
 		s.sent[s.lastOwner] = s.prompt()
+		s.hasCheckpoints = true
+		if m == discards {
+			return func(tx JobTx) {
+				tx.Report([]*commonv1.Activity{{Kind: &commonv1.Activity_Discard{Discard: &commonv1.Discard{CheckpointId: "2"}}}})
+				tx.TurnEnded(nil)
+			}
+		}
 		if m == asks {
 			return func(tx JobTx) {
 				tx.Report([]*commonv1.Activity{{Kind: &commonv1.Activity_Question{Question: &commonv1.Question{Id: "q"}}}})

@@ -111,6 +111,10 @@ func FindSource(t *pb.Task, name string) (*materializerv1.Source, error) {
 func (tx Tx) Detach(gone *materializerv1.Source) {
 	t := tx.Task
 	t.Sources = slices.DeleteFunc(t.GetSources(), func(s *materializerv1.Source) bool { return s.GetId() == gone.GetId() })
+	delete(t.GetTimesRefilled(), gone.GetId())
+	if isWorktree(gone) {
+		t.DetachedSources = keepLatest(append(t.DetachedSources, gone), sources.Max)
+	}
 	if t.GetWorkspacePath() != "" && (len(t.GetSources()) == 1 || t.GetWorkspacePath() == sources.WorkDir(gone)) {
 		t.WorkspacePath = home(t)
 	}

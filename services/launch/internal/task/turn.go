@@ -26,6 +26,7 @@ func (tx Tx) Prompt(text string) error {
 	}
 	turn := newTurn(tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: text}}), pb.JobOrigin_JOB_ORIGIN_PERSON)
 	if AtRest(tx.Task) {
+		tx.Task.Discard = nil // Whoever sends this has had the summary.
 		tx.resumeWith(turn)
 	} else {
 		tx.enqueue(turn)
@@ -50,7 +51,6 @@ func (tx Tx) resumeWith(turn *pb.Job) {
 func (tx Tx) beginTurn() {
 	t := tx.Task
 	t.CurrentTurn = t.GetPendingTurns()[0]
-	t.TurnNumber++
 	t.Stage, t.GateResult, t.RunId, t.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
 	tx.Enter(Launching)
 	if first := t.GetJobs()[0]; !IsTurn(first) {

@@ -39,7 +39,7 @@ func (tx JobTx) Published(updated []*materializerv1.Source) {
 	tx.UpdateSources(updated)
 }
 
-// RemovalChecked records that a detach or a removal would lose nothing. From here it is not stopped.
+// RemovalChecked records that a detach or a removal would lose nothing.
 func (tx JobTx) RemovalChecked() {
 	isOtherWork := func(job *pb.Job) bool { return job.GetRemove() == nil && !job.GetStopping() }
 	switch {
@@ -57,12 +57,15 @@ func (tx JobTx) Detached(gone *materializerv1.Source) {
 	tx.Detach(gone)
 }
 
-// Removed turns the task into a tombstone, which lasts until its jobs have ended.
+// Removed turns the task into a tombstone, which lasts until its jobs have ended and its checkpoints have gone.
 func (tx JobTx) Removed() {
 	tx.Job.LastStep = StepRemove
 	tx.Task.Removed, tx.Task.HeldTurns = true, nil
 	tx.stopTurns()
 	tx.stopChanges()
+	if tx.Job.GetRemove().GetPurge() {
+		tx.owePurge()
+	}
 }
 
 // canRemoveWithoutHost keeps a task from being held for ever by a host that is gone, or that it never reached.

@@ -1,5 +1,5 @@
 // Package transfer takes commits between the caller's own repositories and a remote
-// host. It only passes the bytes on: both ends are materializers.
+// host, or a host's checkpoints. It only passes the bytes on.
 package transfer
 
 import (
@@ -144,28 +144,47 @@ func isKnown(ctx context.Context, host *hostclient.Host, source *pb.Source, know
 	return true, nil
 }
 
+// bundle passes a commit, or all the work in a checkout, from one materializer to another.
 func bundle(ctx context.Context, from *hostclient.Host, send *pb.SendBundleRequest, to *hostclient.Host, first *pb.ReceiveBundleRequest) (commit, branch string, _ error) {
+	return receive(ctx, to, first, func(ctx context.Context, known []string, pass func(*pb.BundlePiece) error) error {
+		send.KnownCommits = known
+		for resp, err := range rpc.Messages(from.Transfer.SendBundle(ctx, send)) {
+			if err != nil {
+				return err
+			}
+			if err := pass(resp.GetPiece()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// sender passes on the pieces of a bundle that leaves out what the known commits reach.
+type sender func(ctx context.Context, known []string, pass func(*pb.BundlePiece) error) error
+
+func receive(ctx context.Context, to *hostclient.Host, first *pb.ReceiveBundleRequest, send sender) (commit, branch string, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tips, err := to.Transfer.ListTips(ctx, &pb.ListTipsRequest{Destination: first.GetDestination()})
 	if err != nil {
 		return "", "", err
 	}
-	send.KnownCommits = tips.GetCommits()
 	receiver, err := to.Transfer.ReceiveBundle(ctx)
 	if err != nil {
 		return "", "", err
 	}
-	for resp, err := range rpc.Messages(from.Transfer.SendBundle(ctx, send)) {
-		if err == nil {
-			first.Piece, commit = resp.GetPiece(), cmp.Or(commit, resp.GetPiece().GetCommit())
-			err = receiver.Send(first)
-		}
-		if first = new(pb.ReceiveBundleRequest); errors.Is(err, io.EOF) {
-			break // The receiver has given up, and says why below.
-		} else if err != nil {
-			return "", "", err
-		}
+	next := first
+	err = send(ctx, tips.GetCommits(), func(piece *pb.BundlePiece) error {
+		req := next
+		req.Piece = piece
+		next = new(pb.ReceiveBundleRequest)
+		commit = cmp.Or(commit, piece.GetCommit())
+		return receiver.Send(req)
+	})
+	// EOF means that the receiver has given up, and it says why below.
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", "", err
 	}
 	resp, err := receiver.CloseAndRecv()
 	return commit, resp.GetBranch(), err

@@ -74,13 +74,15 @@ func (s *stage) remake(ctx context.Context, e *entry, source *pb.Source) error {
 		return err
 	}
 
-	start, from := "", "on the branch "+e.Worktree.Branch+". What that branch does not have is gone"
+	start, from := "", "on the branch "+e.Worktree.Branch
 	if state.Branch == "" {
 		if start, err = lastKnownCommit(ctx, o.repo, e.Checkout); err != nil {
 			return err
 		}
-		from = fmt.Sprintf("from %.12s, since its branch %s is gone too. Any later work is not in it", start, e.Worktree.Branch)
+		from = fmt.Sprintf("from %.12s, since its branch %s is gone too", start, e.Worktree.Branch)
 	}
+	// The count is stored with the entry, so launch learns of this even if the answer is lost.
+	e.Checkout.TimesRemade = max(e.Checkout.GetTimesRemade(), source.GetCheckout().GetTimesRemade()) + 1
 	if err := s.journal(e, undoRestore); err != nil {
 		return err
 	}
