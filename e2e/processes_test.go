@@ -133,6 +133,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.CommandService":      {"RunCommand", `{` + operation("c") + `, "directory": "` + u.repo + `", "command": {"line": "exit 5"}}`, `Code": 5`},
 		"recoup.executor.v1.WorkspaceService":    {"AcquireLease", `{"lease_id": "l", "kind": "LEASE_KIND_TURN", "paths": ["` + u.repo + `"]}`, "LEASE_KIND_TURN"},
 		"recoup.executor.v1.PatchService":        {"TakeSnapshot", `{` + operation("p") + `, "snapshot_id": "s1", "directory": "` + u.repo + `"}`, `"id": "s1"`},
+		"recoup.executor.v1.CheckpointService":   {"DiffTurn", `{"workspace_id": "none", "turn": 1}`, "ERROR_REASON_NOT_FOUND"},
 		"recoup.executor.v1.CacheService":        {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
 		"recoup.launch.v1.TaskWorkspaceService":  {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
 		"recoup.materializer.v1.TransferService": {"ListTips", `{"destination": {"repository": "` + u.repo + `"}}`, "commits"},

@@ -1,9 +1,11 @@
 // Package executor wires the services that own a host's processes and files:
-// sessions, the npx cache, commands, leases and patches.
+// sessions, the npx cache, commands, leases, patches and checkpoints.
 package executor
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"path/filepath"
 
 	"google.golang.org/grpc"
@@ -12,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/server/service"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 	"github.com/recoup/recoup/services/executor/internal/command"
 	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/layout"
@@ -19,6 +22,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/npmcache"
 	"github.com/recoup/recoup/services/executor/internal/patch"
 	"github.com/recoup/recoup/services/executor/internal/session"
+	"github.com/recoup/recoup/services/executor/internal/store"
 	"github.com/recoup/recoup/services/executor/internal/workspace"
 )
 
@@ -26,15 +30,17 @@ import (
 var Definition = service.Definition{Name: service.Executor, Open: open}
 
 type executor struct {
-	host      *host.Host
-	sessions  *session.Server
-	cache     *npmcache.Server
-	commands  *command.Server
-	workspace *workspace.Server
-	patches   *patch.Server
+	host        *host.Host
+	sessions    *session.Server
+	cache       *npmcache.Server
+	commands    *command.Server
+	workspace   *workspace.Server
+	patches     *patch.Server
+	store       *store.Store
+	checkpoints *checkpoint.Server
 }
 
-func open(_ context.Context, r *service.Runtime) (service.Service, error) {
+func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error) {
 	in := func(name string) string { return filepath.Join(r.Dir(service.Executor), name) }
 	h := r.Host()
 	leases, err := lease.Open(in("leases.json"), r.MaxAgents())
@@ -50,17 +56,41 @@ func open(_ context.Context, r *service.Runtime) (service.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &executor{host: h, workspace: workspace.NewServer(h, leases, layouts, built)}
+	e := &executor{host: h}
+	if e.store, err = store.Open(r.Dir(service.Executor)); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			e.store.Close()
+		}
+	}()
+	limits := checkpoint.Limits{Age: r.CheckpointAge(), Size: r.CheckpointSpace()}
+	if e.checkpoints, err = checkpoint.Open(ctx, e.store, h, leases, layouts, limits); err != nil {
+		return nil, err
+	}
+	if e.patches, err = patch.Open(e.store, h, leases, e.checkpoints, r.Home); err != nil {
+		return nil, err
+	}
+	e.workspace = workspace.NewServer(h, leases, layouts, built, e.retire)
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}, r.Log); err != nil {
+	settings := session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}
+	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, e.checkpoints, settings, r.Log); err != nil {
 		return nil, err
 	}
 	e.cache = npmcache.NewServer(h, runtimes, e.sessions.Environment)
 	if e.commands, err = command.Open(in("briefs"), h, built); err != nil {
 		return nil, err
 	}
-	e.patches, err = patch.Open(r.Dir(service.Executor), h, leases, r.Home)
-	return e, err
+	e.store.StartSweeping(e.patches, e.checkpoints)
+	return e, nil
+}
+
+// retire only logs a failure, since a full disk must not keep a task from being removed.
+func (e *executor) retire(ctx context.Context, workspaceID string, l layout.Layout) {
+	if err := errors.Join(e.checkpoints.Retire(ctx, workspaceID), e.patches.DropSnapshots(l.Worktrees())); err != nil {
+		slog.WarnContext(ctx, "could not settle the checkpoints and snapshots of a removed task", "error", err)
+	}
 }
 
 func (e *executor) Register(r grpc.ServiceRegistrar) {
@@ -69,11 +99,14 @@ func (e *executor) Register(r grpc.ServiceRegistrar) {
 	executorv1.RegisterCommandServiceServer(r, e.commands)
 	executorv1.RegisterWorkspaceServiceServer(r, e.workspace)
 	executorv1.RegisterPatchServiceServer(r, e.patches)
+	executorv1.RegisterCheckpointServiceServer(r, e.checkpoints)
 }
 
 func (e *executor) Busy(context.Context) bool { return e.host.Busy() }
 
 func (e *executor) Close() error {
 	e.sessions.Close()
-	return e.patches.Close()
+	e.checkpoints.Close()
+	e.store.Close()
+	return nil
 }

@@ -46,6 +46,16 @@ func (g Git) ShareFilterFolders(ctx context.Context, commonDir, gitDir string) e
 	return err
 }
 
+// WithRequiredFilters returns a Git that fails where a clean filter does. Git would else
+// go on without it, and add in the clear what should be encrypted.
+func (g Git) WithRequiredFilters(ctx context.Context) (Git, error) {
+	settings, err := g.Lookup(ctx, "config", "--get-regexp", "--name-only", `^filter\..*\.(clean|process)$`, ".")
+	for setting := range strings.Lines(settings) {
+		g = g.WithSetting(setting[:strings.LastIndexByte(setting, '.')]+".required", "true")
+	}
+	return g, err
+}
+
 func holdsKeys(folder string) bool { return strings.Contains(folder, "crypt") }
 
 func copyKeys(ctx context.Context, from, to string) error {

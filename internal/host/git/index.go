@@ -66,8 +66,33 @@ func (g Git) CommitAsRecoup(ctx context.Context, tree, parent, message string) (
 	if err != nil || tree == parentTree {
 		return "", err
 	}
+	return g.AsRecoup(seconds).Text(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
+}
+
+// AsRecoup returns a Git whose commits are Recoup's own, and dated so many seconds after 1970.
+func (g Git) AsRecoup(seconds string) Git {
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		g = g.With(role+"_NAME=Recoup", role+"_EMAIL=recoup@localhost", role+"_DATE=@"+seconds+" +0000")
 	}
-	return g.Text(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
+	return g
+}
+
+// WithPrivateIndex returns a Git that uses another file as its index. Each setting that it
+// overrides would have git write into the user's .git, or leave files out.
+func (g Git) WithPrivateIndex(file string) Git {
+	g = g.With("GIT_INDEX_FILE=" + file).WithoutHooks()
+	for _, key := range []string{"core.splitIndex", "core.fsmonitor", "core.sparseCheckout", "core.ignoreStat", "submodule.recurse"} {
+		g = g.WithSetting(key, "false")
+	}
+	return g
+}
+
+// CheckOutFiles writes some files of a commit into dir as a checkout would: with its line
+// endings, and through its filters. It leaves an index beside dir.
+func (g Git) CheckOutFiles(ctx context.Context, commit string, paths []string, dir string) error {
+	g = g.In(dir).With("GIT_WORK_TREE=" + dir).WithPrivateIndex(dir + ".index")
+	if err := g.Run(ctx, "read-tree", commit); err != nil {
+		return err
+	}
+	return g.Pipe(ctx, strings.NewReader(strings.Join(paths, "\x00")), nil, "checkout-index", "-z", "--stdin")
 }

@@ -15,7 +15,11 @@ import (
 	"github.com/recoup/recoup/internal/server/rpc"
 )
 
-const defaultHostTimeout = 2 * time.Minute
+const (
+	defaultHostTimeout     = 2 * time.Minute
+	defaultCheckpointDays  = 14
+	defaultCheckpointSpace = 5 << 30
+)
 
 // Config is the settings of a process.
 type Config struct {
@@ -35,6 +39,9 @@ type Config struct {
 	Secrets string
 	// MaxAgents and RateLimit are zero for no limit.
 	MaxAgents, RateLimit uint
+	// CheckpointDays and CheckpointSpace bound a host's store. Each is zero for the default.
+	CheckpointDays  float64
+	CheckpointSpace ByteSize
 	// MCP is the command that serves tools to agents. It is no flag: only a user's daemon has one.
 	MCP []string
 	// Peers are the addresses of the services that run elsewhere.
@@ -62,6 +69,9 @@ func Flags(flags *pflag.FlagSet) func() (Config, error) {
 	own.StringSliceVar(&c.Roots, "roots", nil, "let callers over TCP name files under `DIR,...`")
 	own.StringVar(&c.Secrets, "secrets", "", "give agents, gates and git the credentials in `DIR`")
 	own.UintVar(&c.MaxAgents, "max-agents", 0, "run at most `N` tasks' agents at once, and queue the rest")
+	own.Float64Var(&c.CheckpointDays, "checkpoint-days", defaultCheckpointDays, "keep checkpoints for `N` days")
+	c.CheckpointSpace = defaultCheckpointSpace
+	own.Var(&c.CheckpointSpace, "checkpoint-space", "drop the oldest checkpoints once the store takes more than `SIZE`, such as 500MiB")
 	own.UintVar(&c.RateLimit, "rate-limit", 500, "refuse a caller over TCP past `N` calls a second; 0 is no limit")
 	peers := map[Name]*string{}
 	for _, name := range []Name{Executor, Materializer, Recovery} {
@@ -95,6 +105,10 @@ func (c Config) check() error {
 	}
 	if c.HostTimeout < 0 {
 		return errors.New("--host-timeout must not be negative")
+	}
+	// It is written so that NaN fails too. A duration holds little more than 100,000 days.
+	if inRange := c.CheckpointDays > 0 && c.CheckpointDays <= 100_000; !inRange {
+		return errors.New("--checkpoint-days must be more than 0, and at most 100000")
 	}
 	for name, address := range c.Hosts {
 		if _, err := transport.Parse(address, ""); err != nil {

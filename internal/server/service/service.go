@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -101,6 +102,16 @@ func (r *Runtime) Database(name Name, migrations fs.FS) database.Config {
 // Readiness returns the function with which a service says whether it can work.
 func (r *Runtime) Readiness(name Name) func(bool) {
 	return func(ready bool) { r.server.SetReady(string(name), ready) }
+}
+
+// CheckpointAge returns how long the host keeps a checkpoint.
+func (r *Runtime) CheckpointAge() time.Duration {
+	return time.Duration(cmp.Or(r.config.CheckpointDays, defaultCheckpointDays) * float64(24*time.Hour))
+}
+
+// CheckpointSpace returns how many bytes the host's store may take.
+func (r *Runtime) CheckpointSpace() int64 {
+	return int64(cmp.Or(r.config.CheckpointSpace, defaultCheckpointSpace))
 }
 
 // MaxAgents returns the host's limit of agents, or zero for none.

@@ -98,7 +98,14 @@ func (a *app) daemonRunCommand(names ...service.Name) *cobra.Command {
 			return err
 		}
 		// Of the caller's RECOUP_* settings, those for a server do not apply.
-		return d.Run(cmd.Context(), service.Config{LogLevel: config.LogLevel, HostTimeout: config.HostTimeout, MaxAgents: config.MaxAgents}, max(idle, time.Second), service.Only(a.services, names...))
+		own := service.Config{
+			LogLevel:        config.LogLevel,
+			HostTimeout:     config.HostTimeout,
+			MaxAgents:       config.MaxAgents,
+			CheckpointDays:  config.CheckpointDays,
+			CheckpointSpace: config.CheckpointSpace,
+		}
+		return d.Run(cmd.Context(), own, max(idle, time.Second), service.Only(a.services, names...))
 	}}
 	cmd.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
 	return cmd

@@ -36,6 +36,7 @@ const (
 	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REWIND  CheckpointCause = 6
 	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_DETACH  CheckpointCause = 7
 	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REMOVAL CheckpointCause = 8
+	CheckpointCause_CHECKPOINT_CAUSE_AFTER_REWIND   CheckpointCause = 9
 )
 
 // Enum value maps for CheckpointCause.
@@ -50,6 +51,7 @@ var (
 		6: "CHECKPOINT_CAUSE_BEFORE_REWIND",
 		7: "CHECKPOINT_CAUSE_BEFORE_DETACH",
 		8: "CHECKPOINT_CAUSE_BEFORE_REMOVAL",
+		9: "CHECKPOINT_CAUSE_AFTER_REWIND",
 	}
 	CheckpointCause_value = map[string]int32{
 		"CHECKPOINT_CAUSE_UNSPECIFIED":    0,
@@ -61,6 +63,7 @@ var (
 		"CHECKPOINT_CAUSE_BEFORE_REWIND":  6,
 		"CHECKPOINT_CAUSE_BEFORE_DETACH":  7,
 		"CHECKPOINT_CAUSE_BEFORE_REMOVAL": 8,
+		"CHECKPOINT_CAUSE_AFTER_REWIND":   9,
 	}
 )
 
@@ -367,7 +370,7 @@ const file_recoup_common_v1_checkpoint_proto_rawDesc = "" +
 	"\ffiles_before\x18\x01 \x01(\x05R\vfilesBefore\x12\x1d\n" +
 	"\n" +
 	"files_lost\x18\x02 \x01(\x05R\tfilesLost\x12#\n" +
-	"\rcheckpoint_id\x18\x03 \x01(\tR\fcheckpointId*\xcd\x02\n" +
+	"\rcheckpoint_id\x18\x03 \x01(\tR\fcheckpointId*\xf0\x02\n" +
 	"\x0fCheckpointCause\x12 \n" +
 	"\x1cCHECKPOINT_CAUSE_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cCHECKPOINT_CAUSE_BEFORE_TURN\x10\x01\x12\x1f\n" +
@@ -377,7 +380,8 @@ const file_recoup_common_v1_checkpoint_proto_rawDesc = "" +
 	"\x1eCHECKPOINT_CAUSE_BEFORE_COMMIT\x10\x05\x12\"\n" +
 	"\x1eCHECKPOINT_CAUSE_BEFORE_REWIND\x10\x06\x12\"\n" +
 	"\x1eCHECKPOINT_CAUSE_BEFORE_DETACH\x10\a\x12#\n" +
-	"\x1fCHECKPOINT_CAUSE_BEFORE_REMOVAL\x10\bB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x1fCHECKPOINT_CAUSE_BEFORE_REMOVAL\x10\b\x12!\n" +
+	"\x1dCHECKPOINT_CAUSE_AFTER_REWIND\x10\tB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_checkpoint_proto_rawDescOnce sync.Once

@@ -36,6 +36,13 @@ type Source struct {
 	Root  string `json:"root"`
 	// BaseCommit is empty for a folder.
 	BaseCommit string `json:"base_commit,omitempty"`
+	// Branch is the task's own. Only a worktree has one.
+	Branch string `json:"branch,omitempty"`
+}
+
+// Worktrees returns the sources that are the task's own, and not links to the user's.
+func (l Layout) Worktrees() []Source {
+	return slices.DeleteFunc(slices.Clone(l.Sources), func(s Source) bool { return s.Branch == "" })
 }
 
 // Of returns the layout of a workspace that is one directory.
@@ -93,6 +100,17 @@ func (t *Table) Find(id string) (Layout, error) {
 	return l, err
 }
 
+// IDs lists the workspaces that have a layout.
+func (t *Table) IDs() (workspaceIDs []string, err error) {
+	entries, err := os.ReadDir(t.dir)
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+			workspaceIDs = append(workspaceIDs, id)
+		}
+	}
+	return workspaceIDs, err
+}
+
 // Adopt replaces a workspace's layout, or with nil forgets it.
 func (t *Table) Adopt(id string, given *executorv1.Layout) error {
 	if err := ids.Check("workspace_id", id); err != nil {
@@ -112,7 +130,13 @@ func (t *Table) Adopt(id string, given *executorv1.Layout) error {
 	}
 	l := Layout{Directory: canonical(given.GetDirectory()), GitConfig: given.GetGitConfig()}
 	for _, s := range given.GetSources() {
-		l.Sources = append(l.Sources, Source{ID: s.GetSourceId(), Entry: s.GetEntry(), Root: canonical(s.GetPath()), BaseCommit: s.GetBaseCommit()})
+		l.Sources = append(l.Sources, Source{
+			ID:         s.GetSourceId(),
+			Entry:      s.GetEntry(),
+			Root:       canonical(s.GetPath()),
+			BaseCommit: s.GetBaseCommit(),
+			Branch:     s.GetBranch(),
+		})
 	}
 	if old, _ := t.Find(id); failure != nil || reflect.DeepEqual(old, l) {
 		return failure

@@ -8,7 +8,7 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // ApplyPatch implements PatchService.
@@ -43,6 +43,7 @@ func (s *Server) apply(ctx context.Context, req *executorv1.ApplyPatchRequest) e
 	if err := p.refuseOtherWork(ctx, s.callersGit(req.GetEnvironmentId())); err != nil {
 		return err
 	}
+	s.checkpoint(ctx, s.host.Environments.FindOrOwn(req.GetEnvironmentId()), p.Root)
 	return s.journal.Apply(id, p.Root, changes)
 }
 
@@ -75,9 +76,11 @@ func (s *Server) RevertPatch(ctx context.Context, req *executorv1.RevertPatchReq
 		return nil, err
 	}
 	defer end()
-	if known, err := s.journal.Knows(req.GetPatchId()); !known {
+	root, err := s.journal.RootOf(req.GetPatchId())
+	if root == "" {
 		return &executorv1.RevertPatchResponse{Unknown: true}, err
 	}
+	s.checkpoint(ctx, s.host.Environments.FindOrOwn(""), root)
 	skipped, err := s.journal.Revert(req.GetPatchId(), req.GetSkipConflicts())
 	if err != nil {
 		return nil, err

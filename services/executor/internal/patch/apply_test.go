@@ -1,15 +1,17 @@
 package patch
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 func TestAPatchIsAppliedOnce(t *testing.T) {
@@ -156,4 +158,21 @@ func TestEachVersionOfAFileHasItsOwnSecond(t *testing.T) {
 	if reverted := second(); made >= applied || applied >= reverted {
 		t.Errorf("the times are %d, %d and %d, so a cache would miss a change", made, applied, reverted)
 	}
+}
+
+func TestACheckpointComesBeforeEachChangeAndMayFail(t *testing.T) {
+	f := start(t)
+	dir := plainDir(t, "echo 1 >f")
+	snap, p := f.snapshot(dir), f.fix(dir, "echo 2 >f")
+	var seen []string
+	f.beforeFix = func(root string) error {
+		seen = append(seen, testenv.Sh(t, root, "cat f"))
+		return errors.New("the disk is full")
+	}
+	check(t, f.apply(p))
+	_, err := f.revert(p, false)
+	check(t, err)
+	testenv.Sh(t, dir, "echo 3 >f")
+	f.restore(snap)
+	wantEqual(t, "what the checkpoints saw", strings.Join(seen, " "), "1 2 3")
 }

@@ -15,11 +15,11 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/diff"
 	"github.com/recoup/recoup/services/executor/internal/gatefiles"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/diff"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // CapturePatch implements PatchService.

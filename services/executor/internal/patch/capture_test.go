@@ -9,7 +9,7 @@ import (
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 var token = "ghp_" + strings.Repeat("a1", 18)

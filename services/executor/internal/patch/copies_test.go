@@ -8,7 +8,7 @@ import (
 
 	"github.com/recoup/recoup/internal/testenv"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 func TestScratchIsACopy(t *testing.T) {

@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -24,7 +26,8 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/lease"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/store"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 // envSecret is the value of a secret-named variable in every operation.
@@ -38,6 +41,8 @@ type fixture struct {
 	client executorv1.PatchServiceClient
 	stop   func()
 	notes  []string
+	// beforeFix, if set, takes the place of a checkpoint.
+	beforeFix func(dir string) error
 }
 
 func start(t testing.TB) *fixture { return startIn(t, testenv.Dir(t)) }
@@ -62,8 +67,13 @@ func (f *fixture) open() {
 	check(f.t, err)
 	leases, err := lease.Open(filepath.Join(f.home, "leases"), 0)
 	check(f.t, err)
-	f.server, err = Open(filepath.Join(f.home, "patch"), h, leases, f.home)
+	st, err := store.Open(filepath.Join(f.home, "patch"))
 	check(f.t, err)
+	f.server, err = Open(st, h, leases, f, f.home)
+	check(f.t, err)
+	st.StartSweeping(f.server)
+	// Whether or not the first sweep has ended, a test can count on one.
+	_ = st.Sweep(f.t.Context(), time.Now())
 
 	listener, rpc := bufconn.Listen(1<<20), grpc.NewServer()
 	executorv1.RegisterPatchServiceServer(rpc, f.server)
@@ -74,8 +84,17 @@ func (f *fixture) open() {
 	f.client = executorv1.NewPatchServiceClient(conn)
 	f.stop = func() {
 		rpc.Stop()
-		check(f.t, errors.Join(conn.Close(), h.Close(), f.server.Close()))
+		check(f.t, errors.Join(conn.Close(), h.Close()))
+		st.Close()
 	}
+}
+
+// BeforeFix implements Checkpoints.
+func (f *fixture) BeforeFix(_ context.Context, _ environ.Env, dir string) error {
+	if f.beforeFix == nil {
+		return nil
+	}
+	return f.beforeFix(dir)
 }
 
 func (f *fixture) restart() {

@@ -17,7 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/recoup/recoup/internal/testenv"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 // The run is the same each time. To search further, pass -rapid.seed=0 -rapid.checks=N.

@@ -12,10 +12,10 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/lease"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/store/snapshot"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // restorePrefix begins the id that a restore gives to its lease, its journal and
@@ -71,6 +71,7 @@ func (s *Server) restore(ctx context.Context, op *operation.Op, id string, then 
 	if _, err := gitstate.Root(ctx, s.git(op), then.Root); err != nil {
 		return nil, err
 	}
+	s.checkpoint(ctx, op.Env, then.Root)
 	now, err := s.snapshots.Take(ctx, s.git(op), then.Root)
 	if err != nil {
 		return nil, err

@@ -3,11 +3,11 @@ package patch
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
+	"github.com/recoup/recoup/services/executor/internal/layout"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
 )
 
 const (
@@ -16,39 +16,20 @@ const (
 	recordLife  = 14 * day
 )
 
-func (s *Server) startSweeping() {
-	ctx, stop := context.WithCancel(context.Background())
-	s.stopSweeping = stop
-	wait := s.sweepIfIdle(time.Now())
-	s.sweeper.Go(func() {
-		for {
-			select {
-			case now := <-time.After(wait):
-				wait = s.sweepIfIdle(now)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-}
-
-// sweepIfIdle returns how long to wait for the next sweep. It does not queue for
-// the lock, since a rollback would then queue behind it.
-func (s *Server) sweepIfIdle(now time.Time) time.Duration {
+// Sweep implements store.Keeper. While work is in flight it drops nothing. It does not
+// queue for the lock, since a rollback would then queue behind it.
+func (s *Server) Sweep(_ context.Context, now time.Time, marks *blob.Marks) error {
 	if !s.inFlight.TryLock() {
-		return time.Minute
+		return s.sweepRecords(time.Time{}, marks)
 	}
 	defer s.inFlight.Unlock()
-	if err := errors.Join(s.copies.Sweep(now.Add(-scratchLife)), s.sweepRecords(now.Add(-recordLife))); err != nil {
-		slog.Warn("could not drop old snapshots, patches or scratch copies", "error", err)
-	}
-	return day
+	return errors.Join(s.copies.Sweep(now.Add(-scratchLife)), s.sweepRecords(now.Add(-recordLife), marks))
 }
 
-func (s *Server) sweepRecords(cutoff time.Time) error {
+func (s *Server) sweepRecords(cutoff time.Time, marks *blob.Marks) error {
 	ofSnapshots, err := s.snapshots.Sweep(cutoff)
 	if err != nil {
-		return err // A record that cannot be read may need any of the blobs.
+		return err
 	}
 	// Patches go before their journals, which keep them from being applied twice.
 	ofPatches, err := s.sweepPatches(cutoff)
@@ -56,10 +37,24 @@ func (s *Server) sweepRecords(cutoff time.Time) error {
 		return err
 	}
 	ofJournals, err := s.journal.Sweep(cutoff)
-	if err != nil {
-		return err
+	for _, sum := range slices.Concat(ofSnapshots, ofPatches, ofJournals) {
+		marks.Keep(sum)
 	}
-	return s.blobs.Sweep(cutoff, slices.Concat(ofSnapshots, ofPatches, ofJournals))
+	return err
+}
+
+// DropSnapshots drops the snapshots of worktrees that have been removed, to which
+// nothing can be restored. Their checkpoints have the same files.
+func (s *Server) DropSnapshots(worktrees []layout.Source) error {
+	var roots []string
+	for _, source := range worktrees {
+		roots = append(roots, source.Root)
+	}
+	dropped, err := s.snapshots.DropOf(roots)
+	if dropped {
+		s.store.SweepSoon()
+	}
+	return err
 }
 
 func (s *Server) sweepPatches(cutoff time.Time) (inUse []blob.Sum, err error) {

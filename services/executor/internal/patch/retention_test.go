@@ -9,6 +9,7 @@ import (
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
+	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
 // age makes all of the server's state so much older, and restarts it.
@@ -46,7 +47,7 @@ func TestRetention(t *testing.T) {
 		t.Errorf("a revert gave %v at first, and %v (%v) once the record was dropped", reverted, gone, err)
 	}
 	wantEqual(t, "journals", count("journal"), "0")
-	wantEqual(t, "blobs", count("blobs/v1"), "2")
+	wantEqual(t, "blobs", count("blobs/v2"), "2")
 	wantEqual(t, "the kept original", testenv.Sh(t, reverted.GetOriginals(), "cat f"), "1")
 	testenv.Sh(t, dir, "rm f g")
 	f.restore(young)
@@ -61,11 +62,26 @@ func TestSweepSparesWhatMayBeNeeded(t *testing.T) {
 
 	end, err := f.server.begin(t.Context(), "snapshot_id", "in-flight")
 	check(t, err)
-	f.server.sweepIfIdle(later)
+	check(t, f.server.store.Sweep(t.Context(), later))
 	end()
 	f.restore(snap)
 
 	testenv.Sh(t, f.home, "echo garbage >patch/snapshots/unreadable")
-	f.server.sweepIfIdle(later)
-	wantEqual(t, "blobs", testenv.Sh(t, f.home, "cat patch/blobs/v1/*"), "1")
+	if err := f.server.store.Sweep(t.Context(), later); err == nil {
+		t.Error("the sweep did not report the record that it cannot read")
+	}
+	wantEqual(t, "blobs", testenv.Sh(t, f.home, "cat patch/blobs/v2/* | gzip -d"), "1")
+}
+
+func TestTheSnapshotsOfARemovedWorktreeGoWithTheirBlobs(t *testing.T) {
+	f := start(t)
+	removed, other := plainDir(t, "echo 1 >f"), plainDir(t, "echo 2 >f")
+	gone, kept := f.snapshot(removed), f.snapshot(other)
+	check(t, f.server.DropSnapshots([]layout.Source{{Root: removed}}))
+	check(t, f.server.store.Sweep(t.Context(), time.Now()))
+
+	wantEqual(t, "blobs", testenv.Sh(t, f.home, "cat patch/blobs/v2/* | gzip -d"), "2")
+	_, err := f.tryRestore(newOp(), gone.GetId())
+	wantRefusal(t, err, apierr.NotFound, "no snapshot")
+	f.restore(kept)
 }

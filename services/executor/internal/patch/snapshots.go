@@ -9,9 +9,9 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/snapshot"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/store/snapshot"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // TakeSnapshot implements PatchService.

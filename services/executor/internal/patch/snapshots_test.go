@@ -7,7 +7,7 @@ import (
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree/treetest"
+	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
 )
 
 const addSubmodule = `

@@ -6,10 +6,10 @@ import (
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/diff"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/diff"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 const formatVersion = 1
@@ -44,7 +44,7 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 		if c.OfLeaf() {
 			out.Changes = append(out.Changes, &commonv1.Change{
 				Path:           []byte(c.Path),
-				Kind:           kindOf(c),
+				Kind:           c.Kind(),
 				WhitespaceOnly: p.WhitespaceOnly[c.Path],
 				AddsSecret:     p.AddsSecret[c.Path],
 				ThroughLink:    p.ThroughLink[c.Path],
@@ -63,14 +63,4 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 		}
 	}
 	return out
-}
-
-func kindOf(c tree.Change) commonv1.ChangeKind {
-	switch {
-	case !c.Before.IsLeaf():
-		return commonv1.ChangeKind_CHANGE_KIND_ADDED
-	case !c.After.IsLeaf():
-		return commonv1.ChangeKind_CHANGE_KIND_DELETED
-	}
-	return commonv1.ChangeKind_CHANGE_KIND_MODIFIED
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 )
 
@@ -20,7 +21,7 @@ var errInterrupted = apierr.Fault(apierr.TurnInterrupted, nil,
 	"the host stopped during the turn, and the prompt was not sent again; the agent's changes so far are kept, so send a prompt to go on")
 
 // prompt runs one turn.
-func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1.Session, text string) (*executorv1.TurnResult, error) {
+func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1.Session, text string, checkpoints *checkpoint.Turn) (*executorv1.TurnResult, error) {
 	text = repoint.Into(spec.GetScratch()).WithHome(op.Env).Text(text)
 	if spec.GetUnattended() { // A brief is made of others' words, and only the host knows every secret.
 		text = op.Redactor.String(text)
@@ -45,6 +46,7 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, spec *executorv1
 
 	t := newTurn(ctx, op, spec, scope, s.memory.Granted)
 	t.titleIsCommand = agents.Has(s.profile, agents.TitleIsCommand)
+	t.checkpoints = checkpoints
 	began := fileClock(s.path)
 	s.turn.Store(t)
 	ending := t.converse(ctx, s.conversation, recap+text, commands.Timeout(s.profile.GetStallTimeout()))

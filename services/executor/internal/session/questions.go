@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -99,6 +100,9 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 		_ = q.answer(id, withdrawn) // It fails if a person was first, and their answer stands.
 		ruling.QuestionId, ruling.Answer = id, asked.answer
 	}
+	if permitted := ruling.GetAnswer() == allow || ruling.GetAnswer() == always; permitted && isCommand(call) {
+		t.checkpoints.BeforeCommand(t.over, cmp.Or(call.GetCommand(), call.GetTitle()))
+	}
 	t.mu.Lock()
 	if ruling.GetAnswer() == always {
 		t.granted = append(t.granted, key)
@@ -108,6 +112,10 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	t.mu.Unlock()
 	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Ruling{Ruling: ruling}})
 	return ruling.GetAnswer()
+}
+
+func isCommand(call *commonv1.ToolCall) bool {
+	return call.GetCommand() != "" || call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE
 }
 
 // grantKey is equal for requests that "always" covers. It is a digest because

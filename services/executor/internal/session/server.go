@@ -26,6 +26,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
@@ -42,11 +43,12 @@ type Server struct {
 	executorv1.UnimplementedSessionServiceServer
 	Settings
 
-	dir      string
-	host     *host.Host
-	runtimes *npmruntime.Runtimes
-	layouts  *layout.Table
-	log      *slog.Logger
+	dir         string
+	host        *host.Host
+	runtimes    *npmruntime.Runtimes
+	layouts     *layout.Table
+	checkpoints *checkpoint.Server
+	log         *slog.Logger
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -55,9 +57,9 @@ type Server struct {
 }
 
 // Open returns a server that keeps conversations in dir.
-func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, settings Settings, log *slog.Logger) (*Server, error) {
+func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, checkpoints *checkpoint.Server, settings Settings, log *slog.Logger) (*Server, error) {
 	return &Server{
-		dir: dir, host: h, runtimes: runtimes, layouts: layouts, Settings: settings, log: log,
+		dir: dir, host: h, runtimes: runtimes, layouts: layouts, checkpoints: checkpoints, Settings: settings, log: log,
 		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
 	}, os.MkdirAll(dir, 0o700)
 }
@@ -151,6 +153,9 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 			if se, err := s.session(req.GetSession().GetId()); err != nil || req.GetOnlyIfRunning() && !se.running() {
 				return new(executorv1.OpenedSession), err
 			}
+			if !req.GetOnlyIfRunning() {
+				s.checkpoints.Prepare(op, req.GetSession().GetId())
+			}
 			err = s.with(ctx, op, req.GetSession(), func(se *session) error {
 				opened = proto.CloneOf(se.opened)
 				opened.LastPromptOwner = new(se.memory.LastPromptOwner)
@@ -167,10 +172,15 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 func (s *Server) RunTurn(req *executorv1.RunTurnRequest, stream grpc.ServerStreamingServer[executorv1.RunTurnResponse]) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (result *executorv1.TurnResult, err error) {
+			checkpoints := s.checkpoints.BeginTurn(op, req.GetSession().GetId(), req.GetTurnNumber())
+			defer checkpoints.End(ctx)
 			err = s.with(ctx, op, req.GetSession(), func(se *session) (err error) {
+				if err := checkpoints.AwaitPrompt(ctx); err != nil {
+					return err
+				}
 				ctx, cancel := withLimit(ctx, req.GetTimeout().AsDuration())
 				defer cancel()
-				result, err = se.prompt(ctx, op, req.GetSession(), req.GetPrompt())
+				result, err = se.prompt(ctx, op, req.GetSession(), req.GetPrompt(), checkpoints)
 				return err
 			})
 			return result, err

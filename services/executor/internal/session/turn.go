@@ -18,6 +18,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 	"github.com/recoup/recoup/services/executor/internal/diagnose"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/permission"
@@ -29,6 +30,7 @@ type turn struct {
 	op                         *operation.Op
 	policy                     permission.Policy
 	unattended, titleIsCommand bool
+	checkpoints                *checkpoint.Turn
 	// over ends with the turn, and withdraws its questions.
 	over     context.Context
 	finish   context.CancelFunc

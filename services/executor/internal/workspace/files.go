@@ -20,7 +20,10 @@ const (
 )
 
 // AdoptLayout implements WorkspaceService.
-func (s *Server) AdoptLayout(_ context.Context, req *executorv1.AdoptLayoutRequest) (*executorv1.AdoptLayoutResponse, error) {
+func (s *Server) AdoptLayout(ctx context.Context, req *executorv1.AdoptLayoutRequest) (*executorv1.AdoptLayoutResponse, error) {
+	if l, err := s.layouts.Find(req.GetWorkspaceId()); err == nil && req.GetLayout() == nil {
+		s.retire(ctx, req.GetWorkspaceId(), l)
+	}
 	err := s.layouts.Adopt(req.GetWorkspaceId(), req.GetLayout())
 	if err == nil && req.GetLayout() == nil {
 		err = s.built.Forget(req.GetWorkspaceId())

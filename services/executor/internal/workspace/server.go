@@ -21,6 +21,9 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/lease"
 )
 
+// Retire tells those who keep records of a workspace that it is being removed. It may run again.
+type Retire func(ctx context.Context, workspaceID string, l layout.Layout)
+
 // Server implements WorkspaceService.
 type Server struct {
 	executorv1.UnimplementedWorkspaceServiceServer
@@ -28,11 +31,12 @@ type Server struct {
 	leases  *lease.Table
 	layouts *layout.Table
 	built   *gateoutput.Table
+	retire  Retire
 }
 
 // NewServer returns a server for a host's tables.
-func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table, built *gateoutput.Table) *Server {
-	return &Server{host: h, leases: leases, layouts: layouts, built: built}
+func NewServer(h *host.Host, leases *lease.Table, layouts *layout.Table, built *gateoutput.Table, retire Retire) *Server {
+	return &Server{host: h, leases: leases, layouts: layouts, built: built, retire: retire}
 }
 
 // AcquireLease implements WorkspaceService.

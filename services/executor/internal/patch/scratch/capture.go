@@ -12,9 +12,9 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // Capture is what has changed in a copy, in terms of the live tree.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // The share of a file's uncommitted work that must be gone for it to count as thrown

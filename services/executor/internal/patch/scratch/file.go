@@ -9,8 +9,8 @@ import (
 	"os"
 
 	"github.com/recoup/recoup/internal/host/treecopy"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 func (c *copier) copyFile(p string, watched bool) error {
@@ -37,7 +37,7 @@ func (c *copier) copyFile(p string, watched bool) error {
 	if err != nil {
 		return err
 	}
-	made.Stamp = stampOf(info)
+	made.Stamp = tree.StampOf(info)
 	c.record(p, watched, made)
 	return nil
 }

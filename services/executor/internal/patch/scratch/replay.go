@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // Replay makes a patch's changes in a copy that has just been created. A copy is

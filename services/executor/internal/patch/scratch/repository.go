@@ -12,8 +12,8 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/treecopy"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // copyRepository gives the copy of dir a repository of its own, which borrows

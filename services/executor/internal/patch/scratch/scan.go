@@ -11,7 +11,7 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 // scanner finds the paths at which a copy differs from its baseline. It stores
@@ -107,7 +107,7 @@ func (sc *scanner) visit(ctx context.Context, p string, info fs.FileInfo) (err e
 	switch {
 	case now.Kind == tree.Special:
 		return nil
-	case now.Kind == tree.File && was.Stamp.provesUnchanged(stampOf(info)):
+	case now.Kind == tree.File && was.Stamp.ProvesUnchanged(tree.StampOf(info)):
 		now = was.inCopy()
 	case now.Kind == tree.Link, now.Kind == tree.File && was.inCopy().Kind == tree.File && now.Size == was.inCopy().Size:
 		if now, err = sc.root.Look(p); err != nil {

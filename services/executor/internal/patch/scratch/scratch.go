@@ -13,12 +13,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/recoup/recoup/internal/host/git"
-	"github.com/recoup/recoup/services/executor/internal/patch/blob"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/gobstore"
-	"github.com/recoup/recoup/services/executor/internal/patch/trash"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"github.com/recoup/recoup/services/executor/internal/store/blob"
+	"github.com/recoup/recoup/services/executor/internal/store/gobstore"
+	"github.com/recoup/recoup/services/executor/internal/store/trash"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 const formatVersion = 1
@@ -56,7 +56,7 @@ type copied struct {
 	Live tree.Entry
 	// Repointed is what the copy was given instead, if anything.
 	Repointed *tree.Entry
-	Stamp     stamp
+	Stamp     tree.Stamp
 }
 
 func (c copied) inCopy() tree.Entry {

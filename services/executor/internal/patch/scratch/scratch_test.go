@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/recoup/recoup/internal/testenv"
-	"github.com/recoup/recoup/services/executor/internal/patch/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/patch/tree"
+	"github.com/recoup/recoup/services/executor/internal/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
 func TestNoLinkInACopyLeadsIntoTheLiveTree(t *testing.T) {

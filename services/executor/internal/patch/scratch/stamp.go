@@ -3,17 +3,9 @@ package scratch
 import (
 	"os"
 	"time"
+
+	"github.com/recoup/recoup/services/executor/internal/tree"
 )
-
-// stamp is a file's inode and the time at which that last changed. Unlike the
-// time of modification, no program can set it back. The zero stamp says nothing.
-type stamp struct {
-	Inode   uint64
-	Changed int64
-}
-
-// provesUnchanged reports whether a file that had s, and now has other, is untouched.
-func (s stamp) provesUnchanged(other stamp) bool { return s != stamp{} && s == other }
 
 // distrustRecent drops the stamps from the present tick of the file system's
 // clock, since a write within the same tick would leave them as they are. It
@@ -26,10 +18,10 @@ func distrustRecent(paths map[string]copied, dir string) error {
 	if err != nil {
 		return err
 	}
-	now := stampOf(info).Changed
+	now := tree.StampOf(info).Changed
 	for p, c := range paths {
 		if c.Stamp.Changed >= now {
-			c.Stamp = stamp{}
+			c.Stamp = tree.Stamp{}
 			paths[p] = c
 		}
 	}
