@@ -26,6 +26,7 @@ func TestARequestTakesEffectWhileTheHostIsAway(t *testing.T) {
 		} else {
 			tests["stop"] = (*outage).stopsATurn
 			tests["stop a publish"] = (*outage).stopsAPublish
+			tests["stop once a fix is confirmed"] = (*outage).stopsAnApply
 			tests["deadline"] = (*outage).passesADeadline
 			tests["cancel for a rollback"] = (*outage).cancelsARunThatOwesARollback
 		}
@@ -98,6 +99,19 @@ func (o *outage) stopsAPublish() {
 	o.awaitTurnTidied()
 	if pushed := testenv.Sh(o.t, origin, "git branch --list 'recoup/*'"); pushed != "" {
 		o.t.Errorf("the stopped turn pushed %s", pushed)
+	}
+}
+
+func (o *outage) stopsAnApply() {
+	task := o.run(3, "sh echo agent >>log", "--gate", "test -e fix", "--with", "touch fix").task()
+	o.begin()
+	o.recoup(0, "recovery", "confirm", task.GetRunId(), "--detach")
+	wantCancelled(o.t, o.promptly(0, "task", "stop", task.GetId(), "--json").task())
+
+	o.end()
+	o.awaitNoLeaseOnHost()
+	if exists(task.GetWorkspacePath() + "/fix") {
+		o.t.Error("the fix was applied after the stop")
 	}
 }
 

@@ -62,6 +62,54 @@ func TestCtrlCStopsACommit(t *testing.T) {
 	u.recoup(0, "task", "commit", task.GetId())
 }
 
+// startHeldCommit returns a task whose commit is in its hook, and has lost its caller. The hook ends with a refusal.
+func startHeldCommit(t *testing.T) (*user, string, hold) {
+	u := newUser(t, "echo first >log")
+	id := u.recoup(0, "run", loggedTurn, "--agent", "cmd:testagent", "--json").task().GetId()
+	hook := newHold(t, u.home)
+	writeHook(t, u.repo+"/.git", "pre-commit", "echo $$ >$HOME/hook; "+hook.command()+"; echo not today; exit 1")
+	caller := u.command("recoup", "task", "commit", id).start()
+	hook.await()
+	u.killCaller(caller)
+	return u, id, hook
+}
+
+func TestACommitThatFailsWithNoCallerIsReported(t *testing.T) {
+	t.Parallel()
+	u, id, hook := startHeldCommit(t)
+	watch := u.command("recoup", "task", "watch", id).start()
+	hook.release()
+	for _, shown := range []*process{watch.exits(1), u.recoup(0, "task", "show", id), u.recoup(0, "task", "list")} {
+		if out := shown.stdout.String(); !strings.Contains(out, "commit or push") || !strings.Contains(out, "failed") {
+			t.Errorf("%q shows\n%s", shown.Args, out)
+		}
+	}
+	u.recoup(1, "task", "commit", id)
+	if failed := u.tasks()[0].GetFailedJob(); failed != nil {
+		t.Errorf("a failure that its caller has seen stays on the task: %v", failed)
+	}
+}
+
+func TestAStuckCommitHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(u *user, id string){
+		"a forced removal": func(u *user, id string) { u.promptly(0, "task", "rm", id, "--force") },
+		"a stop, with a prompt behind it": func(u *user, id string) {
+			u.recoup(0, "task", "prompt", id, "say hi", "--detach")
+			if left := u.promptly(0, "task", "stop", id, "--json").task().GetJobs(); len(left) > 0 {
+				u.t.Errorf("the task still has %v", left)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			u, id, _ := startHeldCommit(t)
+			end(u, id)
+			awaitExit(t, u.home+"/hook")
+		})
+	}
+}
+
 // killCaller returns once the daemon has seen the caller go, or the work might end before that.
 func (u *user) killCaller(caller *process) {
 	endedCalls := func() int {

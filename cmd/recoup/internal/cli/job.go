@@ -37,6 +37,9 @@ func runJob[Req jobRequest, Resp jobResponse, Stream rpc.Stream[Resp]](
 		if rpc.Transient(err) && jobID.Load() != 0 {
 			return last, jobLeft{err, req.GetTaskId()}
 		}
+		if apierr.Is(err, apierr.OperationEnded) && interrupt.Err() != nil {
+			a.progress.Notef("Stopped.")
+		}
 		if err != nil {
 			a.progress.Output(apierr.From(err).Fault.GetDetails())
 			return last, err

@@ -79,6 +79,8 @@ func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err 
 		return err
 	}
 	follower := a.follower(owns)
+	// A hook that runs this command would wait for its own commit.
+	follower.FollowsJobs = !owns && !ownCallers().Has(t.GetId())
 	for {
 		// An action that began no turn has none to replay.
 		if attention.InProgress(t) || !owns {
@@ -113,7 +115,7 @@ func taskStatus(ctx context.Context, t *launchv1.Task) error {
 		return exitInterrupted
 	case attention.InProgress(t):
 		return exitWaiting
-	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetAttention().GetNeedsPerson():
+	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetAttention().GetNeedsPerson() || t.GetFailedJob() != nil:
 		return exitFailed
 	}
 	return nil
@@ -171,18 +173,27 @@ func (a *app) stopTask(ctx context.Context, t *launchv1.Task) error {
 	if err != nil {
 		return err
 	}
-	if t, err = a.awaitTask(ctx, resp.GetTask(), func(t *launchv1.Task) bool { return !t.GetStopping() }); err != nil {
+	if t, err = a.awaitTask(ctx, resp.GetTask(), hasStopped); err != nil {
 		return err
 	}
 	return a.showTask(t)
 }
 
-// awaitTask returns a task once the condition holds, or it is at rest.
+func hasStopped(t *launchv1.Task) bool {
+	isOwn := ownCallers().Has(t.GetId()) // A hook that runs this command is among what is stopped.
+	return !t.GetStopping() && (isOwn || !slices.ContainsFunc(t.GetJobs(), (*launchv1.Job).GetStopping))
+}
+
+// awaitTask returns a task once the condition holds, or it is at rest and none of its jobs is being stopped.
 func (a *app) awaitTask(ctx context.Context, t *launchv1.Task, holds func(*launchv1.Task) bool) (*launchv1.Task, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// No event is wanted, only the task itself.
-	for resp, err := range rpc.Messages(a.launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: t.GetId(), AfterSequence: math.MaxInt64})) {
+	req := &launchv1.WatchTaskRequest{
+		TaskId:        t.GetId(),
+		AfterSequence: math.MaxInt64, // No event is wanted, only the task itself.
+		UntilJobsEnd:  slices.ContainsFunc(t.GetJobs(), (*launchv1.Job).GetStopping),
+	}
+	for resp, err := range rpc.Messages(a.launch.WatchTask(ctx, req)) {
 		if t = resp.GetTask(); err != nil || holds(t) {
 			return t, err
 		}

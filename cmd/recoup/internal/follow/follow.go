@@ -40,6 +40,8 @@ type Follower struct {
 	Person Person
 	// Owns makes the end of the context cancel the work, and not merely leave it.
 	Owns bool
+	// FollowsJobs has a task's commits, removals and the like followed too, and not only its turns.
+	FollowsJobs bool
 }
 
 // subject is a task or a run.

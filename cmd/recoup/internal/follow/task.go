@@ -35,7 +35,7 @@ type task struct {
 }
 
 func (s *task) watch(ctx context.Context, deliver func(func())) error {
-	for resp, err := range rpc.Messages(s.Launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: s.id, AfterSequence: s.after})) {
+	for resp, err := range rpc.Messages(s.Launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: s.id, AfterSequence: s.after, UntilJobsEnd: s.FollowsJobs})) {
 		if err != nil {
 			return err
 		}
@@ -46,6 +46,9 @@ func (s *task) watch(ctx context.Context, deliver func(func())) error {
 		deliver(func() {
 			for _, event := range resp.GetEvents() {
 				s.View.TaskEvent(s.last.GetSpec(), event)
+				if s.FollowsJobs {
+					s.View.Activity(event.GetJob().GetActivity())
+				}
 				if patch := event.GetRecovery().GetProposal(); patch != nil {
 					s.proposal = patch.GetId()
 				}

@@ -60,6 +60,8 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 			return []step{{"recoup task watch " + id, "follow it from there"}}
 		}
 		return []step{{"recoup task watch " + id, "follow it"}}
+	case attention.SupplyEnvironment:
+		return []step{{"recoup task watch " + id, "go on, with this shell's variables"}}
 	case attention.Answer:
 		return []step{{"recoup task answer " + id + " allow", "or: always, deny"}}
 	case attention.Recover:

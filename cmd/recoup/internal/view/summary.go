@@ -45,6 +45,11 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 		if held := len(t.GetHeldTurns()); held > 0 {
 			state += fmt.Sprintf(" (%d held)", held)
 		}
+		if t.GetAttention().GetReason() == attention.Environment {
+			state += " (needs its variables)"
+		} else if job := t.GetFailedJob(); job != nil {
+			state += " (" + strings.ToLower(jobName(job)) + " failed)"
+		}
 		rows = append(rows, []string{ids.Short(t.GetId()), state, Age(t.GetCreatedAt()), t.GetTitle()})
 	}
 	v.Table("", []string{"ID", "STATE", "AGE", "TITLE"}, rows)

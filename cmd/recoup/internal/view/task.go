@@ -109,30 +109,36 @@ func Remarks(t *launchv1.Task) (remarks []string) {
 			remarks = append(remarks, jobRemark(job))
 		}
 	}
+	if job := t.GetFailedJob(); job != nil {
+		remarks = append(remarks, jobName(job)+" has failed: "+job.GetEnding().GetMessage())
+	}
 	if len(t.GetOwed()) > 0 {
 		remarks = append(remarks, "Its host could not be tidied, so its agent or a command may still run there. Recoup ends them when the host answers again.")
 	}
 	return remarks
 }
 
-func jobRemark(job *launchv1.Job) string {
-	what := "A job"
+func jobName(job *launchv1.Job) string {
 	switch job.GetKind().(type) {
 	case *launchv1.Job_Attach:
-		what = "An attach"
+		return "An attach"
 	case *launchv1.Job_Detach:
-		what = "A detach"
+		return "A detach"
 	case *launchv1.Job_Publish:
-		what = "A commit or push"
+		return "A commit or push"
 	case *launchv1.Job_Remove:
-		what = "Its removal"
+		return "Its removal"
 	case *launchv1.Job_Rewind:
-		what = "A rewind"
+		return "A rewind"
 	}
+	return "A job"
+}
+
+func jobRemark(job *launchv1.Job) string {
 	if job.GetHolds() == 0 {
-		return what + " waits in the task's queue."
+		return jobName(job) + " waits in the task's queue."
 	}
-	return what + " has begun, and not yet ended."
+	return jobName(job) + " has begun, and not yet ended."
 }
 
 // Failure says why a task has failed.

@@ -389,6 +389,8 @@ type WatchTaskRequest struct {
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Send the events after this one.
 	AfterSequence int64 `protobuf:"varint,2,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
+	// Go on while the task has a commit, a removal or the like, and not only a turn.
+	UntilJobsEnd  bool `protobuf:"varint,3,opt,name=until_jobs_end,json=untilJobsEnd,proto3" json:"until_jobs_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +437,13 @@ func (x *WatchTaskRequest) GetAfterSequence() int64 {
 		return x.AfterSequence
 	}
 	return 0
+}
+
+func (x *WatchTaskRequest) GetUntilJobsEnd() bool {
+	if x != nil {
+		return x.UntilJobsEnd
+	}
+	return false
 }
 
 type WatchTaskResponse struct {
@@ -1614,10 +1623,11 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
 	"\x11ListTasksResponse\x12,\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x16.recoup.launch.v1.TaskR\x05tasks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"R\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"x\n" +
 	"\x10WatchTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12%\n" +
-	"\x0eafter_sequence\x18\x02 \x01(\x03R\rafterSequence\"t\n" +
+	"\x0eafter_sequence\x18\x02 \x01(\x03R\rafterSequence\x12$\n" +
+	"\x0euntil_jobs_end\x18\x03 \x01(\bR\funtilJobsEnd\"t\n" +
 	"\x11WatchTaskResponse\x123\n" +
 	"\x06events\x18\x01 \x03(\v2\x1b.recoup.launch.v1.TaskEventR\x06events\x12*\n" +
 	"\x04task\x18\x02 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"M\n" +

@@ -301,7 +301,9 @@ type Task struct {
 	// host's store fills up first. Absent if there is no checkpoint of it.
 	RestorableUntil *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=restorable_until,json=restorableUntil,proto3" json:"restorable_until,omitempty"`
 	// For a removed task: its history has been dropped, and all that a restore does not need.
-	Trimmed       bool `protobuf:"varint,42,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	Trimmed bool `protobuf:"varint,42,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	// A job other than a turn that has failed, and whose caller was not there to be told. It stays until the next job.
+	FailedJob     *Job `protobuf:"bytes,52,opt,name=failed_job,json=failedJob,proto3" json:"failed_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +630,13 @@ func (x *Task) GetTrimmed() bool {
 		return x.Trimmed
 	}
 	return false
+}
+
+func (x *Task) GetFailedJob() *Job {
+	if x != nil {
+		return x.FailedJob
+	}
+	return nil
 }
 
 // A prompt that the agent may or may not have had. The host is asked before it is sent again.
@@ -1318,7 +1327,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xac\x0f\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xe2\x0f\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1368,7 +1377,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0etimes_refilled\x18' \x03(\v2).recoup.launch.v1.Task.TimesRefilledEntryR\rtimesRefilled\x12I\n" +
 	"\x10detached_sources\x18( \x03(\v2\x1e.recoup.materializer.v1.SourceR\x0fdetachedSources\x12E\n" +
 	"\x10restorable_until\x18) \x01(\v2\x1a.google.protobuf.TimestampR\x0frestorableUntil\x12\x18\n" +
-	"\atrimmed\x18* \x01(\bR\atrimmed\x1a@\n" +
+	"\atrimmed\x18* \x01(\bR\atrimmed\x124\n" +
+	"\n" +
+	"failed_job\x184 \x01(\v2\x15.recoup.launch.v1.JobR\tfailedJob\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"9\n" +
@@ -1520,34 +1531,35 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	11, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
 	13, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
 	16, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
-	1,  // 20: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	24, // 21: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	25, // 22: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	26, // 23: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	27, // 24: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	12, // 25: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	16, // 26: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	28, // 27: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	16, // 28: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 29: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	29, // 30: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	17, // 31: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	30, // 32: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	14, // 33: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	9,  // 34: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	10, // 35: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	31, // 36: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	8,  // 37: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	22, // 38: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	32, // 39: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	18, // 40: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	13, // 41: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	13, // 42: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	20, // 20: recoup.launch.v1.Task.failed_job:type_name -> recoup.launch.v1.Job
+	1,  // 21: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	24, // 22: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	25, // 23: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	26, // 24: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	27, // 25: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	12, // 26: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	16, // 27: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	28, // 28: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	16, // 29: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 30: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	29, // 31: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	17, // 32: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	30, // 33: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	14, // 34: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	9,  // 35: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	10, // 36: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	31, // 37: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	8,  // 38: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	22, // 39: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	32, // 40: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	18, // 41: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	13, // 42: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	13, // 43: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

@@ -1077,9 +1077,11 @@ func (x *RejectRunResponse) GetRun() *Run {
 }
 
 type CancelRunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	RunId         string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RunId     string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// For the ledger, if it is not that a person asked.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1124,6 +1126,13 @@ func (x *CancelRunRequest) GetRequestId() string {
 func (x *CancelRunRequest) GetRunId() string {
 	if x != nil {
 		return x.RunId
+	}
+	return ""
+}
+
+func (x *CancelRunRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -1642,11 +1651,12 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"proposalId\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\">\n" +
 	"\x11RejectRunResponse\x12)\n" +
-	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"H\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"`\n" +
 	"\x10CancelRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
-	"\x06run_id\x18\x02 \x01(\tR\x05runId\">\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\">\n" +
 	"\x11CancelRunResponse\x12)\n" +
 	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"+\n" +
 	"\x12BreakFreezeRequest\x12\x15\n" +

@@ -62,7 +62,7 @@ type RecoveryServiceClient interface {
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(ctx context.Context, in *RejectRunRequest, opts ...grpc.CallOption) (*RejectRunResponse, error)
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
-	// is applying.
+	// is applying, unless its host does not answer.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
 	// Ends a run's freeze on its host, whatever the run is doing, except during
 	// an apply, which it waits for. The run can apply no fix afterwards.
@@ -260,7 +260,7 @@ type RecoveryServiceServer interface {
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(context.Context, *RejectRunRequest) (*RejectRunResponse, error)
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
-	// is applying.
+	// is applying, unless its host does not answer.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
 	// Ends a run's freeze on its host, whatever the run is doing, except during
 	// an apply, which it waits for. The run can apply no fix afterwards.

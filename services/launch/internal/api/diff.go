@@ -21,9 +21,9 @@ func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesReq
 	if err != nil || t.GetWorkspacePath() == "" {
 		return &pb.ListTaskChangesResponse{}, err
 	}
-	states, err := host.Inspect(ctx, t.GetSources(), t.GetEnvironmentId())
+	states, err := inspect(ctx, host, t)
 	if err != nil {
-		return nil, host.Explain(err)
+		return nil, err
 	}
 	resp := new(pb.ListTaskChangesResponse)
 	for _, state := range states {
@@ -34,6 +34,15 @@ func (s *Server) ListTaskChanges(ctx context.Context, req *pb.ListTaskChangesReq
 		resp.Trackers = append(resp.Trackers, tracker)
 	}
 	return resp, nil
+}
+
+// inspect does not keep a reader waiting for a host that has frozen.
+func inspect(ctx context.Context, host *hostclient.Host, t *pb.Task) (states []*materializerv1.SourceState, err error) {
+	err = host.WhileAnswering(ctx, func(ctx context.Context) (err error) {
+		states, err = host.Inspect(ctx, t.GetSources(), t.GetEnvironmentId())
+		return host.Explain(err)
+	})
+	return states, err
 }
 
 func track(ctx context.Context, host *hostclient.Host, t *pb.Task, state *materializerv1.SourceState) (*executorv1.Tracker, error) {
@@ -62,9 +71,9 @@ func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingSe
 		return err
 	}
 	host.Greet(nil) // A host that was gone may be back.
-	states, err := host.Inspect(ctx, t.GetSources(), t.GetEnvironmentId())
+	states, err := inspect(ctx, host, t)
 	if err != nil {
-		return host.Explain(err)
+		return err
 	}
 	for _, state := range states {
 		if problem := state.GetProblem(); problem.GetCategory() == apierr.SourceMissing {

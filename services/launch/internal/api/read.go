@@ -50,7 +50,10 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 		return err
 	}
 	// A job that waits for variables needs its watcher to supply them, also on a task at rest.
-	isOver := func(t *pb.Task) bool { return task.AtRest(t) && !t.GetWaitingForEnvironment() }
+	isOver := func(t *pb.Task) bool {
+		hasWork := !task.AtRest(t) || req.GetUntilJobsEnd() && task.IsBusy(t)
+		return !hasWork && !t.GetWaitingForEnvironment()
+	}
 	return s.Store.Watch(stream.Context(), t.GetId(), req.GetAfterSequence(), isOver,
 		func(events []*pb.TaskEvent, t *pb.Task) error {
 			return stream.Send(&pb.WatchTaskResponse{Events: events, Task: t})

@@ -93,6 +93,10 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 	if err != nil {
 		return t, err
 	}
+	if t.GetFailedJob().GetId() == id && ctx.Err() == nil {
+		// Ignore the error: the task then shows once more what this caller is told.
+		_, _ = r.store.Change(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) { tx.FailureTold(id) })
+	}
 	return t, task.ErrorOf(ending)
 }
 

@@ -57,10 +57,10 @@ func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartR
 	}, errors.Join(firstErr, err)
 }
 
-// cancelRecovery fails, and so is tried again, while the run applies its patch, which is never cut short.
+// cancelRecovery fails, and so is tried again, while the run's host applies its patch, which is never cut short.
 func cancelRecovery(ctx context.Context, s *step) error {
 	id := s.task.GetRunId()
-	_, err := s.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RunId: id})
+	_, err := s.recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RunId: id, Reason: task.WhyStopped(s.task)})
 	if apierr.Is(err, apierr.WrongState) {
 		if resp, _ := s.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: id}); resp.GetRun().GetEnding() != nil {
 			err = nil // It has ended by itself.

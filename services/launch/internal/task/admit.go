@@ -40,7 +40,25 @@ func (tx Tx) Submit(job *pb.Job, chain callers.Chain) error {
 	}
 	tx.announce(job)
 	tx.enqueue(job)
+	tx.makeWay(job)
 	return nil
+}
+
+// makeWay stops the jobs before a forced removal, and tells any other job what it waits for.
+func (tx Tx) makeWay(job *pb.Job) {
+	first := tx.Task.GetJobs()[0]
+	switch {
+	case IsTurn(first) || !waitsInQueue(tx.Task, job):
+	case job.GetRemove().GetForce() && first.GetRemove() == nil:
+		JobTx{tx, job}.Tell("Stopping the task's " + KindName(first) + " first.")
+		for _, other := range tx.Task.GetJobs() {
+			if other.GetRemove() == nil {
+				tx.StopJob(other.GetId())
+			}
+		}
+	default:
+		JobTx{tx, job}.Tell("Waiting for the task's " + KindName(first) + " to end; `recoup task stop` ends both.")
+	}
 }
 
 func errBusy(t *pb.Task) error {

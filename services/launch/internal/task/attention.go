@@ -74,7 +74,7 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	}
 
 	failure := t.GetActiveError()
-	likely := []commonv1.Action{attention.Recover, attention.DropHeldPrompts}
+	likely := []commonv1.Action{attention.SupplyEnvironment, attention.Recover, attention.DropHeldPrompts}
 	if t.GetDiscard() != nil {
 		likely = append(likely, attention.Rewind)
 	}

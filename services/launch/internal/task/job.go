@@ -113,6 +113,9 @@ func (tx JobTx) Done(reviewIsOver bool, now time.Time) {
 		tx.Finish(tx.Job.GetId(), turnEnding(ending, reviewIsOver), now)
 	} else {
 		tx.announceEnd(tx.Job, ending)
+		if ending.GetOutcome() == failed && !isTidy(tx.Job) {
+			tx.Task.FailedJob = &pb.Job{Id: tx.Job.GetId(), Kind: tx.Job.GetKind(), Ending: ending}
+		}
 		if isFirst(tx.Task, tx.Job) {
 			tx.Task.WaitingForEnvironment = false
 		}
@@ -120,5 +123,12 @@ func (tx JobTx) Done(reviewIsOver bool, now time.Time) {
 	}
 	if !isTidy(tx.Job) {
 		tx.queueTidy(now)
+	}
+}
+
+// FailureTold records that a job's caller has learnt of its failure.
+func (tx Tx) FailureTold(jobID int64) {
+	if tx.Task.GetFailedJob().GetId() == jobID {
+		tx.Task.FailedJob = nil
 	}
 }

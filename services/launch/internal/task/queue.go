@@ -78,6 +78,9 @@ func (tx Tx) enqueue(job *pb.Job) {
 		tx.announceEnd(tx.Task.GetJobs()[i], &pb.JobEnding{Outcome: cancelled})
 		tx.dropJobs(isTidy)
 	}
+	if job.GetOrigin() != pb.JobOrigin_JOB_ORIGIN_RECOUP {
+		tx.Task.FailedJob = nil
+	}
 	job.Attempt = 1
 	tx.setJobs(append(tx.Task.GetJobs(), job))
 }
@@ -95,17 +98,19 @@ func (tx Tx) appendJobEvent(event *pb.JobEvent) int64 {
 	return tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Job{Job: event}})
 }
 
-// Stop drops the turns that wait or are held, and asks the one under way to end.
-// With no turn under way, it asks the other jobs to end.
+// Stop drops the turns that wait or are held, and asks the one under way to end, and any job that it
+// waits for. With no turn under way, it asks all other jobs to end.
 func (tx Tx) Stop() {
 	if len(tx.Task.GetHeldTurns()) > 0 {
 		tx.Task.HeldTurns = nil
 		tx.Note("The held prompts were dropped.")
 	}
-	if AtRest(tx.Task) {
-		tx.stopChanges()
-	} else {
-		tx.stopTurns()
+	for _, job := range tx.Task.GetJobs() {
+		if IsTurn(job) {
+			tx.stopTurns()
+			return
+		}
+		tx.StopJob(job.GetId())
 	}
 }
 

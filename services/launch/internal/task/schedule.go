@@ -46,6 +46,17 @@ func (tx Tx) PassDeadline() {
 	}
 }
 
+// WhyStopped says why a task's work is being stopped, or returns "" if a person asked.
+func WhyStopped(t *pb.Task) string {
+	switch {
+	case t.GetDeadlineState() == pb.DeadlineState_DEADLINE_STATE_STOPPING:
+		return "the task's deadline has passed"
+	case t.GetRemoved():
+		return "the task was removed"
+	}
+	return ""
+}
+
 // byDeadline turns a stop that the deadline asked for into the failure that it is.
 func (tx Tx) byDeadline(end Ending) Ending {
 	if tx.Task.GetDeadlineState() != pb.DeadlineState_DEADLINE_STATE_STOPPING {

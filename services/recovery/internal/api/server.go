@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -99,7 +100,16 @@ func (s *Server) RejectRun(ctx context.Context, req *pb.RejectRunRequest) (*pb.R
 
 // CancelRun implements RecoveryService.
 func (s *Server) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
-	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(tx *run.Tx) { tx.Cancel("you cancelled the run") })
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	cancel := (*run.Tx).Cancel
+	if run.IsApplying(r) && hostclient.IsUnreachable(host.Ping(ctx)) {
+		cancel = (*run.Tx).CancelWithoutHost
+	}
+	why := cmp.Or(req.GetReason(), "you cancelled the run")
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(tx *run.Tx) { cancel(tx, why) })
 	return &pb.CancelRunResponse{Run: r}, err
 }
 

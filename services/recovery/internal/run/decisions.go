@@ -83,16 +83,29 @@ func (tx *Tx) waitsOn(proposalID string) bool {
 // Cancel asks the run to end. The step under way is interrupted, and the rollback and
 // the thaw follow as usual, which DBOS's own cancellation would not let them do.
 func (tx *Tx) Cancel(why string) {
+	if IsApplying(tx.Run) {
+		tx.refuse(apierr.WrongState, "is applying its patch, which is never cut short; try again in a moment")
+		return
+	}
+	tx.CancelWithoutHost(why)
+}
+
+// IsApplying reports whether a run's patch is going in, or waits for its host to do so.
+func IsApplying(r *pb.Run) bool { return r.GetState() == Applying && r.GetEnding() == nil }
+
+// CancelWithoutHost is Cancel for a run whose host does not answer. The patch may be
+// there whole or not at all, and the rollback that the run then owes settles it.
+func (tx *Tx) CancelWithoutHost(why string) {
 	switch {
 	case tx.Run.GetCancelRequested():
 	case !IsOpen(tx.Run):
 		tx.refuse(apierr.WrongState, "has ended as %s", enum.Name(tx.Run.GetState()))
 	case tx.Run.GetEnding() != nil: // It is on its way out already.
-	case tx.Run.GetState() == Applying:
-		tx.refuse(apierr.WrongState, "is applying its patch, which is never cut short; try again in a moment")
 	default:
 		tx.Run.CancelRequested = true
-		tx.record(pb.Transition_TRANSITION_CANCEL_REQUESTED, "%s", why)
+		if !IsApplying(tx.Run) { // Then only the ending is in the ledger, as for a host that is lost.
+			tx.record(pb.Transition_TRANSITION_CANCEL_REQUESTED, "%s", why)
+		}
 		tx.Decide(pb.Outcome_OUTCOME_CANCELLED, "%s", why)
 	}
 }

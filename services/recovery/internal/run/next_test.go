@@ -149,9 +149,7 @@ func (s *simulation) settle() {
 
 func (s *simulation) checkACancelNeedsNoHost() {
 	s.hostIsAway = true
-	// A cancellation is refused while the patch goes in, and that step then fails for want of the host.
-	_ = s.request([]string{"cancel"})
-	_ = s.request([]string{"supply"})
+	_ = s.request([]string{"cancel"}) // It may have ended.
 	s.settle()
 	if IsOpen(s.run) {
 		s.t.Fatalf("the run has not ended: %v", s.run)

@@ -82,6 +82,9 @@ func (s *simulation) request(words []string) error {
 	case "reject":
 		return s.change(func(tx *Tx) { tx.Reject(proposal, "") })
 	case "cancel":
+		if s.hostIsAway {
+			return s.change(func(tx *Tx) { tx.CancelWithoutHost("it was cancelled") })
+		}
 		return s.change(func(tx *Tx) { tx.Cancel("it was cancelled") })
 	case "supply":
 		return s.change(func(tx *Tx) { tx.Run.WaitingForEnvironment = false })
