@@ -56,6 +56,9 @@ func Examine(ctx context.Context) []Finding {
 		configuration.Found += " does not exist, and need not"
 	}
 	findings = append(findings, state, configuration)
+	if state.OK {
+		findings = append(findings, storeSize(home))
+	}
 	if !hasNPM || !state.OK {
 		return findings
 	}

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"io/fs"
 	"time"
 )
 
@@ -15,16 +14,15 @@ type Stamp struct {
 // ProvesUnchanged reports whether a file that had s, and now has other, is untouched.
 func (s Stamp) ProvesUnchanged(other Stamp) bool { return s != Stamp{} && s == other }
 
-// SettledStamp is StampOf for a file that is read after now. It is zero for a file so
-// recent that another write could fall within the same tick of the file system's clock.
-func SettledStamp(info fs.FileInfo, now time.Time) Stamp {
-	stamp := StampOf(info)
+// Settled is for a file that is read after now. It gives the zero stamp for one so recent
+// that another write could fall within the same tick of the file system's clock.
+func (s Stamp) Settled(now time.Time) Stamp {
 	tick := 20 * time.Millisecond
-	if stamp.Changed%int64(time.Second) == 0 {
+	if s.Changed%int64(time.Second) == 0 {
 		tick = 2 * time.Second // Some file systems round down by that much.
 	}
-	if stamp.Changed > now.Add(-tick).UnixNano() {
+	if s.Changed > now.Add(-tick).UnixNano() {
 		return Stamp{}
 	}
-	return stamp
+	return s
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,21 +21,22 @@ const (
 type Listing struct {
 	stamp tree.Stamp
 	// names has, for each directory with anything tracked in it, the names that are or lead to that.
-	names map[string]map[string]bool
+	names map[string][]string
 	// unusual are the conflicts and the flags.
 	unusual []indexRow
 	// hasEmpty is set if an entry may be one that is only intended to be added.
 	hasEmpty bool
 }
 
-// Tracked returns the names in a directory that are tracked, or hold something that is. The root is "".
-func (l *Listing) Tracked(dir string) map[string]bool { return l.names[dir] }
+// Tracked returns, in order, the names in a directory that are tracked or hold something
+// that is. The root is "".
+func (l *Listing) Tracked(dir string) []string { return l.names[dir] }
 
 // List reads the index, unless it is still as last has it. last may be nil.
 func (r Repo) List(ctx context.Context, last *Listing) (*Listing, error) {
-	l := &Listing{names: map[string]map[string]bool{}}
+	l := &Listing{names: map[string][]string{}}
 	if info, err := os.Lstat(filepath.Join(r.GitDir, "index")); err == nil {
-		l.stamp = tree.SettledStamp(info, time.Now())
+		l.stamp = tree.StampOf(info).Settled(time.Now())
 	}
 	if last != nil && last.stamp.ProvesUnchanged(l.stamp) {
 		return last, nil
@@ -47,6 +49,10 @@ func (r Repo) List(ctx context.Context, last *Listing) (*Listing, error) {
 		if entry != "" {
 			l.add(entry)
 		}
+	}
+	// Git sorts a directory as if its name ended in a slash.
+	for _, names := range l.names {
+		slices.Sort(names)
 	}
 	return l, nil
 }
@@ -74,14 +80,10 @@ func isEmptyBlob(id string) bool { return id == emptyBlob1 || id == emptyBlob256
 func (l *Listing) track(p string) {
 	dir, name := splitPath(p)
 	names := l.names[dir]
-	if names == nil {
-		names = map[string]bool{}
-		l.names[dir] = names
-		if dir != "" {
-			l.track(dir)
-		}
+	if names == nil && dir != "" {
+		l.track(dir)
 	}
-	names[name] = true
+	l.names[dir] = append(names, name)
 }
 
 func splitPath(p string) (dir, name string) {
@@ -104,7 +106,8 @@ func (r Repo) Committed(ctx context.Context, l *Listing, head string) (func(path
 	}
 	return func(p string) bool {
 		dir, name := splitPath(p)
-		return l.names[dir][name] && !doubtful[p]
+		_, tracked := slices.BinarySearch(l.names[dir], name)
+		return tracked && !doubtful[p]
 	}, nil
 }
 

@@ -31,6 +31,12 @@ func BranchRef(branch string) string { return "refs/heads/" + branch }
 // ReadRefs reads HEAD and the task's branch.
 func (r Repo) ReadRefs(ctx context.Context, branch string) (Refs, error) {
 	refs := Refs{Ref: BranchRef(branch)}
+	// One process is enough in the usual case, where HEAD is on the branch.
+	out, err := r.git.Text(ctx, "rev-parse", "HEAD^{commit}", refs.Ref+"^{commit}", "--symbolic-full-name", "HEAD", "--")
+	if lines := strings.Split(out, "\n"); err == nil && len(lines) == 4 && lines[2] == refs.Ref {
+		refs.Head, refs.Tip, refs.HeadRef = lines[0], lines[1], lines[2]
+		return refs, nil
+	}
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		refs.HeadRef, err = r.git.Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
@@ -43,7 +49,7 @@ func (r Repo) ReadRefs(ctx context.Context, branch string) (Refs, error) {
 		}
 		return err
 	})
-	err := both.Wait()
+	err = both.Wait()
 	return refs, err
 }
 

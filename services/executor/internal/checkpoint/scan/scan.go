@@ -3,7 +3,6 @@
 package scan
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -67,17 +66,6 @@ type Folder struct {
 type Item struct {
 	manifest.Node
 	Stamp tree.Stamp
-}
-
-func (f *Folder) find(name string) (Item, bool) {
-	if f == nil {
-		return Item{}, false
-	}
-	i, found := slices.BinarySearchFunc(f.Items, name, func(item Item, name string) int { return cmp.Compare(item.Name, name) })
-	if !found {
-		return Item{}, false
-	}
-	return f.Items[i], true
 }
 
 // DropLost is for a cache that has been on disk, where nothing kept its blobs from being

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -55,7 +54,7 @@ func Walk(ctx context.Context, r repo.Repo, listing *repo.Listing, last Cache) (
 	w.group = new(errgroup.Group)
 	w.group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	top := w.newScope("", r, listing)
-	w.group.Go(func() error { return w.walk(ctx, top, "", info) })
+	w.group.Go(func() error { return w.walk(ctx, top, "", tree.StampOf(info)) })
 	err = w.group.Wait()
 	for _, rules := range w.allRules {
 		rules.Close()
@@ -80,11 +79,11 @@ func (w *walker) newScope(dir string, r repo.Repo, listing *repo.Listing) scope 
 	return sc
 }
 
-func (w *walker) walk(ctx context.Context, sc scope, dir string, seen fs.FileInfo) error {
+func (w *walker) walk(ctx context.Context, sc scope, dir string, seen tree.Stamp) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	infos, err := readDir(filepath.Join(w.repo.Root, dir), seen)
+	entries, err := tree.ListDir(filepath.Join(w.repo.Root, dir), seen)
 	switch {
 	case dir != "" && errors.Is(err, fs.ErrPermission):
 		w.note(&w.leftOut, dir)
@@ -94,23 +93,24 @@ func (w *walker) walk(ctx context.Context, sc scope, dir string, seen fs.FileInf
 	case err != nil:
 		return err
 	}
-	if dir != "" && slices.ContainsFunc(infos, func(info fs.FileInfo) bool { return info.Name() == ".git" }) {
+	if dir != "" && slices.ContainsFunc(entries, func(e tree.Listed) bool { return e.Name == ".git" }) {
 		if sc, err = w.enterRepository(ctx, sc, dir); err != nil {
 			return err
 		}
 	}
-	count := len(infos)
-	if infos, err = w.withoutIgnored(ctx, sc, dir, infos); err != nil {
+	count := len(entries)
+	if entries, err = w.withoutUnsaved(ctx, sc, dir, entries); err != nil {
 		return err
 	}
-	if err := w.addFolder(dir, infos, len(infos) < count); err != nil {
+	if err := w.addFolder(dir, entries, len(entries) < count); err != nil {
 		return err
 	}
-	for _, info := range infos {
-		if !info.IsDir() {
+	for i := range entries {
+		if entries[i].Kind != tree.Dir {
 			continue
 		}
-		walkInner := func() error { return w.walk(ctx, sc, join(dir, info.Name()), info) }
+		inner, stamp := join(dir, entries[i].Name), entries[i].Stamp
+		walkInner := func() error { return w.walk(ctx, sc, inner, stamp) }
 		if w.group.TryGo(walkInner) {
 			continue
 		}
@@ -119,21 +119,6 @@ func (w *walker) walk(ctx context.Context, sc scope, dir string, seen fs.FileInf
 		}
 	}
 	return nil
-}
-
-// readDir lists a directory in order of name, unless something else has taken its place.
-func readDir(dir string, seen fs.FileInfo) ([]fs.FileInfo, error) {
-	f, err := os.OpenFile(dir, tree.ReadFlags, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if opened, err := f.Stat(); err != nil || !os.SameFile(seen, opened) {
-		return nil, cmp.Or(err, fs.ErrNotExist)
-	}
-	infos, err := f.Readdir(0)
-	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return infos, err
 }
 
 // enterRepository returns the scope of a submodule or a nested repository. One that git
@@ -160,34 +145,41 @@ func (w *walker) enterRepository(ctx context.Context, outer scope, dir string) (
 	return w.newScope(dir, nested, listing), nil
 }
 
-// withoutIgnored drops what is ignored or is to be left out, and notes each.
-func (w *walker) withoutIgnored(ctx context.Context, sc scope, dir string, infos []fs.FileInfo) (_ []fs.FileInfo, err error) {
-	inScope := sc.relative(dir)
-	tracked := sc.listing.Tracked(inScope)
+// ignoredIn returns the names of a directory's entries that are ignored.
+func (sc scope) ignoredIn(ctx context.Context, dir string, entries []tree.Listed) (map[string]bool, error) {
+	dir = sc.relative(dir)
+	tracked := sc.listing.Tracked(dir)
 	var names, untracked []string
-	for _, info := range infos {
-		if name := info.Name(); !tracked[name] && !tree.IsGit(name) {
-			names, untracked = append(names, name), append(untracked, join(inScope, name))
+	for _, e := range entries {
+		if _, found := slices.BinarySearch(tracked, e.Name); !found && !tree.IsGit(e.Name) {
+			names = append(names, e.Name)
+			untracked = append(untracked, join(dir, e.Name))
 		}
 	}
+	if len(untracked) == 0 {
+		return nil, nil
+	}
+	answers, err := sc.rules.Ignores(ctx, untracked)
 	ignored := map[string]bool{}
-	if len(untracked) > 0 {
-		answers, err := sc.rules.Ignores(ctx, untracked)
-		if err != nil {
-			return nil, err
-		}
-		for i, name := range names {
-			ignored[name] = answers[i]
-		}
+	for i, answer := range answers {
+		ignored[names[i]] = answer
 	}
-	return slices.DeleteFunc(infos, func(info fs.FileInfo) bool {
-		name, entry := info.Name(), tree.Describe(info)
+	return ignored, err
+}
+
+// withoutUnsaved drops what is ignored or is to be left out, and notes each.
+func (w *walker) withoutUnsaved(ctx context.Context, sc scope, dir string, entries []tree.Listed) ([]tree.Listed, error) {
+	ignored, err := sc.ignoredIn(ctx, dir, entries)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e tree.Listed) bool {
 		switch {
-		case dir == "" && name == ".git":
-		case ignored[name], tree.IsGit(name), entry.Kind == tree.Special:
-			w.note(&w.ignored, join(dir, name))
-		case entry.Size > MaxFileSize, len(w.mounts) > 0 && w.mounts[join(dir, name)]:
-			w.note(&w.leftOut, join(dir, name))
+		case dir == "" && e.Name == ".git":
+		case ignored[e.Name], tree.IsGit(e.Name), e.Kind == tree.Special:
+			w.note(&w.ignored, join(dir, e.Name))
+		case e.Size > MaxFileSize, len(w.mounts) > 0 && w.mounts[join(dir, e.Name)]:
+			w.note(&w.leftOut, join(dir, e.Name))
 		default:
 			return false
 		}
@@ -196,13 +188,19 @@ func (w *walker) withoutIgnored(ctx context.Context, sc scope, dir string, infos
 }
 
 // addFolder takes the content of each file from the last scan, or else lists it as unread.
-func (w *walker) addFolder(dir string, infos []fs.FileInfo, hasUnsaved bool) error {
-	folder := &Folder{Items: make([]Item, len(infos)), hasUnsaved: hasUnsaved}
-	last := w.last.Folders[dir]
+func (w *walker) addFolder(dir string, entries []tree.Listed, hasUnsaved bool) error {
+	folder := &Folder{Items: make([]Item, len(entries)), hasUnsaved: hasUnsaved}
+	var last []Item
+	if known := w.last.Folders[dir]; known != nil {
+		last = known.Items
+	}
 	var unread []file
-	for i, info := range infos {
+	for i, e := range entries {
 		item := &folder.Items[i]
-		item.Node = manifest.Node{Name: info.Name(), Entry: tree.Describe(info)}
+		item.Node = manifest.Node{Name: e.Name, Entry: e.Entry}
+		for len(last) > 0 && last[0].Name < e.Name {
+			last = last[1:]
+		}
 		switch item.Kind {
 		case tree.Link:
 			target, err := os.Readlink(filepath.Join(w.repo.Root, dir, item.Name))
@@ -213,11 +211,11 @@ func (w *walker) addFolder(dir string, infos []fs.FileInfo, hasUnsaved bool) err
 			}
 			item.Target = target
 		case tree.File:
-			item.Stamp = tree.SettledStamp(info, w.began)
-			if was, ok := last.find(item.Name); ok && was.Stamp.ProvesUnchanged(item.Stamp) && was.Size == item.Size {
-				item.Sum = was.Sum
+			item.Stamp = e.Stamp.Settled(w.began)
+			if len(last) > 0 && last[0].Name == e.Name && last[0].Size == e.Size && last[0].Stamp.ProvesUnchanged(item.Stamp) {
+				item.Sum = last[0].Sum
 			} else {
-				unread = append(unread, file{path: join(dir, item.Name), item: item, seen: tree.StampOf(info)})
+				unread = append(unread, file{path: join(dir, e.Name), item: item, seen: e.Stamp})
 			}
 		}
 	}

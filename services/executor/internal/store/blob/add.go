@@ -14,6 +14,7 @@ import (
 
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/server/diskspace"
 )
 
 // Add is AddBatch for a caller that only has files to put.
@@ -100,7 +101,7 @@ func (b *Batch) PutStream(r io.Reader) (Sum, int64, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.files[sum] = f.Name()
-	b.size += onDisk(stored)
+	b.size += diskspace.OnDisk(stored)
 	return sum, size, nil
 }
 

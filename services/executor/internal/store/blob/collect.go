@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/recoup/recoup/internal/server/diskspace"
 )
 
 // holds shields the blobs of work that has not yet saved the record that names them.
@@ -166,14 +168,8 @@ func addSizes(sizes map[Sum]int64, dir string) error {
 		sum, parseErr := Parse(entry.Name())
 		info, statErr := os.Lstat(filepath.Join(dir, entry.Name()))
 		if parseErr == nil && statErr == nil {
-			sizes[sum] += onDisk(info.Size())
+			sizes[sum] += diskspace.OnDisk(info.Size())
 		}
 	}
 	return err
-}
-
-// onDisk rounds a file's size up to whole blocks.
-func onDisk(size int64) int64 {
-	const block = 4 << 10
-	return (size + block - 1) / block * block
 }
