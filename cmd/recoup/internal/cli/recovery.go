@@ -14,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
@@ -194,8 +195,9 @@ func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, deta
 	if !attention.Offers(r, attention.Confirm) {
 		return apierr.New(apierr.WrongState, "run %s is %s, and no fix waits for a person", ids.Short(id), enum.Name(r.GetState()))
 	}
-	// The daemon may have restarted while the fix waited.
-	if _, err := a.recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: a.env}); err != nil {
+	// The daemon may have restarted while the fix waited. A host that is away is for the run to meet.
+	_, err := a.recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: a.env})
+	if err != nil && !hostclient.IsUnreachable(err) {
 		return err
 	}
 	r, differences, err := a.sendDecision(ctx, id, cmp.Or(d.proposal, attempt.GetProposal().GetId()), d)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/retry"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -86,7 +87,7 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 			show()
 			if s.needsEnvironment() {
 				// If the server has gone again, the watch finds out and comes back here.
-				if err := s.supply(ctx); err != nil && !rpc.Transient(err) {
+				if err := s.supply(ctx); err != nil && !rpc.Transient(err) && !hostclient.IsUnreachable(err) {
 					return err
 				}
 			}

@@ -188,9 +188,8 @@ func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmen
 	if err != nil || r.GetTarget().GetEnvironmentId() == "" || !run.IsOpen(r) {
 		return &pb.SupplyEnvironmentResponse{}, err
 	}
-	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{
-		EnvironmentId: r.GetTarget().GetEnvironmentId(), Environment: req.GetEnvironment(), KeepExisting: true,
-	}); err != nil {
+	put := &hostv1.PutEnvironmentRequest{EnvironmentId: r.GetTarget().GetEnvironmentId(), Environment: req.GetEnvironment(), KeepExisting: true}
+	if err := host.WhileAnswering(ctx, func(ctx context.Context) error { return host.PutEnvironment(ctx, put) }); err != nil {
 		return nil, err
 	}
 	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(tx *run.Tx) { tx.Run.WaitingForEnvironment = false })
