@@ -45,13 +45,6 @@ type capture struct {
 	filesRead int
 }
 
-type captureOptions struct {
-	// evenEmpty takes in a worktree that holds nothing, which else counts as deleted.
-	evenEmpty bool
-	// settled, if not nil, is called as soon as later writes can no longer get into the capture.
-	settled func()
-}
-
 // reading is a worktree that is being captured.
 type reading struct {
 	worktree
@@ -61,7 +54,7 @@ type reading struct {
 
 // capturer has what the steps of one capture share.
 type capturer struct {
-	captureOptions
+	settled   func()
 	workspace *workspace
 	git       git.Git
 	blobs     *blob.Store
@@ -70,9 +63,10 @@ type capturer struct {
 	result    capture
 }
 
-// capture reads the sources' worktrees.
-func (s *Server) capture(ctx context.Context, w *workspace, env environ.Env, sources []layout.Source, options captureOptions) (capture, error) {
-	c := &capturer{captureOptions: options, workspace: w, git: s.git(env), blobs: s.store.Blobs, work: s.workDirs()}
+// capture reads the sources' worktrees. It calls settled, if that is not nil, as soon as
+// later writes to them can no longer get into the result.
+func (s *Server) capture(ctx context.Context, w *workspace, env environ.Env, sources []layout.Source, settled func()) (capture, error) {
+	c := &capturer{settled: settled, workspace: w, git: s.git(env), blobs: s.store.Blobs, work: s.workDirs()}
 	defer c.work.remove()
 	err := s.store.Blobs.AddBatch(func(batch *blob.Batch) error {
 		c.batch = batch
@@ -84,7 +78,7 @@ func (s *Server) capture(ctx context.Context, w *workspace, env environ.Env, sou
 func (c *capturer) readAll(ctx context.Context, sources []layout.Source) error {
 	var readings []*reading
 	for _, source := range sources {
-		present, err := isPresent(source.Root, c.evenEmpty)
+		present, err := isPresent(source.Root)
 		if err != nil {
 			return err
 		} else if !present {
@@ -109,7 +103,7 @@ func (c *capturer) readAll(ctx context.Context, sources []layout.Source) error {
 }
 
 // isPresent reports whether a worktree is there: as a directory that no link leads to, with something in it.
-func isPresent(root string, evenEmpty bool) (bool, error) {
+func isPresent(root string) (bool, error) {
 	resolved, err := filepath.EvalSymlinks(root)
 	if paths.IsMissing(err) || err == nil && resolved != root {
 		return false, nil
@@ -121,9 +115,7 @@ func isPresent(root string, evenEmpty bool) (bool, error) {
 		return false, err
 	}
 	defer dir.Close()
-	if _, err = dir.Readdirnames(1); errors.Is(err, io.EOF) {
-		return evenEmpty, nil
-	} else if paths.IsMissing(err) {
+	if _, err = dir.Readdirnames(1); errors.Is(err, io.EOF) || paths.IsMissing(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -28,6 +28,10 @@ type turnDiff struct {
 // DiffTurn implements CheckpointService.
 func (s *Server) DiffTurn(req *executorv1.DiffTurnRequest, stream executorv1.CheckpointService_DiffTurnServer) error {
 	ctx := stream.Context()
+	// Reading needs no credentials, but redacting needs the caller's own secrets.
+	if _, err := s.host.Environments.Find(req.GetEnvironmentId()); err != nil && req.GetRedacted() {
+		return err
+	}
 	env := s.host.Environments.FindOrOwn(req.GetEnvironmentId())
 	work := s.workDirs()
 	defer work.remove()
@@ -131,7 +135,7 @@ func (s *Server) endsOf(ctx context.Context, w *workspace, env environ.Env, numb
 	if err != nil {
 		return nil, nil, err
 	}
-	present, err := s.capture(ctx, w, env, sources, captureOptions{})
+	present, err := s.capture(ctx, w, env, sources, nil)
 	if len(present.worktrees) == 0 {
 		return began, w.latest(), err
 	}

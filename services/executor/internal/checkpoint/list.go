@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -14,7 +15,11 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 )
 
-const maxPageSize = 1000
+const (
+	maxPageSize = 1000
+	// maxPageBytes keeps a page of long paths well within what gRPC takes as one message.
+	maxPageBytes = 2 << 20
+)
 
 // ListCheckpoints implements CheckpointService.
 func (s *Server) ListCheckpoints(ctx context.Context, req *executorv1.ListCheckpointsRequest) (*executorv1.ListCheckpointsResponse, error) {
@@ -32,13 +37,15 @@ func (s *Server) ListCheckpoints(ctx context.Context, req *executorv1.ListCheckp
 			return nil
 		}
 		first, _ := w.indexOf(after + 1)
-		page := w.checkpoints[first:]
-		if len(page) > size {
-			page = page[:size]
-			resp.NextPageToken = page[size-1].id()
-		}
-		for _, c := range page {
-			resp.Checkpoints = append(resp.Checkpoints, c.toProto())
+		pageBytes := 0
+		for _, c := range w.checkpoints[first:] {
+			if count := len(resp.GetCheckpoints()); count == size || pageBytes > maxPageBytes {
+				resp.NextPageToken = resp.GetCheckpoints()[count-1].GetId()
+				break
+			}
+			listed := c.toProto()
+			pageBytes += proto.Size(listed)
+			resp.Checkpoints = append(resp.Checkpoints, listed)
 		}
 		_, live, err := s.worktreesOf(w.id)
 		since := w.latest().SeenAt

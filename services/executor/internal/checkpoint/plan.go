@@ -23,16 +23,25 @@ import (
 // All that it changes is to give the repositories what they have lost.
 func (s *Server) planRewind(ctx context.Context, op *operation.Op, w *workspace, sources []layout.Source, to goal) (rewind, error) {
 	sources = slices.DeleteFunc(sources, func(source layout.Source) bool { return to.bySource[source.ID] == nil })
+	req := request{env: op.Env, cause: commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REWIND, remade: slices.Clone(to.remade)}
 	for _, source := range sources {
+		present, err := isPresent(source.Root)
+		if err != nil {
+			return rewind{}, withoutCheckpoint(err)
+		}
+		if !present {
+			req.remade = append(req.remade, source.ID)
+		}
 		if err := w.reconnect(source); err != nil {
 			return rewind{}, err
 		}
 	}
-	req := request{env: op.Env, cause: commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REWIND, remade: to.remade}
-	req.evenEmpty = true
 	previous, present, err := s.take(ctx, w, req)
 	if err != nil {
 		return rewind{}, withoutCheckpoint(err)
+	}
+	if previous == nil {
+		return rewind{}, apierr.New(apierr.Conflict, "the task has just been removed, so nothing was changed")
 	}
 
 	r := rewind{Previous: previous.Number, UndoneTurn: to.undoneTurn}

@@ -164,8 +164,15 @@ func (s *Server) tidyUp(ctx context.Context, op *operation.Op, w *workspace, r r
 	if r.Target != 0 {
 		req.detail = "to checkpoint " + strconv.Itoa(r.Target)
 	}
-	_, _, takeErr := s.take(ctx, w, req)
-	return errors.Join(err, takeErr)
+	taken, _, takeErr := s.take(ctx, w, req)
+	if takeErr != nil || taken == nil || len(taken.Remade) == 0 {
+		return errors.Join(err, takeErr)
+	}
+	// The fresh checkout has stayed, and so is the work from now on.
+	kept := *taken
+	kept.Remade = nil
+	_, saveErr := w.save(kept)
+	return errors.Join(err, saveErr)
 }
 
 // restoreGitFiles joins each submodule whose files have come back to its repository again.

@@ -273,4 +273,7 @@ func TestARemadeWorktreeKeepsCommitsThatAreNewerThanItsCheckpoint(t *testing.T) 
 	wantEqual(t, "with a newer commit", remade().GetCheckpoint(), nil)
 	f.wantNote("recoup task rewind task 1")
 	wantEqual(t, "the file", f.sh("cat a"), "by hand")
+	f.remove()
+	testenv.Must(f.tryRestore())(t)
+	wantEqual(t, "what is restored", testenv.Sh(t, f.repo, "git show restored:a"), "by hand")
 }

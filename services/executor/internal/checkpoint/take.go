@@ -32,13 +32,14 @@ const (
 
 // request is why, and how, a checkpoint is taken.
 type request struct {
-	captureOptions
 	env    environ.Env
 	cause  commonv1.CheckpointCause
 	detail string
 	// turn is 0 for the one that began last.
 	turn   int32
 	remade []string
+	// settled is for capture.
+	settled func()
 }
 
 // TakeCheckpoint implements CheckpointService.
@@ -88,7 +89,7 @@ func (s *Server) take(ctx context.Context, w *workspace, req request) (*checkpoi
 	if err != nil || len(sources) == 0 {
 		return nil, nil, err
 	}
-	present, err := s.capture(ctx, w, req.env, sources, req.captureOptions)
+	present, err := s.capture(ctx, w, req.env, sources, req.settled)
 	if err != nil {
 		return nil, nil, err
 	}
