@@ -659,6 +659,8 @@ type ExportWorkRequest struct {
 	KnownCommits []string `protobuf:"bytes,3,rep,name=known_commits,json=knownCommits,proto3" json:"known_commits,omitempty"`
 	// For git's filters and identity. Used if the host has it.
 	EnvironmentId string `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	// Empty for the latest that has the worktree.
+	CheckpointId  string `protobuf:"bytes,5,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -717,6 +719,13 @@ func (x *ExportWorkRequest) GetKnownCommits() []string {
 func (x *ExportWorkRequest) GetEnvironmentId() string {
 	if x != nil {
 		return x.EnvironmentId
+	}
+	return ""
+}
+
+func (x *ExportWorkRequest) GetCheckpointId() string {
+	if x != nil {
+		return x.CheckpointId
 	}
 	return ""
 }
@@ -918,12 +927,13 @@ const file_recoup_executor_v1_checkpoint_proto_rawDesc = "" +
 	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"C\n" +
 	"\x10DiffTurnResponse\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x12\n" +
-	"\x04diff\x18\x02 \x01(\fR\x04diff\"\x9f\x01\n" +
+	"\x04diff\x18\x02 \x01(\fR\x04diff\"\xc4\x01\n" +
 	"\x11ExportWorkRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x1b\n" +
 	"\tsource_id\x18\x02 \x01(\tR\bsourceId\x12#\n" +
 	"\rknown_commits\x18\x03 \x03(\tR\fknownCommits\x12%\n" +
-	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"[\n" +
+	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\x12#\n" +
+	"\rcheckpoint_id\x18\x05 \x01(\tR\fcheckpointId\"[\n" +
 	"\x12ExportWorkResponse\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x19\n" +

@@ -47,7 +47,7 @@ type CheckpointServiceClient interface {
 	Rewind(ctx context.Context, in *RewindRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RewindResponse], error)
 	// Streams what one turn changed, as `git apply` takes it.
 	DiffTurn(ctx context.Context, in *DiffTurnRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffTurnResponse], error)
-	// Streams a git bundle of what one worktree last held: its commits, and then one
+	// Streams a git bundle of what one worktree held: its commits, and then one
 	// more with whatever was uncommitted. It needs no layout and no worktree.
 	ExportWork(ctx context.Context, in *ExportWorkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportWorkResponse], error)
 	// Deletes a workspace's checkpoints, and all content that only they need.
@@ -178,7 +178,7 @@ type CheckpointServiceServer interface {
 	Rewind(*RewindRequest, grpc.ServerStreamingServer[RewindResponse]) error
 	// Streams what one turn changed, as `git apply` takes it.
 	DiffTurn(*DiffTurnRequest, grpc.ServerStreamingServer[DiffTurnResponse]) error
-	// Streams a git bundle of what one worktree last held: its commits, and then one
+	// Streams a git bundle of what one worktree held: its commits, and then one
 	// more with whatever was uncommitted. It needs no layout and no worktree.
 	ExportWork(*ExportWorkRequest, grpc.ServerStreamingServer[ExportWorkResponse]) error
 	// Deletes a workspace's checkpoints, and all content that only they need.

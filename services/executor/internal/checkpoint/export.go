@@ -42,10 +42,25 @@ func (s *Server) ExportWork(req *executorv1.ExportWorkRequest, stream executorv1
 	return git.Quote(export.WriteBundle(ctx, req.GetKnownCommits(), out), apierr.RepositoryUnusable, "git cannot bundle the task's work")
 }
 
+// toExport returns a checkpoint that has the worktree that a request names.
+func (w *workspace) toExport(req *executorv1.ExportWorkRequest) (*checkpoint, error) {
+	if req.GetCheckpointId() == "" {
+		if c := w.latestWork(req.GetSourceId()); c != nil {
+			return c, nil
+		}
+		return nil, apierr.New(apierr.NotFound, "no checkpoint of that worktree is kept: it had none, or they have expired or been purged")
+	}
+	c, err := w.named(req.GetCheckpointId())
+	if err == nil && c.find(req.GetSourceId()) == nil {
+		return nil, w.notFound("checkpoint %s does not have that worktree", c.id())
+	}
+	return c, err
+}
+
 func (s *Server) prepareExport(ctx context.Context, w *workspace, req *executorv1.ExportWorkRequest, work *workDirs) (_ *repo.Export, leftOut []string, _ error) {
-	c := w.latestWork(req.GetSourceId())
-	if c == nil {
-		return nil, nil, apierr.New(apierr.NotFound, "no checkpoint of that worktree is kept: it had none, or they have expired or been purged")
+	c, err := w.toExport(req)
+	if err != nil {
+		return nil, nil, err
 	}
 	last := c.find(req.GetSourceId())
 	// Only the repository knows its filters, without which a secret might be committed in the clear.
@@ -53,7 +68,7 @@ func (s *Server) prepareExport(ctx context.Context, w *workspace, req *executorv
 	if _, err := os.Stat(filepath.Join(commonDir, "objects")); paths.IsMissing(err) {
 		return nil, nil, apierr.Fault(apierr.SourceMissing, nil, "the repository %s is gone; put it back, or clone it there again", commonDir)
 	}
-	leftOut, err := rows.Fields(s.store.Blobs, last.Files.LeftOut)
+	leftOut, err = rows.Fields(s.store.Blobs, last.Files.LeftOut)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -136,7 +136,12 @@ func restore(ctx context.Context, host *hostclient.Host, t *pb.Task, source *mat
 	if branch.GetRepository() == "" {
 		return branch, nil
 	}
-	export := &executorv1.ExportWorkRequest{WorkspaceId: t.GetId(), SourceId: source.GetId(), EnvironmentId: t.GetEnvironmentId()}
+	export := &executorv1.ExportWorkRequest{
+		WorkspaceId:   t.GetId(),
+		SourceId:      source.GetId(),
+		CheckpointId:  req.GetCheckpointId(),
+		EnvironmentId: t.GetEnvironmentId(),
+	}
 	restored, err := transfer.Restore(ctx, host, export, branch.GetRepository(), source.GetCheckout().GetBranch()+"-restored")
 	branch.Branch, branch.LeftOut = restored.Branch, restored.LeftOut
 	return branch, err
