@@ -4,13 +4,16 @@ package host
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/operation"
+	"github.com/recoup/recoup/internal/host/sealed"
 	"github.com/recoup/recoup/internal/server/diskspace"
 	"github.com/recoup/recoup/internal/server/statedir"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
@@ -29,10 +32,21 @@ type Host struct {
 	lock *flock.Flock
 }
 
+// Settings are a process's choices for its host.
+type Settings struct {
+	// Secrets is the directory of its credentials, or empty.
+	Secrets string
+	// KeepVariables has callers' variables outlive the process. It is for a user's own daemon.
+	KeepVariables bool
+}
+
 // Open takes over a state directory, and ends what its last owner left running.
-// secrets is the directory of its credentials, or empty.
-func Open(dir, secrets string) (*Host, error) {
-	envs, err := newEnvironments(secrets)
+func Open(dir string, settings Settings, log *slog.Logger) (*Host, error) {
+	var store *sealed.Store
+	if settings.KeepVariables {
+		store = sealed.New(filepath.Join(dir, "variables"), statedir.Runtime)
+	}
+	envs, err := newEnvironments(settings.Secrets, store, log)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +76,14 @@ func (h *Host) Close() error {
 
 // PutEnvironment implements HostService.
 func (h *Host) PutEnvironment(_ context.Context, req *hostv1.PutEnvironmentRequest) (*hostv1.PutEnvironmentResponse, error) {
-	return &hostv1.PutEnvironmentResponse{}, h.Environments.put(req)
+	missing, err := h.Environments.put(req)
+	return &hostv1.PutEnvironmentResponse{MissingNames: missing}, err
+}
+
+// Redact implements HostService.
+func (h *Host) Redact(_ context.Context, req *hostv1.RedactRequest) (*hostv1.RedactResponse, error) {
+	env := h.Environments.FindOrOwn(req.GetEnvironmentId())
+	return &hostv1.RedactResponse{Text: redact.New(env).String(req.GetText())}, nil
 }
 
 // EndOperations implements HostService.

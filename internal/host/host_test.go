@@ -3,12 +3,16 @@
 package host
 
 import (
+	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/host/sealed"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -56,7 +60,7 @@ func variables(entries ...string) *commonv1.Environment {
 func TestWhoseVariablesWorkGets(t *testing.T) {
 	t.Setenv("HOSTS_OWN", "host")
 	const secret = environ.URLSecretPrefix + "1"
-	envs := testenv.Must(newEnvironments(""))(t)
+	envs := testenv.Must(newEnvironments("", nil, slog.Default()))(t)
 	extending := variables("A=extends")
 	extending.ExtendsHost = true
 	for _, req := range []*hostv1.PutEnvironmentRequest{
@@ -65,7 +69,7 @@ func TestWhoseVariablesWorkGets(t *testing.T) {
 		{EnvironmentId: "sibling", Environment: variables("A=sibling"), Sibling: "first"},
 		{EnvironmentId: "extends", Environment: extending},
 	} {
-		if err := envs.put(req); err != nil {
+		if _, err := envs.put(req); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -91,10 +95,47 @@ func TestWhoseVariablesWorkGets(t *testing.T) {
 		t.Errorf("lost variables gave %v", err)
 	}
 	for _, entry := range []string{"NO_VALUE", "A=\x00"} {
-		err := envs.put(&hostv1.PutEnvironmentRequest{EnvironmentId: "bad", Environment: variables(entry)})
+		_, err := envs.put(&hostv1.PutEnvironmentRequest{EnvironmentId: "bad", Environment: variables(entry)})
 		if !apierr.Is(err, apierr.InvalidArgument) {
 			t.Errorf("%q gave %v", entry, err)
 		}
+	}
+}
+
+func TestVariablesOutliveTheProcessAndNotTheKey(t *testing.T) {
+	dir, keys := t.TempDir(), t.TempDir()
+	restart := func() *Environments {
+		store := sealed.New(dir, func() (string, error) { return keys, nil })
+		return testenv.Must(newEnvironments("", store, slog.Default()))(t)
+	}
+	first, second, fleeting := variables("A_TOKEN=first-secret"), variables("VENV=\xff", "OLDPWD=/"), variables("A=1")
+	second.Umask, fleeting.MemoryOnly = new(uint32(0o027)), true
+	envs := restart()
+	for _, req := range []*hostv1.PutEnvironmentRequest{
+		{EnvironmentId: "task", Environment: first},
+		{EnvironmentId: "task", Environment: second},
+		{EnvironmentId: "job", Environment: variables("B_TOKEN=second-secret"), Sibling: "task"},
+		{EnvironmentId: "fleeting", Environment: fleeting},
+	} {
+		testenv.Must(envs.put(req))(t)
+	}
+
+	env := testenv.Must(restart().Find("task"))(t)
+	if got := env.Exported(); !slices.Equal(got, environ.Env{"VENV=\xff", "OLDPWD=/"}) || env.Umask() != 0o027 {
+		t.Errorf("a child gets %q, and the mask %v", got, env.Umask())
+	}
+	if got := redact.New(env).String("first-secret second-secret"); strings.Contains(got, "secret") {
+		t.Errorf("former secrets are shown as %q", got)
+	}
+	if _, err := restart().Find("fleeting"); !apierr.Is(err, apierr.EnvironmentMissing) {
+		t.Errorf("variables that were for memory only gave %v", err)
+	}
+
+	keys = t.TempDir()
+	envs = restart()
+	missing := testenv.Must(envs.put(&hostv1.PutEnvironmentRequest{EnvironmentId: "task", Environment: first, ValidateOnly: true}))(t)
+	if _, err := envs.Find("task"); !slices.Equal(missing, []string{"VENV"}) || !apierr.Is(err, apierr.EnvironmentMissing) {
+		t.Errorf("with the key gone, %q are missing, and the rest gave %v", missing, err)
 	}
 }
 

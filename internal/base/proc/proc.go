@@ -16,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/failpoint"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/umask"
 )
 
 // TagVariable marks a child and, by inheritance, all that it starts. That
@@ -80,12 +81,16 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	tag := s.prefix + ids.New()
-	_, env := spec.Env.ForChild().SplitURLSecrets()
 	cmd := &exec.Cmd{
 		Path: path, Args: spec.Argv, Dir: spec.Dir,
-		Env:   env.With(TagVariable+"="+tag, "PWD="+spec.Dir),
+		Env:   spec.Env.Exported().With(TagVariable+"="+tag, "PWD="+spec.Dir),
 		Stdin: spec.Stdin, SysProcAttr: Detached(),
 		WaitDelay: grace,
+	}
+	if mask := spec.Env.Umask(); mask != umask.Own() {
+		// Go cannot set a child's mask, so a shell does, and then becomes the program.
+		cmd.Path = "/bin/sh"
+		cmd.Args = append([]string{"sh", "-c", "umask " + mask.String() + `; exec "$@"`, "sh", path}, spec.Argv[1:]...)
 	}
 	ended := failpoint.Around("run", spec.name())
 	var out pipes

@@ -25,14 +25,23 @@ type Redactor struct {
 // New returns a Redactor for an environment of NAME=value entries.
 func New(env []string) *Redactor {
 	r := &Redactor{}
+	for _, value := range Values(env) {
+		r.values = append(r.values, []byte(value))
+	}
+	return r
+}
+
+// Values returns the values of an environment's secret-named variables, each once.
+func Values(env []string) (values []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		value = strings.TrimSpace(value)
-		if len(value) >= minValueLen && secretName.MatchString(name) && !pointerName.MatchString(name) {
-			r.values = append(r.values, []byte(value))
+		isSecret := len(value) >= minValueLen && secretName.MatchString(name) && !pointerName.MatchString(name)
+		if isSecret && !slices.Contains(values, value) {
+			values = append(values, value)
 		}
 	}
-	return r
+	return values
 }
 
 // ForEnvironment returns a Redactor for the variables that a caller sent.

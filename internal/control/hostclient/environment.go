@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/base/environ"
@@ -65,20 +67,52 @@ func (h *Host) Greet(env *commonv1.Environment) {
 
 // PutEnvironment gives a caller's variables to each of the host's processes. With no id it does nothing.
 func (h *Host) PutEnvironment(ctx context.Context, req *hostv1.PutEnvironmentRequest) error {
-	if h.Greet(req.GetEnvironment()); req.GetEnvironmentId() == "" {
-		return nil
+	_, err := h.put(ctx, req)
+	return err
+}
+
+// SupplyEnvironment fills in variables that the host has lost, and returns the names that the new ones lack.
+func (h *Host) SupplyEnvironment(ctx context.Context, id string, env *commonv1.Environment, validateOnly bool) (missing []string, _ error) {
+	return h.put(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env, KeepExisting: true, ValidateOnly: validateOnly})
+}
+
+func (h *Host) put(ctx context.Context, req *hostv1.PutEnvironmentRequest) (missing []string, _ error) {
+	h.Greet(req.GetEnvironment())
+	if req.GetEnvironmentId() == "" {
+		return nil, nil
 	}
 	if h.IsRemote() {
-		if err := h.Home.PutEnvironment(ctx, req); err != nil || strings.HasPrefix(req.GetEnvironmentId(), environ.OptionalPrefix) {
-			return err
+		// What is missing at home is not missing from the work.
+		if _, err := h.Home.put(ctx, req); err != nil || strings.HasPrefix(req.GetEnvironmentId(), environ.OptionalPrefix) {
+			return nil, err
 		}
 		req = proto.CloneOf(req)
 		req.Environment = forRemote(req.GetEnvironment())
 	}
 	for _, p := range h.processes {
-		if _, err := p.PutEnvironment(ctx, req); err != nil {
-			return err
+		resp, err := p.PutEnvironment(ctx, req)
+		if err != nil {
+			return nil, err
 		}
+		missing = resp.GetMissingNames()
 	}
-	return nil
+	return missing, nil
+}
+
+// MissingNote tells whoever has supplied variables which ones the work now goes without.
+func MissingNote(names []string) string {
+	return "Warning: the variables that this work had are gone, and those that it goes on with lack: " + strings.Join(names, ", ")
+}
+
+// Redact masks, in what a person has typed, every value that was ever secret in an environment.
+func (h *Host) Redact(ctx context.Context, environmentID, text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	// All of a caller's variables are at home, and so a remote host that is away holds nothing up.
+	resp, err := h.Home.processes[0].Redact(ctx, &hostv1.RedactRequest{EnvironmentId: environmentID, Text: text})
+	if status.Code(err) == codes.Unimplemented {
+		return text, nil
+	}
+	return resp.GetText(), err
 }

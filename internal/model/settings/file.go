@@ -32,7 +32,12 @@ type File struct {
 	Hosts map[string]Host `yaml:"hosts"`
 	// Repositories are defaults for the work in a directory and below it.
 	Repositories map[string]Defaults `yaml:"repositories"`
+	// KeepVariables is true unless it is given.
+	KeepVariables *bool `yaml:"keep_variables"`
 }
+
+// KeepsVariables reports whether a command's variables may outlive the daemon.
+func (f *File) KeepsVariables() bool { return f.KeepVariables == nil || *f.KeepVariables }
 
 // Defaults stand in for flags.
 type Defaults struct {

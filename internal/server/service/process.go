@@ -100,7 +100,8 @@ func (p *Process) open(ctx context.Context, definitions []Definition) (err error
 	// The two host services share the executor's directory when they run together.
 	for _, name := range []Name{Executor, Materializer} {
 		if r.host == nil && slices.Contains(r.names, name) {
-			if r.host, err = host.Open(r.Dir(name)+"/host", r.config.Secrets); err != nil {
+			settings := host.Settings{Secrets: r.config.Secrets, KeepVariables: r.config.KeepVariables}
+			if r.host, err = host.Open(r.Dir(name)+"/host", settings, r.Log); err != nil {
 				return err
 			}
 			r.host.Home = r.Home

@@ -22,8 +22,10 @@ import (
 	"github.com/recoup/recoup/cmd/recoup/internal/follow"
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/umask"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/server/service"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -161,7 +163,13 @@ func (a *app) environment() (*commonv1.Environment, error) {
 	var vars environ.Env
 	if !env.GetExtendsHost() {
 		vars = environ.Own()
+		if umask.IsKnown {
+			env.Umask = new(uint32(umask.Own()))
+		}
 	}
+	// A file that cannot be read may have asked for this. Whichever command needs the file reports it.
+	file, loadErr := settings.Load()
+	env.MemoryOnly = loadErr != nil || !file.KeepsVariables()
 	vars, err := a.variables(a.withCallers(vars))
 	for _, entry := range a.extraEnv {
 		name, _, _ := strings.Cut(entry, "=")

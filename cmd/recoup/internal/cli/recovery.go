@@ -195,17 +195,27 @@ func (a *app) decideRun(ctx context.Context, r *recoveryv1.Run, d decision, deta
 	if !attention.Offers(r, attention.Confirm) {
 		return apierr.New(apierr.WrongState, "run %s is %s, and no fix waits for a person", ids.Short(id), enum.Name(r.GetState()))
 	}
-	// The daemon may have restarted while the fix waited. A host that is away is for the run to meet.
-	_, err := a.recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: a.env})
-	if err != nil && !hostclient.IsUnreachable(err) {
+	// The machine may have restarted while the fix waited.
+	follower := a.follower(true)
+	supply := follower.RunSupplier(id)
+	if err := follower.CheckVariables(ctx, supply); err != nil {
 		return err
 	}
 	r, differences, err := a.sendDecision(ctx, id, cmp.Or(d.proposal, attempt.GetProposal().GetId()), d)
 	if err != nil {
 		return err
 	}
+	// Only now, since a decision that is refused must leave the run as it was.
+	missing, err := supply.Supply(ctx)
+	if err != nil {
+		return err
+	}
 	if detach {
-		a.noteDifferences(differences) // Whoever follows the run reads them in its ledger.
+		// Whoever follows the run reads these in its history.
+		a.noteDifferences(differences)
+		if len(missing) > 0 {
+			a.progress.Printf("%s", hostclient.MissingNote(missing))
+		}
 		return a.showRun(r)
 	}
 	return a.followRun(ctx, r, true, func(e *recoveryv1.LedgerEntry) bool {

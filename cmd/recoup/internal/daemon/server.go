@@ -57,7 +57,10 @@ func (d Daemon) serve(ctx context.Context, config service.Config, idle time.Dura
 	}
 	defer flush()
 
-	if self, err := os.Executable(); err == nil && len(service.Only(definitions, service.Launch)) > 0 {
+	// With no launch service, this is a remote host's daemon.
+	isUsers := len(service.Only(definitions, service.Launch)) > 0
+	config.KeepVariables = isUsers
+	if self, err := os.Executable(); err == nil && isUsers {
 		config.MCP = []string{self, "mcp", "--server", "unix:" + d.Socket, "--recovery-server", "unix:" + d.Socket}
 	}
 	process, err := service.OpenLasting(ctx, d.Home, config, log, definitions...)

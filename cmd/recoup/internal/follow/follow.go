@@ -9,7 +9,6 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/retry"
-	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -53,7 +52,7 @@ type subject interface {
 	// decision returns what the work waits for a person to decide, or nil.
 	decision() *decision
 	needsEnvironment() bool
-	supply(context.Context) error
+	supply(ctx context.Context, validateOnly bool) (missing []string, err error)
 	cancel(context.Context) error
 }
 
@@ -86,8 +85,7 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 		case show := <-batches:
 			show()
 			if s.needsEnvironment() {
-				// If the server has gone again, the watch finds out and comes back here.
-				if err := s.supply(ctx); err != nil && !rpc.Transient(err) && !hostclient.IsUnreachable(err) {
+				if err := f.supplyVariables(interrupt, s.supply); err != nil && interrupt.Err() == nil {
 					return err
 				}
 			}

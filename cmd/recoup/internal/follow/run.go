@@ -97,9 +97,16 @@ func (s *run) needsEnvironment() bool {
 	return attention.Offers(s.current, attention.SupplyEnvironment)
 }
 
-func (s *run) supply(ctx context.Context) error {
-	_, err := s.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: s.id, Environment: s.Environment})
-	return err
+func (s *run) supply(ctx context.Context, validateOnly bool) ([]string, error) {
+	return s.RunSupplier(s.id)(ctx, validateOnly)
+}
+
+// RunSupplier supplies a run with the follower's variables.
+func (f *Follower) RunSupplier(runID string) Supplier {
+	return func(ctx context.Context, validateOnly bool) ([]string, error) {
+		resp, err := f.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: runID, Environment: f.Environment, ValidateOnly: validateOnly})
+		return resp.GetMissingNames(), err
+	}
 }
 
 // cancel asks until the run agrees. It refuses while it applies its patch, and

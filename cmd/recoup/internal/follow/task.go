@@ -98,9 +98,9 @@ func (s *task) needsEnvironment() bool {
 	return attention.Offers(s.current, attention.SupplyEnvironment)
 }
 
-func (s *task) supply(ctx context.Context) error {
-	_, err := s.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: s.id, Environment: s.Environment})
-	return err
+func (s *task) supply(ctx context.Context, validateOnly bool) ([]string, error) {
+	resp, err := s.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: s.id, Environment: s.Environment, ValidateOnly: validateOnly})
+	return resp.GetMissingNames(), err
 }
 
 func (s *task) cancel(ctx context.Context) error {

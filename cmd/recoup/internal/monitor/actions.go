@@ -50,17 +50,27 @@ func toEnd[T any](stream grpc.ServerStreamingClient[T], err error) error {
 	return nil
 }
 
+// thenSupply fills in any variables that a restart has lost, once an action has been accepted.
+func thenSupply(supply, act action) action {
+	return func(ctx context.Context, id string, form url.Values) error {
+		if err := act(ctx, id, form); err != nil {
+			return err
+		}
+		_ = supply(ctx, id, form) // If this fails, the page shows that the work waits for them.
+		return nil
+	}
+}
+
 func (api API) taskActions() map[string]action {
 	supply := func(ctx context.Context, id string, _ url.Values) error {
 		return only(api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: api.Environment}))
 	}
 	return map[string]action{
 		"supply": supply,
-		"recover": func(ctx context.Context, id string, form url.Values) error {
-			_ = supply(ctx, id, form) // What stands in its way is the relaunch's to report.
+		"recover": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
 			action, _ := enum.Parse[launchv1.RecoveryAction](form.Get("action"))
 			return only(api.Launch.RecoverTask(ctx, &launchv1.RecoverTaskRequest{RequestId: ids.New(), TaskId: id, Stamp: form.Get("stamp"), Action: action, Base: form.Get("base")}))
-		},
+		}),
 		"answer": func(ctx context.Context, id string, form url.Values) error {
 			answer, _ := enum.Parse[commonv1.Answer](form.Get("answer"))
 			return only(api.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: id, QuestionId: form.Get("question"), Answer: answer}))
@@ -83,21 +93,12 @@ func (api API) runActions() map[string]action {
 	supply := func(ctx context.Context, id string, _ url.Values) error {
 		return only(api.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: api.Environment}))
 	}
-	// The daemon may have restarted while the fix waited.
-	supplied := func(decide action) action {
-		return func(ctx context.Context, id string, form url.Values) error {
-			if err := supply(ctx, id, form); err != nil {
-				return err
-			}
-			return decide(ctx, id, form)
-		}
-	}
 	return map[string]action{
 		"supply": supply,
-		"confirm": supplied(func(ctx context.Context, id string, form url.Values) error {
+		"confirm": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
 			return only(api.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal")}))
 		}),
-		"reject": supplied(func(ctx context.Context, id string, form url.Values) error {
+		"reject": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
 			reason := redact.ForEnvironment(api.Environment).String(form.Get("reason"))
 			return only(api.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal"), Reason: reason}))
 		}),

@@ -23,6 +23,8 @@ type runPage struct {
 	Ledger []*recoveryv1.RunEvent
 	// Task is nil if the run has none, or it has been removed.
 	Task *launchv1.Task
+	// MissingNames are the lost variables that the monitor does not have either.
+	MissingNames []string
 }
 
 func (p *runPage) load(ctx context.Context) (frame, error) {
@@ -49,6 +51,11 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 	if p.Task == nil && p.Run.GetTaskId() != "" {
 		resp, _ := p.api.Launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: p.Run.GetTaskId()}) // It is only for a link.
 		p.Task = resp.GetTask()
+	}
+	if attention.Offers(p.Run, attention.SupplyEnvironment) {
+		// Ignore the error: a caller who may only read cannot supply any.
+		resp, _ := p.api.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: p.id, Environment: p.api.Environment, ValidateOnly: true})
+		p.MissingNames = resp.GetMissingNames()
 	}
 	return frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id}, nil
 }

@@ -36,6 +36,8 @@ type taskPage struct {
 	Changes      changes
 	Checkpoints  checkpoints
 	Picker       picker
+	// MissingNames are the lost variables that the monitor does not have either.
+	MissingNames []string
 }
 
 type changes struct {
@@ -89,6 +91,11 @@ func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	if p.Changes.isOutdated(p.Task) {
 		p.loadChanges(onHost)
 		p.Checkpoints = p.api.readCheckpoints(onHost, p.id)
+	}
+	if attention.Offers(p.Task, attention.SupplyEnvironment) {
+		// Ignore the error: a caller who may only read cannot supply any.
+		resp, _ := p.api.Launch.SupplyEnvironment(onHost, &launchv1.SupplyEnvironmentRequest{TaskId: p.id, Environment: p.api.Environment, ValidateOnly: true})
+		p.MissingNames = resp.GetMissingNames()
 	}
 	for _, action := range p.Failure().GetRecoveryActions() {
 		if action == launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH && p.Picker.stamp != p.Failure().GetStamp() {

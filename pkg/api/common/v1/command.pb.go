@@ -215,8 +215,8 @@ func (x *CommandResult) GetDuration() *durationpb.Duration {
 	return nil
 }
 
-// The variables that agents, gates, fixers and git get. Only the host's memory
-// holds them. An absent environment means the host's own.
+// The variables that agents, gates, fixers and git get. A user's daemon keeps them sealed
+// until the next reboot, and any other host only in memory. An absent environment means the host's own.
 type Environment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `NAME=value`.
@@ -225,7 +225,11 @@ type Environment struct {
 	ExtendsHost bool `protobuf:"varint,2,opt,name=extends_host,json=extendsHost,proto3" json:"extends_host,omitempty"`
 	// Of variables that would replace the host's, the names of those that a
 	// remote host gets too. The rest are for `ssh`, `docker` and the local git.
-	Named         []string `protobuf:"bytes,3,rep,name=named,proto3" json:"named,omitempty"`
+	Named []string `protobuf:"bytes,3,rep,name=named,proto3" json:"named,omitempty"`
+	// For the files that the work makes. Absent for the host's own.
+	Umask *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// Keep the values off the disk, so that a restart loses them.
+	MemoryOnly    bool `protobuf:"varint,5,opt,name=memory_only,json=memoryOnly,proto3" json:"memory_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -281,6 +285,20 @@ func (x *Environment) GetNamed() []string {
 	return nil
 }
 
+func (x *Environment) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
+func (x *Environment) GetMemoryOnly() bool {
+	if x != nil {
+		return x.MemoryOnly
+	}
+	return false
+}
+
 var File_recoup_common_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_command_proto_rawDesc = "" +
@@ -294,11 +312,15 @@ const file_recoup_common_v1_command_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.recoup.common.v1.CommandStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06output\x18\x03 \x01(\fR\x06output\x125\n" +
-	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"d\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xaa\x01\n" +
 	"\vEnvironment\x12\x1c\n" +
 	"\tvariables\x18\x01 \x03(\fR\tvariables\x12!\n" +
 	"\fextends_host\x18\x02 \x01(\bR\vextendsHost\x12\x14\n" +
-	"\x05named\x18\x03 \x03(\tR\x05named*\x9e\x01\n" +
+	"\x05named\x18\x03 \x03(\tR\x05named\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1f\n" +
+	"\vmemory_only\x18\x05 \x01(\bR\n" +
+	"memoryOnlyB\b\n" +
+	"\x06_umask*\x9e\x01\n" +
 	"\rCommandStatus\x12\x1e\n" +
 	"\x1aCOMMAND_STATUS_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15COMMAND_STATUS_PASSED\x10\x01\x12\x19\n" +
@@ -343,6 +365,7 @@ func file_recoup_common_v1_command_proto_init() {
 	if File_recoup_common_v1_command_proto != nil {
 		return
 	}
+	file_recoup_common_v1_command_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

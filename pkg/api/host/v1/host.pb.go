@@ -168,8 +168,10 @@ type PutEnvironmentRequest struct {
 	Environment   *v1.Environment        `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
 	// Leave the variables as they are if the host still has them.
 	KeepExisting bool `protobuf:"varint,3,opt,name=keep_existing,json=keepExisting,proto3" json:"keep_existing,omitempty"`
-	// Another environment, with which this one shares the credentials from sources' URLs.
-	Sibling       string `protobuf:"bytes,4,opt,name=sibling,proto3" json:"sibling,omitempty"`
+	// Another environment, with which this one shares what is secret, and the credentials from sources' URLs.
+	Sibling string `protobuf:"bytes,4,opt,name=sibling,proto3" json:"sibling,omitempty"`
+	// Only answer.
+	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,8 +234,17 @@ func (x *PutEnvironmentRequest) GetSibling() string {
 	return ""
 }
 
+func (x *PutEnvironmentRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 type PutEnvironmentResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If the id's variables were lost: the names that they had, and that these lack.
+	MissingNames  []string `protobuf:"bytes,1,rep,name=missing_names,json=missingNames,proto3" json:"missing_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +279,109 @@ func (*PutEnvironmentResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{3}
 }
 
+func (x *PutEnvironmentResponse) GetMissingNames() []string {
+	if x != nil {
+		return x.MissingNames
+	}
+	return nil
+}
+
+type RedactRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EnvironmentId string                 `protobuf:"bytes,1,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedactRequest) Reset() {
+	*x = RedactRequest{}
+	mi := &file_recoup_host_v1_host_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedactRequest) ProtoMessage() {}
+
+func (x *RedactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_host_v1_host_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedactRequest.ProtoReflect.Descriptor instead.
+func (*RedactRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RedactRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+func (x *RedactRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type RedactResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedactResponse) Reset() {
+	*x = RedactResponse{}
+	mi := &file_recoup_host_v1_host_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedactResponse) ProtoMessage() {}
+
+func (x *RedactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_host_v1_host_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedactResponse.ProtoReflect.Descriptor instead.
+func (*RedactResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RedactResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type EndOperationsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
@@ -277,7 +391,7 @@ type EndOperationsRequest struct {
 
 func (x *EndOperationsRequest) Reset() {
 	*x = EndOperationsRequest{}
-	mi := &file_recoup_host_v1_host_proto_msgTypes[4]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +403,7 @@ func (x *EndOperationsRequest) String() string {
 func (*EndOperationsRequest) ProtoMessage() {}
 
 func (x *EndOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_host_v1_host_proto_msgTypes[4]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +416,7 @@ func (x *EndOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndOperationsRequest.ProtoReflect.Descriptor instead.
 func (*EndOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EndOperationsRequest) GetOwner() string {
@@ -320,7 +434,7 @@ type EndOperationsResponse struct {
 
 func (x *EndOperationsResponse) Reset() {
 	*x = EndOperationsResponse{}
-	mi := &file_recoup_host_v1_host_proto_msgTypes[5]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +446,7 @@ func (x *EndOperationsResponse) String() string {
 func (*EndOperationsResponse) ProtoMessage() {}
 
 func (x *EndOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_host_v1_host_proto_msgTypes[5]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +459,7 @@ func (x *EndOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndOperationsResponse.ProtoReflect.Descriptor instead.
 func (*EndOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{7}
 }
 
 type ReleaseReserveRequest struct {
@@ -356,7 +470,7 @@ type ReleaseReserveRequest struct {
 
 func (x *ReleaseReserveRequest) Reset() {
 	*x = ReleaseReserveRequest{}
-	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +482,7 @@ func (x *ReleaseReserveRequest) String() string {
 func (*ReleaseReserveRequest) ProtoMessage() {}
 
 func (x *ReleaseReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_host_v1_host_proto_msgTypes[6]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +495,7 @@ func (x *ReleaseReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseReserveRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 type ReleaseReserveResponse struct {
@@ -393,7 +507,7 @@ type ReleaseReserveResponse struct {
 
 func (x *ReleaseReserveResponse) Reset() {
 	*x = ReleaseReserveResponse{}
-	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +519,7 @@ func (x *ReleaseReserveResponse) String() string {
 func (*ReleaseReserveResponse) ProtoMessage() {}
 
 func (x *ReleaseReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_host_v1_host_proto_msgTypes[7]
+	mi := &file_recoup_host_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +532,7 @@ func (x *ReleaseReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseReserveResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_recoup_host_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReleaseReserveResponse) GetDiskWasFull() bool {
@@ -443,21 +557,29 @@ const file_recoup_host_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +
 	"activities\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"\xbe\x01\n" +
+	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"\xe3\x01\n" +
 	"\x15PutEnvironmentRequest\x12%\n" +
 	"\x0eenvironment_id\x18\x01 \x01(\tR\renvironmentId\x12?\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
 	"\rkeep_existing\x18\x03 \x01(\bR\fkeepExisting\x12\x18\n" +
-	"\asibling\x18\x04 \x01(\tR\asibling\"\x18\n" +
-	"\x16PutEnvironmentResponse\",\n" +
+	"\asibling\x18\x04 \x01(\tR\asibling\x12#\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"=\n" +
+	"\x16PutEnvironmentResponse\x12#\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames\"J\n" +
+	"\rRedactRequest\x12%\n" +
+	"\x0eenvironment_id\x18\x01 \x01(\tR\renvironmentId\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"$\n" +
+	"\x0eRedactResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\",\n" +
 	"\x14EndOperationsRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\"\x17\n" +
 	"\x15EndOperationsResponse\"\x17\n" +
 	"\x15ReleaseReserveRequest\"<\n" +
 	"\x16ReleaseReserveResponse\x12\"\n" +
-	"\rdisk_was_full\x18\x01 \x01(\bR\vdiskWasFull2\xbc\x02\n" +
+	"\rdisk_was_full\x18\x01 \x01(\bR\vdiskWasFull2\x8a\x03\n" +
 	"\vHostService\x12d\n" +
-	"\x0ePutEnvironment\x12%.recoup.host.v1.PutEnvironmentRequest\x1a&.recoup.host.v1.PutEnvironmentResponse\"\x03\x90\x02\x02\x12a\n" +
+	"\x0ePutEnvironment\x12%.recoup.host.v1.PutEnvironmentRequest\x1a&.recoup.host.v1.PutEnvironmentResponse\"\x03\x90\x02\x02\x12L\n" +
+	"\x06Redact\x12\x1d.recoup.host.v1.RedactRequest\x1a\x1e.recoup.host.v1.RedactResponse\"\x03\x90\x02\x02\x12a\n" +
 	"\rEndOperations\x12$.recoup.host.v1.EndOperationsRequest\x1a%.recoup.host.v1.EndOperationsResponse\"\x03\x90\x02\x02\x12d\n" +
 	"\x0eReleaseReserve\x12%.recoup.host.v1.ReleaseReserveRequest\x1a&.recoup.host.v1.ReleaseReserveResponse\"\x03\x90\x02\x02B3Z1github.com/recoup/recoup/pkg/api/host/v1;hostv1b\x06proto3"
 
@@ -473,33 +595,37 @@ func file_recoup_host_v1_host_proto_rawDescGZIP() []byte {
 	return file_recoup_host_v1_host_proto_rawDescData
 }
 
-var file_recoup_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_recoup_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_recoup_host_v1_host_proto_goTypes = []any{
 	(*Operation)(nil),              // 0: recoup.host.v1.Operation
 	(*Progress)(nil),               // 1: recoup.host.v1.Progress
 	(*PutEnvironmentRequest)(nil),  // 2: recoup.host.v1.PutEnvironmentRequest
 	(*PutEnvironmentResponse)(nil), // 3: recoup.host.v1.PutEnvironmentResponse
-	(*EndOperationsRequest)(nil),   // 4: recoup.host.v1.EndOperationsRequest
-	(*EndOperationsResponse)(nil),  // 5: recoup.host.v1.EndOperationsResponse
-	(*ReleaseReserveRequest)(nil),  // 6: recoup.host.v1.ReleaseReserveRequest
-	(*ReleaseReserveResponse)(nil), // 7: recoup.host.v1.ReleaseReserveResponse
-	(*v1.Activity)(nil),            // 8: recoup.common.v1.Activity
-	(*v1.Environment)(nil),         // 9: recoup.common.v1.Environment
+	(*RedactRequest)(nil),          // 4: recoup.host.v1.RedactRequest
+	(*RedactResponse)(nil),         // 5: recoup.host.v1.RedactResponse
+	(*EndOperationsRequest)(nil),   // 6: recoup.host.v1.EndOperationsRequest
+	(*EndOperationsResponse)(nil),  // 7: recoup.host.v1.EndOperationsResponse
+	(*ReleaseReserveRequest)(nil),  // 8: recoup.host.v1.ReleaseReserveRequest
+	(*ReleaseReserveResponse)(nil), // 9: recoup.host.v1.ReleaseReserveResponse
+	(*v1.Activity)(nil),            // 10: recoup.common.v1.Activity
+	(*v1.Environment)(nil),         // 11: recoup.common.v1.Environment
 }
 var file_recoup_host_v1_host_proto_depIdxs = []int32{
-	8, // 0: recoup.host.v1.Progress.activities:type_name -> recoup.common.v1.Activity
-	9, // 1: recoup.host.v1.PutEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	2, // 2: recoup.host.v1.HostService.PutEnvironment:input_type -> recoup.host.v1.PutEnvironmentRequest
-	4, // 3: recoup.host.v1.HostService.EndOperations:input_type -> recoup.host.v1.EndOperationsRequest
-	6, // 4: recoup.host.v1.HostService.ReleaseReserve:input_type -> recoup.host.v1.ReleaseReserveRequest
-	3, // 5: recoup.host.v1.HostService.PutEnvironment:output_type -> recoup.host.v1.PutEnvironmentResponse
-	5, // 6: recoup.host.v1.HostService.EndOperations:output_type -> recoup.host.v1.EndOperationsResponse
-	7, // 7: recoup.host.v1.HostService.ReleaseReserve:output_type -> recoup.host.v1.ReleaseReserveResponse
-	5, // [5:8] is the sub-list for method output_type
-	2, // [2:5] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	10, // 0: recoup.host.v1.Progress.activities:type_name -> recoup.common.v1.Activity
+	11, // 1: recoup.host.v1.PutEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	2,  // 2: recoup.host.v1.HostService.PutEnvironment:input_type -> recoup.host.v1.PutEnvironmentRequest
+	4,  // 3: recoup.host.v1.HostService.Redact:input_type -> recoup.host.v1.RedactRequest
+	6,  // 4: recoup.host.v1.HostService.EndOperations:input_type -> recoup.host.v1.EndOperationsRequest
+	8,  // 5: recoup.host.v1.HostService.ReleaseReserve:input_type -> recoup.host.v1.ReleaseReserveRequest
+	3,  // 6: recoup.host.v1.HostService.PutEnvironment:output_type -> recoup.host.v1.PutEnvironmentResponse
+	5,  // 7: recoup.host.v1.HostService.Redact:output_type -> recoup.host.v1.RedactResponse
+	7,  // 8: recoup.host.v1.HostService.EndOperations:output_type -> recoup.host.v1.EndOperationsResponse
+	9,  // 9: recoup.host.v1.HostService.ReleaseReserve:output_type -> recoup.host.v1.ReleaseReserveResponse
+	6,  // [6:10] is the sub-list for method output_type
+	2,  // [2:6] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_recoup_host_v1_host_proto_init() }
@@ -513,7 +639,7 @@ func file_recoup_host_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_host_v1_host_proto_rawDesc), len(file_recoup_host_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

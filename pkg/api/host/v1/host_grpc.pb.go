@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	HostService_PutEnvironment_FullMethodName = "/recoup.host.v1.HostService/PutEnvironment"
+	HostService_Redact_FullMethodName         = "/recoup.host.v1.HostService/Redact"
 	HostService_EndOperations_FullMethodName  = "/recoup.host.v1.HostService/EndOperations"
 	HostService_ReleaseReserve_FullMethodName = "/recoup.host.v1.HostService/ReleaseReserve"
 )
@@ -31,8 +32,10 @@ const (
 // What the executor and the materializer have in common. Every process that
 // runs either of them serves it.
 type HostServiceClient interface {
-	// Keeps variables in memory under an id.
+	// Keeps variables under an id.
 	PutEnvironment(ctx context.Context, in *PutEnvironmentRequest, opts ...grpc.CallOption) (*PutEnvironmentResponse, error)
+	// Masks every value that was ever secret in an environment.
+	Redact(ctx context.Context, in *RedactRequest, opts ...grpc.CallOption) (*RedactResponse, error)
 	// Stops an owner's operations, waits for their processes to be gone, drops
 	// their logs, and refuses new ones.
 	EndOperations(ctx context.Context, in *EndOperationsRequest, opts ...grpc.CallOption) (*EndOperationsResponse, error)
@@ -53,6 +56,16 @@ func (c *hostServiceClient) PutEnvironment(ctx context.Context, in *PutEnvironme
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PutEnvironmentResponse)
 	err := c.cc.Invoke(ctx, HostService_PutEnvironment_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hostServiceClient) Redact(ctx context.Context, in *RedactRequest, opts ...grpc.CallOption) (*RedactResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RedactResponse)
+	err := c.cc.Invoke(ctx, HostService_Redact_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +99,10 @@ func (c *hostServiceClient) ReleaseReserve(ctx context.Context, in *ReleaseReser
 // What the executor and the materializer have in common. Every process that
 // runs either of them serves it.
 type HostServiceServer interface {
-	// Keeps variables in memory under an id.
+	// Keeps variables under an id.
 	PutEnvironment(context.Context, *PutEnvironmentRequest) (*PutEnvironmentResponse, error)
+	// Masks every value that was ever secret in an environment.
+	Redact(context.Context, *RedactRequest) (*RedactResponse, error)
 	// Stops an owner's operations, waits for their processes to be gone, drops
 	// their logs, and refuses new ones.
 	EndOperations(context.Context, *EndOperationsRequest) (*EndOperationsResponse, error)
@@ -106,6 +121,9 @@ type UnimplementedHostServiceServer struct{}
 
 func (UnimplementedHostServiceServer) PutEnvironment(context.Context, *PutEnvironmentRequest) (*PutEnvironmentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PutEnvironment not implemented")
+}
+func (UnimplementedHostServiceServer) Redact(context.Context, *RedactRequest) (*RedactResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Redact not implemented")
 }
 func (UnimplementedHostServiceServer) EndOperations(context.Context, *EndOperationsRequest) (*EndOperationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EndOperations not implemented")
@@ -148,6 +166,24 @@ func _HostService_PutEnvironment_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(HostServiceServer).PutEnvironment(ctx, req.(*PutEnvironmentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _HostService_Redact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RedactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HostServiceServer).Redact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HostService_Redact_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HostServiceServer).Redact(ctx, req.(*RedactRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -198,6 +234,10 @@ var HostService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PutEnvironment",
 			Handler:    _HostService_PutEnvironment_Handler,
+		},
+		{
+			MethodName: "Redact",
+			Handler:    _HostService_Redact_Handler,
 		},
 		{
 			MethodName: "EndOperations",

@@ -1504,9 +1504,11 @@ func (x *RepairHostCacheResponse) GetRemoved() bool {
 }
 
 type SupplyEnvironmentRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	Environment   *v11.Environment       `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	TaskId      string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Environment *v11.Environment       `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Only say which names are missing.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1555,8 +1557,17 @@ func (x *SupplyEnvironmentRequest) GetEnvironment() *v11.Environment {
 	return nil
 }
 
+func (x *SupplyEnvironmentRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 type SupplyEnvironmentResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names that the lost variables had, and that these lack.
+	MissingNames  []string `protobuf:"bytes,1,rep,name=missing_names,json=missingNames,proto3" json:"missing_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1589,6 +1600,13 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
+	if x != nil {
+		return x.MissingNames
+	}
+	return nil
 }
 
 var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
@@ -1702,11 +1720,13 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12?\n" +
 	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"3\n" +
 	"\x17RepairHostCacheResponse\x12\x18\n" +
-	"\aremoved\x18\x01 \x01(\bR\aremoved\"t\n" +
+	"\aremoved\x18\x01 \x01(\bR\aremoved\"\x99\x01\n" +
 	"\x18SupplyEnvironmentRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12?\n" +
-	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\x92\n" +
+	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
+	"\x19SupplyEnvironmentResponse\x12#\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\x92\n" +
 	"\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +

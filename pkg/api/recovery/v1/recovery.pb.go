@@ -1474,9 +1474,11 @@ func (x *ReadProposalResponse) GetDiff() []byte {
 }
 
 type SupplyEnvironmentRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	Environment   *v1.Environment        `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	RunId       string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Environment *v1.Environment        `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Only say which names are missing.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1525,8 +1527,17 @@ func (x *SupplyEnvironmentRequest) GetEnvironment() *v1.Environment {
 	return nil
 }
 
+func (x *SupplyEnvironmentRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 type SupplyEnvironmentResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names that the lost variables had, and that these lack.
+	MissingNames  []string `protobuf:"bytes,1,rep,name=missing_names,json=missingNames,proto3" json:"missing_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1559,6 +1570,13 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
+	if x != nil {
+		return x.MissingNames
+	}
+	return nil
 }
 
 var File_recoup_recovery_v1_recovery_proto protoreflect.FileDescriptor
@@ -1674,11 +1692,13 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\x13ReadProposalRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"*\n" +
 	"\x14ReadProposalResponse\x12\x12\n" +
-	"\x04diff\x18\x01 \x01(\fR\x04diff\"r\n" +
+	"\x04diff\x18\x01 \x01(\fR\x04diff\"\x97\x01\n" +
 	"\x18SupplyEnvironmentRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12?\n" +
-	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"\x1b\n" +
-	"\x19SupplyEnvironmentResponse2\xa4\n" +
+	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
+	"\x19SupplyEnvironmentResponse\x12#\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\xa4\n" +
 	"\n" +
 	"\x0fRecoveryService\x12Z\n" +
 	"\bStartRun\x12#.recoup.recovery.v1.StartRunRequest\x1a$.recoup.recovery.v1.StartRunResponse\"\x03\x90\x02\x02\x12T\n" +

@@ -11,6 +11,7 @@ import (
 
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/base/redact"
+	"github.com/recoup/recoup/internal/base/umask"
 )
 
 // edit replaces one piece of a file, so that what the model was not shown, a
@@ -90,13 +91,22 @@ func (e edit) applyTo(text string) (string, error) {
 	return strings.Replace(text, e.Old, e.New, 1), nil
 }
 
-func (p *project) write(plan []rewrite) (err error) {
+func (p *project) write(plan []rewrite, mask umask.Mask) (err error) {
 	for _, r := range plan {
 		if r.remove {
 			err = errors.Join(err, p.root.RemoveAll(r.file))
 		} else {
-			err = errors.Join(err, p.root.MkdirAll(path.Dir(r.file), 0o777), p.root.WriteFile(r.file, []byte(r.text), 0o666))
+			err = errors.Join(err, p.writeFile(r, mask))
 		}
 	}
 	return err
+}
+
+func (p *project) writeFile(r rewrite, mask umask.Mask) error {
+	f, err := mask.OpenToWrite(p.root, r.file)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(r.text)
+	return errors.Join(err, f.Truncate(int64(len(r.text))), f.Close())
 }

@@ -142,7 +142,7 @@ func fix(ctx context.Context, op *operation.Op, p *provider, g git.Git, req *exe
 				if err := op.PassPointOfNoReturn(apierr.Fault(apierr.TurnInterrupted, nil, "the host stopped amid the model's edits")); err != nil {
 					return "", err
 				}
-				return a.Summary, project.write(plan)
+				return a.Summary, project.write(plan, op.Env.Umask())
 			}
 		}
 		if err != nil {

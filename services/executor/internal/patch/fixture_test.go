@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"path/filepath"
 	"strings"
@@ -57,7 +58,7 @@ func startIn(t testing.TB, home string) *fixture {
 }
 
 func (f *fixture) open() {
-	h, err := host.Open(filepath.Join(f.home, "host"), "")
+	h, err := host.Open(filepath.Join(f.home, "host"), host.Settings{}, slog.Default())
 	check(f.t, err)
 	env := &commonv1.Environment{}
 	for _, entry := range testenv.Env().With("DEPLOY_TOKEN=" + envSecret) {

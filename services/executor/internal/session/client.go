@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/coder/acp-go-sdk"
@@ -86,10 +85,7 @@ func (c client) WriteTextFile(_ context.Context, req acp.WriteTextFileRequest) (
 		return resp, err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(rel), 0o777); err != nil {
-		return resp, err
-	}
-	f, err := root.OpenFile(rel, os.O_WRONLY|os.O_CREATE, 0o666)
+	f, err := c.s.env.Load().Umask().OpenToWrite(root, rel)
 	if err != nil {
 		return resp, err
 	}

@@ -76,10 +76,8 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	if !filepath.IsAbs(req.GetDirectory()) {
 		return apierr.Invalid("the directory must be an absolute path")
 	}
-	// Reading needs no credentials, but redacting needs the caller's own secrets.
-	if _, err := s.host.Environments.Find(req.GetEnvironmentId()); err != nil && !req.GetRaw() {
-		return err
-	}
+	// With the caller's variables lost, only the shapes of secrets are known. Whatever
+	// passes this on to a model is an operation, which waits for them and redacts again.
 	env := s.host.Environments.FindOrOwn(req.GetEnvironmentId())
 	g := git.New(s.host.Processes, env, req.GetDirectory())
 	out := rpc.ChunkWriter(func(diff []byte) error { return stream.Send(&executorv1.ReadChangesResponse{Diff: diff}) })

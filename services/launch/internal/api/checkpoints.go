@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -106,9 +107,11 @@ func (s *Server) RestoreTask(ctx context.Context, req *pb.RestoreTaskRequest) (*
 	if t.GetRemoved() && host.IsDisposable() {
 		return nil, apierr.New(apierr.NotFound, "the checkpoints of task %s go with its container, so it cannot be restored", ids.Short(t.GetId()))
 	}
-	if err := s.Jobs.Supply(ctx, t, req.GetEnvironment()); err != nil {
+	environmentID, err := s.Jobs.Lend(ctx, t, req.GetEnvironment())
+	if err != nil {
 		return nil, host.Explain(err)
 	}
+	t.EnvironmentId = cmp.Or(environmentID, t.GetEnvironmentId())
 	resp := new(pb.RestoreTaskResponse)
 	var notKept error
 	for _, source := range gone {

@@ -13,7 +13,7 @@ import (
 
 // StartTaskRecovery implements LaunchService.
 func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecoveryRequest) (*pb.StartTaskRecoveryResponse, error) {
-	ctx, t, _, err := s.find(ctx, req.GetTaskId())
+	ctx, t, host, err := s.find(ctx, req.GetTaskId())
 	if err != nil {
 		return nil, err
 	}
@@ -30,9 +30,13 @@ func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecover
 	if err != nil {
 		return nil, err
 	}
+	summary, err := host.Redact(ctx, t.GetEnvironmentId(), req.GetSummary())
+	if err != nil {
+		return nil, host.Explain(err)
+	}
 	// Nobody has seen the gate red, so the run must look, under its freeze.
 	run.RequestId, run.Policy.SkipRecheck = req.GetRequestId(), false
-	run.Failure = &recoveryv1.Failure{FailureClass: recoveryv1.FailureClass_FAILURE_CLASS_GATE_FAIL, Summary: cmp.Or(req.GetSummary(), "a caller reported the gate red")}
+	run.Failure = &recoveryv1.Failure{FailureClass: recoveryv1.FailureClass_FAILURE_CLASS_GATE_FAIL, Summary: cmp.Or(summary, "a caller reported the gate red")}
 	ctx = context.WithoutCancel(ctx)
 	started, err := s.Recovery.StartRun(ctx, run)
 	if err != nil {

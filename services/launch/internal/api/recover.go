@@ -34,12 +34,12 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 	if err := task.CheckAction(t, req); err != nil {
 		return nil, err
 	}
-	// A host that is out of reach is the relaunch's to report, as a new failure.
-	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
-		return nil, err
-	}
 	act, err := s.prepare(ctx, t, host, req)
 	if err != nil {
+		return nil, err
+	}
+	// A host that is out of reach is the relaunch's to report, as a new failure.
+	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
 		return nil, err
 	}
 	// The host was asked outside the transaction, so the failure is checked again inside it.
@@ -60,18 +60,19 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 // prepare asks the host what an action needs to know, and returns the action.
 func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host, req *pb.RecoverTaskRequest) (func(task.Tx), error) {
 	action := req.GetAction()
-	switch action {
-	case task.MarkReviewDone:
-		if !task.ReviewIsOver(t, host.PullRequests(ctx, t.GetSources(), t.GetEnvironmentId())) {
+	if action == task.Retry || action == task.RetryRuntime {
+		return func(tx task.Tx) { tx.Relaunch(action, "") }, nil
+	}
+	environmentID := s.lend(ctx, t, req.GetEnvironment())
+	if action == task.MarkReviewDone {
+		if !task.ReviewIsOver(t, host.PullRequests(ctx, t.GetSources(), environmentID)) {
 			return nil, apierr.New(apierr.WrongState, "a pull request is open again, or cannot be looked up, so the task was left as it is; check GITHUB_TOKEN, or retry")
 		}
 		return task.Tx.MarkReviewDone, nil
-	case task.Retry, task.RetryRuntime:
-		return func(tx task.Tx) { tx.Relaunch(action, "") }, nil
 	}
 
 	row := task.Row(t, t.GetActiveError().GetTaskRepositoryId())
-	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: environmentID})
 	base := req.GetBase()
 	if !slices.Contains(found.GetBranches(), base) {
 		base = cmp.Or(sources.ShortBranch(base), found.GetDefaultBranch())
@@ -123,8 +124,15 @@ func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesR
 	return resp, err
 }
 
-// renew replaces a task's variables with a caller's, or fills in those that the
-// host has lost. It sets the id in t, for the caller to store.
+// lend returns the id of the variables for a question to the host, on behalf of a call that may yet be refused.
+func (s *Server) lend(ctx context.Context, t *pb.Task, env *commonv1.Environment) string {
+	// Ignore the error: the question meets the same host, and reports it.
+	id, _ := s.Jobs.Lend(ctx, t, env)
+	return cmp.Or(id, t.GetEnvironmentId())
+}
+
+// renew replaces a task's variables with a caller's, or fills in those that the host has lost.
+// It is for a call that has been accepted. It sets the id in t, for the caller to store.
 func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
 	id := host.EnvironmentID(t.GetId(), env)
 	// Variables that were named once stay in force.
@@ -133,8 +141,11 @@ func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, e
 	} else {
 		id = ""
 	}
-	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env}); err != nil || env == nil {
-		return err
+	if env != nil {
+		// This comes first, since it goes by the names that the replacement forgets.
+		if _, err := s.Jobs.Supply(ctx, t, env); err != nil {
+			return err
+		}
 	}
-	return s.Jobs.Supply(ctx, t, env)
+	return host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env})
 }

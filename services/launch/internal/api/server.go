@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -69,7 +70,11 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 		return nil, err
 	}
 	first := func(tx task.Tx) error { return tx.Prompt(req.GetPrompt()) }
-	if ended := s.endedReview(ctx, t, host, req.GetAutomatic()); ended != nil {
+	var ended []*materializerv1.PullRequest
+	if req.GetAutomatic() {
+		ended = endedReview(ctx, t, host, t.GetEnvironmentId())
+	}
+	if ended != nil {
 		first = func(tx task.Tx) error {
 			tx.KeepPrompt(req.GetPrompt())
 			tx.Block(ended, time.Now())
@@ -84,11 +89,8 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 }
 
 // endedReview is the PR gate. It returns the pull requests that keep a launch from starting, or nil.
-func (s *Server) endedReview(ctx context.Context, t *pb.Task, host *hostclient.Host, automatic bool) []*materializerv1.PullRequest {
-	if !automatic {
-		return nil
-	}
-	if prs := host.PullRequests(ctx, t.GetSources(), t.GetEnvironmentId()); task.AllEnded(prs) {
+func endedReview(ctx context.Context, t *pb.Task, host *hostclient.Host, environmentID string) []*materializerv1.PullRequest {
+	if prs := host.PullRequests(ctx, t.GetSources(), environmentID); task.AllEnded(prs) {
 		return prs
 	}
 	return nil
@@ -113,11 +115,23 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 	if err != nil {
 		return nil, err
 	}
-	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
+	mark := records.Request(req.GetRequestId())
+	if repeated, err := s.Store.Position(ctx, t.GetId(), mark.Name); err != nil || repeated > 0 {
+		return &pb.PromptTaskResponse{Task: t}, cmp.Or(err, s.Jobs.Start(t))
+	}
+	if err := task.CheckPrompt(t, req.GetPrompt()); err != nil {
 		return nil, err
 	}
-	ended := s.endedReview(ctx, t, host, req.GetAutomatic())
-	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), records.Request(req.GetRequestId()), func(tx task.Tx) error {
+	var ended []*materializerv1.PullRequest
+	if req.GetAutomatic() {
+		ended = endedReview(ctx, t, host, s.lend(ctx, t, req.GetEnvironment()))
+	}
+	if ended == nil {
+		if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
+			return nil, err
+		}
+	}
+	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), mark, func(tx task.Tx) error {
 		tx.Task.EnvironmentId = t.GetEnvironmentId()
 		if ended != nil {
 			tx.Block(ended, time.Now())
@@ -201,5 +215,10 @@ func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmen
 	if err != nil {
 		return nil, err
 	}
-	return &pb.SupplyEnvironmentResponse{}, s.Jobs.Supply(ctx, t, req.GetEnvironment())
+	supply := s.Jobs.Supply
+	if req.GetValidateOnly() {
+		supply = s.Jobs.MissingNames
+	}
+	missing, err := supply(ctx, t, req.GetEnvironment())
+	return &pb.SupplyEnvironmentResponse{MissingNames: missing}, err
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -18,14 +19,16 @@ func (s *Server) PullTask(ctx context.Context, req *pb.PullTaskRequest) (*pb.Pul
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Jobs.Supply(ctx, t, req.GetEnvironment()); err != nil {
+	environmentID, err := s.Jobs.Lend(ctx, t, req.GetEnvironment())
+	if err != nil {
 		return nil, host.Explain(err)
 	}
+	environmentID = cmp.Or(environmentID, t.GetEnvironmentId())
 	worktrees := slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool { return sources.IsLink(s) || s.GetCheckout() == nil })
 	if len(worktrees) == 0 {
 		return nil, apierr.New(apierr.WrongState, "the task has no worktree, and so nothing to pull")
 	}
-	states, err := host.Inspect(ctx, worktrees, t.GetEnvironmentId())
+	states, err := host.Inspect(ctx, worktrees, environmentID)
 	if err != nil {
 		return nil, host.Explain(err)
 	}
@@ -42,7 +45,7 @@ func (s *Server) PullTask(ctx context.Context, req *pb.PullTaskRequest) (*pb.Pul
 		if pulled.GetRepository() == "" {
 			continue
 		}
-		if pulled.Branch, err = transfer.Back(ctx, host, source, pulled.GetRepository(), t.GetEnvironmentId()); err != nil {
+		if pulled.Branch, err = transfer.Back(ctx, host, source, pulled.GetRepository(), environmentID); err != nil {
 			return nil, host.Explain(err)
 		}
 	}

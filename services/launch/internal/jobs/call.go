@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/callers"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
-	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
@@ -32,12 +30,10 @@ type Call struct {
 // Run queues a job and follows it to its end, and returns the task as it then is.
 // If the caller goes away, the job goes on.
 func (r *Runner) Run(ctx context.Context, call Call) (*pb.Task, error) {
-	t := call.Task
-	host := r.hosts.Of(t.GetSpec().GetHost())
-	call.Job.EnvironmentId = host.EnvironmentID(t.GetId()+"-job-"+ids.New(), call.Environment)
-	err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: call.Job.GetEnvironmentId(), Environment: call.Environment, Sibling: t.GetEnvironmentId()})
+	var err error
+	call.Job.EnvironmentId, err = r.Lend(ctx, call.Task, call.Environment)
 	// A host that is out of reach is for the job to meet.
-	if err != nil && !hostclient.IsUnreachable(host.Explain(err)) {
+	if err != nil && !hostclient.IsUnreachable(r.hosts.Of(call.Task.GetSpec().GetHost()).Explain(err)) {
 		return nil, err
 	}
 	return r.queueAndFollow(ctx, call, func(tx task.Tx) error { return tx.Submit(call.Job, callers.OfRequest(call.Environment)) })
@@ -81,8 +77,12 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 				resumed = first.GetId()
 				update.Activities = append(update.Activities, task.Resumption(first)...)
 			}
-			if err := r.Supply(ctx, latest, call.Environment); err != nil {
+			missing, err := r.Supply(ctx, latest, call.Environment)
+			if err != nil {
 				return err
+			}
+			if len(missing) > 0 {
+				update.Activities = append(update.Activities, &commonv1.Activity{Kind: &commonv1.Activity_Note{Note: hostclient.MissingNote(missing)}})
 			}
 		}
 		if len(update.GetActivities()) == 0 {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,17 +13,22 @@ import (
 
 const maxPendingTurns = 100
 
+// CheckPrompt refuses what Prompt would.
+func CheckPrompt(t *pb.Task, text string) error {
+	if err := cmp.Or(checkPrompt(text), checkNotRemoved(t)); err != nil {
+		return err
+	}
+	if len(t.GetPendingTurns())+len(t.GetHeldTurns()) >= maxPendingTurns {
+		return apierr.New(apierr.WrongState, "%d prompts wait already; let some finish, or stop the task", maxPendingTurns)
+	}
+	return nil
+}
+
 // Prompt adds a turn, which begins at once if the task is at rest. It then goes
 // before any that are held, since it is the answer to the failure that holds them.
 func (tx Tx) Prompt(text string) error {
-	if err := checkPrompt(text); err != nil {
+	if err := CheckPrompt(tx.Task, text); err != nil {
 		return err
-	}
-	if err := checkNotRemoved(tx.Task); err != nil {
-		return err
-	}
-	if len(tx.Task.GetPendingTurns())+len(tx.Task.GetHeldTurns()) >= maxPendingTurns {
-		return apierr.New(apierr.WrongState, "%d prompts wait already; let some finish, or stop the task", maxPendingTurns)
 	}
 	turn := newTurn(tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: text}}), pb.JobOrigin_JOB_ORIGIN_PERSON)
 	if AtRest(tx.Task) {

@@ -94,7 +94,15 @@ func (s *Server) ConfirmRun(ctx context.Context, req *pb.ConfirmRunRequest) (*pb
 
 // RejectRun implements RecoveryService.
 func (s *Server) RejectRun(ctx context.Context, req *pb.RejectRunRequest) (*pb.RejectRunResponse, error) {
-	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), func(tx *run.Tx) { tx.Reject(req.GetProposalId(), req.GetReason()) })
+	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	reason, err := host.Redact(ctx, r.GetTarget().GetEnvironmentId(), req.GetReason())
+	if err != nil {
+		return nil, host.Explain(err)
+	}
+	r, err = s.Store.Change(ctx, r.GetAttemptId(), records.Request(req.GetRequestId()), func(tx *run.Tx) { tx.Reject(req.GetProposalId(), reason) })
 	return &pb.RejectRunResponse{Run: r}, err
 }
 
@@ -188,10 +196,20 @@ func (s *Server) SupplyEnvironment(ctx context.Context, req *pb.SupplyEnvironmen
 	if err != nil || r.GetTarget().GetEnvironmentId() == "" || !run.IsOpen(r) {
 		return &pb.SupplyEnvironmentResponse{}, err
 	}
-	put := &hostv1.PutEnvironmentRequest{EnvironmentId: r.GetTarget().GetEnvironmentId(), Environment: req.GetEnvironment(), KeepExisting: true}
-	if err := host.WhileAnswering(ctx, func(ctx context.Context) error { return host.PutEnvironment(ctx, put) }); err != nil {
-		return nil, err
+	var missing []string
+	err = host.WhileAnswering(ctx, func(ctx context.Context) (err error) {
+		missing, err = host.SupplyEnvironment(ctx, r.GetTarget().GetEnvironmentId(), req.GetEnvironment(), req.GetValidateOnly())
+		return err
+	})
+	resp := &pb.SupplyEnvironmentResponse{MissingNames: missing}
+	if err != nil || req.GetValidateOnly() {
+		return resp, err
 	}
-	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(tx *run.Tx) { tx.Run.WaitingForEnvironment = false })
-	return &pb.SupplyEnvironmentResponse{}, err
+	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, func(tx *run.Tx) {
+		if len(missing) > 0 {
+			tx.Note(hostclient.MissingNote(missing))
+		}
+		tx.Run.WaitingForEnvironment = false
+	})
+	return resp, err
 }

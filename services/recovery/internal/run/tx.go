@@ -26,7 +26,14 @@ const maxMessage = 4 << 10
 type Tx struct {
 	Run     *pb.Run
 	Entries []*pb.LedgerEntry
-	Err     error
+	// Activities come before the entries. They are for whoever watches, and no part of the ledger.
+	Activities []*commonv1.Activity
+	Err        error
+}
+
+// Note records a line of Recoup's own.
+func (tx *Tx) Note(text string) {
+	tx.Activities = append(tx.Activities, &commonv1.Activity{Kind: &commonv1.Activity_Note{Note: safe(text)}})
 }
 
 func safe(text string) string { return clip.Head(redact.New(nil).String(text), maxMessage) }

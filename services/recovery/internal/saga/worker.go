@@ -154,7 +154,7 @@ func (s *step) changesSoFar(ctx context.Context) ([]byte, error) {
 	for resp, err := range rpc.Messages(s.host.Workspace.ReadChanges(ctx, &executorv1.ReadChangesRequest{
 		Directory: target.GetDirectory(), BaseCommit: target.GetBaseCommit(), EnvironmentId: target.GetEnvironmentId(),
 	})) {
-		if rpc.Transient(err) || apierr.Is(err, apierr.EnvironmentMissing) {
+		if rpc.Transient(err) {
 			return nil, err
 		}
 		_, _ = diff.Write(resp.GetDiff())

@@ -80,6 +80,9 @@ func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change
 		tx, wasOpen := &run.Tx{Run: stored.Record}, run.IsOpen(stored.Record)
 		change(tx)
 		ended = wasOpen && !run.IsOpen(stored.Record)
+		for _, a := range tx.Activities {
+			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
+		}
 		for _, entry := range tx.Entries {
 			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Entry{Entry: entry}})
 		}
