@@ -20,7 +20,7 @@ func (a *agent) ending(order, rest string) (answer object, ends bool) {
 	case "error":
 		return object{"error": json.RawMessage(rest)}, true
 	case "limit":
-		return object{"error": object{"code": -32603, "message": "Internal error", "data": object{"errorKind": "rate_limit"}}}, true
+		return failure("rate_limit"), true
 	case "system-error":
 		status := object{"threadStatus": object{"type": "systemError"}}
 		a.update(object{"sessionUpdate": "session_info_update", "_meta": object{"codex": status}})

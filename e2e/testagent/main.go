@@ -20,6 +20,8 @@
 //	reconnect        report failed connections as Codex does, until cancelled
 //	update JSON      send this update
 //	quietly COMMAND  run the command, and say nothing of it
+//	once NAME ORDER  obey the order only the first time that any agent of the user's meets the name
+//	spend DOLLARS    report a cost, and tokens at the turn's end
 //	about            reply with the model, the mode and how the session began
 //
 // A prompt that asks for a fix or a review is replaced by $AGENT_FIX or
@@ -75,6 +77,7 @@ type agent struct {
 	servers   []mcpServer
 	calls     int
 	refused   bool
+	cost      float64
 	// unfinished are the orders that a refusal cut off.
 	unfinished string
 }
@@ -179,15 +182,17 @@ func choices() object {
 
 // turn returns the answer to a prompt, which holds a result or an error.
 func (a *agent) turn(prompt string) object {
-	if path := os.Getenv("AGENT_LOG"); path != "" {
-		log, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-		must(err)
-		_, err = fmt.Fprintln(log, prompt)
-		must(err)
-		must(log.Close())
+	if answer := a.refusal(); answer != nil {
+		return answer
 	}
-	if _, next, recapped := strings.Cut(prompt, "</earlier_conversation>"); recapped {
+	if path := os.Getenv("AGENT_LOG"); path != "" {
+		appendLine(path, prompt)
+	}
+	if recap, next, recapped := strings.Cut(prompt, "</earlier_conversation>"); recapped {
 		prompt = next
+		if *resumes && strings.Contains(next, "Go on from where you were") {
+			prompt = lastPrompt(recap)
+		}
 	} else if strings.Contains(prompt, "Review the fix") {
 		prompt = os.Getenv("AGENT_REVIEW")
 	} else if strings.HasPrefix(prompt, "A check has failed") {
@@ -201,10 +206,19 @@ func (a *agent) turn(prompt string) object {
 			continue
 		}
 		order, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if name, later, _ := strings.Cut(rest, " "); order == "once" && isFirstTime(name) {
+			order, rest, _ = strings.Cut(later, " ")
+		}
 		if answer, ends := a.ending(order, rest); ends {
 			return answer
 		}
 		a.obey(order, rest)
+		if answer, ends := a.mishap(strings.TrimSpace(line)); ends {
+			return answer
+		}
+	}
+	if a.cost > 0 {
+		return object{"result": object{"stopReason": "end_turn", "usage": object{"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}}}
 	}
 	return stop("end_turn")
 }
@@ -257,6 +271,8 @@ func (a *agent) obey(order, rest string) {
 	case "crash":
 		fmt.Fprintln(os.Stderr, "testagent: out of luck")
 		os.Exit(7)
+	case "spend":
+		a.spend(rest)
 	case "about":
 		a.say(fmt.Sprintf("model=%s mode=%s began=%s\n", a.settings["model"], a.settings["mode"], a.settings["began"]))
 	}

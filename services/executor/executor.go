@@ -74,7 +74,7 @@ func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error
 	}
 	e.workspace = workspace.NewServer(h, leases, layouts, built, e.retire)
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	settings := session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP()}
+	settings := session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP(), Changes: e.workspace.Excerpt}
 	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, e.checkpoints, settings, r.Log); err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/api"
 	"github.com/recoup/recoup/services/launch/internal/janitor"
 	"github.com/recoup/recoup/services/launch/internal/jobs"
+	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
@@ -40,14 +41,15 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, recovery := store.New(engine.DB), recoveryv1.NewRecoveryServiceClient(recoveryConn)
+	notices := outbox.New(r.Notifier())
+	tasks, recovery := store.New(engine.DB, notices.Wants), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	runner := jobs.New(engine, tasks, hosts, recovery, r.Home)
 	s := &launch{
 		engine:  engine,
 		janitor: janitor.Janitor{Store: tasks, Jobs: runner},
 		server: &api.Server{
 			Store: tasks, Jobs: runner, Placer: placement.New(tasks, hosts), Hosts: hosts, Recovery: recovery,
-			AllowAutoConfirm: r.AllowAutoConfirm,
+			Outbox: notices, AllowAutoConfirm: r.AllowAutoConfirm,
 		},
 	}
 	if err := engine.Launch(ctx, durable.Hooks{Upgrade: tasks.Upgrade, Resume: s.resume, Ready: r.Readiness(service.Launch)}); err != nil {
@@ -55,6 +57,9 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	}
 	engine.Every(time.Second, "deadlines", s.janitor.PassDeadlines)
 	engine.Every(time.Second, "retention", s.janitor.RemoveExpired)
+	if r.Notifier() != nil {
+		engine.Every(time.Second, "notices", func(ctx context.Context) error { return notices.Deliver(ctx, tasks) })
+	}
 	return s, nil
 }
 
@@ -80,7 +85,8 @@ func (s *launch) Register(r grpc.ServiceRegistrar) {
 // Busy leaves out what is owed to a host: that must not keep a daemon up for days, and goes on at its next start.
 func (s *launch) Busy(ctx context.Context) bool {
 	tasks, err := s.server.Store.All(ctx, store.WithJobs)
-	return err != nil || slices.ContainsFunc(tasks, task.IsBusy)
+	untold, untoldErr := s.server.Store.All(ctx, store.WithNotices)
+	return errors.Join(err, untoldErr) != nil || slices.ContainsFunc(tasks, task.IsBusy) || len(untold) > 0
 }
 
 func (s *launch) Close() error { return s.engine.Close() }

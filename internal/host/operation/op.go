@@ -37,6 +37,12 @@ func (o *Op) Healf(kind commonv1.HealKind, format string, args ...any) {
 	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Heal{Heal: &commonv1.Heal{Kind: kind, Message: o.Redactor.String(fmt.Sprintf(format, args...))}}})
 }
 
+// Used records what an agent or a model has used since the last such record.
+func (o *Op) Used(u *commonv1.Usage) {
+	metrics.Used(u)
+	o.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Usage{Usage: u}})
+}
+
 // Output returns a writer that records the first limit bytes of a command's
 // redacted output.
 func (o *Op) Output(limit int) io.Writer { return &outputWriter{op: o, left: limit} }

@@ -10,7 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -21,6 +23,8 @@ const (
 	OwnFileAccess  = commonv1.AgentTrait_AGENT_TRAIT_OWN_FILE_ACCESS
 	TitleIsCommand = commonv1.AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND
 	MovesOnLoad    = commonv1.AgentTrait_AGENT_TRAIT_MOVES_ON_LOAD
+	ReportsCost    = commonv1.AgentTrait_AGENT_TRAIT_REPORTS_COST
+	ReportsNoCost  = commonv1.AgentTrait_AGENT_TRAIT_REPORTS_NO_COST
 )
 
 // Has reports whether an agent has a trait.
@@ -34,24 +38,35 @@ func npm(spec string) *commonv1.Agent_NpmPackage { return &commonv1.Agent_NpmPac
 // Left alone, Claude, Codex and OpenCode decide for themselves.
 var profiles = map[string]*commonv1.Agent{
 	"claude": {
-		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default", Traits: []commonv1.AgentTrait{MovesOnLoad},
+		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsCost},
 		LoginHint: "Run `claude` and type /login, or set ANTHROPIC_API_KEY.",
 	},
 	"codex": {
-		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only", Traits: []commonv1.AgentTrait{MovesOnLoad},
+		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsNoCost},
 		LoginHint: "Run `codex login`, or `npx @agentclientprotocol/codex-acp@2.13.0 login`.",
 	},
 	"gemini": {
 		Program: npm("@google/gemini-cli@0.72.0"), Args: []string{"--acp"},
 		LoginHint: "Run `gemini` and sign in, or set GEMINI_API_KEY.",
 		// It cannot read a client's "no such file", and so could create none.
-		Traits: []commonv1.AgentTrait{OwnFileAccess, TitleIsCommand},
+		Traits: []commonv1.AgentTrait{OwnFileAccess, TitleIsCommand, ReportsNoCost},
 	},
 	"opencode": {
-		Program: npm("opencode-ai@1.19.5"), Args: []string{"acp"},
+		Program: npm("opencode-ai@1.19.5"), Args: []string{"acp"}, Traits: []commonv1.AgentTrait{ReportsCost},
 		LoginHint:  "Run `opencode auth login`.",
 		DefaultEnv: []string{`OPENCODE_PERMISSION={"edit":{"*":"ask"},"bash":{"*":"ask"},"webfetch":"ask"}`},
 	},
+}
+
+// GoOn is the prompt for a turn that was cut off. Its own is never sent twice.
+const GoOn = "Your last turn was cut off. Go on from where you were."
+
+var titles = map[string]string{"claude": "Claude", "codex": "Codex", "gemini": "Gemini", "opencode": "OpenCode"}
+
+// Title returns an agent's name for a sentence.
+func Title(agent *commonv1.Agent) string {
+	name := strings.TrimPrefix(strings.TrimPrefix(agent.GetName(), "cmd:"), "npm:")
+	return cmp.Or(titles[strings.ToLower(name)], clip.Head(redact.New(nil).String(name), 40))
 }
 
 // nodeRanges has the engines.node of each built-in profile whose package declares it.

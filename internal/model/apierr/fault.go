@@ -47,6 +47,7 @@ const (
 	ReplyCutOff        = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_CUT_OFF
 	ReplyBlocked       = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_BLOCKED
 	GitUnfinished      = commonv1.FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED
+	BudgetExceeded     = commonv1.FailureCategory_FAILURE_CATEGORY_BUDGET_EXCEEDED
 )
 
 const (

@@ -38,6 +38,7 @@ const (
 	Undo              = commonv1.Action_ACTION_UNDO
 	Rewind            = commonv1.Action_ACTION_REWIND
 	Restore           = commonv1.Action_ACTION_RESTORE
+	TryNow            = commonv1.Action_ACTION_TRY_NOW
 )
 
 // Subject is a task, a run or a run's summary.

@@ -12,7 +12,9 @@ import (
 	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/keepgoing"
 	"github.com/recoup/recoup/internal/model/models"
+	"github.com/recoup/recoup/internal/model/usage"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -37,6 +39,13 @@ func Complete(given *pb.Policy) (*pb.Policy, error) {
 	p.ConfirmTimeout = durationpb.New(wait)
 	if p.GetProposeOnly() && p.GetSkipRehearsal() {
 		return nil, apierr.Invalid("only the rehearsal shows that a fix works when it is not applied; leave the rehearsal on")
+	}
+	var err error
+	if p.KeepGoing, err = keepgoing.Complete(p.GetKeepGoing()); err != nil {
+		return nil, err
+	}
+	if err := usage.CheckBudget(p.GetBudgetUsd()); err != nil {
+		return nil, err
 	}
 	if p.GetReviewer() != nil {
 		if err := completeWorker("reviewer", p.GetReviewer()); err != nil {
@@ -63,6 +72,11 @@ func completeWorker(role string, w *pb.Worker) (err error) {
 // Timeout returns how long a fixer or reviewer may work.
 func Timeout(w *pb.Worker) time.Duration {
 	return commands.Timeout(cmp.Or(w.GetCommand().GetTimeout(), w.GetAgent().GetTimeout(), w.GetLlm().GetTimeout()))
+}
+
+// Costs reports whether a policy's fixer or reviewer is an agent or a model.
+func Costs(p *pb.Policy) bool {
+	return p.GetFixer().GetCommand() == nil || p.GetReviewer() != nil && p.GetReviewer().GetCommand() == nil
 }
 
 // Trusts reports whether a review leaves nothing that a person must look at.

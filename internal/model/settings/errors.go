@@ -31,6 +31,9 @@ const (
 	FieldLabel       Field = "label"
 	FieldDeadline    Field = "deadline"
 	FieldRetention   Field = "retention"
+	FieldKeepGoing   Field = "keep-going"
+	FieldFallback    Field = "fallback"
+	FieldBudget      Field = "budget"
 )
 
 // FieldError is a mistake in one field, so that a form can show it there.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -34,6 +35,13 @@ type File struct {
 	Repositories map[string]Defaults `yaml:"repositories"`
 	// KeepVariables is true unless it is given.
 	KeepVariables *bool `yaml:"keep_variables"`
+	// Notify is a command, or off, or empty for the desktop's notifications.
+	Notify string `yaml:"notify"`
+}
+
+// NotifyIsOff reports whether the user wants no notifications.
+func (f *File) NotifyIsOff() bool {
+	return slices.Contains([]string{"off", "false", "no", "none"}, strings.ToLower(strings.TrimSpace(f.Notify)))
 }
 
 // KeepsVariables reports whether a command's variables may outlive the daemon.
@@ -48,6 +56,8 @@ type Defaults struct {
 	Setup       string   `yaml:"setup"`
 	Permissions string   `yaml:"permissions"`
 	Allow       []string `yaml:"allow"`
+	KeepGoing   *bool    `yaml:"keep_going"`
+	Fallback    Names    `yaml:"fallback"`
 }
 
 // Profile is an agent: an npm package, a command, or changes to the built-in

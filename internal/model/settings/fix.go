@@ -11,8 +11,9 @@ import (
 // FixRequest is what a person chose for a run in the working directory, with no task.
 type FixRequest struct {
 	// Agent is the fixer, unless Policy names one.
-	Agent  AgentRequest
-	Policy PolicyRequest
+	Agent     AgentRequest
+	Policy    PolicyRequest
+	KeepGoing KeepGoingRequest
 	// Gate is one line for the shell, or a program and its arguments.
 	Gate []string
 	// Prompt tells the fixer what the work is meant to do.
@@ -54,6 +55,9 @@ func (r Resolver) Fix(ctx context.Context, req FixRequest) (*recoveryv1.StartRun
 	}
 	policy, err := r.File.policy(req.Policy, agent)
 	if err != nil {
+		return nil, err
+	}
+	if policy.KeepGoing, err = r.File.keepGoing(req.KeepGoing, defaults, agent.GetAgent()); err != nil {
 		return nil, err
 	}
 	return &recoveryv1.StartRunRequest{Target: target, Policy: policy}, nil

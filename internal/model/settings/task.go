@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/model/usage"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -17,9 +19,10 @@ import (
 // TaskRequest is what a person chose for a new task.
 type TaskRequest struct {
 	// Sources is by default the HEAD of the checkout in the working directory.
-	Sources SourcesRequest
-	Agent   AgentRequest
-	Policy  PolicyRequest
+	Sources   SourcesRequest
+	Agent     AgentRequest
+	Policy    PolicyRequest
+	KeepGoing KeepGoingRequest
 
 	// Directory is the folder of the first source to work in.
 	Directory *string
@@ -35,6 +38,8 @@ type TaskRequest struct {
 	Deadline string
 	// Retention is a duration.
 	Retention *string
+	// Budget is in dollars, with or without their sign.
+	Budget string
 
 	// These are as in the contract.
 	Publish, Automatic bool
@@ -82,6 +87,12 @@ func (r Resolver) spec(req TaskRequest, defaults Defaults) (spec *launchv1.TaskS
 		return nil, err
 	}
 	spec.Agent, spec.Permissions = agent.GetAgent(), agent.GetPermissions()
+	if spec.KeepGoing, err = r.File.keepGoing(req.KeepGoing, defaults, spec.GetAgent()); err != nil {
+		return nil, err
+	}
+	if spec.BudgetUsd, err = ParseBudget(req.Budget); err != nil {
+		return nil, err
+	}
 
 	gate := commandLine(req.Gate, "RECOUP_GATE", defaults.Gate)
 	if gate == "" {
@@ -142,6 +153,18 @@ func parseRetention(given string) (*durationpb.Duration, error) {
 		return nil, invalid(FieldRetention, "--retention %s must be a duration in hours, minutes or seconds, such as 72h", given)
 	}
 	return durationpb.New(retention), nil
+}
+
+// ParseBudget reads an amount of dollars. The empty one is no budget, and gives 0.
+func ParseBudget(given string) (float64, error) {
+	if given == "" {
+		return 0, nil
+	}
+	usd, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(given), "$"), 64)
+	if err != nil || usd == 0 || usage.CheckBudget(usd) != nil {
+		return 0, invalid(FieldBudget, "--budget %s must be an amount of dollars above 0, such as 5 or 0.50", given)
+	}
+	return usd, nil
 }
 
 // ParseLabels reads labels that are each written KEY=VALUE.

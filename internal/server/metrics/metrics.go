@@ -20,10 +20,13 @@ func counter(name, help, label string) *prometheus.CounterVec {
 }
 
 var (
-	launches = counter("recoup_launches_total", "Launches, by the category of their failure, or ok.", "category")
-	heals    = counter("recoup_heals_total", "Faults that a host got past by itself.", "kind")
-	runs     = counter("recoup_runs_total", "Recovery runs that have ended.", "outcome")
-	phases   = promauto.NewHistogramVec(prometheus.HistogramOpts{
+	launches   = counter("recoup_launches_total", "Launches, by the category of their failure, or ok.", "category")
+	heals      = counter("recoup_heals_total", "Faults that Recoup got past by itself.", "kind")
+	runs       = counter("recoup_runs_total", "Recovery runs that have ended.", "outcome")
+	tokens     = counter("recoup_tokens_total", "Tokens that agents and models have reported, fixers included.", "kind")
+	cost       = promauto.NewCounter(prometheus.CounterOpts{Name: "recoup_cost_usd_total", Help: "What agents and models have reported that they cost."})
+	unreported = counter("recoup_usage_unreported_total", "Turns whose tokens, or whose cost, were not reported in full.", "figure")
+	phases     = promauto.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "recoup_phase_duration_seconds", Help: "The time that a run's phases take, without waits for a person.",
 		Buckets: prometheus.ExponentialBuckets(0.01, 4, 10),
 	}, []string{"phase"})
@@ -39,6 +42,22 @@ func LaunchFailed(category commonv1.FailureCategory) {
 
 // Healed counts a heal.
 func Healed(kind commonv1.HealKind) { heals.WithLabelValues(enum.Name(kind)).Inc() }
+
+// Used counts what an agent or a model has reported.
+func Used(u *commonv1.Usage) {
+	if t := u.GetTokens(); t != nil {
+		for kind, n := range map[string]int64{"input": t.GetInput(), "output": t.GetOutput(), "cache_read": t.GetCacheRead(), "cache_write": t.GetCacheWrite()} {
+			tokens.WithLabelValues(kind).Add(float64(max(n, 0)))
+		}
+	}
+	cost.Add(max(u.GetCostUsd(), 0))
+	if u.GetTokensIncomplete() {
+		unreported.WithLabelValues("tokens").Inc()
+	}
+	if u.GetCostIncomplete() {
+		unreported.WithLabelValues("cost").Inc()
+	}
+}
 
 // RunEnded counts a run.
 func RunEnded(outcome recoveryv1.Outcome) { runs.WithLabelValues(enum.Name(outcome)).Inc() }

@@ -44,6 +44,8 @@ type Config struct {
 	CheckpointSpace ByteSize
 	// MCP is the command that serves tools to agents. It is no flag: only a user's daemon has one.
 	MCP []string
+	// Notifier is nil but in a user's daemon.
+	Notifier Notifier
 	// KeepVariables seals callers' variables in the state directory. Only a user's daemon does so.
 	KeepVariables bool
 	// Peers are the addresses of the services that run elsewhere.

@@ -19,6 +19,7 @@ import (
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/server/metrics"
 	"github.com/recoup/recoup/internal/server/rpc"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
 // Name is one of the four services.
@@ -38,6 +39,13 @@ type Service interface {
 	// Busy reports whether it has work that a stop would interrupt.
 	Busy(context.Context) bool
 	Close() error
+}
+
+// Notifier tells a daemon's user about their tasks.
+type Notifier interface {
+	// Wants reports whether a notice would be told, of a task that somebody is or is not following.
+	Wants(isWatched bool) bool
+	Tell(context.Context, *launchv1.Task, *launchv1.Notice) error
 }
 
 // Definition says how to open a service.
@@ -119,6 +127,9 @@ func (r *Runtime) MaxAgents() int { return int(r.config.MaxAgents) }
 
 // MCP returns the command with which an agent reaches this process, or nil.
 func (r *Runtime) MCP() []string { return r.config.MCP }
+
+// Notifier returns whoever tells the user about their tasks, or nil.
+func (r *Runtime) Notifier() Notifier { return r.config.Notifier }
 
 // Host returns what the executor and the materializer share.
 func (r *Runtime) Host() *host.Host { return r.host }

@@ -32,6 +32,7 @@ Exit status: 0 green, 1 not fixed, 2 wrong usage, 3 waiting for you, 130 interru
 	flags := cmd.Flags()
 	readAgent := agentFlags(flags)
 	readPolicy := policyFlags(flags)
+	readKeepGoing := keepGoingFlags(flags)
 	patch := flags.String("patch", "", "write the fix to `FILE` for git apply, and change nothing")
 	prompt := flags.String("prompt", "", "`TEXT` that tells the fixer what the work is meant to do")
 	paths := flags.StringArray("path", nil, "freeze `PATH`, and let the fix change nothing else (default this directory)")
@@ -53,7 +54,14 @@ Exit status: 0 green, 1 not fixed, 2 wrong usage, 3 waiting for you, 130 interru
 		if err != nil {
 			return err
 		}
-		req, err := resolver.Fix(ctx, settings.FixRequest{Agent: readAgent(), Policy: policy, Gate: args, Prompt: *prompt, Paths: *paths})
+		req, err := resolver.Fix(ctx, settings.FixRequest{
+			Agent:     readAgent(),
+			Policy:    policy,
+			KeepGoing: readKeepGoing(),
+			Gate:      args,
+			Prompt:    *prompt,
+			Paths:     *paths,
+		})
 		if err != nil {
 			return err
 		}

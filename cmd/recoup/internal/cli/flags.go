@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -9,6 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/keepgoing"
 	"github.com/recoup/recoup/internal/model/models"
 	"github.com/recoup/recoup/internal/model/settings"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -73,6 +75,28 @@ func policyFlags(flags *pflag.FlagSet) (read func() (settings.PolicyRequest, err
 	}
 }
 
+func keepGoingFlags(flags *pflag.FlagSet) (read func() settings.KeepGoingRequest) {
+	on := flags.Bool("keep-going", false, "wait for usage limits, and try again after crashes (the default at a terminal)")
+	off := flags.Bool("no-keep-going", false, "fail at the first limit or crash")
+	retries := flags.Int32("retries", keepgoing.DefaultRetries, "give up after `N` retries in a row with no progress")
+	maxWait := flags.Duration("max-wait", keepgoing.DefaultMaxWait, "fail at once if a usage limit lasts longer than this")
+	fallbacks := flags.StringArray("fallback", nil, "at a limit, with no credit or out of retries, have `AGENT` take over; give it again for more")
+	return func() settings.KeepGoingRequest {
+		req := settings.KeepGoingRequest{
+			On:        ifGiven(flags, "keep-going", on),
+			Retries:   ifGiven(flags, "retries", retries),
+			MaxWait:   ifGiven(flags, "max-wait", maxWait),
+			Fallbacks: *fallbacks,
+			// A script that is run at a terminal still takes the result from stdout.
+			ByDefault: isTerminal(os.Stdout) && isTerminal(os.Stderr),
+		}
+		if *off {
+			req.On = new(false)
+		}
+		return req
+	}
+}
+
 func sourceFlags(flags *pflag.FlagSet) (read func() (settings.SourcesRequest, error)) {
 	var req settings.SourcesRequest
 	flags.StringArrayVar(&req.Repositories, "repo", nil, "work on the repository at `PATH|URL[#BASE]`; with no BASE, from its default branch")
@@ -103,6 +127,8 @@ func taskFlags(flags *pflag.FlagSet) (read func() (settings.TaskRequest, error))
 	flags.StringArrayVar(&req.AllowedSources, "allow-source", nil, "let the agent add the folder or the repositories at `PATH|URL`; in a URL, * is one name")
 	gate := flags.String("gate", "", "run `COMMAND` after each turn; exit 0 is green")
 	readPolicy := policyFlags(flags)
+	readKeepGoing := keepGoingFlags(flags)
+	flags.StringVar(&req.Budget, "budget", "", "stop the task once it has cost `USD` dollars, fixers included")
 	host := flags.String("host", "", hostUsage)
 	flags.StringArrayVar(&req.Labels, "label", nil, "label the task `KEY=VALUE`, to list it by")
 	flags.StringVar(&req.Deadline, "deadline", "", "stop the task at `TIME`: 30m from now, or 2030-01-31T17:00:00Z")
@@ -111,6 +137,7 @@ func taskFlags(flags *pflag.FlagSet) (read func() (settings.TaskRequest, error))
 	flags.BoolVar(&req.Automatic, "auto", false, "for bots: do not start if the pull requests for this work have all ended")
 	return func() (_ settings.TaskRequest, err error) {
 		req.Agent = readAgent()
+		req.KeepGoing = readKeepGoing()
 		req.Directory = ifGiven(flags, "dir", dir)
 		req.Gate = ifGiven(flags, "gate", gate)
 		req.Host = ifGiven(flags, "host", host)

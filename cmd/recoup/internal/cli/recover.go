@@ -14,6 +14,8 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
+	"github.com/recoup/recoup/internal/model/settings"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
@@ -21,6 +23,7 @@ const pickBaseBranch = launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH
 
 func (a *app) recoverCommand() *cobra.Command {
 	var detach bool
+	var budget string
 	req := new(launchv1.RecoverTaskRequest)
 	cmd := &cobra.Command{
 		Use: "recover ID ACTION [--base BRANCH]", Short: "Take one of a failure's actions, and follow the task", Args: takes(2, 2),
@@ -30,11 +33,12 @@ func (a *app) recoverCommand() *cobra.Command {
   retry_default      start from the remote's default branch
   pick_base_branch   start from --base BRANCH; without it, list the branches
   retry_runtime      install and start the agent again
-  retry              try again as is
+  retry              try again as is, or now in place of waiting
   mark_review_done   complete the task, because its pull requests have ended`,
 	}
 	cmd.Flags().StringVar(&req.Base, "base", "", "the `BRANCH` for pick_base_branch")
 	cmd.Flags().StringVar(&req.Stamp, "stamp", "", "refuse unless the task's failure is still the one with this `STAMP`")
+	cmd.Flags().StringVar(&budget, "budget", "", "go on until the task has cost `USD` dollars in all")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return at once")
 	return a.client(cmd, func(ctx context.Context, args []string) error {
 		var known bool
@@ -45,7 +49,10 @@ func (a *app) recoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if t.GetActiveError() == nil && t.GetStep() == "" {
+		if req.BudgetUsd, err = settings.ParseBudget(budget); err != nil {
+			return err
+		}
+		if t.GetActiveError() == nil && t.GetStep() == "" && !attention.Offers(t, attention.TryNow) {
 			return apierr.New(apierr.WrongState, "task %s is %s, and has no failure to recover from", ids.Short(t.GetId()), enum.Name(t.GetState()))
 		}
 		if req.GetAction() == pickBaseBranch && req.GetBase() == "" {

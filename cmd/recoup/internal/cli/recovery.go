@@ -51,6 +51,7 @@ func (a *app) recoveryCommand() *cobra.Command {
 			func(ctx context.Context, r *recoveryv1.Run) error { return a.followRun(ctx, r, false, nil) }),
 		a.onRun(confirm, decide(recoveryv1.Transition_TRANSITION_CONFIRMED)),
 		a.onRun(reject, decide(recoveryv1.Transition_TRANSITION_REJECTED)),
+		a.onRun(&cobra.Command{Use: "retry ID", Short: "Try a run's fixer now, in place of waiting"}, a.retryRun),
 		a.onRun(&cobra.Command{Use: "cancel ID", Short: "End a run, and take back any fix it has not finished with"}, a.cancelRun),
 		a.onRun(&cobra.Command{Use: "undo ID", Short: "Take a recovered run's fix back"}, a.undoRun),
 		a.onRun(&cobra.Command{Use: "ledger ID", Short: "Print a run's ledger as JSON Lines"}, a.exportLedger),
@@ -241,6 +242,14 @@ func (a *app) noteDifferences(differences []string) {
 	for _, difference := range differences {
 		a.progress.Printf("Note: %s.", difference)
 	}
+}
+
+func (a *app) retryRun(ctx context.Context, r *recoveryv1.Run) error {
+	resp, err := a.recovery.RetryRun(ctx, &recoveryv1.RetryRunRequest{RequestId: ids.New(), RunId: r.GetAttemptId()})
+	if err != nil {
+		return err
+	}
+	return a.showRun(resp.GetRun())
 }
 
 func (a *app) cancelRun(ctx context.Context, r *recoveryv1.Run) error {

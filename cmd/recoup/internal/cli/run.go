@@ -68,6 +68,9 @@ func (a *app) startTask(ctx context.Context, chosen settings.TaskRequest, args [
 		return a.showTask(resp.GetTask())
 	}
 	a.progress.Notef("Task %s", ids.Short(resp.GetTask().GetId()))
+	if warning := resp.GetTask().GetBudgetWarning(); warning != "" {
+		a.progress.Printf("Warning: %s", warning)
+	}
 	return a.followTask(ctx, resp.GetTask(), true)
 }
 

@@ -90,7 +90,8 @@ func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err 
 		}
 		a.progress.Printf("")
 		canAsk := follower.Person != nil && !a.json && ctx.Err() == nil
-		if !canAsk || !attention.Offers(t, attention.Recover) {
+		// Going on past a budget takes an amount, which the summary's command has room for.
+		if !canAsk || !attention.Offers(t, attention.Recover) || t.GetActiveError().GetCategory() == apierr.BudgetExceeded {
 			break
 		}
 		recovered, err := a.offerActions(ctx, t, follower.Person)

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/notifier"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/server/buildinfo"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -60,6 +61,7 @@ func (d Daemon) serve(ctx context.Context, config service.Config, idle time.Dura
 	// With no launch service, this is a remote host's daemon.
 	isUsers := len(service.Only(definitions, service.Launch)) > 0
 	config.KeepVariables = isUsers
+	config.Notifier = notifier.Notifier{Patience: notifier.Patience}
 	if self, err := os.Executable(); err == nil && isUsers {
 		config.MCP = []string{self, "mcp", "--server", "unix:" + d.Socket, "--recovery-server", "unix:" + d.Socket}
 	}

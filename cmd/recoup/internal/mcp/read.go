@@ -24,6 +24,7 @@ type taskSummary struct {
 	ID        string            `json:"id"`
 	State     string            `json:"state"`
 	Title     string            `json:"title"`
+	Wait      string            `json:"wait,omitempty"`
 	Attention *attentionSummary `json:"attention,omitempty"`
 }
 
@@ -85,12 +86,16 @@ type attempt struct {
 }
 
 func summarize(t *launchv1.Task) taskSummary {
-	return taskSummary{
+	summary := taskSummary{
 		ID:        t.GetId(),
 		State:     enum.Name(t.GetState()),
 		Title:     t.GetTitle(),
 		Attention: summarizeAttention(t.GetAttention()),
 	}
+	if t.GetWait() != nil {
+		summary.Wait = view.Waits(t.GetWait())
+	}
+	return summary
 }
 
 // runOrSummary is what a run and the contract's summary of one have in common.

@@ -9,6 +9,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -69,7 +70,13 @@ func (api API) taskActions() map[string]action {
 		"supply": supply,
 		"recover": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
 			action, _ := enum.Parse[launchv1.RecoveryAction](form.Get("action"))
-			return only(api.Launch.RecoverTask(ctx, &launchv1.RecoverTaskRequest{RequestId: ids.New(), TaskId: id, Stamp: form.Get("stamp"), Action: action, Base: form.Get("base")}))
+			budget, err := settings.ParseBudget(form.Get("budget"))
+			if err != nil {
+				return err
+			}
+			return only(api.Launch.RecoverTask(ctx, &launchv1.RecoverTaskRequest{
+				RequestId: ids.New(), TaskId: id, Stamp: form.Get("stamp"), Action: action, Base: form.Get("base"), BudgetUsd: budget,
+			}))
 		}),
 		"answer": func(ctx context.Context, id string, form url.Values) error {
 			answer, _ := enum.Parse[commonv1.Answer](form.Get("answer"))
@@ -102,6 +109,9 @@ func (api API) runActions() map[string]action {
 			reason := redact.ForEnvironment(api.Environment).String(form.Get("reason"))
 			return only(api.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal"), Reason: reason}))
 		}),
+		"retry": func(ctx context.Context, id string, _ url.Values) error {
+			return only(api.Recovery.RetryRun(ctx, &recoveryv1.RetryRunRequest{RequestId: ids.New(), RunId: id}))
+		},
 		"cancel": func(ctx context.Context, id string, _ url.Values) error {
 			return only(api.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: id}))
 		},

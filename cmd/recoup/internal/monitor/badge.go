@@ -49,6 +49,8 @@ func taskBadge(t *launchv1.Task) badge {
 		return needBadge(t.GetAttention())
 	case t.GetStopping():
 		return badge{"Stopping", working}
+	case t.GetWait() != nil:
+		return badge{"Waiting", quiet}
 	case attention.InProgress(t):
 		return badge{words(state), working}
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:

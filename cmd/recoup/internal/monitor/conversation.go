@@ -69,6 +69,9 @@ func (c *conversation) add(event *launchv1.TaskEvent) {
 		e.Kind, text = promptEntry, clip.Head(kind.Prompt, maxEntry)
 	case *launchv1.TaskEvent_Action:
 		e.Kind, text = noteEntry, strings.TrimSuffix("Chosen: "+view.ActionPurpose(kind.Action.GetAction())+", "+kind.Action.GetBase(), ", ")
+		if kind.Action.GetAutomatic() {
+			e.Kind, text = badEntry, view.Retrying(kind.Action)
+		}
 	case *launchv1.TaskEvent_Activity:
 		e.toolID = kind.Activity.GetToolCall().GetId()
 		e.Kind, text = describe(kind.Activity)

@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/model/usage"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -26,7 +27,7 @@ const (
 var statesAtWork = []launchv1.TaskState{
 	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
 	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
-	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION,
+	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION, launchv1.TaskState_TASK_STATE_WAITING,
 }
 
 // listPage has tasks, and the runs that no task's row speaks for.
@@ -140,8 +141,13 @@ func taskRow(t *launchv1.Task) row {
 		names = append(names, lastName(sources.Place(s)))
 	}
 	r.Place = strings.Join(names, ", ") + " · " + agentName(t)
+	if usage.HasCost(t.GetUsage()) {
+		r.Place += " · " + usage.Brief(t.GetUsage())
+	}
 	r.Detail = t.GetAttention().GetMessage()
 	switch {
+	case t.GetWait() != nil:
+		r.Detail = "It " + view.Waits(t.GetWait()) + "."
 	case attention.Offers(t, attention.Confirm):
 		r.Link = "/runs/" + t.GetRunId()
 	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:

@@ -18,7 +18,9 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/keepgoing"
 	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/model/usage"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -34,6 +36,7 @@ var functions = template.FuncMap{
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
 	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
 	"offers": offers, "cause": view.Cause, "changed": view.Changed,
+	"waits": view.Waits, "used": usage.Describe, "stint": view.Stint,
 }
 
 // offers reports whether the server says that an action is open. A name that is no
@@ -70,6 +73,7 @@ var headlines = map[commonv1.FailureCategory]string{
 	apierr.ModelUnavailable:   "The agent does not offer that model",
 	apierr.TurnFailed:         "The agent broke off",
 	apierr.TurnInterrupted:    "A restart cut the turn off",
+	apierr.BudgetExceeded:     "The budget is spent",
 	apierr.GateFailed:         "The gate is still red",
 	apierr.PublishFailed:      "The work could not be pushed",
 	apierr.DeadlineExceeded:   "The deadline passed",
@@ -123,7 +127,7 @@ func lastName(place string) string {
 
 // agentName is short also for a command line.
 func agentName(t *launchv1.Task) string {
-	name, _, _ := strings.Cut(t.GetSpec().GetAgent().GetName(), " ")
+	name, _, _ := strings.Cut(cmp.Or(keepgoing.Fallback(t.GetSpec().GetKeepGoing(), t.GetTries()), t.GetSpec().GetAgent()).GetName(), " ")
 	return name
 }
 

@@ -26,7 +26,13 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 			first += " …"
 		}
 		v.lines(accent.Render("> "), bold, clip.Head(first, 200))
+	case *launchv1.TaskEvent_Failure:
+		v.failure = kind.Failure
 	case *launchv1.TaskEvent_Action:
+		if kind.Action.GetAutomatic() {
+			v.automaticRetry(kind.Action)
+			return
+		}
 		v.lines(accent.Render("> "), bold, strings.TrimSpace(enum.Name(kind.Action.GetAction())+" "+kind.Action.GetBase()))
 	case *launchv1.TaskEvent_Sources:
 		for _, source := range kind.Sources.GetAttached() {
@@ -46,6 +52,16 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 	case *launchv1.TaskEvent_Recovery:
 		v.entry(kind.Recovery)
 	}
+}
+
+// automaticRetry also shows the failure, which for any other retry the summary has done.
+func (v *View) automaticRetry(action *launchv1.ActionTaken) {
+	if v.failure.GetStamp() == action.GetStamp() {
+		v.Checkf(false, "Failed (%s): %s", enum.Name(v.failure.GetCategory()), v.failure.GetMessage())
+		v.tail(v.failure.GetDetails(), 5)
+	}
+	clear(v.tools)
+	v.lines(warn.Render("● "), plain, Retrying(action))
 }
 
 // RunEvent shows one item of a run's stream.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
@@ -82,6 +83,8 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task pull " + id, "bring the work into a branch here"}}
 	case attention.Remove:
 		return []step{{"recoup task rm " + id, "remove the task"}}
+	case attention.TryNow:
+		return []step{{"recoup task recover " + id + " retry", "try now"}}
 	case attention.Rewind:
 		return []step{{strings.TrimSpace("recoup task rewind " + id + " " + t.GetDiscard().GetCheckpointId()), "get back what was thrown away"}}
 	case attention.Restore:
@@ -93,7 +96,11 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 func recoverySteps(id string, failure *launchv1.TaskFailure) (steps []step) {
 	for _, action := range failure.GetRecoveryActions() {
 		command := fmt.Sprintf("recoup task recover %s %s --stamp %s", id, enum.Name(action), failure.GetStamp())
-		steps = append(steps, step{command, ActionPurpose(action)})
+		purpose := ActionPurpose(action)
+		if failure.GetCategory() == apierr.BudgetExceeded {
+			command, purpose = command+" --budget USD", "go on with a higher budget"
+		}
+		steps = append(steps, step{command, purpose})
 	}
 	return steps
 }
@@ -120,6 +127,8 @@ func stepsForRun(s attention.Subject, runID string, action commonv1.Action) []st
 		return []step{{"recoup recovery reject " + id + ` --reason "..."`, "ask for another"}}
 	case attention.CancelRun:
 		return []step{{"recoup recovery cancel " + id, "give up"}}
+	case attention.TryNow:
+		return []step{{"recoup recovery retry " + id, "try now"}}
 	case attention.Undo:
 		return []step{{"recoup recovery undo " + id, "take the fix back"}}
 	}

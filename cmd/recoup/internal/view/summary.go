@@ -12,6 +12,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/usage"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -27,11 +28,16 @@ func (v *View) Run(r *recoveryv1.Run) {
 		}
 		v.Checkf(state == recoveryv1.RunState_RUN_STATE_RECOVERED, "Run %s ended as %s: %s", id, enum.Name(state), reason)
 		v.tail(ending.GetFault().GetDetails(), 20)
+	case r.GetWait() != nil:
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s %s.", id, Waits(r.GetWait())))
 	case attention.Offers(r, attention.Confirm):
 		until := r.GetConfirmBy().AsTime().Local().Format("Mon 15:04")
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s has a fix that waits for you, until %s.", id, until))
 	default:
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Run %s is %s. It will %s.", id, words(enum.Name(state)), r.GetNextAction()))
+	}
+	if r.GetUsage() != nil {
+		v.Table("  ", nil, [][]string{{"Used", usage.Describe(r.GetUsage())}})
 	}
 	v.warnOfOldServer(r)
 	v.next(runSteps(r))
@@ -42,6 +48,9 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 	var rows [][]string
 	for _, t := range tasks {
 		state := enum.Name(t.GetState())
+		if t.GetWait() != nil {
+			state = Waits(t.GetWait())
+		}
 		if held := len(t.GetHeldTurns()); held > 0 {
 			state += fmt.Sprintf(" (%d held)", held)
 		}
@@ -50,9 +59,9 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 		} else if job := t.GetFailedJob(); job != nil {
 			state += " (" + strings.ToLower(jobName(job)) + " failed)"
 		}
-		rows = append(rows, []string{ids.Short(t.GetId()), state, Age(t.GetCreatedAt()), t.GetTitle()})
+		rows = append(rows, []string{ids.Short(t.GetId()), state, Age(t.GetCreatedAt()), usage.Brief(t.GetUsage()), t.GetTitle()})
 	}
-	v.Table("", []string{"ID", "STATE", "AGE", "TITLE"}, rows)
+	v.Table("", []string{"ID", "STATE", "AGE", "COST", "TITLE"}, rows)
 }
 
 // Runs lists runs.

@@ -25,6 +25,8 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	switch state := t.GetState(); {
 	case OpenFailure(t) != nil:
 		v.Failure(t)
+	case t.GetWait() != nil:
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Waits(t.GetWait()), t.GetTitle()))
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
 		v.Checkf(true, "Task %s is completed: %s", id, t.GetTitle())
 	default:
@@ -76,7 +78,7 @@ func taskFacts(t *launchv1.Task, trackers []*executorv1.Tracker) (facts [][]stri
 		}
 		facts = append(facts, sourceFacts(source, tracker, isRemote(t))...)
 	}
-	return facts
+	return append(facts, costFacts(t)...)
 }
 
 // OpenFailure returns the failure that needs a person, or nil. One that is being retried does not.
@@ -91,6 +93,12 @@ func OpenFailure(t *launchv1.Task) *launchv1.TaskFailure {
 func Remarks(t *launchv1.Task) (remarks []string) {
 	if t.GetDidNothing() {
 		remarks = append(remarks, "In its last turn the agent gave no reply, called no tool and changed nothing.")
+	}
+	if warning := t.GetBudgetWarning(); warning != "" {
+		remarks = append(remarks, warning)
+	}
+	if problem := t.GetNotifyProblem(); problem != "" {
+		remarks = append(remarks, "You were not notified: "+problem)
 	}
 	if discard := t.GetDiscard(); discard != nil {
 		remarks = append(remarks, Discarded(discard))

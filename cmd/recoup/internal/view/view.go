@@ -14,6 +14,8 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
+
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
 var (
@@ -38,6 +40,8 @@ type View struct {
 	output []byte
 	// tools are the titles of the tool calls that have been shown.
 	tools map[string]string
+	// failure is the latest in a task's history.
+	failure *launchv1.TaskFailure
 }
 
 // New returns a view that uses colour if the stream takes it.

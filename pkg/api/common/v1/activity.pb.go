@@ -38,20 +38,31 @@ const (
 	HealKind_HEAL_KIND_LINK HealKind = 7
 	// Recoup was killed while it had a worktree's index locked.
 	HealKind_HEAL_KIND_GIT_LOCK HealKind = 8
+	// An agent crashed, stalled or lost its provider, and another try succeeded.
+	HealKind_HEAL_KIND_RETRIED      HealKind = 9
+	HealKind_HEAL_KIND_LIMIT_WAITED HealKind = 10
+	// An agent's context was full.
+	HealKind_HEAL_KIND_NEW_SESSION HealKind = 11
+	// Another agent took over.
+	HealKind_HEAL_KIND_FAILED_OVER HealKind = 12
 )
 
 // Enum value maps for HealKind.
 var (
 	HealKind_name = map[int32]string{
-		0: "HEAL_KIND_UNSPECIFIED",
-		1: "HEAL_KIND_STALE_METADATA",
-		2: "HEAL_KIND_DAMAGED_TREE",
-		3: "HEAL_KIND_CORRUPT_DOWNLOAD",
-		4: "HEAL_KIND_NETWORK",
-		5: "HEAL_KIND_BASE_BRANCH",
-		6: "HEAL_KIND_WORKTREE",
-		7: "HEAL_KIND_LINK",
-		8: "HEAL_KIND_GIT_LOCK",
+		0:  "HEAL_KIND_UNSPECIFIED",
+		1:  "HEAL_KIND_STALE_METADATA",
+		2:  "HEAL_KIND_DAMAGED_TREE",
+		3:  "HEAL_KIND_CORRUPT_DOWNLOAD",
+		4:  "HEAL_KIND_NETWORK",
+		5:  "HEAL_KIND_BASE_BRANCH",
+		6:  "HEAL_KIND_WORKTREE",
+		7:  "HEAL_KIND_LINK",
+		8:  "HEAL_KIND_GIT_LOCK",
+		9:  "HEAL_KIND_RETRIED",
+		10: "HEAL_KIND_LIMIT_WAITED",
+		11: "HEAL_KIND_NEW_SESSION",
+		12: "HEAL_KIND_FAILED_OVER",
 	}
 	HealKind_value = map[string]int32{
 		"HEAL_KIND_UNSPECIFIED":      0,
@@ -63,6 +74,10 @@ var (
 		"HEAL_KIND_WORKTREE":         6,
 		"HEAL_KIND_LINK":             7,
 		"HEAL_KIND_GIT_LOCK":         8,
+		"HEAL_KIND_RETRIED":          9,
+		"HEAL_KIND_LIMIT_WAITED":     10,
+		"HEAL_KIND_NEW_SESSION":      11,
+		"HEAL_KIND_FAILED_OVER":      12,
 	}
 )
 
@@ -107,6 +122,7 @@ type Activity struct {
 	//	*Activity_Ruling
 	//	*Activity_Heal
 	//	*Activity_Discard
+	//	*Activity_Usage
 	Kind          isActivity_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -230,6 +246,15 @@ func (x *Activity) GetDiscard() *Discard {
 	return nil
 }
 
+func (x *Activity) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*Activity_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
 type isActivity_Kind interface {
 	isActivity_Kind()
 }
@@ -276,6 +301,11 @@ type Activity_Discard struct {
 	Discard *Discard `protobuf:"bytes,9,opt,name=discard,proto3,oneof"`
 }
 
+type Activity_Usage struct {
+	// What has been used since the last of these. A turn's usage is their sum.
+	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3,oneof"`
+}
+
 func (*Activity_Note) isActivity_Kind() {}
 
 func (*Activity_Output) isActivity_Kind() {}
@@ -293,6 +323,8 @@ func (*Activity_Ruling) isActivity_Kind() {}
 func (*Activity_Heal) isActivity_Kind() {}
 
 func (*Activity_Discard) isActivity_Kind() {}
+
+func (*Activity_Usage) isActivity_Kind() {}
 
 // A fault that Recoup got past by itself.
 type Heal struct {
@@ -352,7 +384,7 @@ var File_recoup_common_v1_activity_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\"\x88\x03\n" +
+	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1crecoup/common/v1/usage.proto\"\xb9\x03\n" +
 	"\bActivity\x12\x14\n" +
 	"\x04note\x18\x01 \x01(\tH\x00R\x04note\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\fH\x00R\x06output\x12\x1a\n" +
@@ -362,11 +394,13 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\bquestion\x18\x06 \x01(\v2\x1a.recoup.common.v1.QuestionH\x00R\bquestion\x122\n" +
 	"\x06ruling\x18\a \x01(\v2\x18.recoup.common.v1.RulingH\x00R\x06ruling\x12,\n" +
 	"\x04heal\x18\b \x01(\v2\x16.recoup.common.v1.HealH\x00R\x04heal\x125\n" +
-	"\adiscard\x18\t \x01(\v2\x19.recoup.common.v1.DiscardH\x00R\adiscardB\x06\n" +
+	"\adiscard\x18\t \x01(\v2\x19.recoup.common.v1.DiscardH\x00R\adiscard\x12/\n" +
+	"\x05usage\x18\n" +
+	" \x01(\v2\x17.recoup.common.v1.UsageH\x00R\x05usageB\x06\n" +
 	"\x04kind\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\xf5\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\xde\x02\n" +
 	"\bHealKind\x12\x19\n" +
 	"\x15HEAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18HEAL_KIND_STALE_METADATA\x10\x01\x12\x1a\n" +
@@ -376,7 +410,12 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\x15HEAL_KIND_BASE_BRANCH\x10\x05\x12\x16\n" +
 	"\x12HEAL_KIND_WORKTREE\x10\x06\x12\x12\n" +
 	"\x0eHEAL_KIND_LINK\x10\a\x12\x16\n" +
-	"\x12HEAL_KIND_GIT_LOCK\x10\bB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x12HEAL_KIND_GIT_LOCK\x10\b\x12\x15\n" +
+	"\x11HEAL_KIND_RETRIED\x10\t\x12\x1a\n" +
+	"\x16HEAL_KIND_LIMIT_WAITED\x10\n" +
+	"\x12\x19\n" +
+	"\x15HEAL_KIND_NEW_SESSION\x10\v\x12\x19\n" +
+	"\x15HEAL_KIND_FAILED_OVER\x10\fB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_activity_proto_rawDescOnce sync.Once
@@ -400,6 +439,7 @@ var file_recoup_common_v1_activity_proto_goTypes = []any{
 	(*Question)(nil), // 4: recoup.common.v1.Question
 	(*Ruling)(nil),   // 5: recoup.common.v1.Ruling
 	(*Discard)(nil),  // 6: recoup.common.v1.Discard
+	(*Usage)(nil),    // 7: recoup.common.v1.Usage
 }
 var file_recoup_common_v1_activity_proto_depIdxs = []int32{
 	3, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
@@ -407,12 +447,13 @@ var file_recoup_common_v1_activity_proto_depIdxs = []int32{
 	5, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
 	2, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
 	6, // 4: recoup.common.v1.Activity.discard:type_name -> recoup.common.v1.Discard
-	0, // 5: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 5: recoup.common.v1.Activity.usage:type_name -> recoup.common.v1.Usage
+	0, // 6: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_activity_proto_init() }
@@ -422,6 +463,7 @@ func file_recoup_common_v1_activity_proto_init() {
 	}
 	file_recoup_common_v1_agent_proto_init()
 	file_recoup_common_v1_checkpoint_proto_init()
+	file_recoup_common_v1_usage_proto_init()
 	file_recoup_common_v1_activity_proto_msgTypes[0].OneofWrappers = []any{
 		(*Activity_Note)(nil),
 		(*Activity_Output)(nil),
@@ -432,6 +474,7 @@ func file_recoup_common_v1_activity_proto_init() {
 		(*Activity_Ruling)(nil),
 		(*Activity_Heal)(nil),
 		(*Activity_Discard)(nil),
+		(*Activity_Usage)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -33,6 +33,9 @@ const (
 	AgentTrait_AGENT_TRAIT_TITLE_IS_COMMAND AgentTrait = 2
 	// A `session/load` in another directory really moves it there.
 	AgentTrait_AGENT_TRAIT_MOVES_ON_LOAD AgentTrait = 3
+	// With neither of these, it is not known whether it says what its work costs.
+	AgentTrait_AGENT_TRAIT_REPORTS_COST    AgentTrait = 4
+	AgentTrait_AGENT_TRAIT_REPORTS_NO_COST AgentTrait = 5
 )
 
 // Enum value maps for AgentTrait.
@@ -42,12 +45,16 @@ var (
 		1: "AGENT_TRAIT_OWN_FILE_ACCESS",
 		2: "AGENT_TRAIT_TITLE_IS_COMMAND",
 		3: "AGENT_TRAIT_MOVES_ON_LOAD",
+		4: "AGENT_TRAIT_REPORTS_COST",
+		5: "AGENT_TRAIT_REPORTS_NO_COST",
 	}
 	AgentTrait_value = map[string]int32{
 		"AGENT_TRAIT_UNSPECIFIED":      0,
 		"AGENT_TRAIT_OWN_FILE_ACCESS":  1,
 		"AGENT_TRAIT_TITLE_IS_COMMAND": 2,
 		"AGENT_TRAIT_MOVES_ON_LOAD":    3,
+		"AGENT_TRAIT_REPORTS_COST":     4,
+		"AGENT_TRAIT_REPORTS_NO_COST":  5,
 	}
 )
 
@@ -779,13 +786,15 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x127\n" +
 	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*\x8b\x01\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*\xca\x01\n" +
 	"\n" +
 	"AgentTrait\x12\x1b\n" +
 	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bAGENT_TRAIT_OWN_FILE_ACCESS\x10\x01\x12 \n" +
 	"\x1cAGENT_TRAIT_TITLE_IS_COMMAND\x10\x02\x12\x1d\n" +
-	"\x19AGENT_TRAIT_MOVES_ON_LOAD\x10\x03*\x84\x01\n" +
+	"\x19AGENT_TRAIT_MOVES_ON_LOAD\x10\x03\x12\x1c\n" +
+	"\x18AGENT_TRAIT_REPORTS_COST\x10\x04\x12\x1f\n" +
+	"\x1bAGENT_TRAIT_REPORTS_NO_COST\x10\x05*\x84\x01\n" +
 	"\x0fPermissionLevel\x12 \n" +
 	"\x1cPERMISSION_LEVEL_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16PERMISSION_LEVEL_EDITS\x10\x01\x12\x18\n" +

@@ -215,6 +215,8 @@ const (
 	FailureCategory_FAILURE_CATEGORY_REPLY_BLOCKED FailureCategory = 32
 	// The turn left a merge, a rebase or the like half done.
 	FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED FailureCategory = 33
+	// The task has cost as much as its budget.
+	FailureCategory_FAILURE_CATEGORY_BUDGET_EXCEEDED FailureCategory = 34
 )
 
 // Enum value maps for FailureCategory.
@@ -254,6 +256,7 @@ var (
 		31: "FAILURE_CATEGORY_REPLY_CUT_OFF",
 		32: "FAILURE_CATEGORY_REPLY_BLOCKED",
 		33: "FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED",
+		34: "FAILURE_CATEGORY_BUDGET_EXCEEDED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -290,6 +293,7 @@ var (
 		"FAILURE_CATEGORY_REPLY_CUT_OFF":                  31,
 		"FAILURE_CATEGORY_REPLY_BLOCKED":                  32,
 		"FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED":       33,
+		"FAILURE_CATEGORY_BUDGET_EXCEEDED":                34,
 	}
 )
 
@@ -339,7 +343,11 @@ type Fault struct {
 	HasDefaultBranch bool `protobuf:"varint,7,opt,name=has_default_branch,json=hasDefaultBranch,proto3" json:"has_default_branch,omitempty"`
 	HasBranches      bool `protobuf:"varint,8,opt,name=has_branches,json=hasBranches,proto3" json:"has_branches,omitempty"`
 	// When the agent's usage limit ends, if the agent said.
-	ResetsAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
+	ResetsAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
+	// The turn had changed a file before it failed.
+	MadeProgress bool `protobuf:"varint,10,opt,name=made_progress,json=madeProgress,proto3" json:"made_progress,omitempty"`
+	// The work was ended for taking longer than it was given.
+	TimedOut      bool `protobuf:"varint,11,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,11 +445,25 @@ func (x *Fault) GetResetsAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Fault) GetMadeProgress() bool {
+	if x != nil {
+		return x.MadeProgress
+	}
+	return false
+}
+
+func (x *Fault) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
+}
+
 var File_recoup_common_v1_errors_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/runtime.proto\"\x83\x03\n" +
+	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/runtime.proto\"\xc5\x03\n" +
 	"\x05Fault\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -451,7 +473,10 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\tsource_id\x18\x06 \x01(\tR\bsourceId\x12,\n" +
 	"\x12has_default_branch\x18\a \x01(\bR\x10hasDefaultBranch\x12!\n" +
 	"\fhas_branches\x18\b \x01(\bR\vhasBranches\x127\n" +
-	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt*\x88\x06\n" +
+	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt\x12#\n" +
+	"\rmade_progress\x18\n" +
+	" \x01(\bR\fmadeProgress\x12\x1b\n" +
+	"\ttimed_out\x18\v \x01(\bR\btimedOut*\x88\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -478,8 +503,7 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
 	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
 	"\x16ERROR_REASON_HOST_FULL\x10\x17\x12!\n" +
-	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\xdc\n" +
-	"\n" +
+	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\x82\v\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -515,7 +539,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x1dFAILURE_CATEGORY_CONTEXT_FULL\x10\x1e\x12\"\n" +
 	"\x1eFAILURE_CATEGORY_REPLY_CUT_OFF\x10\x1f\x12\"\n" +
 	"\x1eFAILURE_CATEGORY_REPLY_BLOCKED\x10 \x12-\n" +
-	")FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED\x10!B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	")FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED\x10!\x12$\n" +
+	" FAILURE_CATEGORY_BUDGET_EXCEEDED\x10\"B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once

@@ -356,8 +356,10 @@ type OpenSessionRequest struct {
 	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	// Start no agent where none is running.
 	OnlyIfRunning bool `protobuf:"varint,3,opt,name=only_if_running,json=onlyIfRunning,proto3" json:"only_if_running,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// If this agent and login are known to be at a limit, fail with that and start nothing.
+	HeedKnownLimit bool `protobuf:"varint,4,opt,name=heed_known_limit,json=heedKnownLimit,proto3" json:"heed_known_limit,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *OpenSessionRequest) Reset() {
@@ -407,6 +409,13 @@ func (x *OpenSessionRequest) GetSession() *Session {
 func (x *OpenSessionRequest) GetOnlyIfRunning() bool {
 	if x != nil {
 		return x.OnlyIfRunning
+	}
+	return false
+}
+
+func (x *OpenSessionRequest) GetHeedKnownLimit() bool {
+	if x != nil {
+		return x.HeedKnownLimit
 	}
 	return false
 }
@@ -472,7 +481,14 @@ type RunTurnRequest struct {
 	// Fail the turn if it takes longer. Absent for no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Which of a task's turns this is, from 1. With it, the turn has checkpoints.
-	TurnNumber    int32 `protobuf:"varint,5,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
+	TurnNumber int32 `protobuf:"varint,5,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
+	// As in `OpenSessionRequest`.
+	HeedKnownLimit bool `protobuf:"varint,6,opt,name=heed_known_limit,json=heedKnownLimit,proto3" json:"heed_known_limit,omitempty"`
+	// The caller will try again by itself. If a limit refuses the prompt and the agent keeps it
+	// all the same, the next turn with that prompt only asks the agent to go on.
+	KeepsGoing bool `protobuf:"varint,7,opt,name=keeps_going,json=keepsGoing,proto3" json:"keeps_going,omitempty"`
+	// Stop an agent that works on after the turn has cost this much. Zero for no limit.
+	BudgetUsd     float64 `protobuf:"fixed64,8,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +554,27 @@ func (x *RunTurnRequest) GetTimeout() *durationpb.Duration {
 func (x *RunTurnRequest) GetTurnNumber() int32 {
 	if x != nil {
 		return x.TurnNumber
+	}
+	return 0
+}
+
+func (x *RunTurnRequest) GetHeedKnownLimit() bool {
+	if x != nil {
+		return x.HeedKnownLimit
+	}
+	return false
+}
+
+func (x *RunTurnRequest) GetKeepsGoing() bool {
+	if x != nil {
+		return x.KeepsGoing
+	}
+	return false
+}
+
+func (x *RunTurnRequest) GetBudgetUsd() float64 {
+	if x != nil {
+		return x.BudgetUsd
 	}
 	return 0
 }
@@ -812,21 +849,27 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\x13PrepareAgentRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +
-	"\x14PrepareAgentResponse\"\xac\x01\n" +
+	"\x14PrepareAgentResponse\"\xd6\x01\n" +
 	"\x12OpenSessionRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12&\n" +
-	"\x0fonly_if_running\x18\x03 \x01(\bR\ronlyIfRunning\"\x86\x01\n" +
+	"\x0fonly_if_running\x18\x03 \x01(\bR\ronlyIfRunning\x12(\n" +
+	"\x10heed_known_limit\x18\x04 \x01(\bR\x0eheedKnownLimit\"\x86\x01\n" +
 	"\x13OpenSessionResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
-	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xee\x01\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xd8\x02\n" +
 	"\x0eRunTurnRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12\x16\n" +
 	"\x06prompt\x18\x03 \x01(\tR\x06prompt\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1f\n" +
 	"\vturn_number\x18\x05 \x01(\x05R\n" +
-	"turnNumber\"\x7f\n" +
+	"turnNumber\x12(\n" +
+	"\x10heed_known_limit\x18\x06 \x01(\bR\x0eheedKnownLimit\x12\x1f\n" +
+	"\vkeeps_going\x18\a \x01(\bR\n" +
+	"keepsGoing\x12\x1d\n" +
+	"\n" +
+	"budget_usd\x18\b \x01(\x01R\tbudgetUsd\"\x7f\n" +
 	"\x0fRunTurnResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +
 	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.TurnResultR\x06result\"\x89\x01\n" +

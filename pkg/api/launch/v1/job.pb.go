@@ -7,8 +7,8 @@
 package launchv1
 
 import (
-	v11 "github.com/recoup/recoup/pkg/api/common/v1"
-	v1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	v1 "github.com/recoup/recoup/pkg/api/common/v1"
+	v11 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -159,6 +159,8 @@ const (
 	JobStep_JOB_STEP_START_RECOVERY  JobStep = 16
 	JobStep_JOB_STEP_FOLLOW_RECOVERY JobStep = 17
 	JobStep_JOB_STEP_CANCEL_RECOVERY JobStep = 18
+	// Ends the wait before a retry.
+	JobStep_JOB_STEP_WAKE JobStep = 19
 	// A publish, or a green turn of a task that publishes.
 	JobStep_JOB_STEP_PUBLISH JobStep = 20
 	// An attach.
@@ -193,6 +195,7 @@ var (
 		16: "JOB_STEP_START_RECOVERY",
 		17: "JOB_STEP_FOLLOW_RECOVERY",
 		18: "JOB_STEP_CANCEL_RECOVERY",
+		19: "JOB_STEP_WAKE",
 		20: "JOB_STEP_PUBLISH",
 		30: "JOB_STEP_STAGE",
 		31: "JOB_STEP_ADOPT",
@@ -219,6 +222,7 @@ var (
 		"JOB_STEP_START_RECOVERY":  16,
 		"JOB_STEP_FOLLOW_RECOVERY": 17,
 		"JOB_STEP_CANCEL_RECOVERY": 18,
+		"JOB_STEP_WAKE":            19,
 		"JOB_STEP_PUBLISH":         20,
 		"JOB_STEP_STAGE":           30,
 		"JOB_STEP_ADOPT":           31,
@@ -569,7 +573,17 @@ type TurnJob struct {
 	// The agent has been seen at work, so it has had the prompt.
 	AgentSeen bool `protobuf:"varint,1,opt,name=agent_seen,json=agentSeen,proto3" json:"agent_seen,omitempty"`
 	// The turn's run has been asked to end.
-	RunCancelled  bool `protobuf:"varint,2,opt,name=run_cancelled,json=runCancelled,proto3" json:"run_cancelled,omitempty"`
+	RunCancelled bool `protobuf:"varint,2,opt,name=run_cancelled,json=runCancelled,proto3" json:"run_cancelled,omitempty"`
+	// It is a retry that Recoup has chosen.
+	Automatic bool `protobuf:"varint,3,opt,name=automatic,proto3" json:"automatic,omitempty"`
+	// A person has cut its wait short.
+	Hurried bool `protobuf:"varint,4,opt,name=hurried,proto3" json:"hurried,omitempty"`
+	// What to record if it gets past the failure before it.
+	Heal *v1.Heal `protobuf:"bytes,5,opt,name=heal,proto3" json:"heal,omitempty"`
+	// `Task.turn_number` counts it, or the try that it goes on from.
+	Numbered bool `protobuf:"varint,6,opt,name=numbered,proto3" json:"numbered,omitempty"`
+	// One of the agent's tool calls has succeeded.
+	ToolSucceeded bool `protobuf:"varint,7,opt,name=tool_succeeded,json=toolSucceeded,proto3" json:"tool_succeeded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -618,17 +632,52 @@ func (x *TurnJob) GetRunCancelled() bool {
 	return false
 }
 
+func (x *TurnJob) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
+func (x *TurnJob) GetHurried() bool {
+	if x != nil {
+		return x.Hurried
+	}
+	return false
+}
+
+func (x *TurnJob) GetHeal() *v1.Heal {
+	if x != nil {
+		return x.Heal
+	}
+	return nil
+}
+
+func (x *TurnJob) GetNumbered() bool {
+	if x != nil {
+		return x.Numbered
+	}
+	return false
+}
+
+func (x *TurnJob) GetToolSucceeded() bool {
+	if x != nil {
+		return x.ToolSucceeded
+	}
+	return false
+}
+
 // Adds sources, all or none.
 type AttachJob struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
-	Sources []*v1.Source           `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
+	Sources []*v11.Source          `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
 	// As in `AttachSourcesRequest`.
 	Wait bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
 	Live bool `protobuf:"varint,3,opt,name=live,proto3" json:"live,omitempty"`
 	// The sources that are new, once they are on disk.
-	Staged []*v1.Source `protobuf:"bytes,4,rep,name=staged,proto3" json:"staged,omitempty"`
+	Staged []*v11.Source `protobuf:"bytes,4,rep,name=staged,proto3" json:"staged,omitempty"`
 	// What was healed on the way. It joins the history only if the attach holds.
-	Heals         []*v11.Activity `protobuf:"bytes,5,rep,name=heals,proto3" json:"heals,omitempty"`
+	Heals         []*v1.Activity `protobuf:"bytes,5,rep,name=heals,proto3" json:"heals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,7 +712,7 @@ func (*AttachJob) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *AttachJob) GetSources() []*v1.Source {
+func (x *AttachJob) GetSources() []*v11.Source {
 	if x != nil {
 		return x.Sources
 	}
@@ -684,14 +733,14 @@ func (x *AttachJob) GetLive() bool {
 	return false
 }
 
-func (x *AttachJob) GetStaged() []*v1.Source {
+func (x *AttachJob) GetStaged() []*v11.Source {
 	if x != nil {
 		return x.Staged
 	}
 	return nil
 }
 
-func (x *AttachJob) GetHeals() []*v11.Activity {
+func (x *AttachJob) GetHeals() []*v1.Activity {
 	if x != nil {
 		return x.Heals
 	}
@@ -754,7 +803,7 @@ func (x *DetachJob) GetForce() bool {
 // Commits, pushes and opens pull requests.
 type PublishJob struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Publication   *v1.Publication        `protobuf:"bytes,1,opt,name=publication,proto3" json:"publication,omitempty"`
+	Publication   *v11.Publication       `protobuf:"bytes,1,opt,name=publication,proto3" json:"publication,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,7 +838,7 @@ func (*PublishJob) Descriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *PublishJob) GetPublication() *v1.Publication {
+func (x *PublishJob) GetPublication() *v11.Publication {
 	if x != nil {
 		return x.Publication
 	}
@@ -1064,9 +1113,9 @@ type JobEnding struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Outcome JobOutcome             `protobuf:"varint,1,opt,name=outcome,proto3,enum=recoup.launch.v1.JobOutcome" json:"outcome,omitempty"`
 	// For a job that failed: the error, as a call would have returned it.
-	Reason        v11.ErrorReason `protobuf:"varint,2,opt,name=reason,proto3,enum=recoup.common.v1.ErrorReason" json:"reason,omitempty"`
-	Message       string          `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	Fault         *v11.Fault      `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	Reason        v1.ErrorReason `protobuf:"varint,2,opt,name=reason,proto3,enum=recoup.common.v1.ErrorReason" json:"reason,omitempty"`
+	Message       string         `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Fault         *v1.Fault      `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1108,11 +1157,11 @@ func (x *JobEnding) GetOutcome() JobOutcome {
 	return JobOutcome_JOB_OUTCOME_UNSPECIFIED
 }
 
-func (x *JobEnding) GetReason() v11.ErrorReason {
+func (x *JobEnding) GetReason() v1.ErrorReason {
 	if x != nil {
 		return x.Reason
 	}
-	return v11.ErrorReason(0)
+	return v1.ErrorReason(0)
 }
 
 func (x *JobEnding) GetMessage() string {
@@ -1122,7 +1171,7 @@ func (x *JobEnding) GetMessage() string {
 	return ""
 }
 
-func (x *JobEnding) GetFault() *v11.Fault {
+func (x *JobEnding) GetFault() *v1.Fault {
 	if x != nil {
 		return x.Fault
 	}
@@ -1197,7 +1246,7 @@ func (x *JobEvent) GetQueued() *Job {
 	return nil
 }
 
-func (x *JobEvent) GetActivity() *v11.Activity {
+func (x *JobEvent) GetActivity() *v1.Activity {
 	if x != nil {
 		if x, ok := x.Kind.(*JobEvent_Activity); ok {
 			return x.Activity
@@ -1224,7 +1273,7 @@ type JobEvent_Queued struct {
 }
 
 type JobEvent_Activity struct {
-	Activity *v11.Activity `protobuf:"bytes,3,opt,name=activity,proto3,oneof"`
+	Activity *v1.Activity `protobuf:"bytes,3,opt,name=activity,proto3,oneof"`
 }
 
 type JobEvent_Ended struct {
@@ -1262,11 +1311,16 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x05holds\x18\x17 \x01(\x05R\x05holds\x12\x1a\n" +
 	"\bstopping\x18\x18 \x01(\bR\bstopping\x123\n" +
 	"\x06ending\x18\x19 \x01(\v2\x1b.recoup.launch.v1.JobEndingR\x06endingB\x06\n" +
-	"\x04kind\"M\n" +
+	"\x04kind\"\xf4\x01\n" +
 	"\aTurnJob\x12\x1d\n" +
 	"\n" +
 	"agent_seen\x18\x01 \x01(\bR\tagentSeen\x12#\n" +
-	"\rrun_cancelled\x18\x02 \x01(\bR\frunCancelled\"\xd7\x01\n" +
+	"\rrun_cancelled\x18\x02 \x01(\bR\frunCancelled\x12\x1c\n" +
+	"\tautomatic\x18\x03 \x01(\bR\tautomatic\x12\x18\n" +
+	"\ahurried\x18\x04 \x01(\bR\ahurried\x12*\n" +
+	"\x04heal\x18\x05 \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x1a\n" +
+	"\bnumbered\x18\x06 \x01(\bR\bnumbered\x12%\n" +
+	"\x0etool_succeeded\x18\a \x01(\bR\rtoolSucceeded\"\xd7\x01\n" +
 	"\tAttachJob\x128\n" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\x12\x12\n" +
@@ -1319,7 +1373,7 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LEASE_STATE_WAITING\x10\x01\x12\x14\n" +
-	"\x10LEASE_STATE_HELD\x10\x02*\xb9\x04\n" +
+	"\x10LEASE_STATE_HELD\x10\x02*\xcc\x04\n" +
 	"\aJobStep\x12\x18\n" +
 	"\x14JOB_STEP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rJOB_STEP_TIDY\x10\x01\x12\x11\n" +
@@ -1337,7 +1391,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\rJOB_STEP_GATE\x10\x0f\x12\x1b\n" +
 	"\x17JOB_STEP_START_RECOVERY\x10\x10\x12\x1c\n" +
 	"\x18JOB_STEP_FOLLOW_RECOVERY\x10\x11\x12\x1c\n" +
-	"\x18JOB_STEP_CANCEL_RECOVERY\x10\x12\x12\x14\n" +
+	"\x18JOB_STEP_CANCEL_RECOVERY\x10\x12\x12\x11\n" +
+	"\rJOB_STEP_WAKE\x10\x13\x12\x14\n" +
 	"\x10JOB_STEP_PUBLISH\x10\x14\x12\x12\n" +
 	"\x0eJOB_STEP_STAGE\x10\x1e\x12\x12\n" +
 	"\x0eJOB_STEP_ADOPT\x10\x1f\x12\x1a\n" +
@@ -1384,11 +1439,12 @@ var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(*JobEnding)(nil),             // 13: recoup.launch.v1.JobEnding
 	(*JobEvent)(nil),              // 14: recoup.launch.v1.JobEvent
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*v1.Source)(nil),             // 16: recoup.materializer.v1.Source
-	(*v11.Activity)(nil),          // 17: recoup.common.v1.Activity
-	(*v1.Publication)(nil),        // 18: recoup.materializer.v1.Publication
-	(v11.ErrorReason)(0),          // 19: recoup.common.v1.ErrorReason
-	(*v11.Fault)(nil),             // 20: recoup.common.v1.Fault
+	(*v1.Heal)(nil),               // 16: recoup.common.v1.Heal
+	(*v11.Source)(nil),            // 17: recoup.materializer.v1.Source
+	(*v1.Activity)(nil),           // 18: recoup.common.v1.Activity
+	(*v11.Publication)(nil),       // 19: recoup.materializer.v1.Publication
+	(v1.ErrorReason)(0),           // 20: recoup.common.v1.ErrorReason
+	(*v1.Fault)(nil),              // 21: recoup.common.v1.Fault
 }
 var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	0,  // 0: recoup.launch.v1.Job.origin:type_name -> recoup.launch.v1.JobOrigin
@@ -1403,23 +1459,24 @@ var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	2,  // 9: recoup.launch.v1.Job.last_step:type_name -> recoup.launch.v1.JobStep
 	12, // 10: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
 	13, // 11: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
-	16, // 12: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
-	16, // 13: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
-	17, // 14: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
-	18, // 15: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
-	15, // 16: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
-	1,  // 17: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
-	3,  // 18: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
-	19, // 19: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
-	20, // 20: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
-	4,  // 21: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
-	17, // 22: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
-	13, // 23: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	16, // 12: recoup.launch.v1.TurnJob.heal:type_name -> recoup.common.v1.Heal
+	17, // 13: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
+	17, // 14: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
+	18, // 15: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
+	19, // 16: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
+	15, // 17: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
+	1,  // 18: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
+	3,  // 19: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
+	20, // 20: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
+	21, // 21: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
+	4,  // 22: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
+	18, // 23: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
+	13, // 24: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_job_proto_init() }

@@ -998,7 +998,7 @@ type RecoverTaskRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	// The stamp of the failure that the caller has seen.
+	// The stamp of the failure that the caller has seen. A `RETRY` that cuts a wait short needs none.
 	Stamp  string         `protobuf:"bytes,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	Action RecoveryAction `protobuf:"varint,4,opt,name=action,proto3,enum=recoup.launch.v1.RecoveryAction" json:"action,omitempty"`
 	// For `PICK_BASE_BRANCH`.
@@ -1007,7 +1007,9 @@ type RecoverTaskRequest struct {
 	SessionId        string `protobuf:"bytes,6,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	TaskRepositoryId string `protobuf:"bytes,7,opt,name=task_repository_id,json=taskRepositoryId,proto3" json:"task_repository_id,omitempty"`
 	// Replaces the task's variables, as in `PromptTask`.
-	Environment   *v11.Environment `protobuf:"bytes,8,opt,name=environment,proto3" json:"environment,omitempty"`
+	Environment *v11.Environment `protobuf:"bytes,8,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Replaces the task's budget, unless it is zero.
+	BudgetUsd     float64 `protobuf:"fixed64,9,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1096,6 +1098,13 @@ func (x *RecoverTaskRequest) GetEnvironment() *v11.Environment {
 		return x.Environment
 	}
 	return nil
+}
+
+func (x *RecoverTaskRequest) GetBudgetUsd() float64 {
+	if x != nil {
+		return x.BudgetUsd
+	}
+	return 0
 }
 
 type RecoverTaskResponse struct {
@@ -1682,7 +1691,7 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x15\n" +
 	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\">\n" +
 	"\x10StopTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xbe\x02\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xdd\x02\n" +
 	"\x12RecoverTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -1693,7 +1702,9 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x06 \x01(\tR\tsessionId\x12,\n" +
 	"\x12task_repository_id\x18\a \x01(\tR\x10taskRepositoryId\x12?\n" +
-	"\venvironment\x18\b \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"A\n" +
+	"\venvironment\x18\b \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1d\n" +
+	"\n" +
+	"budget_usd\x18\t \x01(\x01R\tbudgetUsd\"A\n" +
 	"\x13RecoverTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"l\n" +
 	"\x18StartTaskRecoveryRequest\x12\x1d\n" +

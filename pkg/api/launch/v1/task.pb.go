@@ -133,7 +133,7 @@ func (SessionState) EnumDescriptor() ([]byte, []int) {
 	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
 }
 
-// Where a task stands. In the last four it is at rest, and takes more prompts.
+// Where a task stands. When it is completed, failed, cancelled or created, it is at rest.
 type TaskState int32
 
 const (
@@ -154,6 +154,8 @@ const (
 	TaskState_TASK_STATE_CANCELLED             TaskState = 10
 	// It has never launched: its automatic launch did not start.
 	TaskState_TASK_STATE_CREATED TaskState = 11
+	// It has `spec.keep_going`, and waits until `wake_at` for its next try. It takes other jobs meanwhile.
+	TaskState_TASK_STATE_WAITING TaskState = 12
 )
 
 // Enum value maps for TaskState.
@@ -171,6 +173,7 @@ var (
 		9:  "TASK_STATE_FAILED",
 		10: "TASK_STATE_CANCELLED",
 		11: "TASK_STATE_CREATED",
+		12: "TASK_STATE_WAITING",
 	}
 	TaskState_value = map[string]int32{
 		"TASK_STATE_UNSPECIFIED":           0,
@@ -185,6 +188,7 @@ var (
 		"TASK_STATE_FAILED":                9,
 		"TASK_STATE_CANCELLED":             10,
 		"TASK_STATE_CREATED":               11,
+		"TASK_STATE_WAITING":               12,
 	}
 )
 
@@ -287,7 +291,7 @@ type Task struct {
 	PromptInDoubt *PromptInDoubt `protobuf:"bytes,34,opt,name=prompt_in_doubt,json=promptInDoubt,proto3" json:"prompt_in_doubt,omitempty"`
 	// The host has since said that the agent had that prompt, so a retry tells it to go on.
 	TurnWasCutOff bool `protobuf:"varint,35,opt,name=turn_was_cut_off,json=turnWasCutOff,proto3" json:"turn_was_cut_off,omitempty"`
-	// How many turns the agent has been given. A retry in which it goes on counts as one.
+	// How many turns the agent has been given. A person's retry counts as one, and Recoup's own do not.
 	TurnNumber int32 `protobuf:"varint,36,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
 	// The rewinds that the agent has yet to be told of, oldest first. The latest 10.
 	Rewinds []*v12.Rewound `protobuf:"bytes,37,rep,name=rewinds,proto3" json:"rewinds,omitempty"`
@@ -302,6 +306,23 @@ type Task struct {
 	RestorableUntil *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=restorable_until,json=restorableUntil,proto3" json:"restorable_until,omitempty"`
 	// For a removed task: its history has been dropped, and all that a restore does not need.
 	Trimmed bool `protobuf:"varint,42,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	// Set while the task waits for its next try, or its run for its fixer's.
+	Wait *v11.Wait `protobuf:"bytes,43,opt,name=wait,proto3" json:"wait,omitempty"`
+	// When that wait ends.
+	WakeAt *timestamppb.Timestamp `protobuf:"bytes,44,opt,name=wake_at,json=wakeAt,proto3" json:"wake_at,omitempty"`
+	// What has been tried for the current prompt, and with which agent.
+	Tries *v11.Tries `protobuf:"bytes,45,opt,name=tries,proto3" json:"tries,omitempty"`
+	// All that the task has used, and its fixers' and reviewers' part of that.
+	Usage      *v11.Usage `protobuf:"bytes,46,opt,name=usage,proto3" json:"usage,omitempty"`
+	FixerUsage *v11.Usage `protobuf:"bytes,47,opt,name=fixer_usage,json=fixerUsage,proto3" json:"fixer_usage,omitempty"`
+	// Which agent did what, oldest first. The latest 20.
+	Stints []*Stint `protobuf:"bytes,48,rep,name=stints,proto3" json:"stints,omitempty"`
+	// Why `spec.budget_usd` may not hold.
+	BudgetWarning string `protobuf:"bytes,49,opt,name=budget_warning,json=budgetWarning,proto3" json:"budget_warning,omitempty"`
+	// What the daemon has yet to tell its user, oldest first.
+	Notices []*Notice `protobuf:"bytes,50,rep,name=notices,proto3" json:"notices,omitempty"`
+	// Why the latest notice could not be told.
+	NotifyProblem string `protobuf:"bytes,51,opt,name=notify_problem,json=notifyProblem,proto3" json:"notify_problem,omitempty"`
 	// A job other than a turn that has failed, and whose caller was not there to be told. It stays until the next job.
 	FailedJob     *Job `protobuf:"bytes,52,opt,name=failed_job,json=failedJob,proto3" json:"failed_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -632,11 +653,153 @@ func (x *Task) GetTrimmed() bool {
 	return false
 }
 
+func (x *Task) GetWait() *v11.Wait {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *Task) GetWakeAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.WakeAt
+	}
+	return nil
+}
+
+func (x *Task) GetTries() *v11.Tries {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+func (x *Task) GetUsage() *v11.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Task) GetFixerUsage() *v11.Usage {
+	if x != nil {
+		return x.FixerUsage
+	}
+	return nil
+}
+
+func (x *Task) GetStints() []*Stint {
+	if x != nil {
+		return x.Stints
+	}
+	return nil
+}
+
+func (x *Task) GetBudgetWarning() string {
+	if x != nil {
+		return x.BudgetWarning
+	}
+	return ""
+}
+
+func (x *Task) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *Task) GetNotifyProblem() string {
+	if x != nil {
+		return x.NotifyProblem
+	}
+	return ""
+}
+
 func (x *Task) GetFailedJob() *Job {
 	if x != nil {
 		return x.FailedJob
 	}
 	return nil
+}
+
+// A stretch of one agent's work on a task.
+type Stint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// As `Task.turn_number` counts.
+	FirstTurn int32      `protobuf:"varint,2,opt,name=first_turn,json=firstTurn,proto3" json:"first_turn,omitempty"`
+	LastTurn  int32      `protobuf:"varint,3,opt,name=last_turn,json=lastTurn,proto3" json:"last_turn,omitempty"`
+	Usage     *v11.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The failure after which another agent took over.
+	EndedBy       v11.FailureCategory `protobuf:"varint,5,opt,name=ended_by,json=endedBy,proto3,enum=recoup.common.v1.FailureCategory" json:"ended_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stint) Reset() {
+	*x = Stint{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stint) ProtoMessage() {}
+
+func (x *Stint) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stint.ProtoReflect.Descriptor instead.
+func (*Stint) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Stint) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Stint) GetFirstTurn() int32 {
+	if x != nil {
+		return x.FirstTurn
+	}
+	return 0
+}
+
+func (x *Stint) GetLastTurn() int32 {
+	if x != nil {
+		return x.LastTurn
+	}
+	return 0
+}
+
+func (x *Stint) GetUsage() *v11.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Stint) GetEndedBy() v11.FailureCategory {
+	if x != nil {
+		return x.EndedBy
+	}
+	return v11.FailureCategory(0)
 }
 
 // A prompt that the agent may or may not have had. The host is asked before it is sent again.
@@ -652,7 +815,7 @@ type PromptInDoubt struct {
 
 func (x *PromptInDoubt) Reset() {
 	*x = PromptInDoubt{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +827,7 @@ func (x *PromptInDoubt) String() string {
 func (*PromptInDoubt) ProtoMessage() {}
 
 func (x *PromptInDoubt) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +840,7 @@ func (x *PromptInDoubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptInDoubt.ProtoReflect.Descriptor instead.
 func (*PromptInDoubt) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PromptInDoubt) GetTurn() int64 {
@@ -708,7 +871,7 @@ type TaskSession struct {
 
 func (x *TaskSession) Reset() {
 	*x = TaskSession{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +883,7 @@ func (x *TaskSession) String() string {
 func (*TaskSession) ProtoMessage() {}
 
 func (x *TaskSession) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +896,7 @@ func (x *TaskSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSession.ProtoReflect.Descriptor instead.
 func (*TaskSession) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskSession) GetId() string {
@@ -794,13 +957,18 @@ type TaskSpec struct {
 	// What its agent may attach, at most 32. An absolute path with no link in it
 	// allows that folder, and the repositories under it. In a URL, `*` stands for one name.
 	AllowedSources []string `protobuf:"bytes,11,rep,name=allowed_sources,json=allowedSources,proto3" json:"allowed_sources,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Get past an agent's crashes and limits with no person. Absent: fail at the first.
+	// It holds for `recovery` too, unless that has its own.
+	KeepGoing *v11.KeepGoing `protobuf:"bytes,12,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
+	// Fail as `budget_exceeded` once the task has cost this much. Zero for no limit.
+	BudgetUsd     float64 `protobuf:"fixed64,13,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
 	*x = TaskSpec{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +980,7 @@ func (x *TaskSpec) String() string {
 func (*TaskSpec) ProtoMessage() {}
 
 func (x *TaskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +993,7 @@ func (x *TaskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSpec.ProtoReflect.Descriptor instead.
 func (*TaskSpec) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TaskSpec) GetAgent() *v11.Agent {
@@ -905,6 +1073,20 @@ func (x *TaskSpec) GetAllowedSources() []string {
 	return nil
 }
 
+func (x *TaskSpec) GetKeepGoing() *v11.KeepGoing {
+	if x != nil {
+		return x.KeepGoing
+	}
+	return nil
+}
+
+func (x *TaskSpec) GetBudgetUsd() float64 {
+	if x != nil {
+		return x.BudgetUsd
+	}
+	return 0
+}
+
 // One item of a task's history.
 type TaskEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -930,7 +1112,7 @@ type TaskEvent struct {
 
 func (x *TaskEvent) Reset() {
 	*x = TaskEvent{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1124,7 @@ func (x *TaskEvent) String() string {
 func (*TaskEvent) ProtoMessage() {}
 
 func (x *TaskEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1137,7 @@ func (x *TaskEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskEvent.ProtoReflect.Descriptor instead.
 func (*TaskEvent) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TaskEvent) GetSequence() int64 {
@@ -1148,7 +1330,7 @@ type TaskRewound struct {
 
 func (x *TaskRewound) Reset() {
 	*x = TaskRewound{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1342,7 @@ func (x *TaskRewound) String() string {
 func (*TaskRewound) ProtoMessage() {}
 
 func (x *TaskRewound) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1355,7 @@ func (x *TaskRewound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRewound.ProtoReflect.Descriptor instead.
 func (*TaskRewound) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TaskRewound) GetJobId() int64 {
@@ -1198,14 +1380,18 @@ type ActionTaken struct {
 	// The failure's.
 	Stage Stage `protobuf:"varint,3,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
 	// The base that the source was given, if it was.
-	Base          string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	Base string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	// Recoup took it, by `spec.keep_going`. `note` says why, and `wait` is absent for a try that began at once.
+	Automatic     bool      `protobuf:"varint,5,opt,name=automatic,proto3" json:"automatic,omitempty"`
+	Note          string    `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	Wait          *v11.Wait `protobuf:"bytes,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ActionTaken) Reset() {
 	*x = ActionTaken{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1403,7 @@ func (x *ActionTaken) String() string {
 func (*ActionTaken) ProtoMessage() {}
 
 func (x *ActionTaken) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1416,7 @@ func (x *ActionTaken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActionTaken.ProtoReflect.Descriptor instead.
 func (*ActionTaken) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ActionTaken) GetAction() RecoveryAction {
@@ -1261,6 +1447,27 @@ func (x *ActionTaken) GetBase() string {
 	return ""
 }
 
+func (x *ActionTaken) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
+func (x *ActionTaken) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *ActionTaken) GetWait() *v11.Wait {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
 // An attach or a detach.
 type SourcesChanged struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1274,7 +1481,7 @@ type SourcesChanged struct {
 
 func (x *SourcesChanged) Reset() {
 	*x = SourcesChanged{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1493,7 @@ func (x *SourcesChanged) String() string {
 func (*SourcesChanged) ProtoMessage() {}
 
 func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1506,7 @@ func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourcesChanged.ProtoReflect.Descriptor instead.
 func (*SourcesChanged) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{7}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SourcesChanged) GetAttached() []*v1.Source {
@@ -1327,7 +1534,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xe2\x0f\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x8e\x13\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1377,12 +1584,29 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x0etimes_refilled\x18' \x03(\v2).recoup.launch.v1.Task.TimesRefilledEntryR\rtimesRefilled\x12I\n" +
 	"\x10detached_sources\x18( \x03(\v2\x1e.recoup.materializer.v1.SourceR\x0fdetachedSources\x12E\n" +
 	"\x10restorable_until\x18) \x01(\v2\x1a.google.protobuf.TimestampR\x0frestorableUntil\x12\x18\n" +
-	"\atrimmed\x18* \x01(\bR\atrimmed\x124\n" +
+	"\atrimmed\x18* \x01(\bR\atrimmed\x12*\n" +
+	"\x04wait\x18+ \x01(\v2\x16.recoup.common.v1.WaitR\x04wait\x123\n" +
+	"\awake_at\x18, \x01(\v2\x1a.google.protobuf.TimestampR\x06wakeAt\x12-\n" +
+	"\x05tries\x18- \x01(\v2\x17.recoup.common.v1.TriesR\x05tries\x12-\n" +
+	"\x05usage\x18. \x01(\v2\x17.recoup.common.v1.UsageR\x05usage\x128\n" +
+	"\vfixer_usage\x18/ \x01(\v2\x17.recoup.common.v1.UsageR\n" +
+	"fixerUsage\x12/\n" +
+	"\x06stints\x180 \x03(\v2\x17.recoup.launch.v1.StintR\x06stints\x12%\n" +
+	"\x0ebudget_warning\x181 \x01(\tR\rbudgetWarning\x122\n" +
+	"\anotices\x182 \x03(\v2\x18.recoup.launch.v1.NoticeR\anotices\x12%\n" +
+	"\x0enotify_problem\x183 \x01(\tR\rnotifyProblem\x124\n" +
 	"\n" +
 	"failed_job\x184 \x01(\v2\x15.recoup.launch.v1.JobR\tfailedJob\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"9\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x05Stint\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1d\n" +
+	"\n" +
+	"first_turn\x18\x02 \x01(\x05R\tfirstTurn\x12\x1b\n" +
+	"\tlast_turn\x18\x03 \x01(\x05R\blastTurn\x12-\n" +
+	"\x05usage\x18\x04 \x01(\v2\x17.recoup.common.v1.UsageR\x05usage\x12<\n" +
+	"\bended_by\x18\x05 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\aendedBy\"9\n" +
 	"\rPromptInDoubt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x03R\x04turn\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x88\x01\n" +
@@ -1391,7 +1615,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\xc9\x04\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\xa4\x05\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -1404,7 +1628,11 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\bdeadline\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x127\n" +
 	"\tretention\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x12'\n" +
-	"\x0fallowed_sources\x18\v \x03(\tR\x0eallowedSources\x1a9\n" +
+	"\x0fallowed_sources\x18\v \x03(\tR\x0eallowedSources\x12:\n" +
+	"\n" +
+	"keep_going\x18\f \x01(\v2\x1b.recoup.common.v1.KeepGoingR\tkeepGoing\x12\x1d\n" +
+	"\n" +
+	"budget_usd\x18\r \x01(\x01R\tbudgetUsd\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x05\n" +
@@ -1427,12 +1655,15 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x04kind\"Y\n" +
 	"\vTaskRewound\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x123\n" +
-	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.RewoundR\x06result\"\xa0\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.RewoundR\x06result\"\xfe\x01\n" +
 	"\vActionTaken\x128\n" +
 	"\x06action\x18\x01 \x01(\x0e2 .recoup.launch.v1.RecoveryActionR\x06action\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12-\n" +
 	"\x05stage\x18\x03 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x12\x12\n" +
-	"\x04base\x18\x04 \x01(\tR\x04base\"\xaf\x01\n" +
+	"\x04base\x18\x04 \x01(\tR\x04base\x12\x1c\n" +
+	"\tautomatic\x18\x05 \x01(\bR\tautomatic\x12\x12\n" +
+	"\x04note\x18\x06 \x01(\tR\x04note\x12*\n" +
+	"\x04wait\x18\a \x01(\v2\x16.recoup.common.v1.WaitR\x04wait\"\xaf\x01\n" +
 	"\x0eSourcesChanged\x12:\n" +
 	"\battached\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\battached\x12:\n" +
 	"\bdetached\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\bdetached\x12%\n" +
@@ -1445,7 +1676,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SESSION_STATE_STARTING\x10\x01\x12\x16\n" +
 	"\x12SESSION_STATE_OPEN\x10\x02\x12\x18\n" +
-	"\x14SESSION_STATE_FAILED\x10\x03*\xcd\x02\n" +
+	"\x14SESSION_STATE_FAILED\x10\x03*\xe5\x02\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11TASK_STATE_QUEUED\x10\x01\x12\x18\n" +
@@ -1459,7 +1690,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x11TASK_STATE_FAILED\x10\t\x12\x18\n" +
 	"\x14TASK_STATE_CANCELLED\x10\n" +
 	"\x12\x16\n" +
-	"\x12TASK_STATE_CREATED\x10\vB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
+	"\x12TASK_STATE_CREATED\x10\v\x12\x16\n" +
+	"\x12TASK_STATE_WAITING\x10\fB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
 	file_recoup_launch_v1_task_proto_rawDescOnce sync.Once
@@ -1474,92 +1706,110 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(DeadlineState)(0),            // 0: recoup.launch.v1.DeadlineState
 	(SessionState)(0),             // 1: recoup.launch.v1.SessionState
 	(TaskState)(0),                // 2: recoup.launch.v1.TaskState
 	(*Task)(nil),                  // 3: recoup.launch.v1.Task
-	(*PromptInDoubt)(nil),         // 4: recoup.launch.v1.PromptInDoubt
-	(*TaskSession)(nil),           // 5: recoup.launch.v1.TaskSession
-	(*TaskSpec)(nil),              // 6: recoup.launch.v1.TaskSpec
-	(*TaskEvent)(nil),             // 7: recoup.launch.v1.TaskEvent
-	(*TaskRewound)(nil),           // 8: recoup.launch.v1.TaskRewound
-	(*ActionTaken)(nil),           // 9: recoup.launch.v1.ActionTaken
-	(*SourcesChanged)(nil),        // 10: recoup.launch.v1.SourcesChanged
-	nil,                           // 11: recoup.launch.v1.Task.TimesRefilledEntry
-	nil,                           // 12: recoup.launch.v1.TaskSpec.LabelsEntry
-	(*v1.Source)(nil),             // 13: recoup.materializer.v1.Source
-	(*TaskFailure)(nil),           // 14: recoup.launch.v1.TaskFailure
-	(*v11.Question)(nil),          // 15: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 17: recoup.common.v1.CommandResult
-	(Stage)(0),                    // 18: recoup.launch.v1.Stage
-	(*v11.Attention)(nil),         // 19: recoup.common.v1.Attention
-	(*Job)(nil),                   // 20: recoup.launch.v1.Job
-	(*Hold)(nil),                  // 21: recoup.launch.v1.Hold
-	(*v12.Rewound)(nil),           // 22: recoup.executor.v1.Rewound
-	(*v11.Discard)(nil),           // 23: recoup.common.v1.Discard
-	(*v11.Agent)(nil),             // 24: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 25: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 26: recoup.common.v1.Command
-	(*v13.Policy)(nil),            // 27: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*v11.Activity)(nil),          // 29: recoup.common.v1.Activity
-	(*v13.LedgerEntry)(nil),       // 30: recoup.recovery.v1.LedgerEntry
-	(*JobEvent)(nil),              // 31: recoup.launch.v1.JobEvent
-	(RecoveryAction)(0),           // 32: recoup.launch.v1.RecoveryAction
+	(*Stint)(nil),                 // 4: recoup.launch.v1.Stint
+	(*PromptInDoubt)(nil),         // 5: recoup.launch.v1.PromptInDoubt
+	(*TaskSession)(nil),           // 6: recoup.launch.v1.TaskSession
+	(*TaskSpec)(nil),              // 7: recoup.launch.v1.TaskSpec
+	(*TaskEvent)(nil),             // 8: recoup.launch.v1.TaskEvent
+	(*TaskRewound)(nil),           // 9: recoup.launch.v1.TaskRewound
+	(*ActionTaken)(nil),           // 10: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 11: recoup.launch.v1.SourcesChanged
+	nil,                           // 12: recoup.launch.v1.Task.TimesRefilledEntry
+	nil,                           // 13: recoup.launch.v1.TaskSpec.LabelsEntry
+	(*v1.Source)(nil),             // 14: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 15: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 16: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 18: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 19: recoup.launch.v1.Stage
+	(*v11.Attention)(nil),         // 20: recoup.common.v1.Attention
+	(*Job)(nil),                   // 21: recoup.launch.v1.Job
+	(*Hold)(nil),                  // 22: recoup.launch.v1.Hold
+	(*v12.Rewound)(nil),           // 23: recoup.executor.v1.Rewound
+	(*v11.Discard)(nil),           // 24: recoup.common.v1.Discard
+	(*v11.Wait)(nil),              // 25: recoup.common.v1.Wait
+	(*v11.Tries)(nil),             // 26: recoup.common.v1.Tries
+	(*v11.Usage)(nil),             // 27: recoup.common.v1.Usage
+	(*Notice)(nil),                // 28: recoup.launch.v1.Notice
+	(v11.FailureCategory)(0),      // 29: recoup.common.v1.FailureCategory
+	(*v11.Agent)(nil),             // 30: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 31: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 32: recoup.common.v1.Command
+	(*v13.Policy)(nil),            // 33: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*v11.KeepGoing)(nil),         // 35: recoup.common.v1.KeepGoing
+	(*v11.Activity)(nil),          // 36: recoup.common.v1.Activity
+	(*v13.LedgerEntry)(nil),       // 37: recoup.recovery.v1.LedgerEntry
+	(*JobEvent)(nil),              // 38: recoup.launch.v1.JobEvent
+	(RecoveryAction)(0),           // 39: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	13, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	14, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
-	6,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	15, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	16, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	17, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
-	5,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
-	18, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	14, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	15, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	7,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
+	16, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	17, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	18, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	6,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
+	19, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
 	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
-	16, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
-	19, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
-	20, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
-	21, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
-	4,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
-	22, // 15: recoup.launch.v1.Task.rewinds:type_name -> recoup.executor.v1.Rewound
-	23, // 16: recoup.launch.v1.Task.discard:type_name -> recoup.common.v1.Discard
-	11, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
-	13, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
-	16, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
-	20, // 20: recoup.launch.v1.Task.failed_job:type_name -> recoup.launch.v1.Job
-	1,  // 21: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	24, // 22: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	25, // 23: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	26, // 24: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	27, // 25: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	12, // 26: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	16, // 27: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	28, // 28: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	16, // 29: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 30: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	29, // 31: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	17, // 32: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	30, // 33: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	14, // 34: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	9,  // 35: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	10, // 36: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	31, // 37: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	8,  // 38: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	22, // 39: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	32, // 40: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	18, // 41: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	13, // 42: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	13, // 43: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	17, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
+	20, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
+	21, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
+	22, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
+	5,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
+	23, // 15: recoup.launch.v1.Task.rewinds:type_name -> recoup.executor.v1.Rewound
+	24, // 16: recoup.launch.v1.Task.discard:type_name -> recoup.common.v1.Discard
+	12, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
+	14, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
+	17, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
+	25, // 20: recoup.launch.v1.Task.wait:type_name -> recoup.common.v1.Wait
+	17, // 21: recoup.launch.v1.Task.wake_at:type_name -> google.protobuf.Timestamp
+	26, // 22: recoup.launch.v1.Task.tries:type_name -> recoup.common.v1.Tries
+	27, // 23: recoup.launch.v1.Task.usage:type_name -> recoup.common.v1.Usage
+	27, // 24: recoup.launch.v1.Task.fixer_usage:type_name -> recoup.common.v1.Usage
+	4,  // 25: recoup.launch.v1.Task.stints:type_name -> recoup.launch.v1.Stint
+	28, // 26: recoup.launch.v1.Task.notices:type_name -> recoup.launch.v1.Notice
+	21, // 27: recoup.launch.v1.Task.failed_job:type_name -> recoup.launch.v1.Job
+	27, // 28: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
+	29, // 29: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
+	1,  // 30: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	30, // 31: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	31, // 32: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	32, // 33: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	33, // 34: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	13, // 35: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	17, // 36: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	34, // 37: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	35, // 38: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
+	17, // 39: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 40: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	36, // 41: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	18, // 42: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	37, // 43: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	15, // 44: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	10, // 45: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	11, // 46: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	38, // 47: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	9,  // 48: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	23, // 49: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	39, // 50: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	19, // 51: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	25, // 52: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
+	14, // 53: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	14, // 54: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -1569,7 +1819,8 @@ func file_recoup_launch_v1_task_proto_init() {
 	}
 	file_recoup_launch_v1_failure_proto_init()
 	file_recoup_launch_v1_job_proto_init()
-	file_recoup_launch_v1_task_proto_msgTypes[4].OneofWrappers = []any{
+	file_recoup_launch_v1_notice_proto_init()
+	file_recoup_launch_v1_task_proto_msgTypes[5].OneofWrappers = []any{
 		(*TaskEvent_Prompt)(nil),
 		(*TaskEvent_State)(nil),
 		(*TaskEvent_Activity)(nil),
@@ -1587,7 +1838,7 @@ func file_recoup_launch_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1076,6 +1076,102 @@ func (x *RejectRunResponse) GetRun() *Run {
 	return nil
 }
 
+type RetryRunRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RunId         string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRunRequest) Reset() {
+	*x = RetryRunRequest{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunRequest) ProtoMessage() {}
+
+func (x *RetryRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunRequest.ProtoReflect.Descriptor instead.
+func (*RetryRunRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RetryRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type RetryRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRunResponse) Reset() {
+	*x = RetryRunResponse{}
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunResponse) ProtoMessage() {}
+
+func (x *RetryRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunResponse.ProtoReflect.Descriptor instead.
+func (*RetryRunResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RetryRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 type CancelRunRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1088,7 +1184,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[17]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1196,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[17]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1209,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{17}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CancelRunRequest) GetRequestId() string {
@@ -1146,7 +1242,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[18]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1254,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[18]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1267,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{18}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -1190,7 +1286,7 @@ type BreakFreezeRequest struct {
 
 func (x *BreakFreezeRequest) Reset() {
 	*x = BreakFreezeRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1298,7 @@ func (x *BreakFreezeRequest) String() string {
 func (*BreakFreezeRequest) ProtoMessage() {}
 
 func (x *BreakFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[19]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1311,7 @@ func (x *BreakFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakFreezeRequest.ProtoReflect.Descriptor instead.
 func (*BreakFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{19}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BreakFreezeRequest) GetRunId() string {
@@ -1235,7 +1331,7 @@ type BreakFreezeResponse struct {
 
 func (x *BreakFreezeResponse) Reset() {
 	*x = BreakFreezeResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1343,7 @@ func (x *BreakFreezeResponse) String() string {
 func (*BreakFreezeResponse) ProtoMessage() {}
 
 func (x *BreakFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[20]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1356,7 @@ func (x *BreakFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakFreezeResponse.ProtoReflect.Descriptor instead.
 func (*BreakFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{20}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BreakFreezeResponse) GetThawedPaths() []string {
@@ -1280,7 +1376,7 @@ type UndoRunRequest struct {
 
 func (x *UndoRunRequest) Reset() {
 	*x = UndoRunRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1388,7 @@ func (x *UndoRunRequest) String() string {
 func (*UndoRunRequest) ProtoMessage() {}
 
 func (x *UndoRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[21]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1401,7 @@ func (x *UndoRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoRunRequest.ProtoReflect.Descriptor instead.
 func (*UndoRunRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{21}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UndoRunRequest) GetRequestId() string {
@@ -1335,7 +1431,7 @@ type UndoRunResponse struct {
 
 func (x *UndoRunResponse) Reset() {
 	*x = UndoRunResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1443,7 @@ func (x *UndoRunResponse) String() string {
 func (*UndoRunResponse) ProtoMessage() {}
 
 func (x *UndoRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[22]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1456,7 @@ func (x *UndoRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoRunResponse.ProtoReflect.Descriptor instead.
 func (*UndoRunResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{22}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *UndoRunResponse) GetRun() *Run {
@@ -1393,7 +1489,7 @@ type ReadProposalRequest struct {
 
 func (x *ReadProposalRequest) Reset() {
 	*x = ReadProposalRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1501,7 @@ func (x *ReadProposalRequest) String() string {
 func (*ReadProposalRequest) ProtoMessage() {}
 
 func (x *ReadProposalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[23]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1514,7 @@ func (x *ReadProposalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadProposalRequest.ProtoReflect.Descriptor instead.
 func (*ReadProposalRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{23}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadProposalRequest) GetRunId() string {
@@ -1438,7 +1534,7 @@ type ReadProposalResponse struct {
 
 func (x *ReadProposalResponse) Reset() {
 	*x = ReadProposalResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1546,7 @@ func (x *ReadProposalResponse) String() string {
 func (*ReadProposalResponse) ProtoMessage() {}
 
 func (x *ReadProposalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[24]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1559,7 @@ func (x *ReadProposalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadProposalResponse.ProtoReflect.Descriptor instead.
 func (*ReadProposalResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{24}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadProposalResponse) GetDiff() []byte {
@@ -1485,7 +1581,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1593,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[25]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1606,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{25}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SupplyEnvironmentRequest) GetRunId() string {
@@ -1544,7 +1640,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1652,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[26]
+	mi := &file_recoup_recovery_v1_recovery_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1665,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{26}
+	return file_recoup_recovery_v1_recovery_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
@@ -1669,6 +1765,12 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"proposalId\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\">\n" +
 	"\x11RejectRunResponse\x12)\n" +
+	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"G\n" +
+	"\x0fRetryRunRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\"=\n" +
+	"\x10RetryRunResponse\x12)\n" +
 	"\x03run\x18\x01 \x01(\v2\x17.recoup.recovery.v1.RunR\x03run\"`\n" +
 	"\x10CancelRunRequest\x12\x1d\n" +
 	"\n" +
@@ -1698,8 +1800,7 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
 	"\x19SupplyEnvironmentResponse\x12#\n" +
-	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\xa4\n" +
-	"\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\x80\v\n" +
 	"\x0fRecoveryService\x12Z\n" +
 	"\bStartRun\x12#.recoup.recovery.v1.StartRunRequest\x1a$.recoup.recovery.v1.StartRunResponse\"\x03\x90\x02\x02\x12T\n" +
 	"\x06GetRun\x12!.recoup.recovery.v1.GetRunRequest\x1a\".recoup.recovery.v1.GetRunResponse\"\x03\x90\x02\x01\x12l\n" +
@@ -1710,7 +1811,8 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\bWatchRun\x12#.recoup.recovery.v1.WatchRunRequest\x1a$.recoup.recovery.v1.WatchRunResponse\"\x03\x90\x02\x010\x01\x12`\n" +
 	"\n" +
 	"ConfirmRun\x12%.recoup.recovery.v1.ConfirmRunRequest\x1a&.recoup.recovery.v1.ConfirmRunResponse\"\x03\x90\x02\x02\x12]\n" +
-	"\tRejectRun\x12$.recoup.recovery.v1.RejectRunRequest\x1a%.recoup.recovery.v1.RejectRunResponse\"\x03\x90\x02\x02\x12]\n" +
+	"\tRejectRun\x12$.recoup.recovery.v1.RejectRunRequest\x1a%.recoup.recovery.v1.RejectRunResponse\"\x03\x90\x02\x02\x12Z\n" +
+	"\bRetryRun\x12#.recoup.recovery.v1.RetryRunRequest\x1a$.recoup.recovery.v1.RetryRunResponse\"\x03\x90\x02\x02\x12]\n" +
 	"\tCancelRun\x12$.recoup.recovery.v1.CancelRunRequest\x1a%.recoup.recovery.v1.CancelRunResponse\"\x03\x90\x02\x02\x12c\n" +
 	"\vBreakFreeze\x12&.recoup.recovery.v1.BreakFreezeRequest\x1a'.recoup.recovery.v1.BreakFreezeResponse\"\x03\x90\x02\x02\x12W\n" +
 	"\aUndoRun\x12\".recoup.recovery.v1.UndoRunRequest\x1a#.recoup.recovery.v1.UndoRunResponse\"\x03\x90\x02\x02\x12h\n" +
@@ -1729,7 +1831,7 @@ func file_recoup_recovery_v1_recovery_proto_rawDescGZIP() []byte {
 	return file_recoup_recovery_v1_recovery_proto_rawDescData
 }
 
-var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_recoup_recovery_v1_recovery_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*RunSummary)(nil),                // 0: recoup.recovery.v1.RunSummary
 	(*StartRunRequest)(nil),           // 1: recoup.recovery.v1.StartRunRequest
@@ -1748,86 +1850,91 @@ var file_recoup_recovery_v1_recovery_proto_goTypes = []any{
 	(*ConfirmRunResponse)(nil),        // 14: recoup.recovery.v1.ConfirmRunResponse
 	(*RejectRunRequest)(nil),          // 15: recoup.recovery.v1.RejectRunRequest
 	(*RejectRunResponse)(nil),         // 16: recoup.recovery.v1.RejectRunResponse
-	(*CancelRunRequest)(nil),          // 17: recoup.recovery.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),         // 18: recoup.recovery.v1.CancelRunResponse
-	(*BreakFreezeRequest)(nil),        // 19: recoup.recovery.v1.BreakFreezeRequest
-	(*BreakFreezeResponse)(nil),       // 20: recoup.recovery.v1.BreakFreezeResponse
-	(*UndoRunRequest)(nil),            // 21: recoup.recovery.v1.UndoRunRequest
-	(*UndoRunResponse)(nil),           // 22: recoup.recovery.v1.UndoRunResponse
-	(*ReadProposalRequest)(nil),       // 23: recoup.recovery.v1.ReadProposalRequest
-	(*ReadProposalResponse)(nil),      // 24: recoup.recovery.v1.ReadProposalResponse
-	(*SupplyEnvironmentRequest)(nil),  // 25: recoup.recovery.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 26: recoup.recovery.v1.SupplyEnvironmentResponse
-	nil,                               // 27: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
-	(RunState)(0),                     // 28: recoup.recovery.v1.RunState
-	(Branch)(0),                       // 29: recoup.recovery.v1.Branch
-	(FailureClass)(0),                 // 30: recoup.recovery.v1.FailureClass
-	(*timestamppb.Timestamp)(nil),     // 31: google.protobuf.Timestamp
-	(Outcome)(0),                      // 32: recoup.recovery.v1.Outcome
-	(*v1.Attention)(nil),              // 33: recoup.common.v1.Attention
-	(*Failure)(nil),                   // 34: recoup.recovery.v1.Failure
-	(*Target)(nil),                    // 35: recoup.recovery.v1.Target
-	(*Policy)(nil),                    // 36: recoup.recovery.v1.Policy
-	(*v1.Environment)(nil),            // 37: recoup.common.v1.Environment
-	(*Run)(nil),                       // 38: recoup.recovery.v1.Run
-	(*RunEvent)(nil),                  // 39: recoup.recovery.v1.RunEvent
+	(*RetryRunRequest)(nil),           // 17: recoup.recovery.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),          // 18: recoup.recovery.v1.RetryRunResponse
+	(*CancelRunRequest)(nil),          // 19: recoup.recovery.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),         // 20: recoup.recovery.v1.CancelRunResponse
+	(*BreakFreezeRequest)(nil),        // 21: recoup.recovery.v1.BreakFreezeRequest
+	(*BreakFreezeResponse)(nil),       // 22: recoup.recovery.v1.BreakFreezeResponse
+	(*UndoRunRequest)(nil),            // 23: recoup.recovery.v1.UndoRunRequest
+	(*UndoRunResponse)(nil),           // 24: recoup.recovery.v1.UndoRunResponse
+	(*ReadProposalRequest)(nil),       // 25: recoup.recovery.v1.ReadProposalRequest
+	(*ReadProposalResponse)(nil),      // 26: recoup.recovery.v1.ReadProposalResponse
+	(*SupplyEnvironmentRequest)(nil),  // 27: recoup.recovery.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 28: recoup.recovery.v1.SupplyEnvironmentResponse
+	nil,                               // 29: recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	(RunState)(0),                     // 30: recoup.recovery.v1.RunState
+	(Branch)(0),                       // 31: recoup.recovery.v1.Branch
+	(FailureClass)(0),                 // 32: recoup.recovery.v1.FailureClass
+	(*timestamppb.Timestamp)(nil),     // 33: google.protobuf.Timestamp
+	(Outcome)(0),                      // 34: recoup.recovery.v1.Outcome
+	(*v1.Attention)(nil),              // 35: recoup.common.v1.Attention
+	(*Failure)(nil),                   // 36: recoup.recovery.v1.Failure
+	(*Target)(nil),                    // 37: recoup.recovery.v1.Target
+	(*Policy)(nil),                    // 38: recoup.recovery.v1.Policy
+	(*v1.Environment)(nil),            // 39: recoup.common.v1.Environment
+	(*Run)(nil),                       // 40: recoup.recovery.v1.Run
+	(*RunEvent)(nil),                  // 41: recoup.recovery.v1.RunEvent
 }
 var file_recoup_recovery_v1_recovery_proto_depIdxs = []int32{
-	28, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
-	29, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
-	30, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	31, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
-	32, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
-	31, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
-	33, // 6: recoup.recovery.v1.RunSummary.attention:type_name -> recoup.common.v1.Attention
-	34, // 7: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
-	35, // 8: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
-	36, // 9: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
-	37, // 10: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
-	38, // 11: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
-	38, // 12: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
+	30, // 0: recoup.recovery.v1.RunSummary.state:type_name -> recoup.recovery.v1.RunState
+	31, // 1: recoup.recovery.v1.RunSummary.branch:type_name -> recoup.recovery.v1.Branch
+	32, // 2: recoup.recovery.v1.RunSummary.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	33, // 3: recoup.recovery.v1.RunSummary.freeze_event_utc:type_name -> google.protobuf.Timestamp
+	34, // 4: recoup.recovery.v1.RunSummary.outcome:type_name -> recoup.recovery.v1.Outcome
+	33, // 5: recoup.recovery.v1.RunSummary.created_at:type_name -> google.protobuf.Timestamp
+	35, // 6: recoup.recovery.v1.RunSummary.attention:type_name -> recoup.common.v1.Attention
+	36, // 7: recoup.recovery.v1.StartRunRequest.failure:type_name -> recoup.recovery.v1.Failure
+	37, // 8: recoup.recovery.v1.StartRunRequest.target:type_name -> recoup.recovery.v1.Target
+	38, // 9: recoup.recovery.v1.StartRunRequest.policy:type_name -> recoup.recovery.v1.Policy
+	39, // 10: recoup.recovery.v1.StartRunRequest.environment:type_name -> recoup.common.v1.Environment
+	40, // 11: recoup.recovery.v1.StartRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 12: recoup.recovery.v1.GetRunResponse.run:type_name -> recoup.recovery.v1.Run
 	0,  // 13: recoup.recovery.v1.ListActiveRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	27, // 14: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
+	29, // 14: recoup.recovery.v1.ListActiveRunsResponse.by_state:type_name -> recoup.recovery.v1.ListActiveRunsResponse.ByStateEntry
 	0,  // 15: recoup.recovery.v1.ListFinishedRunsResponse.runs:type_name -> recoup.recovery.v1.RunSummary
-	39, // 16: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	39, // 17: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
-	38, // 18: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
-	38, // 19: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
-	38, // 20: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
-	38, // 21: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
-	38, // 22: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
-	37, // 23: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	1,  // 24: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
-	3,  // 25: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
-	5,  // 26: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
-	7,  // 27: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
-	9,  // 28: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
-	11, // 29: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
-	13, // 30: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
-	15, // 31: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
-	17, // 32: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
-	19, // 33: recoup.recovery.v1.RecoveryService.BreakFreeze:input_type -> recoup.recovery.v1.BreakFreezeRequest
-	21, // 34: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
-	23, // 35: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
-	25, // 36: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
-	2,  // 37: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
-	4,  // 38: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
-	6,  // 39: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
-	8,  // 40: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
-	10, // 41: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
-	12, // 42: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
-	14, // 43: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
-	16, // 44: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
-	18, // 45: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
-	20, // 46: recoup.recovery.v1.RecoveryService.BreakFreeze:output_type -> recoup.recovery.v1.BreakFreezeResponse
-	22, // 47: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
-	24, // 48: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
-	26, // 49: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
-	37, // [37:50] is the sub-list for method output_type
-	24, // [24:37] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	41, // 16: recoup.recovery.v1.ListLedgerResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	41, // 17: recoup.recovery.v1.WatchRunResponse.events:type_name -> recoup.recovery.v1.RunEvent
+	40, // 18: recoup.recovery.v1.WatchRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 19: recoup.recovery.v1.ConfirmRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 20: recoup.recovery.v1.RejectRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 21: recoup.recovery.v1.RetryRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 22: recoup.recovery.v1.CancelRunResponse.run:type_name -> recoup.recovery.v1.Run
+	40, // 23: recoup.recovery.v1.UndoRunResponse.run:type_name -> recoup.recovery.v1.Run
+	39, // 24: recoup.recovery.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	1,  // 25: recoup.recovery.v1.RecoveryService.StartRun:input_type -> recoup.recovery.v1.StartRunRequest
+	3,  // 26: recoup.recovery.v1.RecoveryService.GetRun:input_type -> recoup.recovery.v1.GetRunRequest
+	5,  // 27: recoup.recovery.v1.RecoveryService.ListActiveRuns:input_type -> recoup.recovery.v1.ListActiveRunsRequest
+	7,  // 28: recoup.recovery.v1.RecoveryService.ListFinishedRuns:input_type -> recoup.recovery.v1.ListFinishedRunsRequest
+	9,  // 29: recoup.recovery.v1.RecoveryService.ListLedger:input_type -> recoup.recovery.v1.ListLedgerRequest
+	11, // 30: recoup.recovery.v1.RecoveryService.WatchRun:input_type -> recoup.recovery.v1.WatchRunRequest
+	13, // 31: recoup.recovery.v1.RecoveryService.ConfirmRun:input_type -> recoup.recovery.v1.ConfirmRunRequest
+	15, // 32: recoup.recovery.v1.RecoveryService.RejectRun:input_type -> recoup.recovery.v1.RejectRunRequest
+	17, // 33: recoup.recovery.v1.RecoveryService.RetryRun:input_type -> recoup.recovery.v1.RetryRunRequest
+	19, // 34: recoup.recovery.v1.RecoveryService.CancelRun:input_type -> recoup.recovery.v1.CancelRunRequest
+	21, // 35: recoup.recovery.v1.RecoveryService.BreakFreeze:input_type -> recoup.recovery.v1.BreakFreezeRequest
+	23, // 36: recoup.recovery.v1.RecoveryService.UndoRun:input_type -> recoup.recovery.v1.UndoRunRequest
+	25, // 37: recoup.recovery.v1.RecoveryService.ReadProposal:input_type -> recoup.recovery.v1.ReadProposalRequest
+	27, // 38: recoup.recovery.v1.RecoveryService.SupplyEnvironment:input_type -> recoup.recovery.v1.SupplyEnvironmentRequest
+	2,  // 39: recoup.recovery.v1.RecoveryService.StartRun:output_type -> recoup.recovery.v1.StartRunResponse
+	4,  // 40: recoup.recovery.v1.RecoveryService.GetRun:output_type -> recoup.recovery.v1.GetRunResponse
+	6,  // 41: recoup.recovery.v1.RecoveryService.ListActiveRuns:output_type -> recoup.recovery.v1.ListActiveRunsResponse
+	8,  // 42: recoup.recovery.v1.RecoveryService.ListFinishedRuns:output_type -> recoup.recovery.v1.ListFinishedRunsResponse
+	10, // 43: recoup.recovery.v1.RecoveryService.ListLedger:output_type -> recoup.recovery.v1.ListLedgerResponse
+	12, // 44: recoup.recovery.v1.RecoveryService.WatchRun:output_type -> recoup.recovery.v1.WatchRunResponse
+	14, // 45: recoup.recovery.v1.RecoveryService.ConfirmRun:output_type -> recoup.recovery.v1.ConfirmRunResponse
+	16, // 46: recoup.recovery.v1.RecoveryService.RejectRun:output_type -> recoup.recovery.v1.RejectRunResponse
+	18, // 47: recoup.recovery.v1.RecoveryService.RetryRun:output_type -> recoup.recovery.v1.RetryRunResponse
+	20, // 48: recoup.recovery.v1.RecoveryService.CancelRun:output_type -> recoup.recovery.v1.CancelRunResponse
+	22, // 49: recoup.recovery.v1.RecoveryService.BreakFreeze:output_type -> recoup.recovery.v1.BreakFreezeResponse
+	24, // 50: recoup.recovery.v1.RecoveryService.UndoRun:output_type -> recoup.recovery.v1.UndoRunResponse
+	26, // 51: recoup.recovery.v1.RecoveryService.ReadProposal:output_type -> recoup.recovery.v1.ReadProposalResponse
+	28, // 52: recoup.recovery.v1.RecoveryService.SupplyEnvironment:output_type -> recoup.recovery.v1.SupplyEnvironmentResponse
+	39, // [39:53] is the sub-list for method output_type
+	25, // [25:39] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_recovery_proto_init() }
@@ -1843,7 +1950,7 @@ func file_recoup_recovery_v1_recovery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_recovery_v1_recovery_proto_rawDesc), len(file_recoup_recovery_v1_recovery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

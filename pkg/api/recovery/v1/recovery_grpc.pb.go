@@ -27,6 +27,7 @@ const (
 	RecoveryService_WatchRun_FullMethodName          = "/recoup.recovery.v1.RecoveryService/WatchRun"
 	RecoveryService_ConfirmRun_FullMethodName        = "/recoup.recovery.v1.RecoveryService/ConfirmRun"
 	RecoveryService_RejectRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/RejectRun"
+	RecoveryService_RetryRun_FullMethodName          = "/recoup.recovery.v1.RecoveryService/RetryRun"
 	RecoveryService_CancelRun_FullMethodName         = "/recoup.recovery.v1.RecoveryService/CancelRun"
 	RecoveryService_BreakFreeze_FullMethodName       = "/recoup.recovery.v1.RecoveryService/BreakFreeze"
 	RecoveryService_UndoRun_FullMethodName           = "/recoup.recovery.v1.RecoveryService/UndoRun"
@@ -61,6 +62,8 @@ type RecoveryServiceClient interface {
 	ConfirmRun(ctx context.Context, in *ConfirmRunRequest, opts ...grpc.CallOption) (*ConfirmRunResponse, error)
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(ctx context.Context, in *RejectRunRequest, opts ...grpc.CallOption) (*RejectRunResponse, error)
+	// Cuts short the wait for the next try of a run's fixer or reviewer.
+	RetryRun(ctx context.Context, in *RetryRunRequest, opts ...grpc.CallOption) (*RetryRunResponse, error)
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying, unless its host does not answer.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
@@ -173,6 +176,16 @@ func (c *recoveryServiceClient) RejectRun(ctx context.Context, in *RejectRunRequ
 	return out, nil
 }
 
+func (c *recoveryServiceClient) RetryRun(ctx context.Context, in *RetryRunRequest, opts ...grpc.CallOption) (*RetryRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RetryRunResponse)
+	err := c.cc.Invoke(ctx, RecoveryService_RetryRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *recoveryServiceClient) CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelRunResponse)
@@ -259,6 +272,8 @@ type RecoveryServiceServer interface {
 	ConfirmRun(context.Context, *ConfirmRunRequest) (*ConfirmRunResponse, error)
 	// Turns down the proposal that waits. The next attempt is told why.
 	RejectRun(context.Context, *RejectRunRequest) (*RejectRunResponse, error)
+	// Cuts short the wait for the next try of a run's fixer or reviewer.
+	RetryRun(context.Context, *RetryRunRequest) (*RetryRunResponse, error)
 	// Asks a run to stop its fixer or gate, roll back and thaw. Refused while it
 	// is applying, unless its host does not answer.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
@@ -305,6 +320,9 @@ func (UnimplementedRecoveryServiceServer) ConfirmRun(context.Context, *ConfirmRu
 }
 func (UnimplementedRecoveryServiceServer) RejectRun(context.Context, *RejectRunRequest) (*RejectRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RejectRun not implemented")
+}
+func (UnimplementedRecoveryServiceServer) RetryRun(context.Context, *RetryRunRequest) (*RetryRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RetryRun not implemented")
 }
 func (UnimplementedRecoveryServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
@@ -479,6 +497,24 @@ func _RecoveryService_RejectRun_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RecoveryService_RetryRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetryRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecoveryServiceServer).RetryRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecoveryService_RetryRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecoveryServiceServer).RetryRun(ctx, req.(*RetryRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RecoveryService_CancelRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelRunRequest)
 	if err := dec(in); err != nil {
@@ -596,6 +632,10 @@ var RecoveryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RejectRun",
 			Handler:    _RecoveryService_RejectRun_Handler,
+		},
+		{
+			MethodName: "RetryRun",
+			Handler:    _RecoveryService_RetryRun_Handler,
 		},
 		{
 			MethodName: "CancelRun",

@@ -384,7 +384,11 @@ type Run struct {
 	// Whether the run needs a person, why, and which actions are open.
 	Attention *v1.Attention `protobuf:"bytes,21,opt,name=attention,proto3" json:"attention,omitempty"`
 	// What the saga has done, as far as the fields above do not say.
-	Progress      *RunProgress `protobuf:"bytes,22,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress *RunProgress `protobuf:"bytes,22,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set while the run waits for the next try of its fixer or reviewer.
+	Wait *v1.Wait `protobuf:"bytes,23,opt,name=wait,proto3" json:"wait,omitempty"`
+	// What those have used.
+	Usage         *v1.Usage `protobuf:"bytes,24,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +577,20 @@ func (x *Run) GetProgress() *RunProgress {
 	return nil
 }
 
+func (x *Run) GetWait() *v1.Wait {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *Run) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // With the rest of the run, this is all that decides the saga's next step.
 type RunProgress struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -591,7 +609,17 @@ type RunProgress struct {
 	// answer. The run then ends without them, and they follow when the host is back.
 	PutOffAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=put_off_at,json=putOffAt,proto3" json:"put_off_at,omitempty"`
 	// How often they have been tried in vain.
-	FailedTries   int32 `protobuf:"varint,8,opt,name=failed_tries,json=failedTries,proto3" json:"failed_tries,omitempty"`
+	FailedTries int32 `protobuf:"varint,8,opt,name=failed_tries,json=failedTries,proto3" json:"failed_tries,omitempty"`
+	// What has been tried to get the current fix or review.
+	Tries *v1.Tries `protobuf:"bytes,9,opt,name=tries,proto3" json:"tries,omitempty"`
+	// How many such tries the whole run has had. It names their operations.
+	WorkerTries int32 `protobuf:"varint,10,opt,name=worker_tries,json=workerTries,proto3" json:"worker_tries,omitempty"`
+	// What to record if the next succeeds.
+	Heal *v1.Heal `protobuf:"bytes,11,opt,name=heal,proto3" json:"heal,omitempty"`
+	// A person has cut the wait short.
+	Hurried bool `protobuf:"varint,12,opt,name=hurried,proto3" json:"hurried,omitempty"`
+	// What `worker_tries` was when the current fix was proposed.
+	ProposedInTry int32 `protobuf:"varint,13,opt,name=proposed_in_try,json=proposedInTry,proto3" json:"proposed_in_try,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +706,41 @@ func (x *RunProgress) GetPutOffAt() *timestamppb.Timestamp {
 func (x *RunProgress) GetFailedTries() int32 {
 	if x != nil {
 		return x.FailedTries
+	}
+	return 0
+}
+
+func (x *RunProgress) GetTries() *v1.Tries {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+func (x *RunProgress) GetWorkerTries() int32 {
+	if x != nil {
+		return x.WorkerTries
+	}
+	return 0
+}
+
+func (x *RunProgress) GetHeal() *v1.Heal {
+	if x != nil {
+		return x.Heal
+	}
+	return nil
+}
+
+func (x *RunProgress) GetHurried() bool {
+	if x != nil {
+		return x.Hurried
+	}
+	return false
+}
+
+func (x *RunProgress) GetProposedInTry() int32 {
+	if x != nil {
+		return x.ProposedInTry
 	}
 	return 0
 }
@@ -905,7 +968,11 @@ type Policy struct {
 	// `VERDICT: approved`, `rejected` or `needs revision`.
 	Reviewer *Worker `protobuf:"bytes,9,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
 	// End with a reviewed, rehearsed proposal for `ReadProposal`, and apply nothing.
-	ProposeOnly   bool `protobuf:"varint,10,opt,name=propose_only,json=proposeOnly,proto3" json:"propose_only,omitempty"`
+	ProposeOnly bool `protobuf:"varint,10,opt,name=propose_only,json=proposeOnly,proto3" json:"propose_only,omitempty"`
+	// Get past the crashes and limits of a fixer or reviewer that is an agent or a model. The fallbacks are for the fixer.
+	KeepGoing *v1.KeepGoing `protobuf:"bytes,11,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
+	// End once those have cost this much. Zero for no limit.
+	BudgetUsd     float64 `protobuf:"fixed64,12,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1008,6 +1075,20 @@ func (x *Policy) GetProposeOnly() bool {
 		return x.ProposeOnly
 	}
 	return false
+}
+
+func (x *Policy) GetKeepGoing() *v1.KeepGoing {
+	if x != nil {
+		return x.KeepGoing
+	}
+	return nil
+}
+
+func (x *Policy) GetBudgetUsd() float64 {
+	if x != nil {
+		return x.BudgetUsd
+	}
+	return 0
 }
 
 // Something that works in a scratch copy.
@@ -1506,7 +1587,7 @@ var File_recoup_recovery_v1_run_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1crecoup/common/v1/model.proto\"\xab\b\n" +
+	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1crecoup/common/v1/usage.proto\"\x86\t\n" +
 	"\x03Run\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x17\n" +
@@ -1534,7 +1615,9 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x06undone\x18\x13 \x01(\bR\x06undone\x129\n" +
 	"\arecheck\x18\x14 \x01(\v2\x1f.recoup.common.v1.CommandResultR\arecheck\x129\n" +
 	"\tattention\x18\x15 \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\x12;\n" +
-	"\bprogress\x18\x16 \x01(\v2\x1f.recoup.recovery.v1.RunProgressR\bprogress\"\xac\x02\n" +
+	"\bprogress\x18\x16 \x01(\v2\x1f.recoup.recovery.v1.RunProgressR\bprogress\x12*\n" +
+	"\x04wait\x18\x17 \x01(\v2\x16.recoup.common.v1.WaitR\x04wait\x12-\n" +
+	"\x05usage\x18\x18 \x01(\v2\x17.recoup.common.v1.UsageR\x05usage\"\xec\x03\n" +
 	"\vRunProgress\x12\x1e\n" +
 	"\n" +
 	"classified\x18\x01 \x01(\bR\n" +
@@ -1547,7 +1630,13 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\awake_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06wakeAt\x128\n" +
 	"\n" +
 	"put_off_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bputOffAt\x12!\n" +
-	"\ffailed_tries\x18\b \x01(\x05R\vfailedTries\"\x9e\x02\n" +
+	"\ffailed_tries\x18\b \x01(\x05R\vfailedTries\x12-\n" +
+	"\x05tries\x18\t \x01(\v2\x17.recoup.common.v1.TriesR\x05tries\x12!\n" +
+	"\fworker_tries\x18\n" +
+	" \x01(\x05R\vworkerTries\x12*\n" +
+	"\x04heal\x18\v \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x18\n" +
+	"\ahurried\x18\f \x01(\bR\ahurried\x12&\n" +
+	"\x0fproposed_in_try\x18\r \x01(\x05R\rproposedInTry\"\x9e\x02\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1566,7 +1655,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x06prompt\x18\x06 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vbase_commit\x18\a \x01(\tR\n" +
 	"baseCommit\x12\x12\n" +
-	"\x04root\x18\b \x01(\tR\x04root\"\xb4\x03\n" +
+	"\x04root\x18\b \x01(\tR\x04root\"\x8f\x04\n" +
 	"\x06Policy\x120\n" +
 	"\x05fixer\x18\x01 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12!\n" +
 	"\fmax_attempts\x18\x02 \x01(\x05R\vmaxAttempts\x12!\n" +
@@ -1579,7 +1668,11 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x0fconfirm_timeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\x0econfirmTimeout\x126\n" +
 	"\breviewer\x18\t \x01(\v2\x1a.recoup.recovery.v1.WorkerR\breviewer\x12!\n" +
 	"\fpropose_only\x18\n" +
-	" \x01(\bR\vproposeOnly\"\xb5\x01\n" +
+	" \x01(\bR\vproposeOnly\x12:\n" +
+	"\n" +
+	"keep_going\x18\v \x01(\v2\x1b.recoup.common.v1.KeepGoingR\tkeepGoing\x12\x1d\n" +
+	"\n" +
+	"budget_usd\x18\f \x01(\x01R\tbudgetUsd\"\xb5\x01\n" +
 	"\x06Worker\x125\n" +
 	"\acommand\x18\x01 \x01(\v2\x19.recoup.common.v1.CommandH\x00R\acommand\x127\n" +
 	"\x05agent\x18\x02 \x01(\v2\x1f.recoup.recovery.v1.AgentWorkerH\x00R\x05agent\x123\n" +
@@ -1689,13 +1782,18 @@ var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 	(*v1.CommandResult)(nil),      // 18: recoup.common.v1.CommandResult
 	(*v1.Attention)(nil),          // 19: recoup.common.v1.Attention
-	(*v1.Fault)(nil),              // 20: recoup.common.v1.Fault
-	(*v1.Command)(nil),            // 21: recoup.common.v1.Command
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*v1.Agent)(nil),              // 23: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),        // 24: recoup.common.v1.Permissions
-	(*v1.Model)(nil),              // 25: recoup.common.v1.Model
-	(*v1.Patch)(nil),              // 26: recoup.common.v1.Patch
+	(*v1.Wait)(nil),               // 20: recoup.common.v1.Wait
+	(*v1.Usage)(nil),              // 21: recoup.common.v1.Usage
+	(*v1.Tries)(nil),              // 22: recoup.common.v1.Tries
+	(*v1.Heal)(nil),               // 23: recoup.common.v1.Heal
+	(*v1.Fault)(nil),              // 24: recoup.common.v1.Fault
+	(*v1.Command)(nil),            // 25: recoup.common.v1.Command
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*v1.KeepGoing)(nil),          // 27: recoup.common.v1.KeepGoing
+	(*v1.Agent)(nil),              // 28: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),        // 29: recoup.common.v1.Permissions
+	(*v1.Model)(nil),              // 30: recoup.common.v1.Model
+	(*v1.Patch)(nil),              // 31: recoup.common.v1.Patch
 }
 var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	0,  // 0: recoup.recovery.v1.Run.state:type_name -> recoup.recovery.v1.RunState
@@ -1711,37 +1809,42 @@ var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	18, // 10: recoup.recovery.v1.Run.recheck:type_name -> recoup.common.v1.CommandResult
 	19, // 11: recoup.recovery.v1.Run.attention:type_name -> recoup.common.v1.Attention
 	6,  // 12: recoup.recovery.v1.Run.progress:type_name -> recoup.recovery.v1.RunProgress
-	17, // 13: recoup.recovery.v1.RunProgress.wake_at:type_name -> google.protobuf.Timestamp
-	17, // 14: recoup.recovery.v1.RunProgress.put_off_at:type_name -> google.protobuf.Timestamp
-	1,  // 15: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
-	18, // 16: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
-	20, // 17: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
-	21, // 18: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
-	10, // 19: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
-	22, // 20: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	10, // 21: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
-	21, // 22: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	11, // 23: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	12, // 24: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
-	23, // 25: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	24, // 26: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	22, // 27: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	25, // 28: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
-	22, // 29: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
-	26, // 30: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	14, // 31: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	18, // 32: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	18, // 33: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 34: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	15, // 35: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 36: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 37: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	20, // 38: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	20, // 13: recoup.recovery.v1.Run.wait:type_name -> recoup.common.v1.Wait
+	21, // 14: recoup.recovery.v1.Run.usage:type_name -> recoup.common.v1.Usage
+	17, // 15: recoup.recovery.v1.RunProgress.wake_at:type_name -> google.protobuf.Timestamp
+	17, // 16: recoup.recovery.v1.RunProgress.put_off_at:type_name -> google.protobuf.Timestamp
+	22, // 17: recoup.recovery.v1.RunProgress.tries:type_name -> recoup.common.v1.Tries
+	23, // 18: recoup.recovery.v1.RunProgress.heal:type_name -> recoup.common.v1.Heal
+	1,  // 19: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
+	18, // 20: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
+	24, // 21: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
+	25, // 22: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
+	10, // 23: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
+	26, // 24: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
+	10, // 25: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	27, // 26: recoup.recovery.v1.Policy.keep_going:type_name -> recoup.common.v1.KeepGoing
+	25, // 27: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	11, // 28: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	12, // 29: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
+	28, // 30: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	29, // 31: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	26, // 32: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	30, // 33: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
+	26, // 34: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
+	31, // 35: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	14, // 36: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	18, // 37: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	18, // 38: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 39: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	15, // 40: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 41: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 42: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	24, // 43: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }

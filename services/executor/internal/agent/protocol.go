@@ -133,7 +133,7 @@ func (a *Agent) LoadSession(ctx context.Context, id, dir string, tools []string)
 func (s *Session) ID() string { return string(s.state.ID) }
 
 // Prompt runs a turn. If ctx ends, the agent is asked to stop, and killed if it does not.
-func (s *Session) Prompt(ctx context.Context, text string) (acp.StopReason, error) {
+func (s *Session) Prompt(ctx context.Context, text string) (acp.PromptResponse, error) {
 	defer failpoint.Around("prompt")()
 	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -145,7 +145,7 @@ func (s *Session) Prompt(ctx context.Context, text string) (acp.StopReason, erro
 	resp, err := call[acp.PromptResponse](patient, s.agent, acp.AgentMethodSessionPrompt,
 		acp.PromptRequest{SessionId: s.state.ID, Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
 	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
+		return acp.PromptResponse{Usage: resp.Usage}, context.Cause(ctx)
 	}
-	return resp.StopReason, err
+	return resp, err
 }

@@ -143,6 +143,8 @@ var phrases = []struct {
 		`prompt is too long`, `context[ _](window|length|limit)`, `input token count.{0,40}exceeds`)},
 	{category: apierr.ReplyBlocked, pattern: anyOf(
 		`content[ _-]?filter`, `(violate|violating) our usage polic`, `flagged (this message|for possible)`)},
+	{category: apierr.ModelUnavailable, pattern: anyOf(
+		`model_not_found`, `issue with the selected model`, `model \S+ (does not exist|is not found|not found)`, `models/\S+ is not found`)},
 	{category: apierr.ReplyCutOff, pattern: anyOf(
 		`reason: max_output_tokens`, `output token maximum`)},
 	// Google's "Quota exceeded for ..." is a limit that ends. Codex's bare "Quota exceeded." does not.

@@ -19,6 +19,7 @@ import (
 	"github.com/recoup/recoup/internal/base/webclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/models"
+	"github.com/recoup/recoup/internal/model/usage"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -60,6 +61,30 @@ type chatResponse struct {
 		Message      message `json:"message"`
 		FinishReason string  `json:"finish_reason"`
 	} `json:"choices"`
+	Usage *chatUsage `json:"usage"`
+}
+
+type chatUsage struct {
+	// PromptTokens includes those from the cache.
+	PromptTokens        int64 `json:"prompt_tokens"`
+	CompletionTokens    int64 `json:"completion_tokens"`
+	PromptTokensDetails struct {
+		CachedTokens int64 `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+	// Cost is OpenRouter's, in dollars.
+	Cost *float64 `json:"cost"`
+}
+
+func (u *chatUsage) usage() *commonv1.Usage {
+	if u == nil {
+		return &commonv1.Usage{TokensIncomplete: true, CostIncomplete: true}
+	}
+	cached := u.PromptTokensDetails.CachedTokens
+	return &commonv1.Usage{
+		Tokens:         &commonv1.Tokens{Input: u.PromptTokens - cached, Output: u.CompletionTokens, CacheRead: cached},
+		CostUsd:        u.Cost,
+		CostIncomplete: u.Cost == nil,
+	}
 }
 
 // provider is a chat API, as one caller reaches it.
@@ -69,6 +94,8 @@ type provider struct {
 	client *http.Client
 	// redactor knows the key, whatever its variable is called.
 	redactor *redact.Redactor
+	// used is the sum over its answers, and nil before the first.
+	used *commonv1.Usage
 }
 
 func newProvider(model *commonv1.Model, env environ.Env) (*provider, error) {
@@ -174,6 +201,7 @@ func (p *provider) read(r reply) (string, error) {
 	if !r.isAnswer() {
 		return "", p.refusal(r)
 	}
+	p.used = usage.Sum(p.used, r.Usage.usage())
 	choice := r.Choices[0]
 	if choice.FinishReason != "stop" && choice.FinishReason != "" {
 		return "", p.cutShort(choice.FinishReason)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/recoup/recoup/internal/base/umask"
 	"github.com/recoup/recoup/internal/testenv"
 )
 
@@ -88,7 +89,7 @@ func FuzzPlan(f *testing.F) {
 			return
 		}
 		// Only the file system knows which names it takes.
-		if err := p.write(plan); err != nil && !errors.Is(err, syscall.ENAMETOOLONG) && !errors.Is(err, syscall.EINVAL) {
+		if err := p.write(plan, umask.Own()); err != nil && !errors.Is(err, syscall.ENAMETOOLONG) && !errors.Is(err, syscall.EINVAL) {
 			t.Fatalf("%+v is accepted, and fails: %v", plan, err)
 		}
 		for _, file := range hidden {

@@ -92,6 +92,9 @@ func Ask(ctx context.Context, op *operation.Op, procs *proc.Supervisor, req *exe
 	} else {
 		text, err = fix(limited, op, p, git.New(procs, op.Env, req.GetScratch().GetRoot()), req)
 	}
+	if p.used != nil {
+		op.Used(p.used)
+	}
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = apierr.Fault(apierr.TurnFailed, nil, "the model at %s took longer than %v", p.shownURL(), limit)
 	}

@@ -16,7 +16,7 @@ const maxFileBytes = 8 << 20
 
 var errNoTurn = errors.New("no turn is under way")
 
-// client answers a session's agent. Outside a turn it drops updates, so the
+// client answers a session's agent. Outside a turn it reports no update, so the
 // replay of a loaded conversation makes no phantom turn, and refuses requests,
 // since the workspace may then be frozen.
 type client struct{ s *session }
@@ -24,6 +24,8 @@ type client struct{ s *session }
 func (c client) Update(u acp.SessionUpdate) {
 	if t := c.s.turn.Load(); t != nil {
 		t.update(u)
+	} else {
+		c.s.replay.observe(u)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/diagnose"
 )
 
+const resetLayout = "15:04 MST on Mon 2 Jan"
+
 // startFault says why an agent did not start, once it has been stopped.
 func (s *session) startFault(a *agent.Agent, err error) error {
 	if missing, ok := errors.AsType[*agent.NoSuchChoiceError](err); ok {
@@ -65,6 +67,9 @@ func (s *session) turnFault(a *agent.Agent, failure *diagnose.Failure, unattende
 			advice = "send a shorter one, or start again with a model that takes more; " +
 				"a retry gives a new session only the two ends of a long prompt"
 		}
+	case apierr.ModelUnavailable:
+		cause = "the agent's provider does not offer its model"
+		advice = "start again with another --model"
 	case apierr.ReplyCutOff:
 		cause = "the agent's reply was cut off at a limit, so its work may be unfinished"
 		advice = "a retry asks it to go on"
@@ -90,7 +95,7 @@ func (s *session) providerFault(a *agent.Agent, failure *diagnose.Failure) error
 	case apierr.AgentRateLimited:
 		message = "the agent has reached a usage limit, and did not say when it resets; retry later"
 		if !failure.ResetsAt.IsZero() {
-			when := failure.ResetsAt.In(s.agentNow().Location()).Format("15:04 MST on Mon 2 Jan")
+			when := failure.ResetsAt.In(s.agentNow().Location()).Format(resetLayout)
 			message = fmt.Sprintf("the agent has reached a usage limit, which resets at %s; retry after that", when)
 		}
 	case apierr.AgentNoCredit:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/base/clip"
+	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 )
 
@@ -28,6 +29,14 @@ type memory struct {
 	// with the first prompt: agents cannot load a conversation that has none.
 	AgentSession string `json:"agent_session,omitempty"`
 	Directory    string `json:"directory,omitempty"`
+	// Program tells which agent has that conversation.
+	Program string `json:"program,omitempty"`
+	// Cost is what the agent has said of it so far, in dollars.
+	Cost float64 `json:"cost,omitempty"`
+	// Refused is its latest prompt, if a limit refused that.
+	Refused *refusedPrompt `json:"refused,omitempty"`
+	// IsTight means that even a new conversation was too full, so a recap must be short.
+	IsTight bool `json:"is_tight,omitempty"`
 	// Abandoned is set from when Recoup gives up the agent's conversation until the next prompt.
 	Abandoned bool `json:"abandoned,omitempty"`
 	// LastPromptOwner is the owner of the operation that sent the latest prompt. A caller
@@ -63,16 +72,20 @@ func loadMemory(path string) (memory, error) {
 
 func (m *memory) save(path string) error { return atomicfile.Save(path, formatVersion, m) }
 
-// add keeps the first remark, which sets the task, and the latest ones.
+// add keeps the first remark, which sets the task, and the latest ones. The agent's old ones go before the user's.
 func (m *memory) add(from speaker, text string) {
+	if text == agents.GoOn || text == "" {
+		return
+	}
 	m.History = append(m.History, remark{from, clip.Head(text, maxRemark)})
 	size := 0
 	for _, r := range m.History {
 		size += len(r.Text)
 	}
 	for size > maxHistory {
-		size -= len(m.History[1].Text)
-		m.History = append(m.History[:1], m.History[2:]...)
+		oldest := 1 + max(0, slices.IndexFunc(m.History[1:len(m.History)-1], func(r remark) bool { return r.From == fromAgent }))
+		size -= len(m.History[oldest].Text)
+		m.History = slices.Delete(m.History, oldest, oldest+1)
 	}
 }
 
@@ -82,27 +95,31 @@ func (m *memory) abandonSession() {
 	m.Abandoned = true
 }
 
-// startOver abandons a conversation that has filled the context, and shortens the
-// history so that its recap does not fill the next. It keeps the first prompt, which
-// sets the task, and the latest, each within promptLimit, and as much of the end as fits.
+// startOver abandons a conversation that has filled the context, and shortens the history so
+// that its recap does not fill the next. It keeps the first prompt and the latest, each within
+// promptLimit, the prompts between them as far as they fit, and the end of the agent's replies.
 func (m *memory) startOver(promptLimit int) {
 	m.abandonSession()
+	m.IsTight = promptLimit <= leastRemark
 	var kept []remark
-	room := min(promptLimit, shortHistory)
+	roomForReplies := min(promptLimit, shortHistory)
+	roomForPrompts := roomForReplies
 	hasLatestPrompt := false
 	for i, r := range slices.Backward(m.History) {
 		switch {
 		case i == 0, r.From == fromUser && !hasLatestPrompt:
 			hasLatestPrompt = true
 			r.Text = bothEnds(r.Text, promptLimit)
-		case len(r.Text) <= room:
-			room -= len(r.Text)
-		case r.From == fromAgent && room > 0:
-			r.Text = "[...] " + clip.TailText(r.Text, room)
-			room = 0
-		default:
-			room = 0 // Half a prompt could mislead, and so could what came before a gap.
+		case r.From == fromUser && roomForPrompts > 0:
+			r.Text = bothEnds(r.Text, leastRemark)
+			roomForPrompts -= len(r.Text)
+		case r.From == fromUser, roomForReplies == 0:
 			continue
+		case len(r.Text) <= roomForReplies:
+			roomForReplies -= len(r.Text)
+		default:
+			r.Text = "[...] " + clip.TailText(r.Text, roomForReplies)
+			roomForReplies = 0
 		}
 		kept = append(kept, r)
 	}
@@ -130,13 +147,17 @@ func (m *memory) notice(l layout.Layout) string {
 	return "The workspace has changed. " + now + "\n\n"
 }
 
-// recap returns the text that goes before a prompt to an agent that has forgotten.
-func (m *memory) recap() string {
+// recap returns the text that goes before a prompt to an agent that has forgotten. diff may be empty.
+func (m *memory) recap(diff string) string {
 	if len(m.History) == 0 {
 		return ""
 	}
 	var b strings.Builder
-	b.WriteString("This session continues an earlier one, whose changes are in the files already. For context only, it went:\n\n<earlier_conversation>\n")
+	b.WriteString("This session continues an earlier one, whose changes are in the files already. ")
+	if diff != "" {
+		b.WriteString("They are:\n\n<changes_so_far>\n" + diff + "</changes_so_far>\n\n")
+	}
+	b.WriteString("For context only, it went:\n\n<earlier_conversation>\n")
 	for _, r := range m.History {
 		b.WriteString(string(r.From) + ": " + r.Text + "\n\n")
 	}

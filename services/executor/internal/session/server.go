@@ -5,6 +5,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -36,6 +37,8 @@ type Settings struct {
 	MaxAgents int
 	// MCP is the command that serves tools to a task's agent, or nil.
 	MCP []string
+	// Changes returns what has been done in a workspace, for an agent that takes the work over.
+	Changes func(context.Context, *operation.Op, layout.Layout) string
 }
 
 // Server implements SessionService.
@@ -49,6 +52,7 @@ type Server struct {
 	layouts     *layout.Table
 	checkpoints *checkpoint.Server
 	log         *slog.Logger
+	limits      *limits
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -60,6 +64,7 @@ type Server struct {
 func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, checkpoints *checkpoint.Server, settings Settings, log *slog.Logger) (*Server, error) {
 	return &Server{
 		dir: dir, host: h, runtimes: runtimes, layouts: layouts, checkpoints: checkpoints, Settings: settings, log: log,
+		limits:   openLimits(filepath.Join(filepath.Dir(dir), "limits.json")),
 		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
 	}, os.MkdirAll(dir, 0o700)
 }
@@ -153,6 +158,11 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 			if se, err := s.session(req.GetSession().GetId()); err != nil || req.GetOnlyIfRunning() && !se.running() {
 				return new(executorv1.OpenedSession), err
 			}
+			if req.GetHeedKnownLimit() {
+				if err := s.limits.check(loginOf(req.GetSession().GetAgent(), op.Env)); err != nil {
+					return nil, err
+				}
+			}
 			if !req.GetOnlyIfRunning() {
 				s.checkpoints.Prepare(op, req.GetSession().GetId())
 			}
@@ -172,6 +182,13 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 func (s *Server) RunTurn(req *executorv1.RunTurnRequest, stream grpc.ServerStreamingServer[executorv1.RunTurnResponse]) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (result *executorv1.TurnResult, err error) {
+			login := loginOf(req.GetSession().GetAgent(), op.Env)
+			if req.GetHeedKnownLimit() {
+				if err := s.limits.check(login); err != nil {
+					return nil, err
+				}
+			}
+			defer func() { s.limits.learn(login, err) }()
 			checkpoints := s.checkpoints.BeginTurn(op, req.GetSession().GetId(), req.GetTurnNumber())
 			defer checkpoints.End(ctx)
 			err = s.with(ctx, op, req.GetSession(), func(se *session) (err error) {
@@ -180,7 +197,7 @@ func (s *Server) RunTurn(req *executorv1.RunTurnRequest, stream grpc.ServerStrea
 				}
 				ctx, cancel := withLimit(ctx, req.GetTimeout().AsDuration())
 				defer cancel()
-				result, err = se.prompt(ctx, op, req.GetSession(), req.GetPrompt(), checkpoints)
+				result, err = se.prompt(ctx, op, req, checkpoints)
 				return err
 			})
 			return result, err
@@ -190,11 +207,13 @@ func (s *Server) RunTurn(req *executorv1.RunTurnRequest, stream grpc.ServerStrea
 		})
 }
 
+var errTooLong = errors.New("it took longer")
+
 func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	if limit <= 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took longer than %v", limit))
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w than %v", errTooLong, limit))
 }
 
 // AnswerQuestion implements SessionService.

@@ -19,6 +19,7 @@ type session struct {
 	server    *Server
 	path      string
 	questions questions
+	replay    replay
 	agent     atomic.Pointer[agent.Agent]
 	turn      atomic.Pointer[turn]
 	// env is what the latest agent was given.
@@ -27,7 +28,9 @@ type session struct {
 	lastUsed atomic.Int64
 
 	// inUse is held by the one operation that may touch the fields below.
-	inUse        chan struct{}
+	inUse chan struct{}
+	// asked is the agent as the caller gave it, and profile as it runs.
+	asked        *commonv1.Agent
 	profile      *commonv1.Agent
 	dir          string
 	dirInfo      fs.FileInfo
@@ -35,8 +38,10 @@ type session struct {
 	memory       memory
 	conversation *agent.Session
 	needsRecap   bool
-	opened       *executorv1.OpenedSession
-	idle         *time.Timer
+	// cost is what the agent has last said of that conversation.
+	cost   float64
+	opened *executorv1.OpenedSession
+	idle   *time.Timer
 }
 
 func newSession(server *Server, path string) *session {

@@ -21,6 +21,7 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"google.golang.org/protobuf/proto"
 )
 
 // handshakeTimeout is apart from the install's. It covers a long replay.
@@ -38,12 +39,15 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	dir, err = paths.Canonical(dir)
 	// A directory that was deleted and made again is another, under the old name.
 	info, statErr := os.Stat(dir)
-	if err = errors.Join(err, statErr); err != nil || s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) {
+	if err := errors.Join(err, statErr); err != nil {
 		return err
+	}
+	if s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) && proto.Equal(spec.GetAgent(), s.asked) {
+		return nil
 	}
 	s.stopAgent()
 	s.server.makeRoom()
-	s.dir, s.dirInfo, s.tools = dir, info, nil
+	s.dir, s.dirInfo, s.tools, s.asked = dir, info, nil, spec.GetAgent()
 	if mcp := s.server.MCP; mcp != nil && spec.GetOfferTools() {
 		s.tools = slices.Concat(mcp, []string{"--task", spec.GetId()})
 	}
@@ -127,16 +131,24 @@ func (s *session) handshake(ctx context.Context, a *agent.Agent) (err error) {
 	if err := a.Initialize(ctx, !agents.Has(s.profile, agents.OwnFileAccess)); err != nil {
 		return err
 	}
+	s.replay.take()
 	// A load in another directory may succeed and still work in the old one.
-	if s.memory.AgentSession != "" && (s.memory.Directory == s.dir || agents.Has(s.profile, agents.MovesOnLoad)) && a.CanLoad() {
+	staysPut := s.memory.Directory == s.dir || agents.Has(s.profile, agents.MovesOnLoad)
+	if s.memory.AgentSession != "" && !s.takesOver() && staysPut && a.CanLoad() {
 		s.conversation, err = a.LoadSession(ctx, s.memory.AgentSession, s.dir, s.tools)
-		if s.needsRecap = false; err == nil || !a.Alive() || agent.NeedsLogin(err) {
+		s.needsRecap, s.cost = false, s.memory.Cost
+		if err == nil || !a.Alive() || agent.NeedsLogin(err) {
 			return err
 		}
 	}
-	s.needsRecap = true
+	s.needsRecap, s.cost = true, 0
 	s.conversation, err = a.NewSession(ctx, s.dir, s.tools)
 	return err
+}
+
+// takesOver reports whether the conversation so far was another agent's.
+func (s *session) takesOver() bool {
+	return s.memory.Program != "" && s.memory.Program != programOf(s.asked)
 }
 
 func (s *session) configure(ctx context.Context, op *operation.Op, a *agent.Agent) error {
@@ -160,6 +172,8 @@ func (s *session) configure(ctx context.Context, op *operation.Op, a *agent.Agen
 	switch {
 	case !s.needsRecap:
 		note += ". It has loaded the conversation"
+	case s.takesOver() && len(s.memory.History) > 0:
+		note += ". It takes over, and will be given a record of the conversation and the changes"
 	case s.memory.Abandoned && len(s.memory.History) > 0:
 		note += ". It is in a new session, and will be given a record of the last"
 	case len(s.memory.History) > 0:

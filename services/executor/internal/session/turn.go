@@ -50,6 +50,9 @@ type turn struct {
 	usedTools bool
 	// evidence is about the latest prompt, which may be a nudge.
 	evidence *diagnose.Turn
+	meter    meter
+	// giveUp ends the prompt that is under way.
+	giveUp context.CancelCauseFunc
 }
 
 func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, scope func() layout.Layout, granted []string) *turn {
@@ -104,11 +107,15 @@ const (
 func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt string, stallLimit time.Duration) diagnose.Ending {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
+	t.mu.Lock()
+	t.giveUp = giveUp
+	t.mu.Unlock()
 	go t.watchdog.watch(ctx, stallLimit, giveUp)
 	for nudges := 0; ; nudges++ {
-		stop, err := conversation.Prompt(ctx, prompt)
+		reply, err := conversation.Prompt(ctx, prompt)
 		t.mu.Lock()
-		ending := diagnose.Ending{Err: err, StopReason: stop, Denied: t.denied, Stalled: errors.Is(err, errStalled)}
+		t.meter.observeReply(reply.Usage)
+		ending := diagnose.Ending{Err: err, StopReason: reply.StopReason, Denied: t.denied, Stalled: errors.Is(err, errStalled)}
 		// A nudge would hide a failure, if the agent then said that it had nothing to do.
 		again := t.rebuffed && nudges < maxNudges && t.evidence.Failure(ending, time.Now()) == nil
 		if again {
@@ -162,6 +169,7 @@ func (t *turn) update(u acp.SessionUpdate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.observe(u)
+	t.watchCost(u)
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
 		t.rebuffed = false
@@ -200,6 +208,19 @@ func (t *turn) observe(u acp.SessionUpdate) {
 	default:
 		t.flush()
 		t.op.Notef("The agent is trying its provider again, after: %s", clip.Head(t.op.Redactor.String(cause), 300))
+	}
+}
+
+// watchCost stops an agent that works on past its budget. Some report their cost only as they
+// finish, and a turn that is finished is not failed for it. It needs t.mu.
+func (t *turn) watchCost(u acp.SessionUpdate) {
+	worksOn := u.AgentMessageChunk != nil || u.AgentThoughtChunk != nil || u.ToolCall != nil
+	switch {
+	case t.over.Err() != nil:
+	case u.UsageUpdate != nil:
+		t.meter.observeCost(u.UsageUpdate.Cost)
+	case worksOn && t.meter.isOverBudget() && t.giveUp != nil:
+		t.giveUp(errOverBudget)
 	}
 }
 

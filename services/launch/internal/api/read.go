@@ -49,6 +49,7 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 	if err != nil {
 		return err
 	}
+	defer s.Outbox.Watching(t.GetId())()
 	// A job that waits for variables needs its watcher to supply them, also on a task at rest.
 	isOver := func(t *pb.Task) bool {
 		hasWork := !task.AtRest(t) || req.GetUntilJobsEnd() && task.IsBusy(t)

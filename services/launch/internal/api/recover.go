@@ -17,6 +17,7 @@ import (
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
@@ -45,14 +46,27 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 	// The host was asked outside the transaction, so the failure is checked again inside it.
 	t, err = s.Store.Try(context.WithoutCancel(ctx), t.GetId(), mark, func(tx task.Tx) error {
 		err := task.CheckAction(tx.Task, req)
-		if err == nil {
-			tx.Task.EnvironmentId = t.GetEnvironmentId()
+		if err != nil {
+			return err
+		}
+		tx.Task.EnvironmentId = t.GetEnvironmentId()
+		tx.SetBudget(req.GetBudgetUsd())
+		if task.CutsWaitShort(tx.Task, req) {
+			tx.TryNow()
+		} else {
 			act(tx)
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	if task.CutsWaitShort(t, req) && !task.IsWaiting(t) {
+		// A run whose wait has just ended is trying now anyway.
+		_, err := s.Recovery.RetryRun(ctx, &recoveryv1.RetryRunRequest{RequestId: req.GetRequestId(), RunId: t.GetRunId()})
+		if err != nil && !apierr.Is(err, apierr.WrongState) {
+			return nil, err
+		}
 	}
 	return &pb.RecoverTaskResponse{Task: t}, s.Jobs.Start(t)
 }

@@ -21,6 +21,7 @@ import (
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/jobs"
+	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
@@ -36,6 +37,7 @@ type Server struct {
 	Store            *store.Store
 	Jobs             *jobs.Runner
 	Placer           *placement.Placer
+	Outbox           *outbox.Outbox
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
 	AllowAutoConfirm bool

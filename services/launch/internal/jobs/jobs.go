@@ -39,6 +39,7 @@ var steps = map[pb.JobStep]definition{
 	task.StepRelease:    {do: release},
 	task.StepFinish:     {do: finish, mustSucceed: true},
 
+	task.StepWake:           {do: wake, untraced: true, mustSucceed: true},
 	task.StepMaterialize:    {do: onHost(materialize)},
 	task.StepOpenSession:    {do: onHost(openSession)},
 	task.StepTurn:           {do: onHost(converse)},

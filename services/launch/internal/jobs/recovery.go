@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
+	"github.com/recoup/recoup/internal/model/usage"
 	"github.com/recoup/recoup/internal/server/rpc"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
+	"google.golang.org/protobuf/proto"
 )
 
 func startRecovery(ctx context.Context, s *step) error {
@@ -21,7 +25,9 @@ func startRecovery(ctx context.Context, s *step) error {
 		return s.change(ctx, func(tx task.JobTx) { tx.RunStarted(id) })
 	}
 	req, err := s.RunRequest(ctx, s.task)
-	if err != nil {
+	if errors.Is(err, usage.ErrOverBudget) {
+		return s.change(ctx, func(tx task.JobTx) { tx.RunUnaffordable(err) })
+	} else if err != nil {
 		return err
 	}
 	resp, err := s.recovery.StartRun(ctx, req)
@@ -41,6 +47,14 @@ func startRecovery(ctx context.Context, s *step) error {
 // RunRequest returns the request for a run that heals a task's current turn.
 func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartRunRequest, error) {
 	id, turn := t.GetId(), t.GetCurrentTurn()
+	policy := proto.CloneOf(t.GetSpec().GetRecovery())
+	if fixpolicy.Costs(policy) {
+		left, err := task.BudgetLeft(t)
+		if err != nil {
+			return nil, err
+		}
+		policy.BudgetUsd = cmp.Or(left, policy.GetBudgetUsd())
+	}
 	// The first prompt sets the task, and a later one may only say "go on".
 	first, firstErr := r.store.Opening(ctx, id, 1)
 	latest, err := r.store.Opening(ctx, id, turn)
@@ -51,7 +65,7 @@ func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartR
 	return &recoveryv1.StartRunRequest{
 		RequestId: fmt.Sprintf("%s-turn-%d", id, turn),
 		TaskId:    id,
-		Policy:    t.GetSpec().GetRecovery(),
+		Policy:    policy,
 		Target:    task.Target(t, prompt),
 		Failure:   &recoveryv1.Failure{FailedStep: "gate", GateResult: t.GetGateResult()},
 	}, errors.Join(firstErr, err)
@@ -99,6 +113,11 @@ func (s *step) mirror(ctx context.Context, markName string, resp *recoveryv1.Wat
 	if events := resp.GetEvents(); len(events) > 0 {
 		mark := records.Mark{Name: markName, Position: events[len(events)-1].GetSequence()}
 		if err := s.changeAt(ctx, mark, func(tx task.JobTx) { tx.Mirror(events) }); err != nil {
+			return err
+		}
+	}
+	if run := resp.GetRun(); run != nil && !proto.Equal(run.GetWait(), s.task.GetWait()) {
+		if err := s.change(ctx, func(tx task.JobTx) { tx.RunWaits(run.GetWait()) }); err != nil {
 			return err
 		}
 	}

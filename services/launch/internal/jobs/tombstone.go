@@ -59,7 +59,7 @@ func (r *Runner) awaitPurge(ctx context.Context, t *pb.Task) (*pb.Task, error) {
 // its record too once there is nothing to restore.
 func (r *Runner) TrimTombstone(ctx context.Context, t *pb.Task) error {
 	switch {
-	case !t.GetRemoved() || len(t.GetJobs()) > 0:
+	case !t.GetRemoved() || len(t.GetJobs())+len(t.GetNotices()) > 0:
 		return nil
 	case !task.IsRestorable(t, time.Now()):
 		return r.store.Delete(ctx, t.GetId())

@@ -13,6 +13,8 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/transfer"
 )
 
+func wake(ctx context.Context, s *step) error { return s.change(ctx, task.JobTx.Wake) }
+
 // materialize makes or reconciles the workspace, while a turn's agent installs.
 func materialize(ctx context.Context, s *step) error {
 	op, record, err := s.operation(ctx, "materialize")
@@ -22,7 +24,7 @@ func materialize(ctx context.Context, s *step) error {
 	if task.IsTurn(s.job) {
 		install := proto.CloneOf(op)
 		install.Name = "prepare_agent"
-		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: s.task.GetSpec().GetAgent()}); err != nil {
+		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: task.Agent(s.task)}); err != nil {
 			return err
 		}
 	}
@@ -56,6 +58,9 @@ func openSession(ctx context.Context, s *step) error {
 	if prompt == "" {
 		return s.change(ctx, task.JobTx.SessionSkipped)
 	}
+	if _, err := task.BudgetLeft(s.task); err != nil {
+		return err
+	}
 	if err := s.change(ctx, task.JobTx.StartSession); err != nil {
 		return err
 	}
@@ -63,7 +68,8 @@ func openSession(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	opened, err := hostclient.Follow(ctx, s.host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(s.task)}, record)
+	req := &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(s.task), HeedKnownLimit: task.HeedsKnownLimit(s.task, s.job)}
+	opened, err := hostclient.Follow(ctx, s.host.Sessions.OpenSession, req, record)
 	if err != nil {
 		return err
 	}
@@ -80,7 +86,16 @@ func converse(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	req := &executorv1.RunTurnRequest{Operation: op, Session: task.Session(s.task), Prompt: prompt, TurnNumber: s.task.GetTurnNumber()}
+	// Ignore the error: a turn that has spent the rest is under way, and its host stops it.
+	budget, _ := task.BudgetLeft(s.task)
+	req := &executorv1.RunTurnRequest{
+		Operation:  op,
+		Session:    task.Session(s.task),
+		Prompt:     prompt,
+		TurnNumber: s.task.GetTurnNumber(),
+		KeepsGoing: s.task.GetSpec().GetKeepGoing() != nil,
+		BudgetUsd:  budget,
+	}
 	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, req, record)
 	if err != nil {
 		return err

@@ -33,6 +33,9 @@ var Active = records.Where("is_active = $1", true)
 // WithJobs filters the tasks and the tombstones that have a job of any kind.
 var WithJobs = records.Where("has_jobs = $1", true)
 
+// WithNotices filters those that have something to tell their user.
+var WithNotices = records.Where("has_notices = $1", true)
+
 // Present filters the tasks that have not been removed, and Removed the tombstones.
 var (
 	Present = records.Where("is_removed = $1", false)
@@ -82,19 +85,21 @@ type storedTx = records.Tx[*pb.Task, *pb.TaskEvent]
 // Store is the launch service's database.
 type Store struct {
 	*records.Store[*pb.Task, *pb.TaskEvent]
+	wantsNotice func(taskID string) bool
 }
 
-// New returns a store on a migrated database.
-func New(db *database.DB) *Store {
-	return &Store{records.New(db, records.Schema[*pb.Task, *pb.TaskEvent]{
+// New returns a store on a migrated database. It keeps a notice on a task only if wantsNotice says so.
+func New(db *database.DB, wantsNotice func(taskID string) bool) *Store {
+	return &Store{wantsNotice: wantsNotice, Store: records.New(db, records.Schema[*pb.Task, *pb.TaskEvent]{
 		Noun: "task", HasFeed: true,
-		Derive: func(t *pb.Task) { t.Attention = task.Attention(t) },
+		Derive: func(t *pb.Task) { t.Attention, t.BudgetWarning = task.Attention(t), task.BudgetWarning(t) },
 		Tags:   func(t *pb.Task) []string { return tags(t.GetSpec().GetLabels()) },
 		Columns: func(t *pb.Task) []records.Column {
 			return []records.Column{
 				{Name: "state", Value: enum.Name(t.GetState())},
 				{Name: "is_active", Value: !task.AtRest(t)},
 				{Name: "has_jobs", Value: len(t.GetJobs()) > 0},
+				{Name: "has_notices", Value: len(t.GetNotices()) > 0},
 				{Name: "is_removed", Value: t.GetRemoved()},
 				{Name: "host", Value: t.GetSpec().GetHost()},
 				{Name: "deadline", Value: micros(task.Deadline(t))},
@@ -124,7 +129,7 @@ func (s *Store) FindEvenRemoved(ctx context.Context, prefix string) (*pb.Task, e
 // Add stores a new task as first leaves it. If the request has been seen,
 // it returns that request's task instead.
 func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first func(task.Tx) error) (*pb.Task, error) {
-	m := &move{change: first}
+	m := &move{change: first, wantsNotice: s.wantsNotice}
 	err := m.count(s.Create(ctx, t.GetId(), requestID, t, m.make))
 	if !errors.Is(err, records.ErrExists) {
 		return t, err
@@ -138,7 +143,7 @@ func (s *Store) Add(ctx context.Context, requestID string, t *pb.Task, first fun
 
 // Try moves a task, once for each mark, unless change refuses.
 func (s *Store) Try(ctx context.Context, id string, mark records.Mark, change func(task.Tx) error) (*pb.Task, error) {
-	m := &move{change: change}
+	m := &move{change: change, wantsNotice: s.wantsNotice}
 	t, err := s.Update(ctx, id, mark, m.make)
 	return t, m.count(err)
 }

@@ -27,7 +27,7 @@ import (
 
 func TestStore(t *testing.T) {
 	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
-		s := New(databases.Open(t, config))
+		s := New(databases.Open(t, config), wantsNone)
 		for _, id := range []string{"aa01", "aa02", "ab03"} {
 			testenv.Must(s.Add(t.Context(), "request-"+id, &pb.Task{Id: id}, prompt("a prompt with \x00 and 'quotes'")))(t)
 		}
@@ -117,7 +117,7 @@ func prompt(text string) func(task.Tx) error {
 
 func TestFilters(t *testing.T) {
 	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
-		s, now := New(databases.Open(t, config)), time.Now()
+		s, now := New(databases.Open(t, config), wantsNone), time.Now()
 		for id, spec := range map[string]*pb.TaskSpec{
 			"a": {Labels: map[string]string{"team": "x", "ci": ""}, Deadline: timestamppb.New(now)},
 			"b": {Labels: map[string]string{"team": "x"}, Retention: durationpb.New(time.Minute)},
@@ -150,7 +150,7 @@ func TestFilters(t *testing.T) {
 func TestTheFeedHasNoGapAndNoRepeat(t *testing.T) {
 	databases.Each(t, Migrations, func(t *testing.T, config database.Config) {
 		const tasks, notes = 4, 25
-		s := New(databases.Open(t, config))
+		s := New(databases.Open(t, config), wantsNone)
 		var writers sync.WaitGroup
 		defer writers.Wait()
 		for n := range tasks {
@@ -186,3 +186,5 @@ func TestTheFeedHasNoGapAndNoRepeat(t *testing.T) {
 		}
 	})
 }
+
+func wantsNone(string) bool { return false }

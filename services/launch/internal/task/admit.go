@@ -20,9 +20,9 @@ func (tx Tx) Submit(job *pb.Job, chain callers.Chain) error {
 		return err
 	}
 	attach := job.GetAttach()
-	canRunNow := AtRest(t) || attach.GetLive() && t.GetRootPath() != ""
+	canRunNow := isFree(t) || attach.GetLive() && t.GetRootPath() != ""
 	// A launch keeps the task's root to itself while its hooks and set-up run, so even a live attach waits for it.
-	isLaunching := !AtRest(t) && t.GetStage() == pb.Stage_STAGE_LAUNCH
+	isLaunching := !isFree(t) && t.GetStage() == pb.Stage_STAGE_LAUNCH
 	waitsForTurn := attach.GetWait() && !canRunNow || attach.GetLive() && isLaunching
 	caller := slices.IndexFunc(t.GetJobs(), func(other *pb.Job) bool { return !IsTurn(other) && chain.Has(other.GetHold().GetName()) })
 	switch {

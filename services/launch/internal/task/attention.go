@@ -36,7 +36,7 @@ func Attention(t *pb.Task) *commonv1.Attention {
 }
 
 func openActions(t *pb.Task) map[commonv1.Action]bool {
-	atRest := AtRest(t)
+	atRest, free := AtRest(t), isFree(t)
 	goingOn := !atRest && !t.GetStopping()
 	fixWaits := goingOn && t.GetState() == AwaitingConfirmation
 	hasWorktree := slices.ContainsFunc(t.GetSources(), isWorktree)
@@ -49,11 +49,12 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.Stop:              goingOn || atRest && IsBusy(t),
 		attention.DropHeldPrompts:   atRest && len(t.GetHeldTurns()) > 0,
 		attention.Diff:              t.GetWorkspacePath() != "",
-		attention.Commit:            atRest && hasWorktree,
-		attention.Push:              atRest && slices.ContainsFunc(t.GetSources(), isPushable),
+		attention.Commit:            free && hasWorktree,
+		attention.Push:              free && slices.ContainsFunc(t.GetSources(), isPushable),
 		attention.Pull:              hasWorktree && isRemote(t),
-		attention.Remove:            atRest,
-		attention.Rewind:            atRest && hasWorktree && t.GetTurnNumber() > 0,
+		attention.Remove:            free,
+		attention.TryNow:            goingOn && t.GetWait() != nil,
+		attention.Rewind:            free && hasWorktree && t.GetTurnNumber() > 0,
 		attention.Restore:           len(t.GetDetachedSources()) > 0,
 		attention.ShowRun:           t.GetRunId() != "",
 		attention.Confirm:           fixWaits,
@@ -70,7 +71,7 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	case open[attention.Confirm]:
 		return []commonv1.Action{attention.ShowRun, attention.Confirm, attention.Reject, attention.CancelRun}
 	case !AtRest(t):
-		return []commonv1.Action{attention.Watch, attention.Stop}
+		return []commonv1.Action{attention.Watch, attention.TryNow, attention.Stop}
 	}
 
 	failure := t.GetActiveError()

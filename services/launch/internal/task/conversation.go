@@ -31,7 +31,10 @@ func (tx JobTx) SessionOpened(opened *executorv1.OpenedSession) {
 	tx.Job.LastStep = StepOpenSession
 	t.Session = &pb.TaskSession{Id: t.GetId(), State: pb.SessionState_SESSION_STATE_OPEN, AgentInfo: opened.GetAgentInfo(), Model: opened.GetModel()}
 	t.Stage, t.ActiveError, t.DidNothing = pb.Stage_STAGE_TURN, nil, false
-	t.TurnNumber++
+	if !tx.Job.GetTurn().GetNumbered() {
+		tx.Job.GetTurn().Numbered = true
+		t.TurnNumber++
+	}
 	tx.settleDoubt(opened)
 	tx.Enter(Running)
 }
@@ -50,6 +53,13 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 		if isAgents && tx.Task.GetStage() == pb.Stage_STAGE_TURN {
 			tx.Job.GetTurn().AgentSeen = true
 			tx.Task.Rewinds = nil
+			tx.stint()
+		}
+		if a.GetToolCall().GetStatus() == commonv1.ToolStatus_TOOL_STATUS_COMPLETED {
+			tx.Job.GetTurn().ToolSucceeded = true
+		}
+		if used := a.GetUsage(); used != nil {
+			tx.addAgentUsage(used)
 		}
 		if discard := a.GetDiscard(); discard != nil {
 			tx.Task.Discard = discard
@@ -68,6 +78,7 @@ func (tx JobTx) TurnEnded(result *executorv1.TurnResult) {
 func (tx JobTx) endConversation() {
 	t := tx.Task
 	t.Stage, t.ActiveError = pb.Stage_STAGE_GATE, nil
+	tx.recordHeal()
 	if t.GetSession() != nil {
 		t.Session.State = pb.SessionState_SESSION_STATE_OPEN
 	}

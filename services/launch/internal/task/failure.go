@@ -119,6 +119,8 @@ func CheckAction(t *pb.Task, req *pb.RecoverTaskRequest) error {
 		offered = append(offered, enum.Name(action))
 	}
 	switch {
+	case CutsWaitShort(t, req):
+		return checkBudget(t, req.GetBudgetUsd())
 	case req.GetStamp() == "":
 		return apierr.Invalid("give the stamp of the failure that you have seen")
 	case req.GetStamp() != failure.GetStamp():
@@ -135,12 +137,22 @@ func CheckAction(t *pb.Task, req *pb.RecoverTaskRequest) error {
 	case (req.GetAction() == PickBaseBranch || req.GetAction() == RetryDefault) && Row(t, failure.GetTaskRepositoryId()) == nil:
 		return apierr.New(apierr.NotFound, "the source that failed is no longer the task's; retry")
 	}
-	return checkNotRemoved(t)
+	return cmp.Or(checkBudget(t, req.GetBudgetUsd()), checkNotRemoved(t))
+}
+
+// CutsWaitShort reports whether a request is to try now, for a task that would try by itself later.
+func CutsWaitShort(t *pb.Task, req *pb.RecoverTaskRequest) bool {
+	isCurrent := req.GetStamp() == "" || req.GetStamp() == t.GetActiveError().GetStamp()
+	return t.GetWait() != nil && req.GetAction() == Retry && isCurrent && !t.GetStopping()
+}
+
+func (tx Tx) action(action pb.RecoveryAction, base string) *pb.ActionTaken {
+	failure := tx.Task.GetActiveError()
+	return &pb.ActionTaken{Action: action, Stamp: failure.GetStamp(), Stage: failure.GetStage(), Base: base}
 }
 
 func (tx Tx) act(action pb.RecoveryAction, base string) int64 {
-	failure := tx.Task.GetActiveError()
-	return tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Action{Action: &pb.ActionTaken{Action: action, Stamp: failure.GetStamp(), Stage: failure.GetStage(), Base: base}}})
+	return tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Action{Action: tx.action(action, base)}})
 }
 
 // Relaunch begins a turn that goes on from the failure, which stays until the

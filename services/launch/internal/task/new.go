@@ -16,7 +16,9 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/fixpolicy"
+	"github.com/recoup/recoup/internal/model/keepgoing"
 	"github.com/recoup/recoup/internal/model/sources"
+	"github.com/recoup/recoup/internal/model/usage"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
@@ -73,6 +75,12 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if err := cmp.Or(CheckLabels(spec.GetLabels()), checkSchedule(spec), sources.CheckAllowances(spec.GetAllowedSources())); err != nil {
 		return nil, err
 	}
+	if spec.KeepGoing, err = keepgoing.Complete(spec.GetKeepGoing()); err != nil {
+		return nil, err
+	}
+	if err := usage.CheckBudget(spec.GetBudgetUsd()); err != nil {
+		return nil, err
+	}
 	if spec.GetGate() == nil {
 		spec.Recovery = nil
 		return spec, nil
@@ -85,6 +93,7 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 			Agent: &recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()},
 		}}
 	}
+	spec.Recovery.KeepGoing = cmp.Or(spec.GetRecovery().GetKeepGoing(), spec.GetKeepGoing())
 	spec.Recovery, err = fixpolicy.Complete(spec.GetRecovery())
 	return spec, cmp.Or(commands.Check("gate", spec.GetGate()), err)
 }

@@ -27,6 +27,7 @@ const (
 	StepStartRecovery  = pb.JobStep_JOB_STEP_START_RECOVERY
 	StepFollowRecovery = pb.JobStep_JOB_STEP_FOLLOW_RECOVERY
 	StepCancelRecovery = pb.JobStep_JOB_STEP_CANCEL_RECOVERY
+	StepWake           = pb.JobStep_JOB_STEP_WAKE
 	StepPublish        = pb.JobStep_JOB_STEP_PUBLISH
 	StepStage          = pb.JobStep_JOB_STEP_STAGE
 	StepAdopt          = pb.JobStep_JOB_STEP_ADOPT
@@ -52,6 +53,8 @@ func Next(t *pb.Task, jobID int64, now time.Time) Plan {
 		return plan.Step(nextToEnd(t, job))
 	case waitsInQueue(t, job), waitsForRoot(t, job), now.Before(job.GetNotBefore().AsTime()):
 		return Plan{Kind: plan.Wait}
+	case isWaitingTurn(t, job):
+		return plan.Step(StepWake)
 	}
 	return prepareFor(work, t, job)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/base/enum"
@@ -19,7 +20,8 @@ import (
 
 // TestTranscripts takes these commands, besides those of simulation.request:
 //
-//	task [gate] [publish] [launched]   begins anew, with a launched task or one that has no prompt yet
+//	task [gate] [publish] [keep-going] [fallback] [launched]   begins anew, with a launched task or one that has no prompt yet
+//	notices                            prints what the user has been told since the last time
 //	drive [until=STEP] [STEP=MISHAP]…  does steps until all jobs wait, or one is about to do STEP
 //	sleep DURATION
 func TestTranscripts(t *testing.T) {
@@ -35,6 +37,8 @@ func TestTranscripts(t *testing.T) {
 				}
 			case "drive":
 				return s.drive(words[1:])
+			case "notices":
+				return s.takeNotices()
 			case "sleep":
 				s.now = s.now.Add(testenv.Must(time.ParseDuration(words[1]))(t))
 			default:
@@ -52,7 +56,22 @@ func specOf(words []string) *pb.TaskSpec {
 	if slices.Contains(words, "gate") {
 		spec.Gate = &commonv1.Command{Line: "true"}
 	}
+	if slices.Contains(words, "keep-going") || slices.Contains(words, "fallback") {
+		spec.Agent = &commonv1.Agent{Name: "claude"}
+		spec.KeepGoing = &commonv1.KeepGoing{Retries: new(int32(2)), MaxWait: durationpb.New(12 * time.Hour)}
+	}
+	if slices.Contains(words, "fallback") {
+		spec.KeepGoing.Fallbacks = []*commonv1.Agent{{Name: "codex"}}
+	}
 	return spec
+}
+
+func (s *simulation) takeNotices() (lines []string) {
+	for _, n := range s.notices {
+		lines = append(lines, fmt.Sprintf("%s: %s (%s)", enum.Name(n.GetEvent()), n.GetMessage(), n.GetCommand()))
+	}
+	s.notices = nil
+	return lines
 }
 
 // drive prints a line for each stretch of one job's steps, and then where the task stands.
@@ -119,6 +138,8 @@ func (s *simulation) summary() string {
 	add(t.GetRemoved() && s.hasRoot, "its root is still on the host")
 	add(t.GetRemoved() && IsRestorable(t, s.now), "can be restored")
 	add(t.GetRemoved() && s.hasCheckpoints, "has checkpoints")
+	add(t.GetWait() != nil, "for %s", t.GetWait().GetReason())
+	add(t.GetTries().GetAgent() > 0, "with %s", Agent(t).GetName())
 	add(t.GetDiscard() != nil, "work was thrown away")
 	add(t.GetWaitingForEnvironment(), "waits for its environment")
 	add(len(t.GetSources()) > 1, "%d sources", len(t.GetSources()))

@@ -4,14 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 )
-
-// goOn is for a turn that was cut off. Its own prompt is never sent twice.
-const goOn = "Your last turn was cut off. Go on from where you were."
 
 // TurnsToSend returns the turns whose prompts the agent is to be sent: any that it never got, and the current one.
 func TurnsToSend(t *pb.Task) []int64 {
@@ -26,11 +24,11 @@ func PromptText(t *pb.Task, openings []*pb.TaskEvent) string {
 		if opening.GetAction() == nil {
 			texts = append(texts, opening.GetPrompt())
 		} else if opening.GetAction().GetStage() == pb.Stage_STAGE_TURN {
-			texts = append(texts, goOn)
+			texts = append(texts, agents.GoOn)
 		}
 	}
 	if len(texts) == 0 && t.GetTurnWasCutOff() {
-		texts = append(texts, goOn)
+		texts = append(texts, agents.GoOn)
 	}
 	// This comes last, since an agent knows a slash command only at the start of a prompt.
 	if len(texts) > 0 && len(t.GetRewinds()) > 0 {
@@ -49,6 +47,8 @@ func (tx Tx) keepIfUnsent(turn int64, end Ending) {
 	switch {
 	case t.GetStage() != pb.Stage_STAGE_LAUNCH:
 		tx.forgetUnsent()
+	case FindJob(t, turn).GetTurn().GetAutomatic() && len(t.GetUnsentTurns()) > 0 && t.GetPromptInDoubt().GetTurn() != turn:
+		// It would only have sent those, and there may be hundreds like it.
 	case end.State == Failed && len(t.GetUnsentTurns()) < maxPendingTurns:
 		t.UnsentTurns = append(t.UnsentTurns, turn)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recoup/recoup/internal/model/agents"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
@@ -16,7 +17,7 @@ var (
 		"prompt", "prompt", "prompt", "retry", "retry", "attach", "attach wait", "attach live", "attach live wait", "detach", "commit", "rewind",
 		"stop", "deadline", "supply", "host away", "host back", "host back",
 	}
-	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards}
+	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards, dies, limited}
 )
 
 // TestAnyLifeOfATask mixes requests, steps, failures and crashes at random.
@@ -25,7 +26,7 @@ func TestAnyLifeOfATask(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			s := newSimulation(t, specOf([]string{pick(r, []string{"gate", "gate", ""}), pick(r, []string{"publish", ""})}))
+			s := newSimulation(t, specOf([]string{pick(r, []string{"gate", "gate", ""}), pick(r, []string{"publish", ""}), pick(r, []string{"keep-going", "fallback", ""})}))
 			for move := range 150 {
 				if due := s.due(); len(due) > 0 && r.IntN(6) > 0 {
 					job := pick(r, due)
@@ -57,6 +58,8 @@ func pickMishap(r *rand.Rand, step pb.JobStep) mishap {
 	switch {
 	case step == StepGate && r.IntN(2) == 0:
 		return red
+	case step == StepTurn && r.IntN(3) == 0:
+		return pick(r, []mishap{dies, limited})
 	case r.IntN(3) == 0:
 		return pick(r, mishaps)
 	}
@@ -95,6 +98,9 @@ func (s *simulation) checkAlways() {
 	if isIdle := slices.Contains([]pb.TaskState{0, Completed, Failed, Cancelled}, t.GetState()); isIdle != AtRest(t) {
 		s.t.Fatalf("the state and the queue disagree: %v", t)
 	}
+	if current := FindJob(t, t.GetCurrentTurn()); IsWaiting(t) != (t.GetWakeAt() != nil) || IsWaiting(t) && s.leases[current.GetHold().GetName()] {
+		s.t.Fatalf("its wait has no end, or holds a lease: %v", t)
+	}
 	if s.runIsOpen && AtRest(t) {
 		s.t.Fatalf("the task is at rest, and its run is open: %v", t)
 	}
@@ -106,7 +112,7 @@ func (s *simulation) checkPrompts() {
 	seen := map[string]bool{}
 	for _, text := range s.sent {
 		for prompt := range strings.SplitSeq(text, "\n\n") {
-			if isUsers := prompt != goOn && !strings.HasPrefix(prompt, "Note from Recoup"); isUsers && seen[prompt] || prompt == "" {
+			if isUsers := prompt != agents.GoOn && !strings.HasPrefix(prompt, "Note from Recoup"); isUsers && seen[prompt] || prompt == "" {
 				s.t.Fatalf("the agent was sent %q", s.sent)
 			}
 			seen[prompt] = true
@@ -136,9 +142,12 @@ func (s *simulation) checkAStopNeedsNoHost() {
 }
 
 func (s *simulation) checkAllComesToRest() {
-	s.hostIsAway, s.now = false, s.now.Add(time.Minute)
+	s.hostIsAway = false
 	s.must(func(tx Tx) { tx.Task.WaitingForEnvironment = false })
-	s.settle()
+	for range 2 { // A turn that has failed already may only now begin to wait.
+		s.now = s.now.Add(2 * time.Hour)
+		s.settle()
+	}
 	t := s.task
 	if len(t.GetJobs()) > 0 || len(t.GetOwed()) > 0 || len(s.leases) > 0 || t.GetRemoved() && s.hasRoot {
 		s.t.Fatalf("with the host back, it ends with the leases %v, a root (%v) and %v", s.leases, s.hasRoot, t)

@@ -82,6 +82,10 @@ func (tx Tx) enqueue(job *pb.Job) {
 		tx.Task.FailedJob = nil
 	}
 	job.Attempt = 1
+	if IsWaiting(tx.Task) && !tx.Task.GetStopping() && !IsTurn(job) {
+		tx.insertBeforeTurns(job)
+		return
+	}
 	tx.setJobs(append(tx.Task.GetJobs(), job))
 }
 

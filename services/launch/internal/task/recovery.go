@@ -27,6 +27,9 @@ func (tx JobTx) RunRefused(refusal error) {
 	tx.end(gateFailed("recovery refused to start: " + apierr.From(refusal).Message))
 }
 
+// RunUnaffordable records that the budget leaves nothing for a fixer.
+func (tx JobTx) RunUnaffordable(cause error) { tx.end(cause) }
+
 // RunCancelled records that the turn's run has been asked to end.
 func (tx JobTx) RunCancelled() { tx.Job.GetTurn().RunCancelled = true }
 
@@ -37,6 +40,7 @@ func (tx Tx) Mirror(events []*recoveryv1.RunEvent) {
 		entry := event.GetEntry()
 		if entry == nil {
 			tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Activity{Activity: event.GetActivity()}})
+			tx.addFixerUsage(event.GetActivity().GetUsage())
 			continue
 		}
 		tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Recovery{Recovery: entry}})
@@ -51,6 +55,7 @@ func (tx Tx) Mirror(events []*recoveryv1.RunEvent) {
 // RunEnded records what the run has made of the turn.
 func (tx JobTx) RunEnded(run *recoveryv1.Run) {
 	tx.Job.LastStep = StepFollowRecovery
+	tx.setWait(nil)
 	switch ending := run.GetEnding(); {
 	case run.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED:
 	case run.GetState() == recoveryv1.RunState_RUN_STATE_CANCELLED:

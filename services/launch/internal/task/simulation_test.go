@@ -39,16 +39,20 @@ const (
 	leavesStage mishap = "leaves-stage"
 	remakes     mishap = "remakes"
 	discards    mishap = "discards"
+	// These befall the agent: it dies, or is refused until an hour from now.
+	dies    mishap = "dies"
+	limited mishap = "limited"
 )
 
 var errHostAway = apierr.Fault(apierr.HostUnreachable, nil, "the host does not answer")
 
 // simulation is a task, its history, and a host that does at once whatever a step asks of it.
 type simulation struct {
-	t      *testing.T
-	task   *pb.Task
-	events []*pb.TaskEvent
-	now    time.Time
+	t       *testing.T
+	task    *pb.Task
+	events  []*pb.TaskEvent
+	notices []*pb.Notice
+	now     time.Time
 
 	hostIsAway bool
 	leases     map[string]bool
@@ -81,6 +85,9 @@ func (s *simulation) change(change func(Tx) error) error {
 		return err
 	}
 	tx.Retain(s.now)
+	if notice := NoticeSince(StandingOf(s.task), tx.Task, s.now.UTC()); notice != nil {
+		s.notices = append(s.notices, notice)
+	}
 	s.task, s.events = tx.Task, events
 	return nil
 }
@@ -102,7 +109,9 @@ func (s *simulation) request(words []string) error {
 	case "retry":
 		return s.change(func(tx Tx) error {
 			err := CheckAction(tx.Task, &pb.RecoverTaskRequest{Stamp: tx.Task.GetActiveError().GetStamp(), Action: Retry})
-			if err == nil {
+			if err == nil && tx.Task.GetWait() != nil {
+				tx.TryNow()
+			} else if err == nil {
 				tx.Relaunch(Retry, "")
 			}
 			return err
@@ -145,7 +154,7 @@ func (s *simulation) due() []*pb.Job {
 	return slices.DeleteFunc(Runnable(s.task), func(job *pb.Job) bool { return Next(s.task, job.GetId(), s.now).Kind != plan.Do })
 }
 
-var stepsOffHost = []pb.JobStep{StepHold, StepFinish, StepStartRecovery, StepFollowRecovery, StepCancelRecovery}
+var stepsOffHost = []pb.JobStep{StepWake, StepHold, StepFinish, StepStartRecovery, StepFollowRecovery, StepCancelRecovery}
 
 // take does a job's next step, as the driver would, and returns its error.
 func (s *simulation) take(job *pb.Job, m mishap) (err error) {
@@ -158,8 +167,14 @@ func (s *simulation) take(job *pb.Job, m mishap) (err error) {
 		err = apierr.Fault(apierr.Generic, nil, "it went wrong")
 	case onHost && m == needsEnv:
 		err = apierr.New(apierr.EnvironmentMissing, "the variables are gone")
+	case step == StepTurn && m == limited:
+		err = apierr.FromFault(&commonv1.Fault{Category: apierr.AgentRateLimited, PromptUnsent: true, ResetsAt: timestamppb.New(s.now.Add(time.Hour))})
+		delete(s.sent, job.GetHold().GetName())
 	default:
 		record = s.perform(job, step, m)
+		if step == StepTurn && m == dies {
+			err = apierr.Fault(apierr.TurnFailed, nil, "it died")
+		}
 		if onHost && m == unanswered {
 			s.hostIsAway, err = true, errHostAway
 		}
@@ -178,6 +193,8 @@ func (s *simulation) perform(job *pb.Job, step pb.JobStep, m mishap) func(JobTx)
 	switch step {
 	case StepHold:
 		return JobTx.Hold
+	case StepWake:
+		return JobTx.Wake
 	case StepLease, StepAwaitLease:
 		return s.lease(job, step, m)
 	case StepRelease:

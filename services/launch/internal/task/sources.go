@@ -163,7 +163,7 @@ func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.Acquire
 // Session says how to bring the task's agent up.
 func Session(t *pb.Task) *executorv1.Session {
 	spec := t.GetSpec()
-	return &executorv1.Session{Id: t.GetId(), Agent: spec.GetAgent(), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath(), OfferTools: true}
+	return &executorv1.Session{Id: t.GetId(), Agent: Agent(t), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath(), OfferTools: true}
 }
 
 // CheckAllowed refuses sources that the user has not let the agent add.

@@ -63,7 +63,7 @@ func (tx Tx) owePurge() {
 // Trim keeps of a tombstone with no jobs only what lists, restores and purges it.
 func (tx Tx) Trim() {
 	t := tx.Task
-	if len(t.GetJobs()) > 0 {
+	if len(t.GetJobs())+len(t.GetNotices()) > 0 {
 		return
 	}
 	kept := &pb.Task{

@@ -54,10 +54,19 @@ func (tx Tx) resumeWith(turn *pb.Job) {
 	tx.beginTurn()
 }
 
-func (tx Tx) beginTurn() {
+// takeNextTurn makes the first that waits the current one. Each that a person asked for begins with the task's own agent.
+func (tx Tx) takeNextTurn() {
 	t := tx.Task
 	t.CurrentTurn = t.GetPendingTurns()[0]
 	t.Stage, t.GateResult, t.RunId, t.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
+	if !FindJob(t, t.GetCurrentTurn()).GetTurn().GetAutomatic() {
+		t.Tries = nil
+	}
+}
+
+func (tx Tx) beginTurn() {
+	t := tx.Task
+	tx.takeNextTurn()
 	tx.Enter(Launching)
 	if first := t.GetJobs()[0]; !IsTurn(first) {
 		tx.Note("The prompt waits for the task's " + KindName(first) + " to end.")
@@ -90,26 +99,43 @@ func turnEnding(ending *pb.JobEnding, reviewIsOver bool) Ending {
 	return Ending{State: Failed, Fault: apierr.FaultOf(ErrorOf(ending)), ReviewIsOver: reviewIsOver}
 }
 
-// Finish ends a turn, and begins the next if one waits. After a failure those that wait
-// are held, since they were written for a turn that worked, and would hide the failure.
+// Finish ends a turn, and begins its next try, or else the next turn if one waits. After a failure
+// that is not tried again, those that wait are held, since they were written for a turn that worked, and would hide the failure.
 // A turn that is no longer the one under way changes nothing.
 func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 	t := tx.Task
 	if AtRest(t) || t.GetCurrentTurn() != turn {
 		return
 	}
+	job := FindJob(t, turn)
+	wasCutOff := end.State == Cancelled || isHostsFault(end.Fault)
+	if wasCutOff && job.GetTurn().GetAgentSeen() && t.GetStage() == pb.Stage_STAGE_TURN {
+		// The host's last word on what the turn used has not come.
+		tx.addAgentUsage(&commonv1.Usage{TokensIncomplete: true, CostIncomplete: true})
+	}
 	end = tx.byDeadline(end)
 	tx.keepIfUnsent(turn, end)
+	tx.setWait(nil)
 	t.Questions = nil
-	if t.GetJobs()[0].GetId() == turn {
+	if isFirst(t, job) {
 		t.WaitingForEnvironment = false
 	}
-	tx.dropJobs(func(job *pb.Job) bool { return job.GetId() == turn })
+	tx.dropJobs(func(other *pb.Job) bool { return other == job })
+	if end.State == Cancelled && job.GetTurn().GetAutomatic() {
+		// The failure was Recoup's to get past, and a stop drops the prompts that wait.
+		t.ActiveError = nil
+		tx.forgetUnsent()
+	}
 	if end.State == Failed {
 		if t.GetSession() != nil {
 			t.Session.State = pb.SessionState_SESSION_STATE_FAILED
 		}
-		tx.fail(end.Fault, ids.New(), end.ReviewIsOver, now)
+		next := tx.decide(job, explainBudget(t, end.Fault), now)
+		tx.fail(next.Fault, ids.New(), end.ReviewIsOver, now)
+		if next.GoesOn {
+			tx.tryAgain(job, next)
+			return
+		}
 		t.HeldTurns = slices.Clone(t.GetPendingTurns())
 		tx.dropJobs(IsTurn)
 	}

@@ -20,6 +20,7 @@ const (
 	Failed               = pb.TaskState_TASK_STATE_FAILED
 	Cancelled            = pb.TaskState_TASK_STATE_CANCELLED
 	Created              = pb.TaskState_TASK_STATE_CREATED
+	Waiting              = pb.TaskState_TASK_STATE_WAITING
 )
 
 // Tx is a task that is being changed, within one transaction of the store. Its methods

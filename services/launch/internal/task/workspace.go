@@ -41,7 +41,9 @@ func (tx JobTx) Published(updated []*materializerv1.Source) {
 
 // RemovalChecked records that a detach or a removal would lose nothing.
 func (tx JobTx) RemovalChecked() {
-	isOtherWork := func(job *pb.Job) bool { return job.GetRemove() == nil && !job.GetStopping() }
+	isOtherWork := func(job *pb.Job) bool {
+		return job.GetRemove() == nil && !job.GetStopping() && !isWaitingTurn(tx.Task, job)
+	}
 	switch {
 	case tx.Job.GetStopping():
 	case tx.Job.GetRemove() != nil && slices.ContainsFunc(tx.Task.GetJobs(), isOtherWork):

@@ -106,6 +106,12 @@ func (s *Server) RejectRun(ctx context.Context, req *pb.RejectRunRequest) (*pb.R
 	return &pb.RejectRunResponse{Run: r}, err
 }
 
+// RetryRun implements RecoveryService.
+func (s *Server) RetryRun(ctx context.Context, req *pb.RetryRunRequest) (*pb.RetryRunResponse, error) {
+	r, err := s.change(ctx, req.GetRunId(), req.GetRequestId(), (*run.Tx).TryNow)
+	return &pb.RetryRunResponse{Run: r}, err
+}
+
 // CancelRun implements RecoveryService.
 func (s *Server) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
 	ctx, r, host, err := s.findWithHost(ctx, req.GetRunId())

@@ -18,9 +18,10 @@ func Attention(r *pb.Run) *commonv1.Attention {
 		attention.Confirm:           fixWaits,
 		attention.Reject:            fixWaits,
 		attention.CancelRun:         undecided && r.GetState() != Applying,
+		attention.TryNow:            r.GetWait() != nil,
 		attention.Undo:              CheckUndo(r) == nil && !r.GetUndone(),
 	}
-	likely := []commonv1.Action{attention.Undo}
+	likely := []commonv1.Action{attention.Undo, attention.TryNow}
 	if fixWaits {
 		likely = []commonv1.Action{attention.ShowRun, attention.Confirm, attention.Reject, attention.CancelRun}
 	}

@@ -96,6 +96,12 @@ func completeTarget(t *pb.Target) error {
 func Lifetime(r *pb.Run) time.Duration {
 	p := r.GetPolicy()
 	gate := commands.Timeout(r.GetTarget().GetGate().GetTimeout())
-	attempt := fixpolicy.Timeout(p.GetFixer()) + fixpolicy.Timeout(p.GetReviewer()) + 2*gate + p.GetConfirmTimeout().AsDuration()
+	work := fixpolicy.Timeout(p.GetFixer()) + fixpolicy.Timeout(p.GetReviewer())
+	if keepGoing := p.GetKeepGoing(); keepGoing != nil {
+		// An hour is over the longest pause between tries, and the fixer and the reviewer may each meet a limit.
+		tries := time.Duration(keepGoing.GetRetries()+2) * time.Duration(len(keepGoing.GetFallbacks())+1)
+		work = tries*(work+time.Hour) + 2*keepGoing.GetMaxWait().AsDuration()
+	}
+	attempt := work + 2*gate + p.GetConfirmTimeout().AsDuration()
 	return time.Hour + gate + time.Duration(p.GetMaxAttempts())*attempt
 }

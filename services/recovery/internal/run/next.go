@@ -24,6 +24,7 @@ const (
 	StepSecondReview Step = "second_review"
 	StepSubmit       Step = "confirm"
 	StepExpire       Step = "expire"
+	StepWake         Step = "wake"
 	StepApply        Step = "apply"
 	StepRerun        Step = "rerun_gate"
 	// StepRollback comes between attempts, and StepLastRollback once the ending is decided.
@@ -50,6 +51,8 @@ func Next(r *pb.Run, now time.Time) Plan {
 		return plan.Step(StepResume)
 	case until != nil:
 		return plan.StepAt(StepExpire, until.AsTime(), now)
+	case r.GetWait() != nil:
+		return plan.StepAt(StepWake, r.GetWait().GetWakeAt().AsTime(), now)
 	case r.GetState() == Created:
 		return plan.Step(nextBeforeAttempts(r))
 	}

@@ -16,7 +16,7 @@ import (
 
 // TestTranscripts takes these commands, besides those of simulation.request:
 //
-//	run [yes] [reviewer] [propose-only] [no-recheck] [secret]   begins anew
+//	run [yes] [reviewer] [propose-only] [no-recheck] [secret] [keep-going]   begins anew
 //	drive [until=STEP] [STEP=MISHAP]…   does steps until the run waits, or is about to do STEP
 func TestTranscripts(t *testing.T) {
 	transcript.Run(t, func(t *testing.T) transcript.Interpreter {
@@ -49,6 +49,9 @@ func (s *simulation) drive(args []string) []string {
 		step := string(Next(s.run, s.now).Step)
 		m := mishap(settings[step])
 		delete(settings, step)
+		if step == string(StepPropose) && s.run.GetPolicy().GetKeepGoing() != nil {
+			step += " by " + title(Fixer(s.run))
+		}
 		if err := s.take(m); m != "" {
 			step += "(" + string(m) + ")"
 		} else if err != nil {
@@ -63,6 +66,9 @@ func (s *simulation) drive(args []string) []string {
 		}
 	}
 	slices.Sort(facts)
+	if s.run.GetPolicy().GetKeepGoing() != nil {
+		facts = append(facts, fmt.Sprint("attempt ", len(s.run.GetAttempts())))
+	}
 	if reason := s.run.GetEnding().GetReason(); reason != "" {
 		facts = append(facts, reason)
 	}
@@ -74,7 +80,7 @@ func (s *simulation) drive(args []string) []string {
 
 var (
 	requests = []string{"confirm", "confirm", "confirm", "reject", "cancel", "supply", "supply", "host away", "host back", "host back", "sleep 13h"}
-	mishaps  = []mishap{fails, crashes, crashes, unanswered, needsEnv, green, staysRed, staysRed, staysRed, flags, rejects}
+	mishaps  = []mishap{fails, crashes, crashes, unanswered, needsEnv, green, staysRed, staysRed, staysRed, flags, rejects, dies, limited}
 )
 
 // TestAnyLifeOfARun mixes requests, steps, failures and crashes at random.
@@ -83,7 +89,7 @@ func TestAnyLifeOfARun(t *testing.T) {
 	for seed := range uint64(1000) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			options := slices.DeleteFunc([]string{"yes", "reviewer", "no-recheck"}, func(string) bool { return r.IntN(2) == 0 })
+			options := slices.DeleteFunc([]string{"yes", "reviewer", "no-recheck", "keep-going"}, func(string) bool { return r.IntN(2) == 0 })
 			s := newSimulation(t, options)
 			for range 40 {
 				s.moveAtRandom(r)
@@ -124,7 +130,7 @@ func (s *simulation) checkAlways() {
 		s.t.Fatalf("the run has ended, and does not say that its fix is still there: %v", r)
 	}
 	// Version 1 kept no progress on the run, and put nothing off. Its ledger must lead to the same step.
-	if IsOpen(r) && r.GetEnding() == nil && !r.GetWaitingForEnvironment() {
+	if IsOpen(r) && r.GetEnding() == nil && !r.GetWaitingForEnvironment() && r.GetWait() == nil {
 		upgraded := &Tx{Run: proto.CloneOf(r)}
 		var ledger []pb.Transition
 		for _, entry := range s.ledger {

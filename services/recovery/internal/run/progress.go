@@ -18,6 +18,8 @@ func (tx *Tx) noteProgress(t pb.Transition) {
 		p.Classified = true
 	case pb.Transition_TRANSITION_ATTEMPT_STARTED:
 		p.Reviews, p.Applied, p.RolledBack = 0, false, false
+	case pb.Transition_TRANSITION_PROPOSED:
+		p.ProposedInTry = p.GetWorkerTries()
 	case pb.Transition_TRANSITION_REVIEWED:
 		p.Reviews++
 	case pb.Transition_TRANSITION_APPLIED:

@@ -30,6 +30,9 @@ const (
 	staysRed   mishap = "red"
 	flags      mishap = "flags"
 	rejects    mishap = "rejects"
+	// These befall a worker that is an agent: it dies, or is refused until an hour from now.
+	dies    mishap = "dies"
+	limited mishap = "limited"
 )
 
 var errHostAway = apierr.Fault(apierr.HostUnreachable, nil, "the host does not answer")
@@ -52,6 +55,11 @@ func newSimulation(t *testing.T, options []string) *simulation {
 	req := &pb.StartRunRequest{
 		Target: &pb.Target{Directory: "/work", Gate: worker.GetCommand()},
 		Policy: &pb.Policy{Fixer: worker, MaxAttempts: 2, AutoConfirm: has("yes"), ProposeOnly: has("propose-only"), SkipRecheck: has("no-recheck")},
+	}
+	if has("keep-going") {
+		worker = &pb.Worker{Kind: &pb.Worker_Agent{Agent: &pb.AgentWorker{Agent: &commonv1.Agent{Name: "claude"}}}}
+		req.Policy.Fixer = worker
+		req.Policy.KeepGoing = &commonv1.KeepGoing{Fallbacks: []*commonv1.Agent{{Name: "codex"}}}
 	}
 	if has("reviewer") {
 		req.Policy.Reviewer = worker
@@ -100,7 +108,7 @@ func (s *simulation) request(words []string) error {
 
 func (s *simulation) isDue() bool { return Next(s.run, s.now).Kind == plan.Do }
 
-var stepsOffHost = []Step{StepStartAttempt, StepReview, StepSubmit, StepExpire, StepResume}
+var stepsOffHost = []Step{StepStartAttempt, StepReview, StepSubmit, StepExpire, StepWake, StepResume}
 
 // take does the run's next step, as the driver would, and returns its error.
 func (s *simulation) take(m mishap) (err error) {
@@ -113,6 +121,8 @@ func (s *simulation) take(m mishap) (err error) {
 		err = apierr.Fault(apierr.Generic, nil, "it went wrong")
 	case onHost && m == needsEnv && step != StepRollback:
 		err = apierr.New(apierr.EnvironmentMissing, "the variables are gone")
+	case (step == StepPropose || step == StepSecondReview) && (m == dies || m == limited):
+		record = s.workerFails(step, m)
 	default:
 		record = s.perform(step, m)
 		if onHost && m == unanswered {
@@ -128,6 +138,18 @@ func (s *simulation) take(m mishap) (err error) {
 		}
 	}
 	return err
+}
+
+func (s *simulation) workerFails(step Step, m mishap) func(*Tx) {
+	fault := &commonv1.Fault{Category: apierr.TurnFailed, Message: "it died"}
+	if m == limited {
+		fault = &commonv1.Fault{Category: apierr.AgentRateLimited, Message: "it is limited", ResetsAt: timestamppb.New(s.now.Add(time.Hour))}
+	}
+	return func(tx *Tx) {
+		if left := tx.WorkerFailed(step, fault, s.now); left != nil {
+			tx.Fail(step, apierr.FromFault(left), s.now)
+		}
+	}
 }
 
 // perform has a step take effect, and returns how to record its result.
@@ -154,6 +176,7 @@ func (s *simulation) perform(step Step, m mishap) func(*Tx) {
 		return (*Tx).StartAttempt
 	case StepPropose:
 		return func(tx *Tx) {
+			tx.WorkerEnded(true)
 			tx.Propose(&commonv1.Patch{Id: patch, Digest: patch, Changes: []*commonv1.Change{{}}}, "")
 		}
 	case StepReview, StepSecondReview:
@@ -163,6 +186,8 @@ func (s *simulation) perform(step Step, m mishap) func(*Tx) {
 		return func(tx *Tx) { tx.Rehearse(gate) }
 	case StepSubmit:
 		return func(tx *Tx) { tx.Submit(s.now) }
+	case StepWake:
+		return (*Tx).Wake
 	case StepExpire:
 		return func(tx *Tx) { tx.Expire(s.now) }
 	case StepApply:

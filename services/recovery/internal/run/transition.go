@@ -119,6 +119,8 @@ func NextAction(r *pb.Run) string {
 		return "thaw the workspace and end"
 	case r.GetWaitingForEnvironment():
 		return "wait for a command to supply the environment again"
+	case r.GetWait() != nil:
+		return "wait for " + r.GetWait().GetReason()
 	}
 	return map[pb.RunState]string{
 		Created:   "freeze the workspace and take a snapshot",

@@ -63,7 +63,7 @@ func (tx *Tx) refuse(reason commonv1.ErrorReason, format string, args ...any) {
 func (tx *Tx) Decide(outcome pb.Outcome, format string, args ...any) {
 	if tx.Run.GetEnding() == nil {
 		tx.Run.Ending = &pb.Ending{Outcome: outcome, Reason: safe(fmt.Sprintf(format, args...))}
-		tx.Run.WaitingForEnvironment, tx.Run.ConfirmBy = false, nil
+		tx.Run.WaitingForEnvironment, tx.Run.ConfirmBy, tx.Run.Wait = false, nil, nil
 	}
 }
 
@@ -79,15 +79,14 @@ func (tx *Tx) Fail(step Step, cause error, now time.Time) {
 	}
 }
 
-var providerOutages = []commonv1.FailureCategory{apierr.AgentRateLimited, apierr.AgentNoCredit, apierr.AgentOverloaded, apierr.ConnectionLost}
-
 // Escalate ends the run on an error that no other attempt could get past.
 func (tx *Tx) Escalate(err error) {
 	if tx.Run.GetEnding() == nil {
 		tx.Decide(pb.Outcome_OUTCOME_ESCALATED, "%s", apierr.From(err).Message)
 		tx.Run.Ending.Fault = apierr.From(err).Fault
 		// A fixer that its provider would not serve has not had its try.
-		wasNotServed := slices.Contains(providerOutages, tx.Run.GetEnding().GetFault().GetCategory())
+		category := tx.Run.GetEnding().GetFault().GetCategory()
+		wasNotServed := slices.Contains(providerOutages, category)
 		if a := Current(tx.Run); a != nil && a.GetProposal() == nil && wasNotServed {
 			tx.Run.Attempts = tx.Run.GetAttempts()[:a.GetNumber()-1]
 		}

@@ -44,7 +44,10 @@ func startAttempt(ctx context.Context, s *step) error {
 func propose(ctx context.Context, s *step) error {
 	report, err := s.runWorker(ctx, fixer)
 	if failed, ok := errors.AsType[*workerFailure](err); ok {
-		return s.change(ctx, func(tx *run.Tx) { tx.Setback("the fixer " + failed.how) })
+		return s.change(ctx, func(tx *run.Tx) {
+			tx.WorkerEnded(false)
+			tx.Setback("the fixer " + failed.how)
+		})
 	} else if err != nil {
 		return err
 	}
@@ -58,7 +61,10 @@ func propose(ctx context.Context, s *step) error {
 		Gate: s.run.GetTarget().GetGate(), GateDirectory: s.run.GetTarget().GetDirectory(),
 	}, record)
 	if apierr.Is(err, apierr.TooLarge) {
-		return s.change(ctx, func(tx *run.Tx) { tx.Setback(apierr.From(err).Message) })
+		return s.change(ctx, func(tx *run.Tx) {
+			tx.WorkerEnded(true)
+			tx.Setback(apierr.From(err).Message)
+		})
 	} else if err != nil {
 		return err
 	}
@@ -67,7 +73,10 @@ func propose(ctx context.Context, s *step) error {
 	if report.exitCode != 0 {
 		aside = fmt.Sprintf(" (it exited with %d)", report.exitCode)
 	}
-	return s.change(ctx, func(tx *run.Tx) { tx.Propose(patch, aside) })
+	return s.change(ctx, func(tx *run.Tx) {
+		tx.WorkerEnded(true)
+		tx.Propose(patch, aside)
+	})
 }
 
 func guard(ctx context.Context, s *step) error {
@@ -107,5 +116,8 @@ func secondReview(ctx context.Context, s *step) error {
 	} else if report.exitCode != 0 && finding.GetVerdict() == pb.Verdict_VERDICT_APPROVED {
 		finding = review.Undecided(fmt.Sprintf("it approved, but exited with %d", report.exitCode))
 	}
-	return s.change(ctx, func(tx *run.Tx) { tx.Review("the reviewer", []*pb.Finding{finding}) })
+	return s.change(ctx, func(tx *run.Tx) {
+		tx.WorkerEnded(err == nil)
+		tx.Review("the reviewer", []*pb.Finding{finding})
+	})
 }

@@ -68,6 +68,8 @@ func expire(ctx context.Context, s *step) error {
 	return s.change(ctx, func(tx *run.Tx) { tx.Expire(time.Now()) })
 }
 
+func wake(ctx context.Context, s *step) error { return s.change(ctx, (*run.Tx).Wake) }
+
 func apply(ctx context.Context, s *step) error {
 	_, err := s.host.Patches.ApplyPatch(ctx, &executorv1.ApplyPatchRequest{
 		PatchId:       run.Current(s.run).GetProposal().GetId(),

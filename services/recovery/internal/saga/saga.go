@@ -4,6 +4,7 @@ package saga
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -40,6 +41,7 @@ var steps = map[run.Step]definition{
 	run.StepSecondReview: {do: secondReview, span: "second_review", phase: pb.Phase_PHASE_REVIEW},
 	run.StepSubmit:       {do: submit, span: "confirm", phase: pb.Phase_PHASE_REVIEW},
 	run.StepExpire:       {do: expire, phase: pb.Phase_PHASE_REVIEW},
+	run.StepWake:         {do: wake, phase: pb.Phase_PHASE_FIX_PROPOSAL},
 	run.StepApply:        {do: apply, span: "apply", phase: pb.Phase_PHASE_APPLY},
 	run.StepRerun:        {do: rerun, span: "rerun_gate", phase: pb.Phase_PHASE_APPLY},
 	run.StepRollback:     {do: rollBack, span: "rollback", phase: pb.Phase_PHASE_APPLY},
@@ -89,6 +91,9 @@ func (w *work) Do(ctx context.Context, r *pb.Run, name run.Step) (_ *pb.Run, err
 		err = s.host.WhileAnswering(ctx, func(ctx context.Context) error { return def.do(ctx, s) })
 	} else {
 		err = s.host.Persist(ctx, func() error { return def.do(ctx, s) })
+	}
+	if errors.Is(err, errTriesAgain) {
+		err = nil
 	}
 	return s.run, err
 }

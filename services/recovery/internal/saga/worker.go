@@ -3,8 +3,9 @@ package saga
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -12,12 +13,14 @@ import (
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/usage"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/brief"
+	"github.com/recoup/recoup/services/recovery/internal/run"
 )
 
 // report is what a fixer or reviewer left when it ended by itself.
@@ -36,14 +39,14 @@ func (f *workerFailure) Error() string { return f.how }
 
 // role is what a worker is there for: to fix, or to review.
 type role struct {
-	worker func(*pb.Policy) *pb.Worker
+	worker func(*pb.Run) *pb.Worker
 	brief  func(r *pb.Run, changes []byte) string
 	edits  bool
 }
 
 var (
-	fixer    = role{(*pb.Policy).GetFixer, brief.ForFixer, true}
-	reviewer = role{(*pb.Policy).GetReviewer, brief.ForReviewer, false}
+	fixer    = role{run.Fixer, brief.ForFixer, true}
+	reviewer = role{run.Reviewer, brief.ForReviewer, false}
 )
 
 // assignment is what any kind of worker is given.
@@ -53,35 +56,59 @@ type assignment struct {
 	scratch *executorv1.Scratch
 	brief   string
 	edits   bool
+	// budget is zero for no limit.
+	budget float64
 }
 
 // maxStarts ends the attempt of a fixer that itself brings its host down.
 const maxStarts = 3
 
-// failuresOfOneTry need not happen again in a new conversation.
-var failuresOfOneTry = []commonv1.FailureCategory{
-	apierr.TurnInterrupted, apierr.TurnFailed, apierr.ContextFull, apierr.ReplyCutOff, apierr.ReplyBlocked,
-}
+// errTriesAgain ends a step whose worker has failed, and which the run now calls for again.
+var errTriesAgain = errors.New("the worker is to be tried again")
 
 // runWorker has the fixer or the reviewer work in the attempt's scratch copy. A fixer that its
 // host cut off begins again in a new copy: in the old one it would make its changes twice.
 func (s *step) runWorker(ctx context.Context, as role) (report, error) {
-	for start := 1; ; start++ {
+	// The starts of each try have numbers of their own, and with them their own operations.
+	first := 1 + maxStarts*int(s.run.GetProgress().GetWorkerTries())
+	for start := first; ; start++ {
 		done, err := s.startWorker(ctx, as, start)
-		switch fault := apierr.FaultOf(err); {
-		case fault.GetCategory() == apierr.TurnInterrupted && as.edits && start < maxStarts:
-		case slices.Contains(failuresOfOneTry, fault.GetCategory()):
-			return done, &workerFailure{"broke off (" + fault.GetMessage() + ")"}
-		default:
-			// Any other fault, such as a login or a usage limit, would meet the next attempt too.
+		if !apierr.Is(err, apierr.Faulted) {
 			return done, err
+		}
+		if apierr.FaultOf(err).GetCategory() != apierr.TurnInterrupted || !as.edits || start == first+maxStarts-1 {
+			return done, s.workerFailed(ctx, apierr.FaultOf(err))
 		}
 	}
 }
 
+func (s *step) workerFailed(ctx context.Context, fault *commonv1.Fault) error {
+	if s.run.GetPolicy().GetKeepGoing() != nil {
+		if err := s.change(ctx, func(tx *run.Tx) { fault = tx.WorkerFailed(s.name, fault, time.Now()) }); err != nil {
+			return err
+		}
+	}
+	switch {
+	case fault == nil:
+		return errTriesAgain
+	case run.BrokeOff(fault):
+		return &workerFailure{"broke off (" + fault.GetMessage() + ")"}
+	}
+	return apierr.FromFault(fault)
+}
+
 func (s *step) startWorker(ctx context.Context, as role, start int) (done report, err error) {
 	a := assignment{edits: as.edits}
-	if a.scratch, err = s.scratch(ctx, start); err != nil {
+	if as.worker(s.run).GetCommand() == nil {
+		if a.budget, err = usage.Left(s.run.GetPolicy().GetBudgetUsd(), s.run.GetUsage()); err != nil {
+			return done, err
+		}
+	}
+	copyNumber := start
+	if !as.edits {
+		copyNumber = 1 + maxStarts*int(s.run.GetProgress().GetProposedInTry()) // A new copy would lack the fix.
+	}
+	if a.scratch, err = s.scratch(ctx, copyNumber); err != nil {
 		return done, err
 	}
 	changes, err := s.changesSoFar(ctx)
@@ -93,7 +120,7 @@ func (s *step) startWorker(ctx context.Context, as role, start int) (done report
 		return done, err
 	}
 
-	switch kind := as.worker(s.run.GetPolicy()).GetKind().(type) {
+	switch kind := as.worker(s.run).GetKind().(type) {
 	case *pb.Worker_Command:
 		return s.runCommand(ctx, a, kind.Command)
 	case *pb.Worker_Agent:
@@ -121,6 +148,7 @@ func (s *step) runAgent(ctx context.Context, a assignment, w *pb.AgentWorker) (r
 	target := s.run.GetTarget()
 	result, err := hostclient.Follow(ctx, s.host.Sessions.RunTurn, &executorv1.RunTurnRequest{
 		Operation: a.op, Prompt: a.brief, Timeout: durationpb.New(commands.Timeout(w.GetTimeout())),
+		HeedKnownLimit: run.HeedsKnownLimit(s.run), BudgetUsd: a.budget,
 		Session: &executorv1.Session{
 			Id: s.id(), Agent: w.GetAgent(), Permissions: w.GetPermissions(),
 			Directory: target.GetDirectory(), Scratch: a.scratch, Gate: target.GetGate(), Unattended: true,

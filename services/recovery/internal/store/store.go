@@ -14,7 +14,9 @@ import (
 	"github.com/recoup/recoup/internal/control/database"
 	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/usage"
 	"github.com/recoup/recoup/internal/server/metrics"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/recovery/internal/run"
@@ -76,11 +78,13 @@ func (s *Store) Add(ctx context.Context, requestID string, r *pb.Run) (_ *pb.Run
 // Change moves a run and writes its ledger, once for each mark.
 func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change func(*run.Tx)) (*pb.Run, error) {
 	var ended bool
+	var activities []*commonv1.Activity
 	r, err := s.Update(ctx, id, mark, func(stored *storedTx) error {
 		tx, wasOpen := &run.Tx{Run: stored.Record}, run.IsOpen(stored.Record)
 		change(tx)
 		ended = wasOpen && !run.IsOpen(stored.Record)
-		for _, a := range tx.Activities {
+		activities = tx.Activities
+		for _, a := range activities {
 			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
 		}
 		for _, entry := range tx.Entries {
@@ -89,10 +93,18 @@ func (s *Store) Change(ctx context.Context, id string, mark records.Mark, change
 		stored.Record.NextAction = run.NextAction(stored.Record)
 		return tx.Err
 	})
-	if err == nil && ended {
+	if err != nil {
+		return r, err
+	}
+	if ended {
 		metrics.RunEnded(r.GetEnding().GetOutcome())
 	}
-	return r, err
+	for _, a := range activities {
+		if heal := a.GetHeal(); heal != nil {
+			metrics.Healed(heal.GetKind())
+		}
+	}
+	return r, nil
 }
 
 // AddProgress appends an operation's activity, under the operation's name.
@@ -100,6 +112,7 @@ func (s *Store) AddProgress(ctx context.Context, id, operation string, p *hostv1
 	_, err := s.Update(ctx, id, records.Mark{Name: operation, Position: p.GetCursor()}, func(stored *storedTx) error {
 		for _, a := range p.GetActivities() {
 			stored.Append(&pb.RunEvent{Kind: &pb.RunEvent_Activity{Activity: a}})
+			stored.Record.Usage = usage.Sum(stored.Record.GetUsage(), a.GetUsage())
 		}
 		return nil
 	})
