@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -53,7 +52,8 @@ func TestANightInMiniature(t *testing.T) {
 		time.Sleep(time.Duration(r.IntN(3000)) * time.Millisecond) // The point is to land anywhere.
 		if kills < 4 {
 			kills++
-			u.killDaemonOutright()
+			u.killDaemon()
+			testenv.Eventually(t, "the daemon is gone", func() bool { return u.command("recoup", "daemon", "status").Run() != nil })
 		}
 	}
 
@@ -95,11 +95,4 @@ func wantEachToldOnce(t *testing.T, path string, atLeast int) {
 	if len(told) < atLeast {
 		t.Errorf("the user was told of only %d tasks", len(told))
 	}
-}
-
-func (u *user) killDaemonOutright() {
-	var status struct{ Pid int }
-	testenv.Must(0, json.Unmarshal([]byte(u.recoup(0, "daemon", "status", "--json").stdout.String()), &status))(u.t)
-	testenv.Must(0, syscall.Kill(status.Pid, syscall.SIGKILL))(u.t)
-	testenv.Eventually(u.t, "the daemon is gone", func() bool { return u.command("recoup", "daemon", "status").Run() != nil })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os/exec"
 	"path/filepath"
@@ -84,7 +85,7 @@ func (f *fixture) attach(name, repository string) (dir string) {
 
 func (f *fixture) open() {
 	ctx := f.t.Context()
-	h := testenv.Must(host.Open(filepath.Join(f.home, "host"), ""))(f.t)
+	h := testenv.Must(host.Open(filepath.Join(f.home, "host"), host.Settings{}, slog.Default()))(f.t)
 	env := &commonv1.Environment{}
 	for _, entry := range testenv.Env().With("DEPLOY_TOKEN=" + envSecret) {
 		env.Variables = append(env.Variables, []byte(entry))

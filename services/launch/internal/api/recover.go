@@ -39,8 +39,8 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	// A host that is out of reach is the relaunch's to report, as a new failure.
-	if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
+	missing, err := s.renew(ctx, t, host, req.GetEnvironment())
+	if err != nil {
 		return nil, err
 	}
 	// The host was asked outside the transaction, so the failure is checked again inside it.
@@ -50,12 +50,13 @@ func (s *Server) RecoverTask(ctx context.Context, req *pb.RecoverTaskRequest) (*
 			return err
 		}
 		tx.Task.EnvironmentId = t.GetEnvironmentId()
-		tx.SetBudget(req.GetBudgetUsd())
 		if task.CutsWaitShort(tx.Task, req) {
 			tx.TryNow()
 		} else {
 			act(tx)
 		}
+		tx.SetBudget(req.GetBudgetUsd())
+		tx.NoteMissing(missing)
 		return nil
 	})
 	if err != nil {
@@ -146,8 +147,9 @@ func (s *Server) lend(ctx context.Context, t *pb.Task, env *commonv1.Environment
 }
 
 // renew replaces a task's variables with a caller's, or fills in those that the host has lost.
-// It is for a call that has been accepted. It sets the id in t, for the caller to store.
-func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) error {
+// It is for a call that has been accepted. It sets the id in t, for the caller to store, and
+// returns the names that lost ones had and these lack, for the caller to tell with its turn.
+func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, env *commonv1.Environment) (missing []string, err error) {
 	id := host.EnvironmentID(t.GetId(), env)
 	// Variables that were named once stay in force.
 	if id != "" && (id == t.GetId() || t.GetEnvironmentId() != t.GetId()) {
@@ -155,11 +157,19 @@ func (s *Server) renew(ctx context.Context, t *pb.Task, host *hostclient.Host, e
 	} else {
 		id = ""
 	}
-	if env != nil {
-		// This comes first, since it goes by the names that the replacement forgets.
-		if _, err := s.Jobs.Supply(ctx, t, env); err != nil {
-			return err
-		}
+	// This comes first, since it goes by the names that the replacement forgets.
+	switch {
+	case env == nil:
+	case len(t.GetJobs()) > 0:
+		_, err = s.Jobs.Supply(ctx, t, env) // It tells of them itself, before the work that waits goes on.
+	default:
+		missing, err = s.Jobs.MissingNames(ctx, t, env)
 	}
-	return host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env})
+	if err == nil {
+		err = host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: id, Environment: env})
+	}
+	if rpc.Transient(err) {
+		return nil, nil // A host that is out of reach is the turn's to report, as its failure.
+	}
+	return missing, err
 }

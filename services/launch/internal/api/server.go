@@ -128,8 +128,9 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 	if req.GetAutomatic() {
 		ended = endedReview(ctx, t, host, s.lend(ctx, t, req.GetEnvironment()))
 	}
+	var missing []string
 	if ended == nil {
-		if err := s.renew(ctx, t, host, req.GetEnvironment()); err != nil && !rpc.Transient(err) {
+		if missing, err = s.renew(ctx, t, host, req.GetEnvironment()); err != nil {
 			return nil, err
 		}
 	}
@@ -139,7 +140,9 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 			tx.Block(ended, time.Now())
 			return nil
 		}
-		return tx.Prompt(req.GetPrompt())
+		err := tx.Prompt(req.GetPrompt())
+		tx.NoteMissing(missing)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/recoup/recoup/internal/base/ids"
-	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/records"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
@@ -24,9 +23,7 @@ func (r *Runner) Supply(ctx context.Context, t *pb.Task, env *commonv1.Environme
 		return nil, err
 	}
 	if _, err := r.store.Change(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) {
-		if len(missing) > 0 {
-			tx.Note(hostclient.MissingNote(missing))
-		}
+		tx.NoteMissing(missing)
 		tx.Task.WaitingForEnvironment = false
 	}); err != nil {
 		return nil, err

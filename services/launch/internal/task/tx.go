@@ -3,6 +3,7 @@ package task
 import (
 	"slices"
 
+	"github.com/recoup/recoup/internal/control/hostclient"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -53,6 +54,13 @@ func (tx Tx) Observe(activities []*commonv1.Activity) {
 
 // Note records a line of Recoup's own.
 func (tx Tx) Note(text string) { tx.Observe(note(text)) }
+
+// NoteMissing names the variables, if any, that the task had before a restart and now goes on without.
+func (tx Tx) NoteMissing(names []string) {
+	if len(names) > 0 {
+		tx.Note(hostclient.MissingNote(names))
+	}
+}
 
 func note(text string) []*commonv1.Activity {
 	return []*commonv1.Activity{{Kind: &commonv1.Activity_Note{Note: text}}}
