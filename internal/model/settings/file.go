@@ -37,6 +37,9 @@ type File struct {
 	KeepVariables *bool `yaml:"keep_variables"`
 	// Notify is a command, or off, or empty for the desktop's notifications.
 	Notify string `yaml:"notify"`
+	// CheckpointDays and CheckpointSpace stand in for the daemon's flags of those names.
+	CheckpointDays  string `yaml:"checkpoint_days"`
+	CheckpointSpace string `yaml:"checkpoint_space"`
 }
 
 // NotifyIsOff reports whether the user wants no notifications.

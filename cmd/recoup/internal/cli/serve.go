@@ -3,12 +3,14 @@ package cli
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/service"
 )
 
@@ -31,6 +33,9 @@ on the hosts. With --db, any number of launch and recovery replicas work as one.
 	cmd.Args = cobra.OnlyValidArgs
 	readConfig := service.Flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if err := boundCheckpoints(cmd.Flags()); err != nil {
+			return err
+		}
 		config, err := readConfig()
 		if err != nil {
 			return usage("%v", err)
@@ -93,8 +98,11 @@ func (a *app) daemonRunCommand(names ...service.Name) *cobra.Command {
 	var idle time.Duration
 	cmd := &cobra.Command{Use: "run", Short: "Be the daemon", Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		d, findErr := daemon.Find()
-		config, err := service.Flags(pflag.NewFlagSet("", pflag.ContinueOnError))()
-		if err := errors.Join(findErr, err); err != nil {
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		readConfig := service.Flags(flags)
+		boundsErr := boundCheckpoints(flags)
+		config, err := readConfig()
+		if err := errors.Join(findErr, boundsErr, err); err != nil {
 			return err
 		}
 		// Of the caller's RECOUP_* settings, those for a server do not apply.
@@ -109,6 +117,24 @@ func (a *app) daemonRunCommand(names ...service.Name) *cobra.Command {
 	}}
 	cmd.Flags().DurationVar(&idle, "idle-timeout", 15*time.Minute, "exit after this long with no client and no work")
 	return cmd
+}
+
+// boundCheckpoints makes the settings file's bounds the defaults of a server's flags.
+func boundCheckpoints(flags *pflag.FlagSet) error {
+	file, err := settings.Load()
+	if err != nil {
+		// A typing mistake must not cost checkpoints, so none is dropped. Commands report the file.
+		file = &settings.File{CheckpointDays: "100000", CheckpointSpace: "1EiB"}
+	}
+	for name, value := range map[string]string{"checkpoint-days": file.CheckpointDays, "checkpoint-space": file.CheckpointSpace} {
+		if value == "" || flags.Changed(name) {
+			continue
+		}
+		if err := flags.Lookup(name).Value.Set(value); err != nil {
+			return usage("%s: %s: %v", settings.Path(), strings.ReplaceAll(name, "-", "_"), err)
+		}
+	}
+	return nil
 }
 
 func (a *app) daemonStatus(cmd *cobra.Command, d daemon.Daemon) error {
