@@ -136,6 +136,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.CheckpointService":   {"DiffTurn", `{"workspace_id": "none", "turn": 1}`, "ERROR_REASON_NOT_FOUND"},
 		"recoup.executor.v1.CacheService":        {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
 		"recoup.launch.v1.TaskWorkspaceService":  {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
+		"recoup.launch.v1.TaskCheckpointService": {"ListTaskCheckpoints", `{"task_id": "none"}`, "NotFound"},
 		"recoup.materializer.v1.TransferService": {"ListTips", `{"destination": {"repository": "` + u.repo + `"}}`, "commits"},
 		"recoup.host.v1.HostService":             {"EndOperations", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"grpc.health.v1.Health":                  {"Check", `{"service": "recoup.launch.v1.LaunchService"}`, "SERVING"},
