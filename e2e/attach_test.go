@@ -106,6 +106,10 @@ func TestAnAttachThatFailsAtAnyStepLeavesEverythingAsItWas(t *testing.T) {
 				after = testenv.Must(launch.GetTask(t.Context(), &launchv1.GetTaskRequest{TaskId: id}))(t).GetTask()
 				return len(after.GetJobs()) == 0
 			})
+			if wasUnseen := step == "the daemon is killed"; wasUnseen != (after.GetFailedJob() != nil) {
+				t.Errorf("the task shows the failed job %v", after.GetFailedJob())
+			}
+			after.FailedJob = nil
 			if !proto.Equal(before, after) {
 				t.Errorf("the task was %v, and is %v", before, after)
 			}

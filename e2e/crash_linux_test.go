@@ -96,7 +96,7 @@ func (sc scenario) crashEverywhere(t *testing.T, processes layout) {
 	}
 }
 
-var onlyReads = regexp.MustCompile(` run git (rev-parse|config|status|for-each-ref|ls-files|ls-tree|symbolic-ref|rev-list|cat-file|remote|diff|log|reflog|check-\w+|version)$`)
+var onlyReads = regexp.MustCompile(` run git (rev-parse|config|status|for-each-ref|ls-files|ls-tree|symbolic-ref|rev-list|cat-file|remote|diff|diff-index|diff-tree|merge-base|log|reflog|check-\w+|version)$`)
 
 // numbered turns a log of moments into "N NAME" for each.
 func numbered(log string) (points []string) {

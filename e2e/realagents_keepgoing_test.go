@@ -23,6 +23,7 @@ func TestRealAgentsKeepGoing(t *testing.T) {
 	u, anthropicModel := claude.newImpatientUser(t)
 	openAIModel := newMockModel(t)
 	u.env = u.env.With(claude.subscription...).With(codex.env(openAIModel.url)...)
+	u.atHome(`mkdir -p .config/recoup; echo 'agents: {codex: {model: ` + codex.model + `}}' >.config/recoup/config.yaml`)
 
 	const first, second = "Write down the word quince", "Now write down the word plum"
 	limitEnds = time.Now().Add(90 * time.Second).Truncate(time.Minute)
@@ -53,6 +54,9 @@ func TestRealAgentsKeepGoing(t *testing.T) {
 		if !strings.Contains(openAIModel.lastRequest().body, told) {
 			t.Errorf("Codex's model was not told %q", told)
 		}
+	}
+	if got := openAIModel.lastRequest().Model; got != codex.wireModel {
+		t.Errorf("Codex asked for the model %q", got)
 	}
 	stints := task.GetStints()
 	if len(stints) != 2 || stints[0].GetEndedBy() != apierr.AgentRateLimited || stints[1].GetAgent() != "Codex" {

@@ -67,7 +67,7 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 			switch news := event.GetJob(); {
 			case news.GetEnded() != nil && news.GetJobId() == id:
 				ending = news.GetEnded()
-			case news.GetActivity() != nil && (news.GetJobId() == id || news.GetJobId() == resumed):
+			case news.GetActivity().GetHeal() != nil, news.GetActivity() != nil && (news.GetJobId() == id || news.GetJobId() == resumed):
 				update.Activities = append(update.Activities, news.GetActivity())
 			}
 		}
@@ -102,6 +102,10 @@ func (r *Runner) queueAndFollow(ctx context.Context, call Call, queue func(task.
 
 // Attach is Run for an attach, which is all or none, and none if its caller goes away first.
 func (r *Runner) Attach(ctx context.Context, call Call) (*pb.Task, error) {
+	if call.Environment != nil {
+		// A restart loses the caller, and the loss of their variables is what then ends the attach.
+		call.Environment.MemoryOnly = true
+	}
 	t, err := r.Run(ctx, call)
 	if id := call.Job.GetId(); err != nil && id != 0 {
 		// A job that has ended, as one that failed has, is left as it is.

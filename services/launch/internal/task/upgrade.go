@@ -82,7 +82,8 @@ func (tx JobTx) catchUp() {
 		job.LastStep = StepInspect // The gate may be running, and what it does with git is no fault of the turn's.
 	case work == StepInspect:
 		tx.endConversation()
-	case work == StepPublish && job.GetHold() == nil:
+	case work == StepCheckpoint && job.GetHold() == nil:
+		job.LastStep = StepCheckpoint // The commit may be under way, so it is too late for one.
 		tx.holdAsVersion1Published()
 	}
 }
