@@ -23,7 +23,7 @@ func TestRealAgentsKeepGoing(t *testing.T) {
 	u, anthropicModel := claude.newImpatientUser(t)
 	openAIModel := newMockModel(t)
 	u.env = u.env.With(claude.subscription...).With(codex.env(openAIModel.url)...)
-	u.atHome(`mkdir -p .config/recoup; echo 'agents: {codex: {model: ` + codex.model + `}}' >.config/recoup/config.yaml`)
+	u.sh(`cd ` + u.home + `; mkdir -p .config/recoup; echo 'agents: {codex: {model: ` + codex.model + `}}' >.config/recoup/config.yaml`)
 
 	const first, second = "Write down the word quince", "Now write down the word plum"
 	limitEnds = time.Now().Add(90 * time.Second).Truncate(time.Minute)
