@@ -178,19 +178,24 @@ func TestOnlyChangedFilesAreReadAndStoredAlsoAfterARestart(t *testing.T) {
 
 func TestATurnThatThrowsWorkAwayIsReported(t *testing.T) {
 	const edits = "echo work >>a; echo work >>b; echo new >c"
+	const others = "git checkout -qb others; seq 9 | split -l1; echo theirs >>a; git rm -q b; ln -s a l; git add .; git commit -qm others; git checkout -q work; "
+	const own = "echo own >o; git add o; git commit -qm own; "
 	for name, c := range map[string]struct {
 		before   string
 		commands []string
 		want     string
 	}{
-		"a reset":            {edits, []string{"echo more >d", "git reset -q --hard"}, "2 of 3, in 3"},
-		"a reset of commits": {edits + "; git add .; git commit -qm work", []string{"git reset -q --hard main"}, "3 of 3, in 2"},
-		"a deletion":         {edits, []string{"rm a b c"}, "3 of 3, in 2"},
-		"a commit":           {edits, []string{"git add .; git commit -qm work"}, ""},
-		"further edits":      {edits, []string{"echo other | tee a b c"}, ""},
-		"a move":             {edits, []string{"mkdir d; mv a b c d; echo more >>d/a; echo more >>d/b"}, ""},
-		"a little":           {edits, []string{"rm c"}, ""},
-		"its own work":       {"true", []string{edits, "git reset -q --hard"}, ""},
+		"a reset":                {edits, []string{"echo more >d", "git reset -q --hard"}, "2 of 3, in 3"},
+		"a reset of commits":     {edits + "; git add .; git commit -qm work", []string{"git reset -q --hard main"}, "3 of 3, in 2"},
+		"a deletion":             {edits, []string{"rm a b c"}, "3 of 3, in 2"},
+		"a clean after a merge":  {others + "git merge -q others; echo new >c", []string{"git clean -qf"}, "1 of 1, in 2"},
+		"a reset after a rebase": {others + own + "git rebase -q others; echo work >>a", []string{"git reset -q --hard"}, "1 of 2, in 2"},
+		"a rebase onto another":  {others + own + "git rebase -q others", []string{"git rebase -q --onto main others"}, ""},
+		"a commit":               {edits, []string{"git add .; git commit -qm work"}, ""},
+		"further edits":          {edits, []string{"echo other | tee a b c"}, ""},
+		"a move":                 {edits, []string{"mkdir d; mv a b c d; echo more >>d/a; echo more >>d/b"}, ""},
+		"a little":               {edits, []string{"rm c"}, ""},
+		"its own work":           {"true", []string{edits, "git reset -q --hard"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

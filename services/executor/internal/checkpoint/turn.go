@@ -202,7 +202,7 @@ func (t *Turn) recordEnd(ctx context.Context, w *workspace) error {
 	if err := w.updateHistory(func(h *history) { h.findTurn(t.number).Ended = ended.Number }); err != nil {
 		return err
 	}
-	discard, err := t.server.findDiscard(w, w.find(w.history.findTurn(t.number).Began), ended)
+	discard, err := t.server.findDiscard(ctx, t.op.Env, w, w.find(w.history.findTurn(t.number).Began), ended)
 	if err != nil {
 		slog.WarnContext(ctx, "could not tell whether a turn threw work away", "error", err)
 	} else if discard != nil {
