@@ -110,16 +110,23 @@ func RewoundTo(r *executorv1.Rewound) string {
 
 // Rewound says what a rewind has changed, and how to get back.
 func (v *View) Rewound(t *launchv1.Task, r *executorv1.Rewound) {
+	const whyLeft = "Too large or unreadable, so not kept, and not put back"
+	id := ids.Short(t.GetId())
 	if len(r.GetChanges()) == 0 {
-		v.Checkf(true, "Nothing has changed: the files were as checkpoint %s has them already.", r.GetCheckpoint().GetId())
+		v.Checkf(true, "Nothing has changed: the files that checkpoint %s keeps were as it has them already.", r.GetCheckpoint().GetId())
+		v.leftOut(whyLeft, r.GetCheckpoint().GetLeftOut())
+		// The same command now goes further back, which nobody would expect of one that did nothing.
+		if turn := r.GetUndoneTurn(); turn > 1 {
+			v.Printf("  Turn %d counts as undone.", turn)
+			v.next([]step{{"recoup task rewind " + id, "undo the turn before it"}})
+		}
 		return
 	}
 	v.Checkf(true, "%s", RewoundTo(r))
 	for _, w := range r.GetChanges() {
 		v.Table("  ", nil, rewoundRows(w, len(t.GetSources()) > 1))
 	}
-	v.leftOut("Too large or unreadable, so left as they are", r.GetCheckpoint().GetLeftOut())
-	id := ids.Short(t.GetId())
+	v.leftOut(whyLeft, r.GetCheckpoint().GetLeftOut())
 	v.next([]step{
 		{"recoup task rewind " + id + " " + r.GetPreviousCheckpointId(), "take this rewind back"},
 		{"recoup task prompt " + id + ` "..."`, "go on; the agent is told what was undone"},

@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	"github.com/recoup/recoup/services/executor/internal/checkpoint/repo"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint/rows"
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
@@ -138,7 +139,12 @@ func (s *Server) planPart(ctx context.Context, op *operation.Op, source layout.S
 	}
 	defer root.Close()
 	var blocked []string
-	if part.changes, blocked, err = safeChanges(root, compared); len(blocked) > 0 {
+	if part.changes, blocked, err = safeChanges(root, compared); err != nil {
+		return part, err
+	}
+	// A file that neither manifest has is in no change, but it stays too.
+	leftOut, err := rows.Fields(s.store.Blobs, now.Files.LeftOut)
+	if blocked = slices.Compact(slices.Sorted(slices.Values(append(blocked, leftOut...)))); len(blocked) > 0 {
 		op.Notef("In %s, the rewind leaves alone what is ignored, too large or unreadable: %s.", now.Name, tree.List(blocked))
 	}
 	return part, err

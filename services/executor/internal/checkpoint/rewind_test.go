@@ -122,6 +122,10 @@ func TestALargeFileIsNamedAndLeftAlone(t *testing.T) {
 	f.sh("echo small >shrinks; dd if=/dev/null of=grows bs=1048576 seek=101; echo edited >a")
 	f.rewind(id)
 	wantEqual(t, "the files", f.sh("cat a shrinks; test -p pipe; echo $(wc -c <grows)"), "base\nsmall\n105906176")
+
+	f.sh("dd if=/dev/null of=new bs=1048576 seek=101")
+	f.rewind(id)
+	f.wantNote(`"grows", "new", "shrinks".`)
 }
 
 func TestAnUnreadableFileIsNamedAndLeftAlone(t *testing.T) {
