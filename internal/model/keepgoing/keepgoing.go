@@ -87,6 +87,7 @@ func Decide(s Situation) Decision {
 	}
 	s.count()
 	standing := s.Tries.GetAgents()[s.Tries.GetAgent()]
+	standing.LastFailure = category
 	switch {
 	case category == apierr.AgentRateLimited:
 		standing.LimitedUntil = timestamppb.New(s.limitEnds())
@@ -243,7 +244,12 @@ func (s Situation) triedOften() string {
 	if s.Tries.GetFailed() == 1 {
 		return ""
 	}
-	return fmt.Sprintf("that was try %d, with %s", s.Tries.GetFailed(), s.name(s.Tries.GetAgent()))
+	tried := fmt.Sprintf("that was try %d, with %s", s.Tries.GetFailed(), s.name(s.Tries.GetAgent()))
+	if s.Tries.GetAgent() > 0 {
+		// A fallback's own trouble must not hide why it was needed.
+		tried += fmt.Sprintf(", after %s %s", s.First, What(s.Tries.GetAgents()[0].GetLastFailure()))
+	}
+	return tried
 }
 
 func (s Situation) giveUp(why string) Decision {

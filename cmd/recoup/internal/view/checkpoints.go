@@ -10,6 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -155,16 +156,19 @@ func rewoundRows(w *commonv1.WorktreeChanges, isOneOfSeveral bool) (rows [][]str
 
 // Removed says that a task is removed, and whether its work can be brought back.
 func (v *View) Removed(t *launchv1.Task, purged bool) {
-	v.Checkf(true, "Task %s is removed.", ids.Short(t.GetId()))
+	id, more := ids.Short(t.GetId()), ""
+	owesPurge := slices.ContainsFunc(t.GetOwed(), (*launchv1.Hold).GetDropCheckpoints)
 	switch {
-	case slices.ContainsFunc(t.GetOwed(), (*launchv1.Hold).GetDropCheckpoints):
-		v.lines(warn.Render("! "), plain, "Its checkpoints are still on its host, which did not drop them. Recoup goes on trying.")
-	case purged:
-		v.Printf("  Its checkpoints are dropped.")
+	case purged && !owesPurge:
+		more = " Its checkpoints are dropped."
 	case t.GetRestorableUntil() != nil:
-		v.Printf("  Its work can be restored until %s.", t.GetRestorableUntil().AsTime().Local().Format(dayAndMinute))
+		restore := commands.Join(append([]string{"recoup", "task", "restore", id}, v.ServerFlags...)...)
+		more = fmt.Sprintf(" Its work can be restored until %s: %s", t.GetRestorableUntil().AsTime().Local().Format(dayAndMinute), restore)
 	}
-	v.next(taskSteps(t))
+	v.Checkf(true, "Task %s is removed.%s", id, more)
+	if owesPurge {
+		v.lines(warn.Render("! "), plain, "Its checkpoints are still on its host, which did not drop them. Recoup goes on trying.")
+	}
 }
 
 // RemovedTasks lists tasks that can be restored.

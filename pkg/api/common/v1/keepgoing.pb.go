@@ -273,7 +273,9 @@ type AgentStanding struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	LimitedUntil *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=limited_until,json=limitedUntil,proto3" json:"limited_until,omitempty"`
 	// No wait would help it.
-	GivenUp       bool `protobuf:"varint,2,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	GivenUp bool `protobuf:"varint,2,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	// What it met last.
+	LastFailure   FailureCategory `protobuf:"varint,3,opt,name=last_failure,json=lastFailure,proto3,enum=recoup.common.v1.FailureCategory" json:"last_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *AgentStanding) GetGivenUp() bool {
 	return false
 }
 
+func (x *AgentStanding) GetLastFailure() FailureCategory {
+	if x != nil {
+		return x.LastFailure
+	}
+	return FailureCategory_FAILURE_CATEGORY_UNSPECIFIED
+}
+
 var File_recoup_common_v1_keepgoing_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_keepgoing_proto_rawDesc = "" +
@@ -347,10 +356,11 @@ const file_recoup_common_v1_keepgoing_proto_rawDesc = "" +
 	"\x14limits_without_reset\x18\x06 \x01(\x05R\x12limitsWithoutReset\x127\n" +
 	"\x06agents\x18\a \x03(\v2\x1f.recoup.common.v1.AgentStandingR\x06agents\x12\x1f\n" +
 	"\vwaited_long\x18\b \x01(\bR\n" +
-	"waitedLong\"k\n" +
+	"waitedLong\"\xb1\x01\n" +
 	"\rAgentStanding\x12?\n" +
 	"\rlimited_until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\flimitedUntil\x12\x19\n" +
-	"\bgiven_up\x18\x02 \x01(\bR\agivenUpB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\bgiven_up\x18\x02 \x01(\bR\agivenUp\x12D\n" +
+	"\flast_failure\x18\x03 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\vlastFailureB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_keepgoing_proto_rawDescOnce sync.Once
@@ -383,11 +393,12 @@ var file_recoup_common_v1_keepgoing_proto_depIdxs = []int32{
 	6, // 4: recoup.common.v1.Tries.limited_since:type_name -> google.protobuf.Timestamp
 	3, // 5: recoup.common.v1.Tries.agents:type_name -> recoup.common.v1.AgentStanding
 	6, // 6: recoup.common.v1.AgentStanding.limited_until:type_name -> google.protobuf.Timestamp
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 7: recoup.common.v1.AgentStanding.last_failure:type_name -> recoup.common.v1.FailureCategory
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_keepgoing_proto_init() }

@@ -560,7 +560,9 @@ type SourceRoot struct {
 	// What a repository's changes are counted from. Empty for a folder.
 	BaseCommit string `protobuf:"bytes,3,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
 	// The task's own branch, for a worktree. It is the only one that a rewind moves.
-	Branch        string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
+	Branch string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
+	// Where its work last met its base, which a rebase moves on from `base_commit`.
+	MergeBase     string `protobuf:"bytes,6,opt,name=merge_base,json=mergeBase,proto3" json:"merge_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +628,13 @@ func (x *SourceRoot) GetBaseCommit() string {
 func (x *SourceRoot) GetBranch() string {
 	if x != nil {
 		return x.Branch
+	}
+	return ""
+}
+
+func (x *SourceRoot) GetMergeBase() string {
+	if x != nil {
+		return x.MergeBase
 	}
 	return ""
 }
@@ -1524,7 +1533,7 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.executor.v1.SourceRootR\asources\x12#\n" +
 	"\n" +
-	"git_config\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\x98\x01\n" +
+	"git_config\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\xb7\x01\n" +
 	"\n" +
 	"SourceRoot\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x18\n" +
@@ -1532,7 +1541,9 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x05entry\x18\x04 \x01(\tB\x04\xc8\xf3\x18\x01R\x05entry\x12\x1f\n" +
 	"\vbase_commit\x18\x03 \x01(\tR\n" +
 	"baseCommit\x12\x16\n" +
-	"\x06branch\x18\x05 \x01(\tR\x06branch\"\xd1\x01\n" +
+	"\x06branch\x18\x05 \x01(\tR\x06branch\x12\x1d\n" +
+	"\n" +
+	"merge_base\x18\x06 \x01(\tR\tmergeBase\"\xd1\x01\n" +
 	"\aTracker\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x122\n" +

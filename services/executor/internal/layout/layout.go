@@ -36,6 +36,8 @@ type Source struct {
 	Root  string `json:"root"`
 	// BaseCommit is empty for a folder.
 	BaseCommit string `json:"base_commit,omitempty"`
+	// MergeBase is where the work last met its base, if that is known.
+	MergeBase string `json:"merge_base,omitempty"`
 	// Branch is the task's own. Only a worktree has one.
 	Branch string `json:"branch,omitempty"`
 }
@@ -135,6 +137,7 @@ func (t *Table) Adopt(id string, given *executorv1.Layout) error {
 			Entry:      s.GetEntry(),
 			Root:       canonical(s.GetPath()),
 			BaseCommit: s.GetBaseCommit(),
+			MergeBase:  s.GetMergeBase(),
 			Branch:     s.GetBranch(),
 		})
 	}

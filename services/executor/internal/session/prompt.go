@@ -21,7 +21,7 @@ import (
 )
 
 var errInterrupted = apierr.Fault(apierr.TurnInterrupted, nil,
-	"the host stopped during the turn, and the prompt was not sent again; the agent's changes so far are kept, so send a prompt to go on")
+	"the host stopped during the turn, and the prompt was not sent again; the agent's changes so far are kept, and a retry or a prompt goes on from there")
 
 // outgoing is a prompt on its way to the agent.
 type outgoing struct {

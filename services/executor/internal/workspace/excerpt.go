@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -22,7 +23,7 @@ func (s *Server) Excerpt(ctx context.Context, op *operation.Op, l layout.Layout)
 			fmt.Fprintf(out, "# In %s\n", source.Root)
 		}
 		// Ignore the error: this is only context, and the agent can read the files.
-		_ = writeChanges(ctx, git.New(s.host.Processes, op.Env, source.Root), source.BaseCommit, nil, out, readable)
+		_ = writeChanges(ctx, git.New(s.host.Processes, op.Env, source.Root), cmp.Or(source.MergeBase, source.BaseCommit), nil, out, readable)
 	}
 	_ = out.Flush() // The buffer never fails.
 	return op.Redactor.String(string(ends.Bytes()))

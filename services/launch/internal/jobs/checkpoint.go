@@ -114,6 +114,10 @@ func (s *step) checkpointOwedRemoval(ctx context.Context, hold *pb.Hold) error {
 
 // refill puts back what worktrees held before they were deleted.
 func refill(ctx context.Context, s *step) error {
+	// An agent that is still running has the deleted directory for its own.
+	if err := s.closeSession(ctx); err != nil {
+		return err
+	}
 	result, err := s.rewindOnHost(ctx, "refill", &executorv1.RewindRequest{RemadeSourceIds: task.ToRefill(s.task)})
 	if err != nil {
 		return err

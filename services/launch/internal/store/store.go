@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/database"
 	"github.com/recoup/recoup/internal/control/records"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -114,7 +115,15 @@ func New(db *database.DB, wantsNotice func(taskID string) bool) *Store {
 
 // Find returns the one task whose id begins with a prefix that a person gave. It passes over tombstones.
 func (s *Store) Find(ctx context.Context, prefix string) (*pb.Task, error) {
-	return s.FindAmong(ctx, Present, prefix)
+	t, err := s.FindAmong(ctx, Present, prefix)
+	if !apierr.Is(err, apierr.NotFound) {
+		return t, err
+	}
+	// Ignore the error: the first says enough.
+	if gone, _ := s.FindAmong(ctx, Removed, prefix); task.IsRestorable(gone, time.Now()) {
+		return nil, apierr.New(apierr.NotFound, "there is no task %s any more; `recoup task restore %[1]s` brings its work back", ids.Short(gone.GetId()))
+	}
+	return nil, err
 }
 
 // FindEvenRemoved is Find, and then looks among the tombstones.

@@ -102,6 +102,15 @@ func (tx JobTx) Rewound(result *executorv1.Rewound) {
 	if len(result.GetChanges()) > 0 {
 		t.Rewinds = keepLatest(append(t.Rewinds, result), maxRewinds)
 		t.GateResult, t.Discard = nil, nil
+		tx.outdateFailure()
+	}
+}
+
+// outdateFailure keeps a failure that was about the files from describing those that a rewind has replaced.
+func (tx Tx) outdateFailure() {
+	failure := tx.Task.GetActiveError()
+	if category := failure.GetCategory(); category == apierr.GitUnfinished || category == apierr.GateFailed {
+		failure.Message, failure.Details = "that was before the task was rewound; a retry looks at its files again", nil
 	}
 }
 
@@ -117,10 +126,10 @@ func rewindNotice(rewinds []*executorv1.Rewound) string {
 	lines := []string{"Note from Recoup: since your last turn, the user has rewound the files. Read a file again before you rely on it."}
 	for _, rewind := range rewinds {
 		if turn := rewind.GetUndoneTurn(); turn > 0 {
-			lines = append(lines, fmt.Sprintf("All that you did from your turn %d on was undone. That:", turn))
+			lines = append(lines, fmt.Sprintf("All that you did from your turn %d on was undone. The rewind:", turn))
 		} else {
 			to := rewind.GetCheckpoint()
-			lines = append(lines, fmt.Sprintf("They went back to checkpoint %s (your turn %d, %s). That:", to.GetId(), to.GetTurn(), enum.Name(to.GetCause())))
+			lines = append(lines, fmt.Sprintf("They went back to checkpoint %s (your turn %d, %s). The rewind:", to.GetId(), to.GetTurn(), enum.Name(to.GetCause())))
 		}
 		for _, worktree := range rewind.GetChanges() {
 			lines = append(lines, changeLines(worktree)...)

@@ -138,6 +138,7 @@ func Adoption(t *pb.Task) *executorv1.AdoptLayoutRequest {
 		root := &executorv1.SourceRoot{SourceId: s.GetId(), Path: sources.RealPath(s), Entry: s.GetCheckout().GetPath(), BaseCommit: s.GetCheckout().GetBaseCommit()}
 		if !sources.IsLink(s) {
 			root.Branch = s.GetCheckout().GetBranch()
+			root.MergeBase = cmp.Or(s.GetCheckout().GetMergeBase(), root.GetBaseCommit())
 		}
 		req.Layout.Sources = append(req.Layout.Sources, root)
 	}

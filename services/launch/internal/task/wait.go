@@ -47,7 +47,8 @@ func (tx Tx) decide(job *pb.Job, fault *commonv1.Fault, now time.Time) keepgoing
 	if fault.GetCategory() == apierr.HostUnreachable {
 		mayPass = HasReachedHost(t) // The address of one that has never answered is likely wrong.
 	}
-	if !mayPass || job.GetStopping() || t.GetSpec().GetKeepGoing() == nil {
+	_, overBudget := BudgetLeft(t)
+	if !mayPass || overBudget != nil || job.GetStopping() || t.GetSpec().GetKeepGoing() == nil {
 		return keepgoing.Decision{Fault: fault}
 	}
 	if isHostsFault(fault) {

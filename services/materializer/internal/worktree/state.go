@@ -120,7 +120,7 @@ func (w Worktree) locate() State {
 	switch {
 	case paths.IsMissing(err), err == nil && info.IsDir() && isEmpty(w.Path):
 		s.Condition = Deleted
-		s.Problem = apierr.Fault(apierr.SourceMissing, nil, "the worktree %s has been deleted; a prompt or a retry makes it again from its branch", w.Path)
+		s.Problem = apierr.Fault(apierr.SourceMissing, nil, "the worktree %s has been deleted; a prompt or a retry brings it back, as its last checkpoint had it", w.Path)
 	case err != nil:
 		s.Condition = Damaged
 		s.Problem = apierr.Fault(apierr.RepositoryUnusable, nil, "the worktree cannot be read: %v", err)
