@@ -79,7 +79,7 @@ func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error
 		return nil, err
 	}
 	e.cache = npmcache.NewServer(h, runtimes, e.sessions.Environment)
-	if e.commands, err = command.Open(in("briefs"), h, built); err != nil {
+	if e.commands, err = command.Open(r.Dir(service.Executor), h, built, e.patches); err != nil {
 		return nil, err
 	}
 	e.store.StartSweeping(e.patches, e.checkpoints)

@@ -18,6 +18,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
+	"github.com/recoup/recoup/services/launch/internal/position"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
@@ -44,12 +45,14 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	notices := outbox.New(r.Notifier())
 	tasks, recovery := store.New(engine.DB, notices.Wants), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	runner := jobs.New(engine, tasks, hosts, recovery, r.Home)
+	positions := position.New(tasks, hosts)
+	runner.TurnEnded = positions.AfterTurn
 	s := &launch{
 		engine:  engine,
 		janitor: janitor.Janitor{Store: tasks, Jobs: runner},
 		server: &api.Server{
 			Store: tasks, Jobs: runner, Placer: placement.New(tasks, hosts), Hosts: hosts, Recovery: recovery,
-			Outbox: notices, AllowAutoConfirm: r.AllowAutoConfirm,
+			Outbox: notices, Positions: positions, AllowAutoConfirm: r.AllowAutoConfirm,
 		},
 	}
 	if err := engine.Launch(ctx, durable.Hooks{Upgrade: tasks.Upgrade, Resume: s.resume, Ready: r.Readiness(service.Launch)}); err != nil {
@@ -57,6 +60,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	}
 	engine.Every(time.Second, "deadlines", s.janitor.PassDeadlines)
 	engine.Every(time.Second, "retention", s.janitor.RemoveExpired)
+	engine.Every(time.Second, "positions", positions.CheckDue)
 	if r.Notifier() != nil {
 		engine.Every(time.Second, "notices", func(ctx context.Context) error { return notices.Deliver(ctx, tasks) })
 	}

@@ -7,9 +7,11 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/server/service"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/api"
+	"github.com/recoup/recoup/services/materializer/internal/move"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
@@ -21,14 +23,20 @@ type materializer struct {
 	server *api.Server
 }
 
-func open(_ context.Context, r *service.Runtime) (service.Service, error) {
-	repos := repository.Store{Dir: r.Dir(service.Materializer)}
-	return materializer{&api.Server{Host: r.Host(), Repos: repos, Roots: taskroot.New(filepath.Join(r.Home, "tasks"), repos, r.Host().Processes)}}, nil
+func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
+	h, repos := r.Host(), repository.Store{Dir: r.Dir(service.Materializer)}
+	mover, err := move.Open(ctx, filepath.Join(repos.Dir, "moves"), git.New(h.Processes, h.Environments.FindOrOwn(""), ""))
+	if err != nil {
+		return nil, err
+	}
+	roots := taskroot.New(filepath.Join(r.Home, "tasks"), repos, h.Processes)
+	return materializer{&api.Server{Host: h, Repos: repos, Roots: roots, Mover: mover}}, nil
 }
 
 func (m materializer) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterMaterializerServiceServer(r, m.server)
 	pb.RegisterTransferServiceServer(r, m.server)
+	pb.RegisterMergeServiceServer(r, m.server)
 }
 
 func (m materializer) Busy(context.Context) bool { return m.server.Host.Busy() }

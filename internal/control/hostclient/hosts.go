@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/transport"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -28,6 +29,7 @@ type Host struct {
 	// Materializer is nil for a caller that has no business with it.
 	Materializer materializerv1.MaterializerServiceClient
 	Transfer     materializerv1.TransferServiceClient
+	Merge        materializerv1.MergeServiceClient
 	Sessions     executorv1.SessionServiceClient
 	Cache        executorv1.CacheServiceClient
 	Commands     executorv1.CommandServiceClient
@@ -71,6 +73,7 @@ func newHost(executor, materializer grpc.ClientConnInterface, patience time.Dura
 	h.Home = h
 	if materializer != nil {
 		h.Materializer, h.Transfer = materializerv1.NewMaterializerServiceClient(materializer), materializerv1.NewTransferServiceClient(materializer)
+		h.Merge = materializerv1.NewMergeServiceClient(materializer)
 		if materializer != executor {
 			h.processes = append(h.processes, newProcess(materializer))
 		}
@@ -80,6 +83,14 @@ func newHost(executor, materializer grpc.ClientConnInterface, patience time.Dura
 
 // IsRemote reports whether the host has none of the caller's files.
 func (h *Host) IsRemote() bool { return h.link != nil }
+
+// HolderOf returns the host that has a source's repository, or its mirror of a URL.
+func (h *Host) HolderOf(source *materializerv1.Source) *Host {
+	if sources.IsURL(source.GetRepository()) {
+		return h
+	}
+	return h.Home
+}
 
 // EndOperations stops all that an owner has running for the host, and waits for it.
 func (h *Host) EndOperations(ctx context.Context, owner string) error {

@@ -30,6 +30,7 @@ func (r Resolver) Defaults(ctx context.Context, place string) Defaults {
 		d.Permissions = cmp.Or(entry.Permissions, d.Permissions)
 		d.Setup = cmp.Or(entry.Setup, d.Setup)
 		d.Host = cmp.Or(entry.Host, d.Host)
+		d.RedBase = cmp.Or(entry.RedBase, d.RedBase)
 		d.KeepGoing = cmp.Or(entry.KeepGoing, d.KeepGoing)
 		if entry.Fallback != nil {
 			d.Fallback = entry.Fallback

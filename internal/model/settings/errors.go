@@ -34,6 +34,7 @@ const (
 	FieldKeepGoing   Field = "keep-going"
 	FieldFallback    Field = "fallback"
 	FieldBudget      Field = "budget"
+	FieldRedBase     Field = "red-base"
 )
 
 // FieldError is a mistake in one field, so that a form can show it there.

@@ -59,6 +59,7 @@ type Defaults struct {
 	Setup       string   `yaml:"setup"`
 	Permissions string   `yaml:"permissions"`
 	Allow       []string `yaml:"allow"`
+	RedBase     string   `yaml:"red_base"`
 	KeepGoing   *bool    `yaml:"keep_going"`
 	Fallback    Names    `yaml:"fallback"`
 }

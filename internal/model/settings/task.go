@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/model/usage"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -41,8 +42,12 @@ type TaskRequest struct {
 	// Budget is in dollars, with or without their sign.
 	Budget string
 
+	// RedBase is fix, accept or stop.
+	RedBase *string
+
 	// These are as in the contract.
-	Publish, Automatic bool
+	Publish, Automatic, Land bool
+	After                    []string
 }
 
 // Task returns the request that starts a task. The caller adds its id, the prompt and the environment.
@@ -69,7 +74,7 @@ func (r Resolver) Task(ctx context.Context, req TaskRequest) (*launchv1.StartTas
 
 func (r Resolver) spec(req TaskRequest, defaults Defaults) (spec *launchv1.TaskSpec, err error) {
 	host := cmp.Or(text(req.Host, "RECOUP_HOST"), defaults.Host)
-	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: req.Publish, Host: r.File.HostAddress(host)}
+	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: req.Publish, Land: req.Land, After: req.After, Host: r.File.HostAddress(host)}
 	if spec.Deadline, err = parseDeadline(req.Deadline, time.Now()); err != nil {
 		return nil, err
 	}
@@ -94,15 +99,23 @@ func (r Resolver) spec(req TaskRequest, defaults Defaults) (spec *launchv1.TaskS
 		return nil, err
 	}
 
-	gate := commandLine(req.Gate, "RECOUP_GATE", defaults.Gate)
-	if gate == "" {
-		if req.Policy.namesWorker() {
-			return nil, invalid(FieldGate, "a fixer or a reviewer is for a red gate, and there is none; give --gate too")
+	if name := cmp.Or(text(req.RedBase, "RECOUP_RED_BASE"), defaults.RedBase); name != "" {
+		var isKnown bool
+		if spec.RedBase, isKnown = enum.Parse[launchv1.RedBase](name); !isKnown {
+			return nil, invalid(FieldRedBase, "--red-base takes fix, accept or stop, not %q", name)
 		}
-		return spec, nil
 	}
-	if spec.Gate, err = req.Policy.completeGate(&commonv1.Command{Line: gate}); err != nil {
-		return nil, err
+
+	switch gate := commandLine(req.Gate, "RECOUP_GATE", defaults.Gate); {
+	case gate != "":
+		if spec.Gate, err = req.Policy.completeGate(&commonv1.Command{Line: gate}); err != nil {
+			return nil, err
+		}
+	case req.Land: // A fixer may still have conflicts to resolve.
+	case req.Policy.namesWorker():
+		return nil, invalid(FieldGate, "a fixer or a reviewer is for a red gate, and there is none; give --gate too")
+	default:
+		return spec, nil
 	}
 	spec.Recovery, err = r.File.policy(req.Policy, agent)
 	return spec, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/settings"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -14,7 +15,7 @@ import (
 
 func (a *app) listCommand() *cobra.Command {
 	var labels, states []string
-	req := new(launchv1.ListTasksRequest)
+	req := &launchv1.ListTasksRequest{Compare: true}
 	cmd := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: cobra.NoArgs}
 	cmd.Flags().Int32Var(&req.PageSize, "limit", 100, "list at most `N`, up to 1000")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "only tasks that have the label `KEY=VALUE`")
@@ -56,6 +57,9 @@ func (a *app) listTasks(ctx context.Context, req *launchv1.ListTasksRequest) err
 			a.out.RemovedTasks(resp.GetTasks())
 		default:
 			a.out.Tasks(resp.GetTasks())
+			if at := view.OldestCheck(resp.GetTasks()...); at != "" {
+				a.progress.Notef("BASE is as of %s or later. `recoup task show ID` checks it now.", at)
+			}
 		}
 		if resp.GetNextPageToken() != "" {
 			a.progress.Notef("There are older ones; raise --limit, or narrow the list with --state or --label.")

@@ -175,8 +175,12 @@ func runStatus(ctx context.Context, r *recoveryv1.Run) error {
 // task's, what matters is where that leaves the task.
 func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) error {
 	if r.GetTaskId() != "" && !view.IsOpen(r) && !ownCallers().Has(r.GetTaskId()) {
-		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool { return t.GetRunId() != r.GetAttemptId() })
-		if err == nil && !a.json && t.GetRunId() == r.GetAttemptId() {
+		// A sync or a landing goes on after its run, and may come to need a person again.
+		isSync := func(t *launchv1.Task) bool { return t.GetStage() == launchv1.Stage_STAGE_SYNC }
+		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool {
+			return t.GetRunId() != r.GetAttemptId() && (!isSync(t) || t.GetAttention().GetNeedsPerson())
+		})
+		if err == nil && !a.json && (t.GetRunId() == r.GetAttemptId() || isSync(t)) {
 			return a.showTask(t)
 		}
 	}

@@ -27,7 +27,7 @@ func (a *app) taskCommand() *cobra.Command {
 
 	return group("task", "Look at tasks, and steer them",
 		a.listCommand(),
-		a.onTask(&cobra.Command{Use: "show ID", Short: "Say where a task stands, where its work is and what has changed"}, a.showWithChanges),
+		a.connected(&cobra.Command{Use: "show ID", Short: "Say where a task stands, where its work is and what has changed", Args: takes(1, 1)}, a.showWithChanges),
 		a.onTask(&cobra.Command{Use: "watch ID", Short: "Follow a task; Ctrl-C leaves it running"},
 			func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
 		a.client(prompt, func(ctx context.Context, args []string) error { return a.promptTask(ctx, args, detach, auto) }),
@@ -35,6 +35,7 @@ func (a *app) taskCommand() *cobra.Command {
 		a.recoverCommand(),
 		a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask),
 		a.diffCommand(), a.checkpointsCommand(), a.rewindCommand(),
+		a.syncCommand(), a.landCommand(),
 		a.commitCommand(), a.pushCommand(), a.pullCommand(), a.attachCommand(), a.detachCommand(),
 		a.removeCommand(), a.restoreCommand(),
 	)
@@ -61,7 +62,12 @@ func (a *app) findTask(ctx context.Context, id string) (*launchv1.Task, error) {
 }
 
 // showWithChanges is `task show`.
-func (a *app) showWithChanges(ctx context.Context, t *launchv1.Task) error {
+func (a *app) showWithChanges(ctx context.Context, args []string) error {
+	found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0], Compare: true})
+	if err != nil {
+		return err
+	}
+	t := found.GetTask()
 	resp, err := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: t.GetId()})
 	if err != nil && !apierr.Is(err, apierr.NotFound) {
 		a.progress.Notef("Its changes cannot be read now: %s", a.explain(err))

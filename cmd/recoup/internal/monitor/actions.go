@@ -66,6 +66,11 @@ func (api API) taskActions() map[string]action {
 	supply := func(ctx context.Context, id string, _ url.Values) error {
 		return only(api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: api.Environment}))
 	}
+	sync := func(asked *launchv1.Sync) action {
+		return func(ctx context.Context, id string, _ url.Values) error {
+			return only(api.Launch.SyncTask(ctx, &launchv1.SyncTaskRequest{RequestId: ids.New(), TaskId: id, Sync: asked, Environment: api.Environment}))
+		}
+	}
 	return map[string]action{
 		"supply": supply,
 		"recover": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
@@ -90,6 +95,8 @@ func (api API) taskActions() map[string]action {
 			req := &launchv1.RewindTaskRequest{TaskId: id, CheckpointId: form.Get("checkpoint"), Environment: api.Environment}
 			return toEnd(api.Checkpoints.RewindTask(ctx, req))
 		},
+		"sync": sync(new(launchv1.Sync)),
+		"land": sync(&launchv1.Sync{Land: new(launchv1.Land)}),
 		"stop": func(ctx context.Context, id string, _ url.Values) error {
 			return only(api.Launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: id}))
 		},

@@ -49,10 +49,12 @@ func taskBadge(t *launchv1.Task) badge {
 		return needBadge(t.GetAttention())
 	case t.GetStopping():
 		return badge{"Stopping", working}
-	case t.GetWait() != nil:
+	case t.GetState() == launchv1.TaskState_TASK_STATE_WAITING, t.GetWait() != nil:
 		return badge{"Waiting", quiet}
 	case attention.InProgress(t):
 		return badge{words(state), working}
+	case t.GetLanded():
+		return badge{"Landed", good}
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
 		return badge{words(state), good}
 	}

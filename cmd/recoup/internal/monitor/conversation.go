@@ -86,6 +86,10 @@ func (c *conversation) add(event *launchv1.TaskEvent) {
 		for _, s := range kind.Sources.GetAttached() {
 			e.Kind, text = noteEntry, text+"Attached "+s.GetCheckout().GetPath()+"\n"
 		}
+	case *launchv1.TaskEvent_Sync:
+		e.Kind, text = noteEntry, "Asked to "+view.SyncAsked(kind.Sync)
+	case *launchv1.TaskEvent_Landed:
+		e.Kind, text = goodEntry, "It "+view.Landed(kind.Landed)
 	case *launchv1.TaskEvent_Rewound:
 		e.Kind, text = noteEntry, view.RewoundTo(kind.Rewound.GetResult())
 	case *launchv1.TaskEvent_Recovery:

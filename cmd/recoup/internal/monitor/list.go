@@ -28,6 +28,7 @@ var statesAtWork = []launchv1.TaskState{
 	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
 	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
 	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION, launchv1.TaskState_TASK_STATE_WAITING,
+	launchv1.TaskState_TASK_STATE_SYNCING, launchv1.TaskState_TASK_STATE_LANDING,
 }
 
 // listPage has tasks, and the runs that no task's row speaks for.
@@ -148,6 +149,8 @@ func taskRow(t *launchv1.Task) row {
 	switch {
 	case t.GetWait() != nil:
 		r.Detail = "It " + view.Waits(t.GetWait()) + "."
+	case view.Awaits(t) != "":
+		r.Detail = "It " + view.Awaits(t) + "."
 	case attention.Offers(t, attention.Confirm):
 		r.Link = "/runs/" + t.GetRunId()
 	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:

@@ -28,7 +28,8 @@ type taskPage struct {
 	api API
 	id  string
 	// after is the last event that has been read.
-	after int64
+	after    int64
+	overlaps []*launchv1.Overlap
 
 	Task         *launchv1.Task
 	Conversation conversation
@@ -90,8 +91,15 @@ func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	defer cancel()
 	if p.Changes.isOutdated(p.Task) {
 		p.loadChanges(onHost)
+		if attention.Offers(p.Task, attention.Sync) {
+			// Ignore the error: the page then shows the position that was found last.
+			if resp, _ := p.api.Launch.GetTask(onHost, &launchv1.GetTaskRequest{TaskId: p.id, Compare: true}); resp != nil {
+				p.overlaps = resp.GetTask().GetOverlaps()
+			}
+		}
 		p.Checkpoints = p.api.readCheckpoints(onHost, p.id)
 	}
+	p.Task.Overlaps = p.overlaps
 	if attention.Offers(p.Task, attention.SupplyEnvironment) {
 		// Ignore the error: a caller who may only read cannot supply any.
 		resp, _ := p.api.Launch.SupplyEnvironment(onHost, &launchv1.SupplyEnvironmentRequest{TaskId: p.id, Environment: p.api.Environment, ValidateOnly: true})

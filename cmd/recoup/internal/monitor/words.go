@@ -36,7 +36,7 @@ var functions = template.FuncMap{
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
 	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
 	"offers": offers, "cause": view.Cause, "changed": view.Changed,
-	"waits": view.Waits, "used": usage.Describe, "stint": view.Stint,
+	"waits": view.Waits, "used": usage.Describe, "stint": view.Stint, "awaits": view.Awaits, "baseFacts": view.BaseFacts,
 }
 
 // offers reports whether the server says that an action is open. A name that is no
@@ -83,6 +83,9 @@ var headlines = map[commonv1.FailureCategory]string{
 	apierr.ContextFull:        "The agent's context is full",
 	apierr.ReplyCutOff:        "The agent's reply was cut off",
 	apierr.ReplyBlocked:       "The agent's reply was blocked",
+	apierr.MergeConflict:      "The work conflicts with its base",
+	apierr.SyncRefused:        "Something is in the way",
+	apierr.BaseRed:            "The base is red",
 	apierr.GitUnfinished:      "A merge or the like is half done",
 }
 

@@ -77,6 +77,10 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task diff " + id, "see the changes"}}
 	case attention.Commit:
 		return []step{{"recoup task commit " + id, "commit the work"}}
+	case attention.Sync:
+		return []step{{"recoup task sync " + id, "bring it up to date with its base"}}
+	case attention.Land:
+		return []step{{"recoup task land " + id, "merge it into its base branch"}}
 	case attention.Push:
 		return []step{{"recoup task push " + id + " --open-pr", "push it, and open a pull request"}}
 	case attention.Pull:
@@ -165,6 +169,9 @@ func (v *View) Committed(t *launchv1.Task) {
 		if !isRemote(t) && !sources.IsLink(s) && !sources.IsURL(s.GetRepository()) {
 			steps = append(steps, step{mergeCommand(s.GetRepository(), s.GetCheckout().GetBranch()), "take the work"})
 		}
+	}
+	if attention.Offers(t, attention.Land) {
+		steps = append(steps, step{"recoup task land " + ids.Short(t.GetId()), "or land it, behind the gate"})
 	}
 	if attention.Offers(t, attention.Pull) {
 		steps = append(steps, step{"recoup task pull " + ids.Short(t.GetId()), "bring it into a branch here"})

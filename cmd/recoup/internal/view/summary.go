@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -51,6 +52,7 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 		if t.GetWait() != nil {
 			state = Waits(t.GetWait())
 		}
+		state = cmp.Or(Awaits(t), state)
 		if held := len(t.GetHeldTurns()); held > 0 {
 			state += fmt.Sprintf(" (%d held)", held)
 		}
@@ -59,9 +61,9 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 		} else if job := t.GetFailedJob(); job != nil {
 			state += " (" + strings.ToLower(jobName(job)) + " failed)"
 		}
-		rows = append(rows, []string{ids.Short(t.GetId()), state, Age(t.GetCreatedAt()), usage.Brief(t.GetUsage()), t.GetTitle()})
+		rows = append(rows, []string{ids.Short(t.GetId()), state, BaseInBrief(t), Age(t.GetCreatedAt()), usage.Brief(t.GetUsage()), t.GetTitle()})
 	}
-	v.Table("", []string{"ID", "STATE", "AGE", "COST", "TITLE"}, rows)
+	v.Table("", []string{"ID", "STATE", "BASE", "AGE", "COST", "TITLE"}, rows)
 }
 
 // Runs lists runs.

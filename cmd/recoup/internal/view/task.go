@@ -27,6 +27,10 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		v.Failure(t)
 	case t.GetWait() != nil:
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Waits(t.GetWait()), t.GetTitle()))
+	case Awaits(t) != "":
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Awaits(t), t.GetTitle()))
+	case state == launchv1.TaskState_TASK_STATE_COMPLETED && t.GetLanded():
+		v.Checkf(true, "Task %s is completed, and has landed: %s", id, t.GetTitle())
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
 		v.Checkf(true, "Task %s is completed: %s", id, t.GetTitle())
 	default:
@@ -78,7 +82,7 @@ func taskFacts(t *launchv1.Task, trackers []*executorv1.Tracker) (facts [][]stri
 		}
 		facts = append(facts, sourceFacts(source, tracker, isRemote(t))...)
 	}
-	return append(facts, costFacts(t)...)
+	return slices.Concat(facts, BaseFacts(t), costFacts(t))
 }
 
 // OpenFailure returns the failure that needs a person, or nil. One that is being retried does not.
@@ -93,6 +97,9 @@ func OpenFailure(t *launchv1.Task) *launchv1.TaskFailure {
 func Remarks(t *launchv1.Task) (remarks []string) {
 	if t.GetDidNothing() {
 		remarks = append(remarks, "In its last turn the agent gave no reply, called no tool and changed nothing.")
+	}
+	if t.GetRedBaseAccepted() {
+		remarks = append(remarks, "The gate is red. It fails just as it does on the base, which --red-base accept allows.")
 	}
 	if warning := t.GetBudgetWarning(); warning != "" {
 		remarks = append(remarks, warning)
@@ -154,6 +161,8 @@ func (v *View) Failure(t *launchv1.Task) {
 	failure, has := t.GetActiveError(), "has failed"
 	if t.GetState() != launchv1.TaskState_TASK_STATE_FAILED {
 		has = "did not launch"
+	} else if failure.GetStage() == launchv1.Stage_STAGE_SYNC {
+		has += " to " + SyncAsked(t.GetLastSync())
 	}
 	v.Checkf(false, "Task %s %s (%s): %s", ids.Short(t.GetId()), has, enum.Name(failure.GetCategory()), failure.GetMessage())
 	v.Output(failure.GetDetails())

@@ -127,6 +127,9 @@ const (
 	Action_ACTION_RESTORE Action = 19
 	// `RecoverTask` with `RETRY`, or `RetryRun`, to cut a wait short.
 	Action_ACTION_TRY_NOW Action = 20
+	// `SyncTask`, and the same with `land`.
+	Action_ACTION_SYNC Action = 21
+	Action_ACTION_LAND Action = 22
 )
 
 // Enum value maps for Action.
@@ -153,6 +156,8 @@ var (
 		18: "ACTION_REWIND",
 		19: "ACTION_RESTORE",
 		20: "ACTION_TRY_NOW",
+		21: "ACTION_SYNC",
+		22: "ACTION_LAND",
 	}
 	Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED":        0,
@@ -176,6 +181,8 @@ var (
 		"ACTION_REWIND":             18,
 		"ACTION_RESTORE":            19,
 		"ACTION_TRY_NOW":            20,
+		"ACTION_SYNC":               21,
+		"ACTION_LAND":               22,
 	}
 )
 
@@ -307,7 +314,7 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x18ATTENTION_REASON_FAILURE\x10\x01\x12 \n" +
 	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
 	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
-	"\x19ATTENTION_REASON_QUESTION\x10\x04*\xb2\x03\n" +
+	"\x19ATTENTION_REASON_QUESTION\x10\x04*\xd4\x03\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
@@ -330,7 +337,9 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\vACTION_UNDO\x10\x11\x12\x11\n" +
 	"\rACTION_REWIND\x10\x12\x12\x12\n" +
 	"\x0eACTION_RESTORE\x10\x13\x12\x12\n" +
-	"\x0eACTION_TRY_NOW\x10\x14B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x0eACTION_TRY_NOW\x10\x14\x12\x0f\n" +
+	"\vACTION_SYNC\x10\x15\x12\x0f\n" +
+	"\vACTION_LAND\x10\x16B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once

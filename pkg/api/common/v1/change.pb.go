@@ -89,7 +89,11 @@ type Change struct {
 	// Uncommitted work in the file is thrown away, as by a `git stash` or `reset`.
 	DiscardsWork bool `protobuf:"varint,6,opt,name=discards_work,json=discardsWork,proto3" json:"discards_work,omitempty"`
 	// The gate runs the file, or is told to take its settings from it.
-	RunByGate     bool `protobuf:"varint,7,opt,name=run_by_gate,json=runByGate,proto3" json:"run_by_gate,omitempty"`
+	RunByGate bool `protobuf:"varint,7,opt,name=run_by_gate,json=runByGate,proto3" json:"run_by_gate,omitempty"`
+	// The file had a conflict of a sync's, and a marker of that is still there.
+	LeavesMarkers bool `protobuf:"varint,8,opt,name=leaves_markers,json=leavesMarkers,proto3" json:"leaves_markers,omitempty"`
+	// Each such conflict in the file is settled by taking the same side as it is.
+	DropsSide     bool `protobuf:"varint,9,opt,name=drops_side,json=dropsSide,proto3" json:"drops_side,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +173,20 @@ func (x *Change) GetDiscardsWork() bool {
 func (x *Change) GetRunByGate() bool {
 	if x != nil {
 		return x.RunByGate
+	}
+	return false
+}
+
+func (x *Change) GetLeavesMarkers() bool {
+	if x != nil {
+		return x.LeavesMarkers
+	}
+	return false
+}
+
+func (x *Change) GetDropsSide() bool {
+	if x != nil {
+		return x.DropsSide
 	}
 	return false
 }
@@ -330,7 +348,7 @@ var File_recoup_common_v1_change_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\x80\x02\n" +
+	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\xc6\x02\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x120\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1c.recoup.common.v1.ChangeKindR\x04kind\x12'\n" +
@@ -339,7 +357,10 @@ const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"addsSecret\x12!\n" +
 	"\fthrough_link\x18\x05 \x01(\bR\vthroughLink\x12#\n" +
 	"\rdiscards_work\x18\x06 \x01(\bR\fdiscardsWork\x12\x1e\n" +
-	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\"\xbe\x01\n" +
+	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\x12%\n" +
+	"\x0eleaves_markers\x18\b \x01(\bR\rleavesMarkers\x12\x1d\n" +
+	"\n" +
+	"drops_side\x18\t \x01(\bR\tdropsSide\"\xbe\x01\n" +
 	"\x05Patch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x16\n" +

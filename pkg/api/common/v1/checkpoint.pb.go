@@ -37,21 +37,25 @@ const (
 	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_DETACH  CheckpointCause = 7
 	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REMOVAL CheckpointCause = 8
 	CheckpointCause_CHECKPOINT_CAUSE_AFTER_REWIND   CheckpointCause = 9
+	CheckpointCause_CHECKPOINT_CAUSE_BEFORE_SYNC    CheckpointCause = 10
+	CheckpointCause_CHECKPOINT_CAUSE_AFTER_SYNC     CheckpointCause = 11
 )
 
 // Enum value maps for CheckpointCause.
 var (
 	CheckpointCause_name = map[int32]string{
-		0: "CHECKPOINT_CAUSE_UNSPECIFIED",
-		1: "CHECKPOINT_CAUSE_BEFORE_TURN",
-		2: "CHECKPOINT_CAUSE_AFTER_TURN",
-		3: "CHECKPOINT_CAUSE_BEFORE_COMMAND",
-		4: "CHECKPOINT_CAUSE_BEFORE_FIX",
-		5: "CHECKPOINT_CAUSE_BEFORE_COMMIT",
-		6: "CHECKPOINT_CAUSE_BEFORE_REWIND",
-		7: "CHECKPOINT_CAUSE_BEFORE_DETACH",
-		8: "CHECKPOINT_CAUSE_BEFORE_REMOVAL",
-		9: "CHECKPOINT_CAUSE_AFTER_REWIND",
+		0:  "CHECKPOINT_CAUSE_UNSPECIFIED",
+		1:  "CHECKPOINT_CAUSE_BEFORE_TURN",
+		2:  "CHECKPOINT_CAUSE_AFTER_TURN",
+		3:  "CHECKPOINT_CAUSE_BEFORE_COMMAND",
+		4:  "CHECKPOINT_CAUSE_BEFORE_FIX",
+		5:  "CHECKPOINT_CAUSE_BEFORE_COMMIT",
+		6:  "CHECKPOINT_CAUSE_BEFORE_REWIND",
+		7:  "CHECKPOINT_CAUSE_BEFORE_DETACH",
+		8:  "CHECKPOINT_CAUSE_BEFORE_REMOVAL",
+		9:  "CHECKPOINT_CAUSE_AFTER_REWIND",
+		10: "CHECKPOINT_CAUSE_BEFORE_SYNC",
+		11: "CHECKPOINT_CAUSE_AFTER_SYNC",
 	}
 	CheckpointCause_value = map[string]int32{
 		"CHECKPOINT_CAUSE_UNSPECIFIED":    0,
@@ -64,6 +68,8 @@ var (
 		"CHECKPOINT_CAUSE_BEFORE_DETACH":  7,
 		"CHECKPOINT_CAUSE_BEFORE_REMOVAL": 8,
 		"CHECKPOINT_CAUSE_AFTER_REWIND":   9,
+		"CHECKPOINT_CAUSE_BEFORE_SYNC":    10,
+		"CHECKPOINT_CAUSE_AFTER_SYNC":     11,
 	}
 )
 
@@ -370,7 +376,7 @@ const file_recoup_common_v1_checkpoint_proto_rawDesc = "" +
 	"\ffiles_before\x18\x01 \x01(\x05R\vfilesBefore\x12\x1d\n" +
 	"\n" +
 	"files_lost\x18\x02 \x01(\x05R\tfilesLost\x12#\n" +
-	"\rcheckpoint_id\x18\x03 \x01(\tR\fcheckpointId*\xf0\x02\n" +
+	"\rcheckpoint_id\x18\x03 \x01(\tR\fcheckpointId*\xb3\x03\n" +
 	"\x0fCheckpointCause\x12 \n" +
 	"\x1cCHECKPOINT_CAUSE_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cCHECKPOINT_CAUSE_BEFORE_TURN\x10\x01\x12\x1f\n" +
@@ -381,7 +387,10 @@ const file_recoup_common_v1_checkpoint_proto_rawDesc = "" +
 	"\x1eCHECKPOINT_CAUSE_BEFORE_REWIND\x10\x06\x12\"\n" +
 	"\x1eCHECKPOINT_CAUSE_BEFORE_DETACH\x10\a\x12#\n" +
 	"\x1fCHECKPOINT_CAUSE_BEFORE_REMOVAL\x10\b\x12!\n" +
-	"\x1dCHECKPOINT_CAUSE_AFTER_REWIND\x10\tB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x1dCHECKPOINT_CAUSE_AFTER_REWIND\x10\t\x12 \n" +
+	"\x1cCHECKPOINT_CAUSE_BEFORE_SYNC\x10\n" +
+	"\x12\x1f\n" +
+	"\x1bCHECKPOINT_CAUSE_AFTER_SYNC\x10\vB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_checkpoint_proto_rawDescOnce sync.Once

@@ -217,6 +217,12 @@ const (
 	FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED FailureCategory = 33
 	// The task has cost as much as its budget.
 	FailureCategory_FAILURE_CATEGORY_BUDGET_EXCEEDED FailureCategory = 34
+	// The task's work conflicts with its base, and recovery did not resolve that.
+	FailureCategory_FAILURE_CATEGORY_MERGE_CONFLICT FailureCategory = 35
+	// Something is in the way of a sync or a landing, such as an uncommitted file.
+	FailureCategory_FAILURE_CATEGORY_SYNC_REFUSED FailureCategory = 36
+	// The gate is red on the task's base too.
+	FailureCategory_FAILURE_CATEGORY_BASE_RED FailureCategory = 37
 )
 
 // Enum value maps for FailureCategory.
@@ -257,6 +263,9 @@ var (
 		32: "FAILURE_CATEGORY_REPLY_BLOCKED",
 		33: "FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED",
 		34: "FAILURE_CATEGORY_BUDGET_EXCEEDED",
+		35: "FAILURE_CATEGORY_MERGE_CONFLICT",
+		36: "FAILURE_CATEGORY_SYNC_REFUSED",
+		37: "FAILURE_CATEGORY_BASE_RED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -294,6 +303,9 @@ var (
 		"FAILURE_CATEGORY_REPLY_BLOCKED":                  32,
 		"FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED":       33,
 		"FAILURE_CATEGORY_BUDGET_EXCEEDED":                34,
+		"FAILURE_CATEGORY_MERGE_CONFLICT":                 35,
+		"FAILURE_CATEGORY_SYNC_REFUSED":                   36,
+		"FAILURE_CATEGORY_BASE_RED":                       37,
 	}
 )
 
@@ -503,7 +515,7 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
 	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
 	"\x16ERROR_REASON_HOST_FULL\x10\x17\x12!\n" +
-	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\x82\v\n" +
+	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\xe9\v\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -540,7 +552,10 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x1eFAILURE_CATEGORY_REPLY_CUT_OFF\x10\x1f\x12\"\n" +
 	"\x1eFAILURE_CATEGORY_REPLY_BLOCKED\x10 \x12-\n" +
 	")FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED\x10!\x12$\n" +
-	" FAILURE_CATEGORY_BUDGET_EXCEEDED\x10\"B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	" FAILURE_CATEGORY_BUDGET_EXCEEDED\x10\"\x12#\n" +
+	"\x1fFAILURE_CATEGORY_MERGE_CONFLICT\x10#\x12!\n" +
+	"\x1dFAILURE_CATEGORY_SYNC_REFUSED\x10$\x12\x1d\n" +
+	"\x19FAILURE_CATEGORY_BASE_RED\x10%B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once

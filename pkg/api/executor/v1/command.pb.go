@@ -164,6 +164,154 @@ func (x *RunCommandResponse) GetResult() *v11.CommandResult {
 	return nil
 }
 
+type RunBaseGateRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Gate      *v11.Command           `protobuf:"bytes,2,opt,name=gate,proto3" json:"gate,omitempty"`
+	// The tree to copy, and where in it the gate runs.
+	Root      string             `protobuf:"bytes,3,opt,name=root,proto3" json:"root,omitempty"`
+	Directory string             `protobuf:"bytes,4,opt,name=directory,proto3" json:"directory,omitempty"`
+	Checkouts []*ScratchCheckout `protobuf:"bytes,5,rep,name=checkouts,proto3" json:"checkouts,omitempty"`
+	// As in `CreateScratchRequest`.
+	CutLinks bool `protobuf:"varint,6,opt,name=cut_links,json=cutLinks,proto3" json:"cut_links,omitempty"`
+	// Run it even if a result is kept.
+	Again         bool `protobuf:"varint,7,opt,name=again,proto3" json:"again,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunBaseGateRequest) Reset() {
+	*x = RunBaseGateRequest{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunBaseGateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunBaseGateRequest) ProtoMessage() {}
+
+func (x *RunBaseGateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunBaseGateRequest.ProtoReflect.Descriptor instead.
+func (*RunBaseGateRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RunBaseGateRequest) GetOperation() *v1.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *RunBaseGateRequest) GetGate() *v11.Command {
+	if x != nil {
+		return x.Gate
+	}
+	return nil
+}
+
+func (x *RunBaseGateRequest) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
+}
+
+func (x *RunBaseGateRequest) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *RunBaseGateRequest) GetCheckouts() []*ScratchCheckout {
+	if x != nil {
+		return x.Checkouts
+	}
+	return nil
+}
+
+func (x *RunBaseGateRequest) GetCutLinks() bool {
+	if x != nil {
+		return x.CutLinks
+	}
+	return false
+}
+
+func (x *RunBaseGateRequest) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
+type RunBaseGateResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Progress *v1.Progress           `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message. Its output names `root` where it named the copy.
+	Result        *v11.CommandResult `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunBaseGateResponse) Reset() {
+	*x = RunBaseGateResponse{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunBaseGateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunBaseGateResponse) ProtoMessage() {}
+
+func (x *RunBaseGateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunBaseGateResponse.ProtoReflect.Descriptor instead.
+func (*RunBaseGateResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RunBaseGateResponse) GetProgress() *v1.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *RunBaseGateResponse) GetResult() *v11.CommandResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 type AskModelRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -181,7 +329,7 @@ type AskModelRequest struct {
 
 func (x *AskModelRequest) Reset() {
 	*x = AskModelRequest{}
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -193,7 +341,7 @@ func (x *AskModelRequest) String() string {
 func (*AskModelRequest) ProtoMessage() {}
 
 func (x *AskModelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[2]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -206,7 +354,7 @@ func (x *AskModelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskModelRequest.ProtoReflect.Descriptor instead.
 func (*AskModelRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{2}
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AskModelRequest) GetOperation() *v1.Operation {
@@ -262,7 +410,7 @@ type AskModelResponse struct {
 
 func (x *AskModelResponse) Reset() {
 	*x = AskModelResponse{}
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -274,7 +422,7 @@ func (x *AskModelResponse) String() string {
 func (*AskModelResponse) ProtoMessage() {}
 
 func (x *AskModelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[3]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -287,7 +435,7 @@ func (x *AskModelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskModelResponse.ProtoReflect.Descriptor instead.
 func (*AskModelResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{3}
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AskModelResponse) GetProgress() *v1.Progress {
@@ -315,7 +463,7 @@ type ModelReply struct {
 
 func (x *ModelReply) Reset() {
 	*x = ModelReply{}
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +475,7 @@ func (x *ModelReply) String() string {
 func (*ModelReply) ProtoMessage() {}
 
 func (x *ModelReply) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_command_proto_msgTypes[4]
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +488,7 @@ func (x *ModelReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReply.ProtoReflect.Descriptor instead.
 func (*ModelReply) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{4}
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ModelReply) GetText() string {
@@ -365,6 +513,17 @@ const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"atMostOnce\"\x83\x01\n" +
 	"\x12RunCommandResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
+	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\xb0\x02\n" +
+	"\x12RunBaseGateRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
+	"\x04gate\x18\x02 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12\x18\n" +
+	"\x04root\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\x04root\x12\"\n" +
+	"\tdirectory\x18\x04 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12A\n" +
+	"\tcheckouts\x18\x05 \x03(\v2#.recoup.executor.v1.ScratchCheckoutR\tcheckouts\x12\x1b\n" +
+	"\tcut_links\x18\x06 \x01(\bR\bcutLinks\x12\x14\n" +
+	"\x05again\x18\a \x01(\bR\x05again\"\x84\x01\n" +
+	"\x13RunBaseGateResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x127\n" +
 	"\x06result\x18\x02 \x01(\v2\x1f.recoup.common.v1.CommandResultR\x06result\"\x9f\x02\n" +
 	"\x0fAskModelRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
@@ -378,10 +537,11 @@ const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.ModelReplyR\x06result\" \n" +
 	"\n" +
 	"ModelReply\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text2\xd2\x01\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text2\xb9\x02\n" +
 	"\x0eCommandService\x12b\n" +
 	"\n" +
-	"RunCommand\x12%.recoup.executor.v1.RunCommandRequest\x1a&.recoup.executor.v1.RunCommandResponse\"\x03\x90\x02\x020\x01\x12\\\n" +
+	"RunCommand\x12%.recoup.executor.v1.RunCommandRequest\x1a&.recoup.executor.v1.RunCommandResponse\"\x03\x90\x02\x020\x01\x12e\n" +
+	"\vRunBaseGate\x12&.recoup.executor.v1.RunBaseGateRequest\x1a'.recoup.executor.v1.RunBaseGateResponse\"\x03\x90\x02\x020\x01\x12\\\n" +
 	"\bAskModel\x12#.recoup.executor.v1.AskModelRequest\x1a$.recoup.executor.v1.AskModelResponse\"\x03\x90\x02\x020\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
@@ -396,42 +556,52 @@ func file_recoup_executor_v1_command_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_command_proto_rawDescData
 }
 
-var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_recoup_executor_v1_command_proto_goTypes = []any{
 	(*RunCommandRequest)(nil),   // 0: recoup.executor.v1.RunCommandRequest
 	(*RunCommandResponse)(nil),  // 1: recoup.executor.v1.RunCommandResponse
-	(*AskModelRequest)(nil),     // 2: recoup.executor.v1.AskModelRequest
-	(*AskModelResponse)(nil),    // 3: recoup.executor.v1.AskModelResponse
-	(*ModelReply)(nil),          // 4: recoup.executor.v1.ModelReply
-	(*v1.Operation)(nil),        // 5: recoup.host.v1.Operation
-	(*v11.Command)(nil),         // 6: recoup.common.v1.Command
-	(*Scratch)(nil),             // 7: recoup.executor.v1.Scratch
-	(*v1.Progress)(nil),         // 8: recoup.host.v1.Progress
-	(*v11.CommandResult)(nil),   // 9: recoup.common.v1.CommandResult
-	(*v11.Model)(nil),           // 10: recoup.common.v1.Model
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*RunBaseGateRequest)(nil),  // 2: recoup.executor.v1.RunBaseGateRequest
+	(*RunBaseGateResponse)(nil), // 3: recoup.executor.v1.RunBaseGateResponse
+	(*AskModelRequest)(nil),     // 4: recoup.executor.v1.AskModelRequest
+	(*AskModelResponse)(nil),    // 5: recoup.executor.v1.AskModelResponse
+	(*ModelReply)(nil),          // 6: recoup.executor.v1.ModelReply
+	(*v1.Operation)(nil),        // 7: recoup.host.v1.Operation
+	(*v11.Command)(nil),         // 8: recoup.common.v1.Command
+	(*Scratch)(nil),             // 9: recoup.executor.v1.Scratch
+	(*v1.Progress)(nil),         // 10: recoup.host.v1.Progress
+	(*v11.CommandResult)(nil),   // 11: recoup.common.v1.CommandResult
+	(*ScratchCheckout)(nil),     // 12: recoup.executor.v1.ScratchCheckout
+	(*v11.Model)(nil),           // 13: recoup.common.v1.Model
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 }
 var file_recoup_executor_v1_command_proto_depIdxs = []int32{
-	5,  // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
-	6,  // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
-	7,  // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
-	8,  // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
-	9,  // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
-	5,  // 5: recoup.executor.v1.AskModelRequest.operation:type_name -> recoup.host.v1.Operation
-	10, // 6: recoup.executor.v1.AskModelRequest.model:type_name -> recoup.common.v1.Model
-	7,  // 7: recoup.executor.v1.AskModelRequest.scratch:type_name -> recoup.executor.v1.Scratch
-	11, // 8: recoup.executor.v1.AskModelRequest.timeout:type_name -> google.protobuf.Duration
-	8,  // 9: recoup.executor.v1.AskModelResponse.progress:type_name -> recoup.host.v1.Progress
-	4,  // 10: recoup.executor.v1.AskModelResponse.result:type_name -> recoup.executor.v1.ModelReply
-	0,  // 11: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
-	2,  // 12: recoup.executor.v1.CommandService.AskModel:input_type -> recoup.executor.v1.AskModelRequest
-	1,  // 13: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
-	3,  // 14: recoup.executor.v1.CommandService.AskModel:output_type -> recoup.executor.v1.AskModelResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
+	8,  // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
+	9,  // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	10, // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
+	11, // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
+	7,  // 5: recoup.executor.v1.RunBaseGateRequest.operation:type_name -> recoup.host.v1.Operation
+	8,  // 6: recoup.executor.v1.RunBaseGateRequest.gate:type_name -> recoup.common.v1.Command
+	12, // 7: recoup.executor.v1.RunBaseGateRequest.checkouts:type_name -> recoup.executor.v1.ScratchCheckout
+	10, // 8: recoup.executor.v1.RunBaseGateResponse.progress:type_name -> recoup.host.v1.Progress
+	11, // 9: recoup.executor.v1.RunBaseGateResponse.result:type_name -> recoup.common.v1.CommandResult
+	7,  // 10: recoup.executor.v1.AskModelRequest.operation:type_name -> recoup.host.v1.Operation
+	13, // 11: recoup.executor.v1.AskModelRequest.model:type_name -> recoup.common.v1.Model
+	9,  // 12: recoup.executor.v1.AskModelRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	14, // 13: recoup.executor.v1.AskModelRequest.timeout:type_name -> google.protobuf.Duration
+	10, // 14: recoup.executor.v1.AskModelResponse.progress:type_name -> recoup.host.v1.Progress
+	6,  // 15: recoup.executor.v1.AskModelResponse.result:type_name -> recoup.executor.v1.ModelReply
+	0,  // 16: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
+	2,  // 17: recoup.executor.v1.CommandService.RunBaseGate:input_type -> recoup.executor.v1.RunBaseGateRequest
+	4,  // 18: recoup.executor.v1.CommandService.AskModel:input_type -> recoup.executor.v1.AskModelRequest
+	1,  // 19: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
+	3,  // 20: recoup.executor.v1.CommandService.RunBaseGate:output_type -> recoup.executor.v1.RunBaseGateResponse
+	5,  // 21: recoup.executor.v1.CommandService.AskModel:output_type -> recoup.executor.v1.AskModelResponse
+	19, // [19:22] is the sub-list for method output_type
+	16, // [16:19] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_command_proto_init() }
@@ -446,7 +616,7 @@ func file_recoup_executor_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_command_proto_rawDesc), len(file_recoup_executor_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CommandService_RunCommand_FullMethodName = "/recoup.executor.v1.CommandService/RunCommand"
-	CommandService_AskModel_FullMethodName   = "/recoup.executor.v1.CommandService/AskModel"
+	CommandService_RunCommand_FullMethodName  = "/recoup.executor.v1.CommandService/RunCommand"
+	CommandService_RunBaseGate_FullMethodName = "/recoup.executor.v1.CommandService/RunBaseGate"
+	CommandService_AskModel_FullMethodName    = "/recoup.executor.v1.CommandService/AskModel"
 )
 
 // CommandServiceClient is the client API for CommandService service.
@@ -33,6 +34,9 @@ type CommandServiceClient interface {
 	// The first 1 MiB of output is streamed. A program that does not exist is a
 	// `tool_missing` fault. A host that restarts runs the command again.
 	RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunCommandResponse], error)
+	// Runs a gate on other commits than a tree has, in a scratch copy that has the name of the
+	// operation's owner. The host keeps the result for 14 days, and gives it to whoever asks the same.
+	RunBaseGate(ctx context.Context, in *RunBaseGateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunBaseGateResponse], error)
 	// Puts a brief to a model. The call is made from the host, which has the
 	// caller's key and knows which secrets to keep out of the request.
 	AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error)
@@ -65,9 +69,28 @@ func (c *commandServiceClient) RunCommand(ctx context.Context, in *RunCommandReq
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunCommandClient = grpc.ServerStreamingClient[RunCommandResponse]
 
+func (c *commandServiceClient) RunBaseGate(ctx context.Context, in *RunBaseGateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunBaseGateResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[1], CommandService_RunBaseGate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunBaseGateRequest, RunBaseGateResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_RunBaseGateClient = grpc.ServerStreamingClient[RunBaseGateResponse]
+
 func (c *commandServiceClient) AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[1], CommandService_AskModel_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[2], CommandService_AskModel_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +117,9 @@ type CommandServiceServer interface {
 	// The first 1 MiB of output is streamed. A program that does not exist is a
 	// `tool_missing` fault. A host that restarts runs the command again.
 	RunCommand(*RunCommandRequest, grpc.ServerStreamingServer[RunCommandResponse]) error
+	// Runs a gate on other commits than a tree has, in a scratch copy that has the name of the
+	// operation's owner. The host keeps the result for 14 days, and gives it to whoever asks the same.
+	RunBaseGate(*RunBaseGateRequest, grpc.ServerStreamingServer[RunBaseGateResponse]) error
 	// Puts a brief to a model. The call is made from the host, which has the
 	// caller's key and knows which secrets to keep out of the request.
 	AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error
@@ -109,6 +135,9 @@ type UnimplementedCommandServiceServer struct{}
 
 func (UnimplementedCommandServiceServer) RunCommand(*RunCommandRequest, grpc.ServerStreamingServer[RunCommandResponse]) error {
 	return status.Error(codes.Unimplemented, "method RunCommand not implemented")
+}
+func (UnimplementedCommandServiceServer) RunBaseGate(*RunBaseGateRequest, grpc.ServerStreamingServer[RunBaseGateResponse]) error {
+	return status.Error(codes.Unimplemented, "method RunBaseGate not implemented")
 }
 func (UnimplementedCommandServiceServer) AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error {
 	return status.Error(codes.Unimplemented, "method AskModel not implemented")
@@ -145,6 +174,17 @@ func _CommandService_RunCommand_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunCommandServer = grpc.ServerStreamingServer[RunCommandResponse]
 
+func _CommandService_RunBaseGate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RunBaseGateRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CommandServiceServer).RunBaseGate(m, &grpc.GenericServerStream[RunBaseGateRequest, RunBaseGateResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_RunBaseGateServer = grpc.ServerStreamingServer[RunBaseGateResponse]
+
 func _CommandService_AskModel_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(AskModelRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -167,6 +207,11 @@ var CommandService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "RunCommand",
 			Handler:       _CommandService_RunCommand_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RunBaseGate",
+			Handler:       _CommandService_RunBaseGate_Handler,
 			ServerStreams: true,
 		},
 		{

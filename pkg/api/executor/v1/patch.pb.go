@@ -312,7 +312,9 @@ type CreateScratchRequest struct {
 	PatchId string `protobuf:"bytes,4,opt,name=patch_id,json=patchId,proto3" json:"patch_id,omitempty"`
 	// Leave out what a link leads to if it is too large to copy, where the link
 	// would else go on leading to the real thing.
-	CutLinks      bool `protobuf:"varint,5,opt,name=cut_links,json=cutLinks,proto3" json:"cut_links,omitempty"`
+	CutLinks bool `protobuf:"varint,5,opt,name=cut_links,json=cutLinks,proto3" json:"cut_links,omitempty"`
+	// Check these commits out in the new copy. No patch can then be captured from it.
+	Checkouts     []*ScratchCheckout `protobuf:"bytes,6,rep,name=checkouts,proto3" json:"checkouts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -380,6 +382,13 @@ func (x *CreateScratchRequest) GetCutLinks() bool {
 		return x.CutLinks
 	}
 	return false
+}
+
+func (x *CreateScratchRequest) GetCheckouts() []*ScratchCheckout {
+	if x != nil {
+		return x.Checkouts
+	}
+	return nil
 }
 
 type CreateScratchResponse struct {
@@ -1098,14 +1107,15 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"snapshotId\"\x85\x01\n" +
 	"\x17RestoreSnapshotResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x124\n" +
-	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\xca\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1c.recoup.executor.v1.SnapshotR\x06result\"\x8d\x02\n" +
 	"\x14CreateScratchRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12\x1d\n" +
 	"\n" +
 	"scratch_id\x18\x02 \x01(\tR\tscratchId\x12\"\n" +
 	"\tdirectory\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x19\n" +
 	"\bpatch_id\x18\x04 \x01(\tR\apatchId\x12\x1b\n" +
-	"\tcut_links\x18\x05 \x01(\bR\bcutLinks\"\x82\x01\n" +
+	"\tcut_links\x18\x05 \x01(\bR\bcutLinks\x12A\n" +
+	"\tcheckouts\x18\x06 \x03(\v2#.recoup.executor.v1.ScratchCheckoutR\tcheckouts\"\x82\x01\n" +
 	"\x15CreateScratchResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x123\n" +
 	"\x06result\x18\x02 \x01(\v2\x1b.recoup.executor.v1.ScratchR\x06result\"5\n" +
@@ -1195,9 +1205,10 @@ var file_recoup_executor_v1_patch_proto_goTypes = []any{
 	(*RevertPatchResponse)(nil),     // 18: recoup.executor.v1.RevertPatchResponse
 	(*v1.Operation)(nil),            // 19: recoup.host.v1.Operation
 	(*v1.Progress)(nil),             // 20: recoup.host.v1.Progress
-	(*Scratch)(nil),                 // 21: recoup.executor.v1.Scratch
-	(*v11.Command)(nil),             // 22: recoup.common.v1.Command
-	(*v11.Patch)(nil),               // 23: recoup.common.v1.Patch
+	(*ScratchCheckout)(nil),         // 21: recoup.executor.v1.ScratchCheckout
+	(*Scratch)(nil),                 // 22: recoup.executor.v1.Scratch
+	(*v11.Command)(nil),             // 23: recoup.common.v1.Command
+	(*v11.Patch)(nil),               // 24: recoup.common.v1.Patch
 }
 var file_recoup_executor_v1_patch_proto_depIdxs = []int32{
 	19, // 0: recoup.executor.v1.TakeSnapshotRequest.operation:type_name -> recoup.host.v1.Operation
@@ -1207,35 +1218,36 @@ var file_recoup_executor_v1_patch_proto_depIdxs = []int32{
 	20, // 4: recoup.executor.v1.RestoreSnapshotResponse.progress:type_name -> recoup.host.v1.Progress
 	0,  // 5: recoup.executor.v1.RestoreSnapshotResponse.result:type_name -> recoup.executor.v1.Snapshot
 	19, // 6: recoup.executor.v1.CreateScratchRequest.operation:type_name -> recoup.host.v1.Operation
-	20, // 7: recoup.executor.v1.CreateScratchResponse.progress:type_name -> recoup.host.v1.Progress
-	21, // 8: recoup.executor.v1.CreateScratchResponse.result:type_name -> recoup.executor.v1.Scratch
-	19, // 9: recoup.executor.v1.CapturePatchRequest.operation:type_name -> recoup.host.v1.Operation
-	22, // 10: recoup.executor.v1.CapturePatchRequest.gate:type_name -> recoup.common.v1.Command
-	20, // 11: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
-	23, // 12: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
-	1,  // 13: recoup.executor.v1.PatchService.TakeSnapshot:input_type -> recoup.executor.v1.TakeSnapshotRequest
-	3,  // 14: recoup.executor.v1.PatchService.RestoreSnapshot:input_type -> recoup.executor.v1.RestoreSnapshotRequest
-	5,  // 15: recoup.executor.v1.PatchService.CreateScratch:input_type -> recoup.executor.v1.CreateScratchRequest
-	7,  // 16: recoup.executor.v1.PatchService.RemoveScratch:input_type -> recoup.executor.v1.RemoveScratchRequest
-	9,  // 17: recoup.executor.v1.PatchService.CapturePatch:input_type -> recoup.executor.v1.CapturePatchRequest
-	11, // 18: recoup.executor.v1.PatchService.ReadPatch:input_type -> recoup.executor.v1.ReadPatchRequest
-	13, // 19: recoup.executor.v1.PatchService.CheckPatch:input_type -> recoup.executor.v1.CheckPatchRequest
-	15, // 20: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
-	17, // 21: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
-	2,  // 22: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
-	4,  // 23: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
-	6,  // 24: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
-	8,  // 25: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
-	10, // 26: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
-	12, // 27: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
-	14, // 28: recoup.executor.v1.PatchService.CheckPatch:output_type -> recoup.executor.v1.CheckPatchResponse
-	16, // 29: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
-	18, // 30: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
-	22, // [22:31] is the sub-list for method output_type
-	13, // [13:22] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	21, // 7: recoup.executor.v1.CreateScratchRequest.checkouts:type_name -> recoup.executor.v1.ScratchCheckout
+	20, // 8: recoup.executor.v1.CreateScratchResponse.progress:type_name -> recoup.host.v1.Progress
+	22, // 9: recoup.executor.v1.CreateScratchResponse.result:type_name -> recoup.executor.v1.Scratch
+	19, // 10: recoup.executor.v1.CapturePatchRequest.operation:type_name -> recoup.host.v1.Operation
+	23, // 11: recoup.executor.v1.CapturePatchRequest.gate:type_name -> recoup.common.v1.Command
+	20, // 12: recoup.executor.v1.CapturePatchResponse.progress:type_name -> recoup.host.v1.Progress
+	24, // 13: recoup.executor.v1.CapturePatchResponse.result:type_name -> recoup.common.v1.Patch
+	1,  // 14: recoup.executor.v1.PatchService.TakeSnapshot:input_type -> recoup.executor.v1.TakeSnapshotRequest
+	3,  // 15: recoup.executor.v1.PatchService.RestoreSnapshot:input_type -> recoup.executor.v1.RestoreSnapshotRequest
+	5,  // 16: recoup.executor.v1.PatchService.CreateScratch:input_type -> recoup.executor.v1.CreateScratchRequest
+	7,  // 17: recoup.executor.v1.PatchService.RemoveScratch:input_type -> recoup.executor.v1.RemoveScratchRequest
+	9,  // 18: recoup.executor.v1.PatchService.CapturePatch:input_type -> recoup.executor.v1.CapturePatchRequest
+	11, // 19: recoup.executor.v1.PatchService.ReadPatch:input_type -> recoup.executor.v1.ReadPatchRequest
+	13, // 20: recoup.executor.v1.PatchService.CheckPatch:input_type -> recoup.executor.v1.CheckPatchRequest
+	15, // 21: recoup.executor.v1.PatchService.ApplyPatch:input_type -> recoup.executor.v1.ApplyPatchRequest
+	17, // 22: recoup.executor.v1.PatchService.RevertPatch:input_type -> recoup.executor.v1.RevertPatchRequest
+	2,  // 23: recoup.executor.v1.PatchService.TakeSnapshot:output_type -> recoup.executor.v1.TakeSnapshotResponse
+	4,  // 24: recoup.executor.v1.PatchService.RestoreSnapshot:output_type -> recoup.executor.v1.RestoreSnapshotResponse
+	6,  // 25: recoup.executor.v1.PatchService.CreateScratch:output_type -> recoup.executor.v1.CreateScratchResponse
+	8,  // 26: recoup.executor.v1.PatchService.RemoveScratch:output_type -> recoup.executor.v1.RemoveScratchResponse
+	10, // 27: recoup.executor.v1.PatchService.CapturePatch:output_type -> recoup.executor.v1.CapturePatchResponse
+	12, // 28: recoup.executor.v1.PatchService.ReadPatch:output_type -> recoup.executor.v1.ReadPatchResponse
+	14, // 29: recoup.executor.v1.PatchService.CheckPatch:output_type -> recoup.executor.v1.CheckPatchResponse
+	16, // 30: recoup.executor.v1.PatchService.ApplyPatch:output_type -> recoup.executor.v1.ApplyPatchResponse
+	18, // 31: recoup.executor.v1.PatchService.RevertPatch:output_type -> recoup.executor.v1.RevertPatchResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_patch_proto_init() }

@@ -88,6 +88,69 @@ func (x *Scratch) GetLinkedSources() []string {
 	return nil
 }
 
+// A commit for one repository of a copy to hold, in place of all its work. Ignored files stay.
+type ScratchCheckout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The top of the repository's live checkout.
+	Directory string `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	Commit    string `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Untracked paths that stay too.
+	KeptPaths     [][]byte `protobuf:"bytes,3,rep,name=kept_paths,json=keptPaths,proto3" json:"kept_paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScratchCheckout) Reset() {
+	*x = ScratchCheckout{}
+	mi := &file_recoup_executor_v1_scratch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScratchCheckout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScratchCheckout) ProtoMessage() {}
+
+func (x *ScratchCheckout) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_scratch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScratchCheckout.ProtoReflect.Descriptor instead.
+func (*ScratchCheckout) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_scratch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ScratchCheckout) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *ScratchCheckout) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *ScratchCheckout) GetKeptPaths() [][]byte {
+	if x != nil {
+		return x.KeptPaths
+	}
+	return nil
+}
+
 var File_recoup_executor_v1_scratch_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_scratch_proto_rawDesc = "" +
@@ -96,7 +159,12 @@ const file_recoup_executor_v1_scratch_proto_rawDesc = "" +
 	"\aScratch\x12!\n" +
 	"\tlive_root\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\bliveRoot\x12\x18\n" +
 	"\x04root\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x04root\x12%\n" +
-	"\x0elinked_sources\x18\x03 \x03(\tR\rlinkedSourcesB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
+	"\x0elinked_sources\x18\x03 \x03(\tR\rlinkedSources\"l\n" +
+	"\x0fScratchCheckout\x12\"\n" +
+	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x1d\n" +
+	"\n" +
+	"kept_paths\x18\x03 \x03(\fR\tkeptPathsB;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
 	file_recoup_executor_v1_scratch_proto_rawDescOnce sync.Once
@@ -110,9 +178,10 @@ func file_recoup_executor_v1_scratch_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_scratch_proto_rawDescData
 }
 
-var file_recoup_executor_v1_scratch_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_recoup_executor_v1_scratch_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_recoup_executor_v1_scratch_proto_goTypes = []any{
-	(*Scratch)(nil), // 0: recoup.executor.v1.Scratch
+	(*Scratch)(nil),         // 0: recoup.executor.v1.Scratch
+	(*ScratchCheckout)(nil), // 1: recoup.executor.v1.ScratchCheckout
 }
 var file_recoup_executor_v1_scratch_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -133,7 +202,7 @@ func file_recoup_executor_v1_scratch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_scratch_proto_rawDesc), len(file_recoup_executor_v1_scratch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

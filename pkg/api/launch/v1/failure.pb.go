@@ -99,6 +99,8 @@ const (
 	Stage_STAGE_TURN Stage = 2
 	// The agent has finished, and a retry begins at the gate.
 	Stage_STAGE_GATE Stage = 3
+	// It was a sync or a landing, and a retry begins that again.
+	Stage_STAGE_SYNC Stage = 4
 )
 
 // Enum value maps for Stage.
@@ -108,12 +110,14 @@ var (
 		1: "STAGE_LAUNCH",
 		2: "STAGE_TURN",
 		3: "STAGE_GATE",
+		4: "STAGE_SYNC",
 	}
 	Stage_value = map[string]int32{
 		"STAGE_UNSPECIFIED": 0,
 		"STAGE_LAUNCH":      1,
 		"STAGE_TURN":        2,
 		"STAGE_GATE":        3,
+		"STAGE_SYNC":        4,
 	}
 )
 
@@ -303,14 +307,16 @@ const file_recoup_launch_v1_failure_proto_rawDesc = "" +
 	" RECOVERY_ACTION_PICK_BASE_BRANCH\x10\x02\x12!\n" +
 	"\x1dRECOVERY_ACTION_RETRY_RUNTIME\x10\x03\x12\x19\n" +
 	"\x15RECOVERY_ACTION_RETRY\x10\x04\x12$\n" +
-	" RECOVERY_ACTION_MARK_REVIEW_DONE\x10\x05*P\n" +
+	" RECOVERY_ACTION_MARK_REVIEW_DONE\x10\x05*`\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSTAGE_LAUNCH\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STAGE_TURN\x10\x02\x12\x0e\n" +
 	"\n" +
-	"STAGE_GATE\x10\x03B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
+	"STAGE_GATE\x10\x03\x12\x0e\n" +
+	"\n" +
+	"STAGE_SYNC\x10\x04B7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
 	file_recoup_launch_v1_failure_proto_rawDescOnce sync.Once

@@ -174,6 +174,15 @@ const (
 	// Gives a worktree that was deleted and made again what its last checkpoint had.
 	JobStep_JOB_STEP_REFILL JobStep = 51
 	JobStep_JOB_STEP_REWIND JobStep = 52
+	// A sync or a landing.
+	JobStep_JOB_STEP_PLAN_SYNC     JobStep = 60
+	JobStep_JOB_STEP_COPY_CONFLICT JobStep = 61
+	JobStep_JOB_STEP_APPLY_SYNC    JobStep = 62
+	JobStep_JOB_STEP_AWAIT_LINE    JobStep = 63
+	JobStep_JOB_STEP_LAND          JobStep = 64
+	// For `spec.after`, and `spec.red_base`.
+	JobStep_JOB_STEP_AWAIT_TASKS JobStep = 70
+	JobStep_JOB_STEP_BASE_GATE   JobStep = 71
 )
 
 // Enum value maps for JobStep.
@@ -204,6 +213,13 @@ var (
 		50: "JOB_STEP_CHECKPOINT",
 		51: "JOB_STEP_REFILL",
 		52: "JOB_STEP_REWIND",
+		60: "JOB_STEP_PLAN_SYNC",
+		61: "JOB_STEP_COPY_CONFLICT",
+		62: "JOB_STEP_APPLY_SYNC",
+		63: "JOB_STEP_AWAIT_LINE",
+		64: "JOB_STEP_LAND",
+		70: "JOB_STEP_AWAIT_TASKS",
+		71: "JOB_STEP_BASE_GATE",
 	}
 	JobStep_value = map[string]int32{
 		"JOB_STEP_UNSPECIFIED":     0,
@@ -231,6 +247,13 @@ var (
 		"JOB_STEP_CHECKPOINT":      50,
 		"JOB_STEP_REFILL":          51,
 		"JOB_STEP_REWIND":          52,
+		"JOB_STEP_PLAN_SYNC":       60,
+		"JOB_STEP_COPY_CONFLICT":   61,
+		"JOB_STEP_APPLY_SYNC":      62,
+		"JOB_STEP_AWAIT_LINE":      63,
+		"JOB_STEP_LAND":            64,
+		"JOB_STEP_AWAIT_TASKS":     70,
+		"JOB_STEP_BASE_GATE":       71,
 	}
 )
 
@@ -567,7 +590,7 @@ func (*Job_Tidy) isJob_Kind() {}
 
 func (*Job_Rewind) isJob_Kind() {}
 
-// A prompt or a retry. Which it is, is in the event that has the job's id.
+// A prompt, a retry, a sync or a landing. Which it is, is in the event that has the job's id.
 type TurnJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The agent has been seen at work, so it has had the prompt.
@@ -584,6 +607,8 @@ type TurnJob struct {
 	Numbered bool `protobuf:"varint,6,opt,name=numbered,proto3" json:"numbered,omitempty"`
 	// One of the agent's tool calls has succeeded.
 	ToolSucceeded bool `protobuf:"varint,7,opt,name=tool_succeeded,json=toolSucceeded,proto3" json:"tool_succeeded,omitempty"`
+	// Set for a sync or a landing, which has nothing to say to the agent.
+	Sync          *SyncProgress `protobuf:"bytes,8,opt,name=sync,proto3" json:"sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +690,13 @@ func (x *TurnJob) GetToolSucceeded() bool {
 		return x.ToolSucceeded
 	}
 	return false
+}
+
+func (x *TurnJob) GetSync() *SyncProgress {
+	if x != nil {
+		return x.Sync
+	}
+	return nil
 }
 
 // Adds sources, all or none.
@@ -1018,8 +1050,10 @@ type Hold struct {
 	EnvironmentId string `protobuf:"bytes,7,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	// Drop the checkpoints of a task that has been removed.
 	DropCheckpoints bool `protobuf:"varint,8,opt,name=drop_checkpoints,json=dropCheckpoints,proto3" json:"drop_checkpoints,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Remove the scratch copy that has the hold's name.
+	RemoveScratch bool `protobuf:"varint,9,opt,name=remove_scratch,json=removeScratch,proto3" json:"remove_scratch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
@@ -1104,6 +1138,13 @@ func (x *Hold) GetEnvironmentId() string {
 func (x *Hold) GetDropCheckpoints() bool {
 	if x != nil {
 		return x.DropCheckpoints
+	}
+	return false
+}
+
+func (x *Hold) GetRemoveScratch() bool {
+	if x != nil {
+		return x.RemoveScratch
 	}
 	return false
 }
@@ -1290,7 +1331,7 @@ var File_recoup_launch_v1_job_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a#recoup/materializer/v1/source.proto\"\x91\x06\n" +
+	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\"\x91\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x123\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.JobOriginR\x06origin\x12\x18\n" +
@@ -1311,7 +1352,7 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x05holds\x18\x17 \x01(\x05R\x05holds\x12\x1a\n" +
 	"\bstopping\x18\x18 \x01(\bR\bstopping\x123\n" +
 	"\x06ending\x18\x19 \x01(\v2\x1b.recoup.launch.v1.JobEndingR\x06endingB\x06\n" +
-	"\x04kind\"\xf4\x01\n" +
+	"\x04kind\"\xa8\x02\n" +
 	"\aTurnJob\x12\x1d\n" +
 	"\n" +
 	"agent_seen\x18\x01 \x01(\bR\tagentSeen\x12#\n" +
@@ -1320,7 +1361,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\ahurried\x18\x04 \x01(\bR\ahurried\x12*\n" +
 	"\x04heal\x18\x05 \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x1a\n" +
 	"\bnumbered\x18\x06 \x01(\bR\bnumbered\x12%\n" +
-	"\x0etool_succeeded\x18\a \x01(\bR\rtoolSucceeded\"\xd7\x01\n" +
+	"\x0etool_succeeded\x18\a \x01(\bR\rtoolSucceeded\x122\n" +
+	"\x04sync\x18\b \x01(\v2\x1e.recoup.launch.v1.SyncProgressR\x04sync\"\xd7\x01\n" +
 	"\tAttachJob\x128\n" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\x12\x12\n" +
@@ -1341,7 +1383,7 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\tRewindJob\x12#\n" +
 	"\rcheckpoint_id\x18\x01 \x01(\tR\fcheckpointId\";\n" +
 	"\aTidyJob\x120\n" +
-	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xb4\x02\n" +
+	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xdb\x02\n" +
 	"\x04Hold\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\x05lease\x18\x02 \x01(\x0e2\x1c.recoup.launch.v1.LeaseStateR\x05lease\x12#\n" +
@@ -1351,7 +1393,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\vremove_root\x18\x06 \x01(\bR\n" +
 	"removeRoot\x12%\n" +
 	"\x0eenvironment_id\x18\a \x01(\tR\renvironmentId\x12)\n" +
-	"\x10drop_checkpoints\x18\b \x01(\bR\x0fdropCheckpoints\"\xc3\x01\n" +
+	"\x10drop_checkpoints\x18\b \x01(\bR\x0fdropCheckpoints\x12%\n" +
+	"\x0eremove_scratch\x18\t \x01(\bR\rremoveScratch\"\xc3\x01\n" +
 	"\tJobEnding\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.recoup.launch.v1.JobOutcomeR\aoutcome\x125\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1d.recoup.common.v1.ErrorReasonR\x06reason\x12\x18\n" +
@@ -1373,7 +1416,7 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LEASE_STATE_WAITING\x10\x01\x12\x14\n" +
-	"\x10LEASE_STATE_HELD\x10\x02*\xcc\x04\n" +
+	"\x10LEASE_STATE_HELD\x10\x02*\xf7\x05\n" +
 	"\aJobStep\x12\x18\n" +
 	"\x14JOB_STEP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rJOB_STEP_TIDY\x10\x01\x12\x11\n" +
@@ -1400,7 +1443,14 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x0fJOB_STEP_REMOVE\x10)\x12\x17\n" +
 	"\x13JOB_STEP_CHECKPOINT\x102\x12\x13\n" +
 	"\x0fJOB_STEP_REFILL\x103\x12\x13\n" +
-	"\x0fJOB_STEP_REWIND\x104*w\n" +
+	"\x0fJOB_STEP_REWIND\x104\x12\x16\n" +
+	"\x12JOB_STEP_PLAN_SYNC\x10<\x12\x1a\n" +
+	"\x16JOB_STEP_COPY_CONFLICT\x10=\x12\x17\n" +
+	"\x13JOB_STEP_APPLY_SYNC\x10>\x12\x17\n" +
+	"\x13JOB_STEP_AWAIT_LINE\x10?\x12\x11\n" +
+	"\rJOB_STEP_LAND\x10@\x12\x18\n" +
+	"\x14JOB_STEP_AWAIT_TASKS\x10F\x12\x16\n" +
+	"\x12JOB_STEP_BASE_GATE\x10G*w\n" +
 	"\n" +
 	"JobOutcome\x12\x1b\n" +
 	"\x17JOB_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1440,11 +1490,12 @@ var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(*JobEvent)(nil),              // 14: recoup.launch.v1.JobEvent
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 	(*v1.Heal)(nil),               // 16: recoup.common.v1.Heal
-	(*v11.Source)(nil),            // 17: recoup.materializer.v1.Source
-	(*v1.Activity)(nil),           // 18: recoup.common.v1.Activity
-	(*v11.Publication)(nil),       // 19: recoup.materializer.v1.Publication
-	(v1.ErrorReason)(0),           // 20: recoup.common.v1.ErrorReason
-	(*v1.Fault)(nil),              // 21: recoup.common.v1.Fault
+	(*SyncProgress)(nil),          // 17: recoup.launch.v1.SyncProgress
+	(*v11.Source)(nil),            // 18: recoup.materializer.v1.Source
+	(*v1.Activity)(nil),           // 19: recoup.common.v1.Activity
+	(*v11.Publication)(nil),       // 20: recoup.materializer.v1.Publication
+	(v1.ErrorReason)(0),           // 21: recoup.common.v1.ErrorReason
+	(*v1.Fault)(nil),              // 22: recoup.common.v1.Fault
 }
 var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	0,  // 0: recoup.launch.v1.Job.origin:type_name -> recoup.launch.v1.JobOrigin
@@ -1460,23 +1511,24 @@ var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	12, // 10: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
 	13, // 11: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
 	16, // 12: recoup.launch.v1.TurnJob.heal:type_name -> recoup.common.v1.Heal
-	17, // 13: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
-	17, // 14: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
-	18, // 15: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
-	19, // 16: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
-	15, // 17: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
-	1,  // 18: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
-	3,  // 19: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
-	20, // 20: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
-	21, // 21: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
-	4,  // 22: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
-	18, // 23: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
-	13, // 24: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	17, // 13: recoup.launch.v1.TurnJob.sync:type_name -> recoup.launch.v1.SyncProgress
+	18, // 14: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
+	18, // 15: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
+	19, // 16: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
+	20, // 17: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
+	15, // 18: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
+	1,  // 19: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
+	3,  // 20: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
+	21, // 21: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
+	22, // 22: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
+	4,  // 23: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
+	19, // 24: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
+	13, // 25: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_job_proto_init() }
@@ -1484,6 +1536,7 @@ func file_recoup_launch_v1_job_proto_init() {
 	if File_recoup_launch_v1_job_proto != nil {
 		return
 	}
+	file_recoup_launch_v1_sync_proto_init()
 	file_recoup_launch_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*Job_Turn)(nil),
 		(*Job_Attach)(nil),

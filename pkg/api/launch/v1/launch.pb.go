@@ -160,6 +160,8 @@ type GetTaskRequest struct {
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Also find a removed task that can be restored.
 	EvenIfRemoved bool `protobuf:"varint,2,opt,name=even_if_removed,json=evenIfRemoved,proto3" json:"even_if_removed,omitempty"`
+	// Check the task's `position` now, and fill in its `overlaps`.
+	Compare       bool `protobuf:"varint,3,opt,name=compare,proto3" json:"compare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *GetTaskRequest) GetTaskId() string {
 func (x *GetTaskRequest) GetEvenIfRemoved() bool {
 	if x != nil {
 		return x.EvenIfRemoved
+	}
+	return false
+}
+
+func (x *GetTaskRequest) GetCompare() bool {
+	if x != nil {
+		return x.Compare
 	}
 	return false
 }
@@ -262,7 +271,10 @@ type ListTasksRequest struct {
 	// Only tasks in one of these.
 	States []TaskState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=recoup.launch.v1.TaskState" json:"states,omitempty"`
 	// List removed tasks that can be restored, in place of the others.
-	Removed       bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	Removed bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	// Fill in the `overlaps` among the page's tasks. Their positions are as last
+	// checked, and are checked again after the call has returned.
+	Compare       bool `protobuf:"varint,6,opt,name=compare,proto3" json:"compare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +340,13 @@ func (x *ListTasksRequest) GetStates() []TaskState {
 func (x *ListTasksRequest) GetRemoved() bool {
 	if x != nil {
 		return x.Removed
+	}
+	return false
+}
+
+func (x *ListTasksRequest) GetCompare() bool {
+	if x != nil {
+		return x.Compare
 	}
 	return false
 }
@@ -784,6 +803,226 @@ func (x *PromptTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type SyncTaskRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Sync      *Sync                  `protobuf:"bytes,3,opt,name=sync,proto3" json:"sync,omitempty"`
+	// For git. The gate and a fixer get the task's own variables.
+	Environment   *v11.Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncTaskRequest) Reset() {
+	*x = SyncTaskRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncTaskRequest) ProtoMessage() {}
+
+func (x *SyncTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncTaskRequest.ProtoReflect.Descriptor instead.
+func (*SyncTaskRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SyncTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *SyncTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *SyncTaskRequest) GetSync() *Sync {
+	if x != nil {
+		return x.Sync
+	}
+	return nil
+}
+
+func (x *SyncTaskRequest) GetEnvironment() *v11.Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+type SyncTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncTaskResponse) Reset() {
+	*x = SyncTaskResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncTaskResponse) ProtoMessage() {}
+
+func (x *SyncTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncTaskResponse.ProtoReflect.Descriptor instead.
+func (*SyncTaskResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SyncTaskResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+// How some landings ended, as `recoup task land --json` prints it.
+type LandReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Results       []*LandResult          `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LandReport) Reset() {
+	*x = LandReport{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LandReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LandReport) ProtoMessage() {}
+
+func (x *LandReport) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LandReport.ProtoReflect.Descriptor instead.
+func (*LandReport) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *LandReport) GetResults() []*LandResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// How one landing ended.
+type LandResult struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Task   *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Landed bool                   `protobuf:"varint,2,opt,name=landed,proto3" json:"landed,omitempty"`
+	// Where it has landed, or why it has not.
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LandResult) Reset() {
+	*x = LandResult{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LandResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LandResult) ProtoMessage() {}
+
+func (x *LandResult) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LandResult.ProtoReflect.Descriptor instead.
+func (*LandResult) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *LandResult) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *LandResult) GetLanded() bool {
+	if x != nil {
+		return x.Landed
+	}
+	return false
+}
+
+func (x *LandResult) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // The question's id makes a repeat harmless, so there is no `request_id`.
 type AnswerTaskRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -796,7 +1035,7 @@ type AnswerTaskRequest struct {
 
 func (x *AnswerTaskRequest) Reset() {
 	*x = AnswerTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +1047,7 @@ func (x *AnswerTaskRequest) String() string {
 func (*AnswerTaskRequest) ProtoMessage() {}
 
 func (x *AnswerTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +1060,7 @@ func (x *AnswerTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTaskRequest.ProtoReflect.Descriptor instead.
 func (*AnswerTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{13}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AnswerTaskRequest) GetTaskId() string {
@@ -854,7 +1093,7 @@ type AnswerTaskResponse struct {
 
 func (x *AnswerTaskResponse) Reset() {
 	*x = AnswerTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +1105,7 @@ func (x *AnswerTaskResponse) String() string {
 func (*AnswerTaskResponse) ProtoMessage() {}
 
 func (x *AnswerTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1118,7 @@ func (x *AnswerTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTaskResponse.ProtoReflect.Descriptor instead.
 func (*AnswerTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{14}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AnswerTaskResponse) GetTask() *Task {
@@ -894,14 +1133,16 @@ type StopTaskRequest struct {
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Cancel only this attach, detach, publish or removal, if it has not ended.
-	JobId         int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	JobId int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// Change nothing unless a sync or a landing is under way.
+	OnlySync      bool `protobuf:"varint,4,opt,name=only_sync,json=onlySync,proto3" json:"only_sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StopTaskRequest) Reset() {
 	*x = StopTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1154,7 @@ func (x *StopTaskRequest) String() string {
 func (*StopTaskRequest) ProtoMessage() {}
 
 func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1167,7 @@ func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskRequest.ProtoReflect.Descriptor instead.
 func (*StopTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{15}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StopTaskRequest) GetRequestId() string {
@@ -950,6 +1191,13 @@ func (x *StopTaskRequest) GetJobId() int64 {
 	return 0
 }
 
+func (x *StopTaskRequest) GetOnlySync() bool {
+	if x != nil {
+		return x.OnlySync
+	}
+	return false
+}
+
 type StopTaskResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -959,7 +1207,7 @@ type StopTaskResponse struct {
 
 func (x *StopTaskResponse) Reset() {
 	*x = StopTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1219,7 @@ func (x *StopTaskResponse) String() string {
 func (*StopTaskResponse) ProtoMessage() {}
 
 func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1232,7 @@ func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskResponse.ProtoReflect.Descriptor instead.
 func (*StopTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{16}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StopTaskResponse) GetTask() *Task {
@@ -1016,7 +1264,7 @@ type RecoverTaskRequest struct {
 
 func (x *RecoverTaskRequest) Reset() {
 	*x = RecoverTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1276,7 @@ func (x *RecoverTaskRequest) String() string {
 func (*RecoverTaskRequest) ProtoMessage() {}
 
 func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1289,7 @@ func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskRequest.ProtoReflect.Descriptor instead.
 func (*RecoverTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{17}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RecoverTaskRequest) GetRequestId() string {
@@ -1116,7 +1364,7 @@ type RecoverTaskResponse struct {
 
 func (x *RecoverTaskResponse) Reset() {
 	*x = RecoverTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1376,7 @@ func (x *RecoverTaskResponse) String() string {
 func (*RecoverTaskResponse) ProtoMessage() {}
 
 func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1389,7 @@ func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskResponse.ProtoReflect.Descriptor instead.
 func (*RecoverTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{18}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RecoverTaskResponse) GetTask() *Task {
@@ -1163,7 +1411,7 @@ type StartTaskRecoveryRequest struct {
 
 func (x *StartTaskRecoveryRequest) Reset() {
 	*x = StartTaskRecoveryRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1423,7 @@ func (x *StartTaskRecoveryRequest) String() string {
 func (*StartTaskRecoveryRequest) ProtoMessage() {}
 
 func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1436,7 @@ func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryRequest.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StartTaskRecoveryRequest) GetRequestId() string {
@@ -1223,7 +1471,7 @@ type StartTaskRecoveryResponse struct {
 
 func (x *StartTaskRecoveryResponse) Reset() {
 	*x = StartTaskRecoveryResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1483,7 @@ func (x *StartTaskRecoveryResponse) String() string {
 func (*StartTaskRecoveryResponse) ProtoMessage() {}
 
 func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1496,7 @@ func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryResponse.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StartTaskRecoveryResponse) GetRunId() string {
@@ -1279,7 +1527,7 @@ type ListBaseBranchesRequest struct {
 
 func (x *ListBaseBranchesRequest) Reset() {
 	*x = ListBaseBranchesRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1539,7 @@ func (x *ListBaseBranchesRequest) String() string {
 func (*ListBaseBranchesRequest) ProtoMessage() {}
 
 func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1552,7 @@ func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListBaseBranchesRequest) GetTaskId() string {
@@ -1347,7 +1595,7 @@ type ListBaseBranchesResponse struct {
 
 func (x *ListBaseBranchesResponse) Reset() {
 	*x = ListBaseBranchesResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1607,7 @@ func (x *ListBaseBranchesResponse) String() string {
 func (*ListBaseBranchesResponse) ProtoMessage() {}
 
 func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1620,7 @@ func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListBaseBranchesResponse) GetBranches() []string {
@@ -1411,7 +1659,7 @@ type RepairHostCacheRequest struct {
 
 func (x *RepairHostCacheRequest) Reset() {
 	*x = RepairHostCacheRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1671,7 @@ func (x *RepairHostCacheRequest) String() string {
 func (*RepairHostCacheRequest) ProtoMessage() {}
 
 func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1684,7 @@ func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RepairHostCacheRequest) GetPackageSpec() string {
@@ -1477,7 +1725,7 @@ type RepairHostCacheResponse struct {
 
 func (x *RepairHostCacheResponse) Reset() {
 	*x = RepairHostCacheResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1737,7 @@ func (x *RepairHostCacheResponse) String() string {
 func (*RepairHostCacheResponse) ProtoMessage() {}
 
 func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1750,7 @@ func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RepairHostCacheResponse) GetRemoved() bool {
@@ -1524,7 +1772,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1784,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1797,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{25}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -1583,7 +1831,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1843,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1856,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
@@ -1622,7 +1870,7 @@ var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x92\x02\n" +
+	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x92\x02\n" +
 	"\x10StartTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
@@ -1632,19 +1880,21 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x05 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1c\n" +
 	"\tautomatic\x18\x06 \x01(\bR\tautomatic\"?\n" +
 	"\x11StartTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"Q\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"k\n" +
 	"\x0eGetTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12&\n" +
-	"\x0feven_if_removed\x18\x02 \x01(\bR\revenIfRemoved\"=\n" +
+	"\x0feven_if_removed\x18\x02 \x01(\bR\revenIfRemoved\x12\x18\n" +
+	"\acompare\x18\x03 \x01(\bR\acompare\"=\n" +
 	"\x0fGetTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xa0\x02\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xba\x02\n" +
 	"\x10ListTasksRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12F\n" +
 	"\x06labels\x18\x03 \x03(\v2..recoup.launch.v1.ListTasksRequest.LabelsEntryR\x06labels\x123\n" +
 	"\x06states\x18\x04 \x03(\x0e2\x1b.recoup.launch.v1.TaskStateR\x06states\x12\x18\n" +
-	"\aremoved\x18\x05 \x01(\bR\aremoved\x1a9\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\x12\x18\n" +
+	"\acompare\x18\x06 \x01(\bR\acompare\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
@@ -1677,19 +1927,36 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x1c\n" +
 	"\tautomatic\x18\x05 \x01(\bR\tautomatic\"@\n" +
 	"\x12PromptTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\x7f\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xb6\x01\n" +
+	"\x0fSyncTaskRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12*\n" +
+	"\x04sync\x18\x03 \x01(\v2\x16.recoup.launch.v1.SyncR\x04sync\x12?\n" +
+	"\venvironment\x18\x04 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\">\n" +
+	"\x10SyncTaskResponse\x12*\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"D\n" +
+	"\n" +
+	"LandReport\x126\n" +
+	"\aresults\x18\x01 \x03(\v2\x1c.recoup.launch.v1.LandResultR\aresults\"j\n" +
+	"\n" +
+	"LandResult\x12*\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\x12\x16\n" +
+	"\x06landed\x18\x02 \x01(\bR\x06landed\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\x7f\n" +
 	"\x11AnswerTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n" +
 	"\vquestion_id\x18\x02 \x01(\tR\n" +
 	"questionId\x120\n" +
 	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\"@\n" +
 	"\x12AnswerTaskResponse\x12*\n" +
-	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"`\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"}\n" +
 	"\x0fStopTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x15\n" +
-	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\">\n" +
+	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\x12\x1b\n" +
+	"\tonly_sync\x18\x04 \x01(\bR\bonlySync\">\n" +
 	"\x10StopTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"\xdd\x02\n" +
 	"\x12RecoverTaskRequest\x12\x1d\n" +
@@ -1737,7 +2004,7 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
 	"\x19SupplyEnvironmentResponse\x12#\n" +
-	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\x92\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\xea\n" +
 	"\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
@@ -1746,7 +2013,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\tWatchTask\x12\".recoup.launch.v1.WatchTaskRequest\x1a#.recoup.launch.v1.WatchTaskResponse\"\x03\x90\x02\x010\x01\x12a\n" +
 	"\vWatchEvents\x12$.recoup.launch.v1.WatchEventsRequest\x1a%.recoup.launch.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12\\\n" +
 	"\n" +
-	"PromptTask\x12#.recoup.launch.v1.PromptTaskRequest\x1a$.recoup.launch.v1.PromptTaskResponse\"\x03\x90\x02\x02\x12\\\n" +
+	"PromptTask\x12#.recoup.launch.v1.PromptTaskRequest\x1a$.recoup.launch.v1.PromptTaskResponse\"\x03\x90\x02\x02\x12V\n" +
+	"\bSyncTask\x12!.recoup.launch.v1.SyncTaskRequest\x1a\".recoup.launch.v1.SyncTaskResponse\"\x03\x90\x02\x02\x12\\\n" +
 	"\n" +
 	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
@@ -1768,7 +2036,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -1783,84 +2051,96 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*FleetEvent)(nil),                // 10: recoup.launch.v1.FleetEvent
 	(*PromptTaskRequest)(nil),         // 11: recoup.launch.v1.PromptTaskRequest
 	(*PromptTaskResponse)(nil),        // 12: recoup.launch.v1.PromptTaskResponse
-	(*AnswerTaskRequest)(nil),         // 13: recoup.launch.v1.AnswerTaskRequest
-	(*AnswerTaskResponse)(nil),        // 14: recoup.launch.v1.AnswerTaskResponse
-	(*StopTaskRequest)(nil),           // 15: recoup.launch.v1.StopTaskRequest
-	(*StopTaskResponse)(nil),          // 16: recoup.launch.v1.StopTaskResponse
-	(*RecoverTaskRequest)(nil),        // 17: recoup.launch.v1.RecoverTaskRequest
-	(*RecoverTaskResponse)(nil),       // 18: recoup.launch.v1.RecoverTaskResponse
-	(*StartTaskRecoveryRequest)(nil),  // 19: recoup.launch.v1.StartTaskRecoveryRequest
-	(*StartTaskRecoveryResponse)(nil), // 20: recoup.launch.v1.StartTaskRecoveryResponse
-	(*ListBaseBranchesRequest)(nil),   // 21: recoup.launch.v1.ListBaseBranchesRequest
-	(*ListBaseBranchesResponse)(nil),  // 22: recoup.launch.v1.ListBaseBranchesResponse
-	(*RepairHostCacheRequest)(nil),    // 23: recoup.launch.v1.RepairHostCacheRequest
-	(*RepairHostCacheResponse)(nil),   // 24: recoup.launch.v1.RepairHostCacheResponse
-	(*SupplyEnvironmentRequest)(nil),  // 25: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 26: recoup.launch.v1.SupplyEnvironmentResponse
-	nil,                               // 27: recoup.launch.v1.ListTasksRequest.LabelsEntry
-	(*v1.Source)(nil),                 // 28: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 29: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 30: recoup.common.v1.Environment
-	(*Task)(nil),                      // 31: recoup.launch.v1.Task
-	(TaskState)(0),                    // 32: recoup.launch.v1.TaskState
-	(*TaskEvent)(nil),                 // 33: recoup.launch.v1.TaskEvent
-	(v11.Answer)(0),                   // 34: recoup.common.v1.Answer
-	(RecoveryAction)(0),               // 35: recoup.launch.v1.RecoveryAction
+	(*SyncTaskRequest)(nil),           // 13: recoup.launch.v1.SyncTaskRequest
+	(*SyncTaskResponse)(nil),          // 14: recoup.launch.v1.SyncTaskResponse
+	(*LandReport)(nil),                // 15: recoup.launch.v1.LandReport
+	(*LandResult)(nil),                // 16: recoup.launch.v1.LandResult
+	(*AnswerTaskRequest)(nil),         // 17: recoup.launch.v1.AnswerTaskRequest
+	(*AnswerTaskResponse)(nil),        // 18: recoup.launch.v1.AnswerTaskResponse
+	(*StopTaskRequest)(nil),           // 19: recoup.launch.v1.StopTaskRequest
+	(*StopTaskResponse)(nil),          // 20: recoup.launch.v1.StopTaskResponse
+	(*RecoverTaskRequest)(nil),        // 21: recoup.launch.v1.RecoverTaskRequest
+	(*RecoverTaskResponse)(nil),       // 22: recoup.launch.v1.RecoverTaskResponse
+	(*StartTaskRecoveryRequest)(nil),  // 23: recoup.launch.v1.StartTaskRecoveryRequest
+	(*StartTaskRecoveryResponse)(nil), // 24: recoup.launch.v1.StartTaskRecoveryResponse
+	(*ListBaseBranchesRequest)(nil),   // 25: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 26: recoup.launch.v1.ListBaseBranchesResponse
+	(*RepairHostCacheRequest)(nil),    // 27: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 28: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 29: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 30: recoup.launch.v1.SupplyEnvironmentResponse
+	nil,                               // 31: recoup.launch.v1.ListTasksRequest.LabelsEntry
+	(*v1.Source)(nil),                 // 32: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 33: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 34: recoup.common.v1.Environment
+	(*Task)(nil),                      // 35: recoup.launch.v1.Task
+	(TaskState)(0),                    // 36: recoup.launch.v1.TaskState
+	(*TaskEvent)(nil),                 // 37: recoup.launch.v1.TaskEvent
+	(*Sync)(nil),                      // 38: recoup.launch.v1.Sync
+	(v11.Answer)(0),                   // 39: recoup.common.v1.Answer
+	(RecoveryAction)(0),               // 40: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	28, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	29, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	30, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	31, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	31, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	27, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
-	32, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
-	31, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	33, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	31, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	32, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	33, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	34, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	35, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	35, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	31, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
+	36, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
+	35, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	37, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	35, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
 	10, // 10: recoup.launch.v1.WatchEventsResponse.events:type_name -> recoup.launch.v1.FleetEvent
-	33, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
-	30, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	31, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	34, // 14: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	31, // 15: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	31, // 16: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	35, // 17: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	30, // 18: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	31, // 19: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	30, // 20: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
-	30, // 21: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 22: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 23: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 24: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 25: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 26: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
-	11, // 27: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	13, // 28: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	15, // 29: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	17, // 30: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	19, // 31: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
-	21, // 32: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	23, // 33: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
-	25, // 34: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 35: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 36: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 37: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 38: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 39: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
-	12, // 40: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	14, // 41: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	16, // 42: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	18, // 43: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	20, // 44: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
-	22, // 45: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	24, // 46: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
-	26, // 47: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	35, // [35:48] is the sub-list for method output_type
-	22, // [22:35] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	37, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
+	34, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	35, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	38, // 14: recoup.launch.v1.SyncTaskRequest.sync:type_name -> recoup.launch.v1.Sync
+	34, // 15: recoup.launch.v1.SyncTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	35, // 16: recoup.launch.v1.SyncTaskResponse.task:type_name -> recoup.launch.v1.Task
+	16, // 17: recoup.launch.v1.LandReport.results:type_name -> recoup.launch.v1.LandResult
+	35, // 18: recoup.launch.v1.LandResult.task:type_name -> recoup.launch.v1.Task
+	39, // 19: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	35, // 20: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	35, // 21: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	40, // 22: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	34, // 23: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	35, // 24: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	34, // 25: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	34, // 26: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 27: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 28: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 29: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 30: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 31: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
+	11, // 32: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	13, // 33: recoup.launch.v1.LaunchService.SyncTask:input_type -> recoup.launch.v1.SyncTaskRequest
+	17, // 34: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	19, // 35: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	21, // 36: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	23, // 37: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
+	25, // 38: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	27, // 39: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	29, // 40: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 41: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 42: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 43: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 44: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 45: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
+	12, // 46: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	14, // 47: recoup.launch.v1.LaunchService.SyncTask:output_type -> recoup.launch.v1.SyncTaskResponse
+	18, // 48: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	20, // 49: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	22, // 50: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	24, // 51: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
+	26, // 52: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	28, // 53: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	30, // 54: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	41, // [41:55] is the sub-list for method output_type
+	27, // [27:41] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -1869,6 +2149,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 		return
 	}
 	file_recoup_launch_v1_failure_proto_init()
+	file_recoup_launch_v1_sync_proto_init()
 	file_recoup_launch_v1_task_proto_init()
 	file_recoup_launch_v1_launch_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
@@ -1877,7 +2158,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

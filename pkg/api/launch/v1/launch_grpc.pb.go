@@ -25,6 +25,7 @@ const (
 	LaunchService_WatchTask_FullMethodName         = "/recoup.launch.v1.LaunchService/WatchTask"
 	LaunchService_WatchEvents_FullMethodName       = "/recoup.launch.v1.LaunchService/WatchEvents"
 	LaunchService_PromptTask_FullMethodName        = "/recoup.launch.v1.LaunchService/PromptTask"
+	LaunchService_SyncTask_FullMethodName          = "/recoup.launch.v1.LaunchService/SyncTask"
 	LaunchService_AnswerTask_FullMethodName        = "/recoup.launch.v1.LaunchService/AnswerTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
 	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
@@ -48,7 +49,7 @@ type LaunchServiceClient interface {
 	StartTask(ctx context.Context, in *StartTaskRequest, opts ...grpc.CallOption) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error)
-	// Lists tasks, newest first, without their gates' output.
+	// Lists tasks, newest first, without their gates' output and their changed files.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
@@ -56,6 +57,9 @@ type LaunchServiceClient interface {
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// Adds a turn. It waits for those before it, and is held if one of them fails.
 	PromptTask(ctx context.Context, in *PromptTaskRequest, opts ...grpc.CallOption) (*PromptTaskResponse, error)
+	// Begins a turn that brings a task at rest up to date with its base, or lands it.
+	// Watch the task to see how it ends. The same request, while that is under way, changes nothing.
+	SyncTask(ctx context.Context, in *SyncTaskRequest, opts ...grpc.CallOption) (*SyncTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(ctx context.Context, in *AnswerTaskRequest, opts ...grpc.CallOption) (*AnswerTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
@@ -163,6 +167,16 @@ func (c *launchServiceClient) PromptTask(ctx context.Context, in *PromptTaskRequ
 	return out, nil
 }
 
+func (c *launchServiceClient) SyncTask(ctx context.Context, in *SyncTaskRequest, opts ...grpc.CallOption) (*SyncTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SyncTaskResponse)
+	err := c.cc.Invoke(ctx, LaunchService_SyncTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *launchServiceClient) AnswerTask(ctx context.Context, in *AnswerTaskRequest, opts ...grpc.CallOption) (*AnswerTaskResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AnswerTaskResponse)
@@ -247,7 +261,7 @@ type LaunchServiceServer interface {
 	StartTask(context.Context, *StartTaskRequest) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
-	// Lists tasks, newest first, without their gates' output.
+	// Lists tasks, newest first, without their gates' output and their changed files.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error
@@ -255,6 +269,9 @@ type LaunchServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// Adds a turn. It waits for those before it, and is held if one of them fails.
 	PromptTask(context.Context, *PromptTaskRequest) (*PromptTaskResponse, error)
+	// Begins a turn that brings a task at rest up to date with its base, or lands it.
+	// Watch the task to see how it ends. The same request, while that is under way, changes nothing.
+	SyncTask(context.Context, *SyncTaskRequest) (*SyncTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
@@ -301,6 +318,9 @@ func (UnimplementedLaunchServiceServer) WatchEvents(*WatchEventsRequest, grpc.Se
 }
 func (UnimplementedLaunchServiceServer) PromptTask(context.Context, *PromptTaskRequest) (*PromptTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PromptTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) SyncTask(context.Context, *SyncTaskRequest) (*SyncTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SyncTask not implemented")
 }
 func (UnimplementedLaunchServiceServer) AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AnswerTask not implemented")
@@ -434,6 +454,24 @@ func _LaunchService_PromptTask_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(LaunchServiceServer).PromptTask(ctx, req.(*PromptTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LaunchService_SyncTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SyncTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).SyncTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_SyncTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).SyncTask(ctx, req.(*SyncTaskRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -586,6 +624,10 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PromptTask",
 			Handler:    _LaunchService_PromptTask_Handler,
+		},
+		{
+			MethodName: "SyncTask",
+			Handler:    _LaunchService_SyncTask_Handler,
 		},
 		{
 			MethodName: "AnswerTask",

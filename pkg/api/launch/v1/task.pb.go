@@ -154,8 +154,11 @@ const (
 	TaskState_TASK_STATE_CANCELLED             TaskState = 10
 	// It has never launched: its automatic launch did not start.
 	TaskState_TASK_STATE_CREATED TaskState = 11
-	// It has `spec.keep_going`, and waits until `wake_at` for its next try. It takes other jobs meanwhile.
+	// It waits until `wake_at` for its next try, or for the tasks in `awaited`. It takes other jobs meanwhile.
 	TaskState_TASK_STATE_WAITING TaskState = 12
+	// A sync or a landing is under way. At its gate and in a run, it has the states of those.
+	TaskState_TASK_STATE_SYNCING TaskState = 13
+	TaskState_TASK_STATE_LANDING TaskState = 14
 )
 
 // Enum value maps for TaskState.
@@ -174,6 +177,8 @@ var (
 		10: "TASK_STATE_CANCELLED",
 		11: "TASK_STATE_CREATED",
 		12: "TASK_STATE_WAITING",
+		13: "TASK_STATE_SYNCING",
+		14: "TASK_STATE_LANDING",
 	}
 	TaskState_value = map[string]int32{
 		"TASK_STATE_UNSPECIFIED":           0,
@@ -189,6 +194,8 @@ var (
 		"TASK_STATE_CANCELLED":             10,
 		"TASK_STATE_CREATED":               11,
 		"TASK_STATE_WAITING":               12,
+		"TASK_STATE_SYNCING":               13,
+		"TASK_STATE_LANDING":               14,
 	}
 )
 
@@ -324,7 +331,31 @@ type Task struct {
 	// Why the latest notice could not be told.
 	NotifyProblem string `protobuf:"bytes,51,opt,name=notify_problem,json=notifyProblem,proto3" json:"notify_problem,omitempty"`
 	// A job other than a turn that has failed, and whose caller was not there to be told. It stays until the next job.
-	FailedJob     *Job `protobuf:"bytes,52,opt,name=failed_job,json=failedJob,proto3" json:"failed_job,omitempty"`
+	FailedJob *Job `protobuf:"bytes,52,opt,name=failed_job,json=failedJob,proto3" json:"failed_job,omitempty"`
+	// The latest sync or landing, which a retry at its stage repeats, and how it ended.
+	LastSync        *Sync      `protobuf:"bytes,53,opt,name=last_sync,json=lastSync,proto3" json:"last_sync,omitempty"`
+	LastSyncOutcome JobOutcome `protobuf:"varint,54,opt,name=last_sync_outcome,json=lastSyncOutcome,proto3,enum=recoup.launch.v1.JobOutcome" json:"last_sync_outcome,omitempty"`
+	// Set if the agent had not finished when a sync began. The task goes back to that afterwards.
+	Unfinished *Unfinished `protobuf:"bytes,55,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// The syncs that the agent has yet to be told of, in words. The latest 10.
+	BaseMoves []string `protobuf:"bytes,56,rep,name=base_moves,json=baseMoves,proto3" json:"base_moves,omitempty"`
+	// Its work has landed, and no prompt or rewind has come since.
+	Landed bool `protobuf:"varint,57,opt,name=landed,proto3" json:"landed,omitempty"`
+	// The latest landing of each source.
+	Landings []*Landing `protobuf:"bytes,58,rep,name=landings,proto3" json:"landings,omitempty"`
+	// By source, the git tree of the files that the gate last began on, and last passed.
+	CheckedTrees map[string]string `protobuf:"bytes,59,rep,name=checked_trees,json=checkedTrees,proto3" json:"checked_trees,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	PassedTrees  map[string]string `protobuf:"bytes,60,rep,name=passed_trees,json=passedTrees,proto3" json:"passed_trees,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The gate is red just as it is on the base, and `spec.red_base` accepts that.
+	RedBaseAccepted bool `protobuf:"varint,61,opt,name=red_base_accepted,json=redBaseAccepted,proto3" json:"red_base_accepted,omitempty"`
+	// How each of `spec.after` stands, until the task starts.
+	Awaited []*AwaitedTask `protobuf:"bytes,62,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// The wait for `spec.after` is over.
+	AfterMet bool `protobuf:"varint,63,opt,name=after_met,json=afterMet,proto3" json:"after_met,omitempty"`
+	// As it was last checked. Absent until then.
+	Position *Position `protobuf:"bytes,64,opt,name=position,proto3" json:"position,omitempty"`
+	// Only in the answer to a request with `compare`.
+	Overlaps      []*Overlap `protobuf:"bytes,65,rep,name=overlaps,proto3" json:"overlaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +754,229 @@ func (x *Task) GetFailedJob() *Job {
 	return nil
 }
 
+func (x *Task) GetLastSync() *Sync {
+	if x != nil {
+		return x.LastSync
+	}
+	return nil
+}
+
+func (x *Task) GetLastSyncOutcome() JobOutcome {
+	if x != nil {
+		return x.LastSyncOutcome
+	}
+	return JobOutcome_JOB_OUTCOME_UNSPECIFIED
+}
+
+func (x *Task) GetUnfinished() *Unfinished {
+	if x != nil {
+		return x.Unfinished
+	}
+	return nil
+}
+
+func (x *Task) GetBaseMoves() []string {
+	if x != nil {
+		return x.BaseMoves
+	}
+	return nil
+}
+
+func (x *Task) GetLanded() bool {
+	if x != nil {
+		return x.Landed
+	}
+	return false
+}
+
+func (x *Task) GetLandings() []*Landing {
+	if x != nil {
+		return x.Landings
+	}
+	return nil
+}
+
+func (x *Task) GetCheckedTrees() map[string]string {
+	if x != nil {
+		return x.CheckedTrees
+	}
+	return nil
+}
+
+func (x *Task) GetPassedTrees() map[string]string {
+	if x != nil {
+		return x.PassedTrees
+	}
+	return nil
+}
+
+func (x *Task) GetRedBaseAccepted() bool {
+	if x != nil {
+		return x.RedBaseAccepted
+	}
+	return false
+}
+
+func (x *Task) GetAwaited() []*AwaitedTask {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
+func (x *Task) GetAfterMet() bool {
+	if x != nil {
+		return x.AfterMet
+	}
+	return false
+}
+
+func (x *Task) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *Task) GetOverlaps() []*Overlap {
+	if x != nil {
+		return x.Overlaps
+	}
+	return nil
+}
+
+// Where a task stood whose agent had not finished.
+type Unfinished struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         TaskState              `protobuf:"varint,1,opt,name=state,proto3,enum=recoup.launch.v1.TaskState" json:"state,omitempty"`
+	Stage         Stage                  `protobuf:"varint,2,opt,name=stage,proto3,enum=recoup.launch.v1.Stage" json:"stage,omitempty"`
+	Failure       *TaskFailure           `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unfinished) Reset() {
+	*x = Unfinished{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unfinished) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unfinished) ProtoMessage() {}
+
+func (x *Unfinished) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unfinished.ProtoReflect.Descriptor instead.
+func (*Unfinished) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Unfinished) GetState() TaskState {
+	if x != nil {
+		return x.State
+	}
+	return TaskState_TASK_STATE_UNSPECIFIED
+}
+
+func (x *Unfinished) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+func (x *Unfinished) GetFailure() *TaskFailure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+// A task that another starts after.
+type AwaitedTask struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	State  TaskState              `protobuf:"varint,2,opt,name=state,proto3,enum=recoup.launch.v1.TaskState" json:"state,omitempty"`
+	// It has completed, or has landed if it was to.
+	IsDone bool `protobuf:"varint,3,opt,name=is_done,json=isDone,proto3" json:"is_done,omitempty"`
+	// Set if its work has landed.
+	Landings      []*Landing `protobuf:"bytes,4,rep,name=landings,proto3" json:"landings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitedTask) Reset() {
+	*x = AwaitedTask{}
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitedTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitedTask) ProtoMessage() {}
+
+func (x *AwaitedTask) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitedTask.ProtoReflect.Descriptor instead.
+func (*AwaitedTask) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AwaitedTask) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *AwaitedTask) GetState() TaskState {
+	if x != nil {
+		return x.State
+	}
+	return TaskState_TASK_STATE_UNSPECIFIED
+}
+
+func (x *AwaitedTask) GetIsDone() bool {
+	if x != nil {
+		return x.IsDone
+	}
+	return false
+}
+
+func (x *AwaitedTask) GetLandings() []*Landing {
+	if x != nil {
+		return x.Landings
+	}
+	return nil
+}
+
 // A stretch of one agent's work on a task.
 type Stint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -739,7 +993,7 @@ type Stint struct {
 
 func (x *Stint) Reset() {
 	*x = Stint{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1005,7 @@ func (x *Stint) String() string {
 func (*Stint) ProtoMessage() {}
 
 func (x *Stint) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[1]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1018,7 @@ func (x *Stint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stint.ProtoReflect.Descriptor instead.
 func (*Stint) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{1}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Stint) GetAgent() string {
@@ -815,7 +1069,7 @@ type PromptInDoubt struct {
 
 func (x *PromptInDoubt) Reset() {
 	*x = PromptInDoubt{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +1081,7 @@ func (x *PromptInDoubt) String() string {
 func (*PromptInDoubt) ProtoMessage() {}
 
 func (x *PromptInDoubt) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[2]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +1094,7 @@ func (x *PromptInDoubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptInDoubt.ProtoReflect.Descriptor instead.
 func (*PromptInDoubt) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{2}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PromptInDoubt) GetTurn() int64 {
@@ -871,7 +1125,7 @@ type TaskSession struct {
 
 func (x *TaskSession) Reset() {
 	*x = TaskSession{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1137,7 @@ func (x *TaskSession) String() string {
 func (*TaskSession) ProtoMessage() {}
 
 func (x *TaskSession) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[3]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1150,7 @@ func (x *TaskSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSession.ProtoReflect.Descriptor instead.
 func (*TaskSession) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{3}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TaskSession) GetId() string {
@@ -961,14 +1215,19 @@ type TaskSpec struct {
 	// It holds for `recovery` too, unless that has its own.
 	KeepGoing *v11.KeepGoing `protobuf:"bytes,12,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
 	// Fail as `budget_exceeded` once the task has cost this much. Zero for no limit.
-	BudgetUsd     float64 `protobuf:"fixed64,13,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
+	BudgetUsd float64 `protobuf:"fixed64,13,opt,name=budget_usd,json=budgetUsd,proto3" json:"budget_usd,omitempty"`
+	// Land the task when a turn ends green and no other waits. `recovery` then also serves with no gate.
+	Land bool `protobuf:"varint,14,opt,name=land,proto3" json:"land,omitempty"`
+	// Start once these tasks have completed, or have landed if they were to, and from their work. At most 32.
+	After         []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
+	RedBase       RedBase  `protobuf:"varint,16,opt,name=red_base,json=redBase,proto3,enum=recoup.launch.v1.RedBase" json:"red_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
 	*x = TaskSpec{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1239,7 @@ func (x *TaskSpec) String() string {
 func (*TaskSpec) ProtoMessage() {}
 
 func (x *TaskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[4]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1252,7 @@ func (x *TaskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSpec.ProtoReflect.Descriptor instead.
 func (*TaskSpec) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{4}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TaskSpec) GetAgent() *v11.Agent {
@@ -1087,6 +1346,27 @@ func (x *TaskSpec) GetBudgetUsd() float64 {
 	return 0
 }
 
+func (x *TaskSpec) GetLand() bool {
+	if x != nil {
+		return x.Land
+	}
+	return false
+}
+
+func (x *TaskSpec) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *TaskSpec) GetRedBase() RedBase {
+	if x != nil {
+		return x.RedBase
+	}
+	return RedBase_RED_BASE_UNSPECIFIED
+}
+
 // One item of a task's history.
 type TaskEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1105,6 +1385,8 @@ type TaskEvent struct {
 	//	*TaskEvent_Sources
 	//	*TaskEvent_Job
 	//	*TaskEvent_Rewound
+	//	*TaskEvent_Sync
+	//	*TaskEvent_Landed
 	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1112,7 +1394,7 @@ type TaskEvent struct {
 
 func (x *TaskEvent) Reset() {
 	*x = TaskEvent{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1406,7 @@ func (x *TaskEvent) String() string {
 func (*TaskEvent) ProtoMessage() {}
 
 func (x *TaskEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1419,7 @@ func (x *TaskEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskEvent.ProtoReflect.Descriptor instead.
 func (*TaskEvent) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{5}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TaskEvent) GetSequence() int64 {
@@ -1251,6 +1533,24 @@ func (x *TaskEvent) GetRewound() *TaskRewound {
 	return nil
 }
 
+func (x *TaskEvent) GetSync() *Sync {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Sync); ok {
+			return x.Sync
+		}
+	}
+	return nil
+}
+
+func (x *TaskEvent) GetLanded() *Landing {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_Landed); ok {
+			return x.Landed
+		}
+	}
+	return nil
+}
+
 type isTaskEvent_Kind interface {
 	isTaskEvent_Kind()
 }
@@ -1299,6 +1599,15 @@ type TaskEvent_Rewound struct {
 	Rewound *TaskRewound `protobuf:"bytes,12,opt,name=rewound,proto3,oneof"`
 }
 
+type TaskEvent_Sync struct {
+	// A sync or a landing was accepted. It begins a turn that has no prompt.
+	Sync *Sync `protobuf:"bytes,13,opt,name=sync,proto3,oneof"`
+}
+
+type TaskEvent_Landed struct {
+	Landed *Landing `protobuf:"bytes,14,opt,name=landed,proto3,oneof"`
+}
+
 func (*TaskEvent_Prompt) isTaskEvent_Kind() {}
 
 func (*TaskEvent_State) isTaskEvent_Kind() {}
@@ -1319,6 +1628,10 @@ func (*TaskEvent_Job) isTaskEvent_Kind() {}
 
 func (*TaskEvent_Rewound) isTaskEvent_Kind() {}
 
+func (*TaskEvent_Sync) isTaskEvent_Kind() {}
+
+func (*TaskEvent_Landed) isTaskEvent_Kind() {}
+
 // A rewind that a caller asked for.
 type TaskRewound struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1330,7 +1643,7 @@ type TaskRewound struct {
 
 func (x *TaskRewound) Reset() {
 	*x = TaskRewound{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1655,7 @@ func (x *TaskRewound) String() string {
 func (*TaskRewound) ProtoMessage() {}
 
 func (x *TaskRewound) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1668,7 @@ func (x *TaskRewound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRewound.ProtoReflect.Descriptor instead.
 func (*TaskRewound) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{6}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TaskRewound) GetJobId() int64 {
@@ -1391,7 +1704,7 @@ type ActionTaken struct {
 
 func (x *ActionTaken) Reset() {
 	*x = ActionTaken{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1716,7 @@ func (x *ActionTaken) String() string {
 func (*ActionTaken) ProtoMessage() {}
 
 func (x *ActionTaken) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1729,7 @@ func (x *ActionTaken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActionTaken.ProtoReflect.Descriptor instead.
 func (*ActionTaken) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{7}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ActionTaken) GetAction() RecoveryAction {
@@ -1481,7 +1794,7 @@ type SourcesChanged struct {
 
 func (x *SourcesChanged) Reset() {
 	*x = SourcesChanged{}
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1806,7 @@ func (x *SourcesChanged) String() string {
 func (*SourcesChanged) ProtoMessage() {}
 
 func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_task_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_task_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1819,7 @@ func (x *SourcesChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourcesChanged.ProtoReflect.Descriptor instead.
 func (*SourcesChanged) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{8}
+	return file_recoup_launch_v1_task_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SourcesChanged) GetAttached() []*v1.Source {
@@ -1534,7 +1847,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x8e\x13\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xc6\x19\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1596,10 +1909,42 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\anotices\x182 \x03(\v2\x18.recoup.launch.v1.NoticeR\anotices\x12%\n" +
 	"\x0enotify_problem\x183 \x01(\tR\rnotifyProblem\x124\n" +
 	"\n" +
-	"failed_job\x184 \x01(\v2\x15.recoup.launch.v1.JobR\tfailedJob\x1a@\n" +
+	"failed_job\x184 \x01(\v2\x15.recoup.launch.v1.JobR\tfailedJob\x123\n" +
+	"\tlast_sync\x185 \x01(\v2\x16.recoup.launch.v1.SyncR\blastSync\x12H\n" +
+	"\x11last_sync_outcome\x186 \x01(\x0e2\x1c.recoup.launch.v1.JobOutcomeR\x0flastSyncOutcome\x12<\n" +
+	"\n" +
+	"unfinished\x187 \x01(\v2\x1c.recoup.launch.v1.UnfinishedR\n" +
+	"unfinished\x12\x1d\n" +
+	"\n" +
+	"base_moves\x188 \x03(\tR\tbaseMoves\x12\x16\n" +
+	"\x06landed\x189 \x01(\bR\x06landed\x125\n" +
+	"\blandings\x18: \x03(\v2\x19.recoup.launch.v1.LandingR\blandings\x12M\n" +
+	"\rchecked_trees\x18; \x03(\v2(.recoup.launch.v1.Task.CheckedTreesEntryR\fcheckedTrees\x12J\n" +
+	"\fpassed_trees\x18< \x03(\v2'.recoup.launch.v1.Task.PassedTreesEntryR\vpassedTrees\x12*\n" +
+	"\x11red_base_accepted\x18= \x01(\bR\x0fredBaseAccepted\x127\n" +
+	"\aawaited\x18> \x03(\v2\x1d.recoup.launch.v1.AwaitedTaskR\aawaited\x12\x1b\n" +
+	"\tafter_met\x18? \x01(\bR\bafterMet\x126\n" +
+	"\bposition\x18@ \x01(\v2\x1a.recoup.launch.v1.PositionR\bposition\x125\n" +
+	"\boverlaps\x18A \x03(\v2\x19.recoup.launch.v1.OverlapR\boverlaps\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
+	"\x11CheckedTreesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10PassedTreesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x01\n" +
+	"\n" +
+	"Unfinished\x121\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12-\n" +
+	"\x05stage\x18\x02 \x01(\x0e2\x17.recoup.launch.v1.StageR\x05stage\x127\n" +
+	"\afailure\x18\x03 \x01(\v2\x1d.recoup.launch.v1.TaskFailureR\afailure\"\xa9\x01\n" +
+	"\vAwaitedTask\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x121\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x17\n" +
+	"\ais_done\x18\x03 \x01(\bR\x06isDone\x125\n" +
+	"\blandings\x18\x04 \x03(\v2\x19.recoup.launch.v1.LandingR\blandings\"\xc6\x01\n" +
 	"\x05Stint\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1d\n" +
 	"\n" +
@@ -1615,7 +1960,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\xa4\x05\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\x84\x06\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -1632,10 +1977,13 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"keep_going\x18\f \x01(\v2\x1b.recoup.common.v1.KeepGoingR\tkeepGoing\x12\x1d\n" +
 	"\n" +
-	"budget_usd\x18\r \x01(\x01R\tbudgetUsd\x1a9\n" +
+	"budget_usd\x18\r \x01(\x01R\tbudgetUsd\x12\x12\n" +
+	"\x04land\x18\x0e \x01(\bR\x04land\x12\x14\n" +
+	"\x05after\x18\x0f \x03(\tR\x05after\x124\n" +
+	"\bred_base\x18\x10 \x01(\x0e2\x19.recoup.launch.v1.RedBaseR\aredBase\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x05\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1651,7 +1999,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\asources\x18\n" +
 	" \x01(\v2 .recoup.launch.v1.SourcesChangedH\x00R\asources\x12.\n" +
 	"\x03job\x18\v \x01(\v2\x1a.recoup.launch.v1.JobEventH\x00R\x03job\x129\n" +
-	"\arewound\x18\f \x01(\v2\x1d.recoup.launch.v1.TaskRewoundH\x00R\arewoundB\x06\n" +
+	"\arewound\x18\f \x01(\v2\x1d.recoup.launch.v1.TaskRewoundH\x00R\arewound\x12,\n" +
+	"\x04sync\x18\r \x01(\v2\x16.recoup.launch.v1.SyncH\x00R\x04sync\x123\n" +
+	"\x06landed\x18\x0e \x01(\v2\x19.recoup.launch.v1.LandingH\x00R\x06landedB\x06\n" +
 	"\x04kind\"Y\n" +
 	"\vTaskRewound\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x123\n" +
@@ -1676,7 +2026,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SESSION_STATE_STARTING\x10\x01\x12\x16\n" +
 	"\x12SESSION_STATE_OPEN\x10\x02\x12\x18\n" +
-	"\x14SESSION_STATE_FAILED\x10\x03*\xe5\x02\n" +
+	"\x14SESSION_STATE_FAILED\x10\x03*\x95\x03\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11TASK_STATE_QUEUED\x10\x01\x12\x18\n" +
@@ -1691,7 +2041,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x14TASK_STATE_CANCELLED\x10\n" +
 	"\x12\x16\n" +
 	"\x12TASK_STATE_CREATED\x10\v\x12\x16\n" +
-	"\x12TASK_STATE_WAITING\x10\fB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
+	"\x12TASK_STATE_WAITING\x10\f\x12\x16\n" +
+	"\x12TASK_STATE_SYNCING\x10\r\x12\x16\n" +
+	"\x12TASK_STATE_LANDING\x10\x0eB7Z5github.com/recoup/recoup/pkg/api/launch/v1;launchv1b\x06proto3"
 
 var (
 	file_recoup_launch_v1_task_proto_rawDescOnce sync.Once
@@ -1706,110 +2058,137 @@ func file_recoup_launch_v1_task_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_task_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_recoup_launch_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(DeadlineState)(0),            // 0: recoup.launch.v1.DeadlineState
 	(SessionState)(0),             // 1: recoup.launch.v1.SessionState
 	(TaskState)(0),                // 2: recoup.launch.v1.TaskState
 	(*Task)(nil),                  // 3: recoup.launch.v1.Task
-	(*Stint)(nil),                 // 4: recoup.launch.v1.Stint
-	(*PromptInDoubt)(nil),         // 5: recoup.launch.v1.PromptInDoubt
-	(*TaskSession)(nil),           // 6: recoup.launch.v1.TaskSession
-	(*TaskSpec)(nil),              // 7: recoup.launch.v1.TaskSpec
-	(*TaskEvent)(nil),             // 8: recoup.launch.v1.TaskEvent
-	(*TaskRewound)(nil),           // 9: recoup.launch.v1.TaskRewound
-	(*ActionTaken)(nil),           // 10: recoup.launch.v1.ActionTaken
-	(*SourcesChanged)(nil),        // 11: recoup.launch.v1.SourcesChanged
-	nil,                           // 12: recoup.launch.v1.Task.TimesRefilledEntry
-	nil,                           // 13: recoup.launch.v1.TaskSpec.LabelsEntry
-	(*v1.Source)(nil),             // 14: recoup.materializer.v1.Source
-	(*TaskFailure)(nil),           // 15: recoup.launch.v1.TaskFailure
-	(*v11.Question)(nil),          // 16: recoup.common.v1.Question
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*v11.CommandResult)(nil),     // 18: recoup.common.v1.CommandResult
-	(Stage)(0),                    // 19: recoup.launch.v1.Stage
-	(*v11.Attention)(nil),         // 20: recoup.common.v1.Attention
-	(*Job)(nil),                   // 21: recoup.launch.v1.Job
-	(*Hold)(nil),                  // 22: recoup.launch.v1.Hold
-	(*v12.Rewound)(nil),           // 23: recoup.executor.v1.Rewound
-	(*v11.Discard)(nil),           // 24: recoup.common.v1.Discard
-	(*v11.Wait)(nil),              // 25: recoup.common.v1.Wait
-	(*v11.Tries)(nil),             // 26: recoup.common.v1.Tries
-	(*v11.Usage)(nil),             // 27: recoup.common.v1.Usage
-	(*Notice)(nil),                // 28: recoup.launch.v1.Notice
-	(v11.FailureCategory)(0),      // 29: recoup.common.v1.FailureCategory
-	(*v11.Agent)(nil),             // 30: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 31: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 32: recoup.common.v1.Command
-	(*v13.Policy)(nil),            // 33: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
-	(*v11.KeepGoing)(nil),         // 35: recoup.common.v1.KeepGoing
-	(*v11.Activity)(nil),          // 36: recoup.common.v1.Activity
-	(*v13.LedgerEntry)(nil),       // 37: recoup.recovery.v1.LedgerEntry
-	(*JobEvent)(nil),              // 38: recoup.launch.v1.JobEvent
-	(RecoveryAction)(0),           // 39: recoup.launch.v1.RecoveryAction
+	(*Unfinished)(nil),            // 4: recoup.launch.v1.Unfinished
+	(*AwaitedTask)(nil),           // 5: recoup.launch.v1.AwaitedTask
+	(*Stint)(nil),                 // 6: recoup.launch.v1.Stint
+	(*PromptInDoubt)(nil),         // 7: recoup.launch.v1.PromptInDoubt
+	(*TaskSession)(nil),           // 8: recoup.launch.v1.TaskSession
+	(*TaskSpec)(nil),              // 9: recoup.launch.v1.TaskSpec
+	(*TaskEvent)(nil),             // 10: recoup.launch.v1.TaskEvent
+	(*TaskRewound)(nil),           // 11: recoup.launch.v1.TaskRewound
+	(*ActionTaken)(nil),           // 12: recoup.launch.v1.ActionTaken
+	(*SourcesChanged)(nil),        // 13: recoup.launch.v1.SourcesChanged
+	nil,                           // 14: recoup.launch.v1.Task.TimesRefilledEntry
+	nil,                           // 15: recoup.launch.v1.Task.CheckedTreesEntry
+	nil,                           // 16: recoup.launch.v1.Task.PassedTreesEntry
+	nil,                           // 17: recoup.launch.v1.TaskSpec.LabelsEntry
+	(*v1.Source)(nil),             // 18: recoup.materializer.v1.Source
+	(*TaskFailure)(nil),           // 19: recoup.launch.v1.TaskFailure
+	(*v11.Question)(nil),          // 20: recoup.common.v1.Question
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*v11.CommandResult)(nil),     // 22: recoup.common.v1.CommandResult
+	(Stage)(0),                    // 23: recoup.launch.v1.Stage
+	(*v11.Attention)(nil),         // 24: recoup.common.v1.Attention
+	(*Job)(nil),                   // 25: recoup.launch.v1.Job
+	(*Hold)(nil),                  // 26: recoup.launch.v1.Hold
+	(*v12.Rewound)(nil),           // 27: recoup.executor.v1.Rewound
+	(*v11.Discard)(nil),           // 28: recoup.common.v1.Discard
+	(*v11.Wait)(nil),              // 29: recoup.common.v1.Wait
+	(*v11.Tries)(nil),             // 30: recoup.common.v1.Tries
+	(*v11.Usage)(nil),             // 31: recoup.common.v1.Usage
+	(*Notice)(nil),                // 32: recoup.launch.v1.Notice
+	(*Sync)(nil),                  // 33: recoup.launch.v1.Sync
+	(JobOutcome)(0),               // 34: recoup.launch.v1.JobOutcome
+	(*Landing)(nil),               // 35: recoup.launch.v1.Landing
+	(*Position)(nil),              // 36: recoup.launch.v1.Position
+	(*Overlap)(nil),               // 37: recoup.launch.v1.Overlap
+	(v11.FailureCategory)(0),      // 38: recoup.common.v1.FailureCategory
+	(*v11.Agent)(nil),             // 39: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 40: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 41: recoup.common.v1.Command
+	(*v13.Policy)(nil),            // 42: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
+	(*v11.KeepGoing)(nil),         // 44: recoup.common.v1.KeepGoing
+	(RedBase)(0),                  // 45: recoup.launch.v1.RedBase
+	(*v11.Activity)(nil),          // 46: recoup.common.v1.Activity
+	(*v13.LedgerEntry)(nil),       // 47: recoup.recovery.v1.LedgerEntry
+	(*JobEvent)(nil),              // 48: recoup.launch.v1.JobEvent
+	(RecoveryAction)(0),           // 49: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
-	14, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
-	15, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
-	7,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
-	16, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
-	17, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	18, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
-	6,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
-	19, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
+	18, // 1: recoup.launch.v1.Task.sources:type_name -> recoup.materializer.v1.Source
+	19, // 2: recoup.launch.v1.Task.active_error:type_name -> recoup.launch.v1.TaskFailure
+	9,  // 3: recoup.launch.v1.Task.spec:type_name -> recoup.launch.v1.TaskSpec
+	20, // 4: recoup.launch.v1.Task.questions:type_name -> recoup.common.v1.Question
+	21, // 5: recoup.launch.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	22, // 6: recoup.launch.v1.Task.gate_result:type_name -> recoup.common.v1.CommandResult
+	8,  // 7: recoup.launch.v1.Task.session:type_name -> recoup.launch.v1.TaskSession
+	23, // 8: recoup.launch.v1.Task.stage:type_name -> recoup.launch.v1.Stage
 	0,  // 9: recoup.launch.v1.Task.deadline_state:type_name -> recoup.launch.v1.DeadlineState
-	17, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
-	20, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
-	21, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
-	22, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
-	5,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
-	23, // 15: recoup.launch.v1.Task.rewinds:type_name -> recoup.executor.v1.Rewound
-	24, // 16: recoup.launch.v1.Task.discard:type_name -> recoup.common.v1.Discard
-	12, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
-	14, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
-	17, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
-	25, // 20: recoup.launch.v1.Task.wait:type_name -> recoup.common.v1.Wait
-	17, // 21: recoup.launch.v1.Task.wake_at:type_name -> google.protobuf.Timestamp
-	26, // 22: recoup.launch.v1.Task.tries:type_name -> recoup.common.v1.Tries
-	27, // 23: recoup.launch.v1.Task.usage:type_name -> recoup.common.v1.Usage
-	27, // 24: recoup.launch.v1.Task.fixer_usage:type_name -> recoup.common.v1.Usage
-	4,  // 25: recoup.launch.v1.Task.stints:type_name -> recoup.launch.v1.Stint
-	28, // 26: recoup.launch.v1.Task.notices:type_name -> recoup.launch.v1.Notice
-	21, // 27: recoup.launch.v1.Task.failed_job:type_name -> recoup.launch.v1.Job
-	27, // 28: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
-	29, // 29: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
-	1,  // 30: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	30, // 31: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	31, // 32: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	32, // 33: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	33, // 34: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	13, // 35: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	17, // 36: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	34, // 37: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	35, // 38: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
-	17, // 39: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 40: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	36, // 41: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	18, // 42: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	37, // 43: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	15, // 44: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	10, // 45: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	11, // 46: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	38, // 47: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	9,  // 48: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	23, // 49: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	39, // 50: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	19, // 51: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	25, // 52: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
-	14, // 53: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	14, // 54: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	21, // 10: recoup.launch.v1.Task.remove_at:type_name -> google.protobuf.Timestamp
+	24, // 11: recoup.launch.v1.Task.attention:type_name -> recoup.common.v1.Attention
+	25, // 12: recoup.launch.v1.Task.jobs:type_name -> recoup.launch.v1.Job
+	26, // 13: recoup.launch.v1.Task.owed:type_name -> recoup.launch.v1.Hold
+	7,  // 14: recoup.launch.v1.Task.prompt_in_doubt:type_name -> recoup.launch.v1.PromptInDoubt
+	27, // 15: recoup.launch.v1.Task.rewinds:type_name -> recoup.executor.v1.Rewound
+	28, // 16: recoup.launch.v1.Task.discard:type_name -> recoup.common.v1.Discard
+	14, // 17: recoup.launch.v1.Task.times_refilled:type_name -> recoup.launch.v1.Task.TimesRefilledEntry
+	18, // 18: recoup.launch.v1.Task.detached_sources:type_name -> recoup.materializer.v1.Source
+	21, // 19: recoup.launch.v1.Task.restorable_until:type_name -> google.protobuf.Timestamp
+	29, // 20: recoup.launch.v1.Task.wait:type_name -> recoup.common.v1.Wait
+	21, // 21: recoup.launch.v1.Task.wake_at:type_name -> google.protobuf.Timestamp
+	30, // 22: recoup.launch.v1.Task.tries:type_name -> recoup.common.v1.Tries
+	31, // 23: recoup.launch.v1.Task.usage:type_name -> recoup.common.v1.Usage
+	31, // 24: recoup.launch.v1.Task.fixer_usage:type_name -> recoup.common.v1.Usage
+	6,  // 25: recoup.launch.v1.Task.stints:type_name -> recoup.launch.v1.Stint
+	32, // 26: recoup.launch.v1.Task.notices:type_name -> recoup.launch.v1.Notice
+	25, // 27: recoup.launch.v1.Task.failed_job:type_name -> recoup.launch.v1.Job
+	33, // 28: recoup.launch.v1.Task.last_sync:type_name -> recoup.launch.v1.Sync
+	34, // 29: recoup.launch.v1.Task.last_sync_outcome:type_name -> recoup.launch.v1.JobOutcome
+	4,  // 30: recoup.launch.v1.Task.unfinished:type_name -> recoup.launch.v1.Unfinished
+	35, // 31: recoup.launch.v1.Task.landings:type_name -> recoup.launch.v1.Landing
+	15, // 32: recoup.launch.v1.Task.checked_trees:type_name -> recoup.launch.v1.Task.CheckedTreesEntry
+	16, // 33: recoup.launch.v1.Task.passed_trees:type_name -> recoup.launch.v1.Task.PassedTreesEntry
+	5,  // 34: recoup.launch.v1.Task.awaited:type_name -> recoup.launch.v1.AwaitedTask
+	36, // 35: recoup.launch.v1.Task.position:type_name -> recoup.launch.v1.Position
+	37, // 36: recoup.launch.v1.Task.overlaps:type_name -> recoup.launch.v1.Overlap
+	2,  // 37: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
+	23, // 38: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
+	19, // 39: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
+	2,  // 40: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
+	35, // 41: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
+	31, // 42: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
+	38, // 43: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
+	1,  // 44: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	39, // 45: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	40, // 46: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	41, // 47: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	42, // 48: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	17, // 49: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	21, // 50: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	43, // 51: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	44, // 52: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
+	45, // 53: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
+	21, // 54: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 55: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	46, // 56: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	22, // 57: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	47, // 58: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	19, // 59: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	12, // 60: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	13, // 61: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	48, // 62: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	11, // 63: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	33, // 64: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
+	35, // 65: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
+	27, // 66: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	49, // 67: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	23, // 68: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	29, // 69: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
+	18, // 70: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	18, // 71: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -1820,7 +2199,8 @@ func file_recoup_launch_v1_task_proto_init() {
 	file_recoup_launch_v1_failure_proto_init()
 	file_recoup_launch_v1_job_proto_init()
 	file_recoup_launch_v1_notice_proto_init()
-	file_recoup_launch_v1_task_proto_msgTypes[5].OneofWrappers = []any{
+	file_recoup_launch_v1_sync_proto_init()
+	file_recoup_launch_v1_task_proto_msgTypes[7].OneofWrappers = []any{
 		(*TaskEvent_Prompt)(nil),
 		(*TaskEvent_State)(nil),
 		(*TaskEvent_Activity)(nil),
@@ -1831,6 +2211,8 @@ func file_recoup_launch_v1_task_proto_init() {
 		(*TaskEvent_Sources)(nil),
 		(*TaskEvent_Job)(nil),
 		(*TaskEvent_Rewound)(nil),
+		(*TaskEvent_Sync)(nil),
+		(*TaskEvent_Landed)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1838,7 +2220,7 @@ func file_recoup_launch_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_task_proto_rawDesc), len(file_recoup_launch_v1_task_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

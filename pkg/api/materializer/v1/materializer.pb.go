@@ -421,6 +421,7 @@ type InspectSourcesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sources       []*Source              `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
 	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	WithTrees     bool                   `protobuf:"varint,3,opt,name=with_trees,json=withTrees,proto3" json:"with_trees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,6 +468,13 @@ func (x *InspectSourcesRequest) GetEnvironmentId() string {
 		return x.EnvironmentId
 	}
 	return ""
+}
+
+func (x *InspectSourcesRequest) GetWithTrees() bool {
+	if x != nil {
+		return x.WithTrees
+	}
+	return false
 }
 
 type InspectSourcesResponse struct {
@@ -1044,10 +1052,12 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\x05stage\x18\x02 \x01(\tR\x05stage\x120\n" +
 	"\x14published_source_ids\x18\x03 \x03(\tR\x12publishedSourceIds\x12%\n" +
 	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"\x15\n" +
-	"\x13SettleStageResponse\"x\n" +
+	"\x13SettleStageResponse\"\x97\x01\n" +
 	"\x15InspectSourcesRequest\x128\n" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12%\n" +
-	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"U\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\x12\x1d\n" +
+	"\n" +
+	"with_trees\x18\x03 \x01(\bR\twithTrees\"U\n" +
 	"\x16InspectSourcesResponse\x12;\n" +
 	"\x06states\x18\x01 \x03(\v2#.recoup.materializer.v1.SourceStateR\x06states\"\xb9\x02\n" +
 	"\x14RemoveSourcesRequest\x127\n" +

@@ -158,9 +158,11 @@ type Source struct {
 	Carried *Carried `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
 	// The folder in which the agent and the gate work, from the top of the source
 	// and with forward slashes. One source of a task at most has it.
-	Directory     string `protobuf:"bytes,12,opt,name=directory,proto3" json:"directory,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Directory string `protobuf:"bytes,12,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Output only in launch's API: commits that the worktree must begin with, from the tasks that it starts after.
+	InheritedCommits []string `protobuf:"bytes,13,rep,name=inherited_commits,json=inheritedCommits,proto3" json:"inherited_commits,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Source) Reset() {
@@ -277,6 +279,13 @@ func (x *Source) GetDirectory() string {
 	return ""
 }
 
+func (x *Source) GetInheritedCommits() []string {
+	if x != nil {
+		return x.InheritedCommits
+	}
+	return nil
+}
+
 // What a host is told of a repository that it knows only from bundles.
 type Carried struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -356,7 +365,9 @@ type Checkout struct {
 	// The commit that the task's branch had then.
 	BranchTip string `protobuf:"bytes,10,opt,name=branch_tip,json=branchTip,proto3" json:"branch_tip,omitempty"`
 	// How often the worktree has been found deleted, and checked out again.
-	TimesRemade   int32 `protobuf:"varint,11,opt,name=times_remade,json=timesRemade,proto3" json:"times_remade,omitempty"`
+	TimesRemade int32 `protobuf:"varint,11,opt,name=times_remade,json=timesRemade,proto3" json:"times_remade,omitempty"`
+	// The git directory that all the repository's worktrees share.
+	CommonDir     string `protobuf:"bytes,12,opt,name=common_dir,json=commonDir,proto3" json:"common_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +479,13 @@ func (x *Checkout) GetTimesRemade() int32 {
 	return 0
 }
 
+func (x *Checkout) GetCommonDir() string {
+	if x != nil {
+		return x.CommonDir
+	}
+	return ""
+}
+
 // What a repository of a task is now, as git tells it.
 type SourceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -482,7 +500,9 @@ type SourceState struct {
 	// Set while a merge or the like is half done. It says which, and how to go on.
 	Unfinished *v1.Fault `protobuf:"bytes,5,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	// Links that set-up made. They are no part of the task's work.
-	SetupLinks    [][]byte `protobuf:"bytes,6,rep,name=setup_links,json=setupLinks,proto3" json:"setup_links,omitempty"`
+	SetupLinks [][]byte `protobuf:"bytes,6,rep,name=setup_links,json=setupLinks,proto3" json:"setup_links,omitempty"`
+	// With `with_trees`: the git tree of all its files but the ignored ones. Empty if that cannot be told.
+	Tree          string `protobuf:"bytes,7,opt,name=tree,proto3" json:"tree,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -557,6 +577,13 @@ func (x *SourceState) GetSetupLinks() [][]byte {
 		return x.SetupLinks
 	}
 	return nil
+}
+
+func (x *SourceState) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
 }
 
 // A task's files on a host.
@@ -685,8 +712,10 @@ type Publication struct {
 	PullRequestTitle string `protobuf:"bytes,3,opt,name=pull_request_title,json=pullRequestTitle,proto3" json:"pull_request_title,omitempty"`
 	// Pass over a remote that is not on GitHub, which would else be a failure.
 	PullRequestOptional bool `protobuf:"varint,4,opt,name=pull_request_optional,json=pullRequestOptional,proto3" json:"pull_request_optional,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Fail if any of the work is left out of the commit.
+	Whole         bool `protobuf:"varint,5,opt,name=whole,proto3" json:"whole,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Publication) Reset() {
@@ -747,11 +776,18 @@ func (x *Publication) GetPullRequestOptional() bool {
 	return false
 }
 
+func (x *Publication) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
 var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xcc\x03\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xf9\x03\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\n" +
@@ -768,11 +804,12 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\x05setup\x18\n" +
 	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\x129\n" +
 	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\x12\x1c\n" +
-	"\tdirectory\x18\f \x01(\tR\tdirectory\"l\n" +
+	"\tdirectory\x18\f \x01(\tR\tdirectory\x12+\n" +
+	"\x11inherited_commits\x18\r \x03(\tR\x10inheritedCommits\"l\n" +
 	"\aCarried\x12<\n" +
 	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12#\n" +
 	"\n" +
-	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xd5\x02\n" +
+	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xf4\x02\n" +
 	"\bCheckout\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1c\n" +
 	"\x06target\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x06target\x12\x16\n" +
@@ -789,7 +826,9 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
 	"branch_tip\x18\n" +
 	" \x01(\tR\tbranchTip\x12!\n" +
-	"\ftimes_remade\x18\v \x01(\x05R\vtimesRemade\"\x9c\x02\n" +
+	"\ftimes_remade\x18\v \x01(\x05R\vtimesRemade\x12\x1d\n" +
+	"\n" +
+	"common_dir\x18\f \x01(\tR\tcommonDir\"\xb0\x02\n" +
 	"\vSourceState\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x121\n" +
 	"\aproblem\x18\x02 \x01(\v2\x17.recoup.common.v1.FaultR\aproblem\x12<\n" +
@@ -799,7 +838,8 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"unfinished\x18\x05 \x01(\v2\x17.recoup.common.v1.FaultR\n" +
 	"unfinished\x12\x1f\n" +
 	"\vsetup_links\x18\x06 \x03(\fR\n" +
-	"setupLinks\"x\n" +
+	"setupLinks\x12\x12\n" +
+	"\x04tree\x18\a \x01(\tR\x04tree\"x\n" +
 	"\tWorkspace\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x1d\n" +
@@ -807,12 +847,13 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"git_config\x18\x03 \x01(\tR\tgitConfig\"_\n" +
 	"\vPullRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12>\n" +
-	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\xaa\x01\n" +
+	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\xc0\x01\n" +
 	"\vPublication\x12%\n" +
 	"\x0ecommit_message\x18\x01 \x01(\tR\rcommitMessage\x12\x12\n" +
 	"\x04push\x18\x02 \x01(\bR\x04push\x12,\n" +
 	"\x12pull_request_title\x18\x03 \x01(\tR\x10pullRequestTitle\x122\n" +
-	"\x15pull_request_optional\x18\x04 \x01(\bR\x13pullRequestOptional*Z\n" +
+	"\x15pull_request_optional\x18\x04 \x01(\bR\x13pullRequestOptional\x12\x14\n" +
+	"\x05whole\x18\x05 \x01(\bR\x05whole*Z\n" +
 	"\n" +
 	"SourceMode\x12\x1b\n" +
 	"\x17SOURCE_MODE_UNSPECIFIED\x10\x00\x12\x18\n" +

@@ -500,6 +500,7 @@ type ReceiveBundleRequest struct {
 	Destination *Destination `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
 	// Set on the first message, unless for a mirror: the branch to put the commit
 	// on. One that is not as a pull of this checkout left it stays, for another name.
+	// Empty to take in only the commits.
 	Branch        string       `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
 	Piece         *BundlePiece `protobuf:"bytes,3,opt,name=piece,proto3" json:"piece,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -110,6 +110,8 @@ const (
 	FailureClass_FAILURE_CLASS_PROVIDER_AUTH FailureClass = 3
 	FailureClass_FAILURE_CLASS_SECRET_RISK   FailureClass = 4
 	FailureClass_FAILURE_CLASS_SANDBOX_FAIL  FailureClass = 5
+	// The target is a copy of a task that holds its conflicts with its base. It needs no gate.
+	FailureClass_FAILURE_CLASS_MERGE_CONFLICT FailureClass = 6
 )
 
 // Enum value maps for FailureClass.
@@ -121,14 +123,16 @@ var (
 		3: "FAILURE_CLASS_PROVIDER_AUTH",
 		4: "FAILURE_CLASS_SECRET_RISK",
 		5: "FAILURE_CLASS_SANDBOX_FAIL",
+		6: "FAILURE_CLASS_MERGE_CONFLICT",
 	}
 	FailureClass_value = map[string]int32{
-		"FAILURE_CLASS_UNSPECIFIED":   0,
-		"FAILURE_CLASS_GATE_FAIL":     1,
-		"FAILURE_CLASS_RUNNER_FAIL":   2,
-		"FAILURE_CLASS_PROVIDER_AUTH": 3,
-		"FAILURE_CLASS_SECRET_RISK":   4,
-		"FAILURE_CLASS_SANDBOX_FAIL":  5,
+		"FAILURE_CLASS_UNSPECIFIED":    0,
+		"FAILURE_CLASS_GATE_FAIL":      1,
+		"FAILURE_CLASS_RUNNER_FAIL":    2,
+		"FAILURE_CLASS_PROVIDER_AUTH":  3,
+		"FAILURE_CLASS_SECRET_RISK":    4,
+		"FAILURE_CLASS_SANDBOX_FAIL":   5,
+		"FAILURE_CLASS_MERGE_CONFLICT": 6,
 	}
 )
 
@@ -760,7 +764,10 @@ type Failure struct {
 	// Output only. The same for failures that differ only in times, addresses
 	// and temporary paths. For a run that begins by running the gate, it covers
 	// only the directory and the gate.
-	Fingerprint   string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Evidence of a `merge_conflict`: the files, from the top of the tree, and what the base's commits say.
+	Conflicts     []*v1.Conflict `protobuf:"bytes,7,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	BaseLog       string         `protobuf:"bytes,8,opt,name=base_log,json=baseLog,proto3" json:"base_log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -833,6 +840,20 @@ func (x *Failure) GetFault() *v1.Fault {
 func (x *Failure) GetFingerprint() string {
 	if x != nil {
 		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *Failure) GetConflicts() []*v1.Conflict {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *Failure) GetBaseLog() string {
+	if x != nil {
+		return x.BaseLog
 	}
 	return ""
 }
@@ -1587,7 +1608,7 @@ var File_recoup_recovery_v1_run_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1crecoup/common/v1/usage.proto\"\x86\t\n" +
+	"\x1crecoup/recovery/v1/run.proto\x12\x12recoup.recovery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a\x1drecoup/common/v1/change.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1frecoup/common/v1/conflict.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/model.proto\x1a\x1crecoup/common/v1/usage.proto\"\x86\t\n" +
 	"\x03Run\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x17\n" +
@@ -1636,7 +1657,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	" \x01(\x05R\vworkerTries\x12*\n" +
 	"\x04heal\x18\v \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x18\n" +
 	"\ahurried\x18\f \x01(\bR\ahurried\x12&\n" +
-	"\x0fproposed_in_try\x18\r \x01(\x05R\rproposedInTry\"\x9e\x02\n" +
+	"\x0fproposed_in_try\x18\r \x01(\x05R\rproposedInTry\"\xf3\x02\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1645,7 +1666,9 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\vgate_result\x18\x04 \x01(\v2\x1f.recoup.common.v1.CommandResultR\n" +
 	"gateResult\x12-\n" +
 	"\x05fault\x18\x05 \x01(\v2\x17.recoup.common.v1.FaultR\x05fault\x12 \n" +
-	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\"\xf3\x01\n" +
+	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x128\n" +
+	"\tconflicts\x18\a \x03(\v2\x1a.recoup.common.v1.ConflictR\tconflicts\x12\x19\n" +
+	"\bbase_log\x18\b \x01(\tR\abaseLog\"\xf3\x01\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x14\n" +
@@ -1716,14 +1739,15 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x16RUN_STATE_RETRY_FAILED\x10\b\x12\x17\n" +
 	"\x13RUN_STATE_ESCALATED\x10\t\x12\x17\n" +
 	"\x13RUN_STATE_CANCELLED\x10\n" +
-	"*\xc9\x01\n" +
+	"*\xeb\x01\n" +
 	"\fFailureClass\x12\x1d\n" +
 	"\x19FAILURE_CLASS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17FAILURE_CLASS_GATE_FAIL\x10\x01\x12\x1d\n" +
 	"\x19FAILURE_CLASS_RUNNER_FAIL\x10\x02\x12\x1f\n" +
 	"\x1bFAILURE_CLASS_PROVIDER_AUTH\x10\x03\x12\x1d\n" +
 	"\x19FAILURE_CLASS_SECRET_RISK\x10\x04\x12\x1e\n" +
-	"\x1aFAILURE_CLASS_SANDBOX_FAIL\x10\x05*\x8f\x01\n" +
+	"\x1aFAILURE_CLASS_SANDBOX_FAIL\x10\x05\x12 \n" +
+	"\x1cFAILURE_CLASS_MERGE_CONFLICT\x10\x06*\x8f\x01\n" +
 	"\x06Branch\x12\x16\n" +
 	"\x12BRANCH_UNSPECIFIED\x10\x00\x12%\n" +
 	"!BRANCH_PROPOSE_REVIEW_APPLY_RERUN\x10\x01\x12%\n" +
@@ -1787,13 +1811,14 @@ var file_recoup_recovery_v1_run_proto_goTypes = []any{
 	(*v1.Tries)(nil),              // 22: recoup.common.v1.Tries
 	(*v1.Heal)(nil),               // 23: recoup.common.v1.Heal
 	(*v1.Fault)(nil),              // 24: recoup.common.v1.Fault
-	(*v1.Command)(nil),            // 25: recoup.common.v1.Command
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*v1.KeepGoing)(nil),          // 27: recoup.common.v1.KeepGoing
-	(*v1.Agent)(nil),              // 28: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),        // 29: recoup.common.v1.Permissions
-	(*v1.Model)(nil),              // 30: recoup.common.v1.Model
-	(*v1.Patch)(nil),              // 31: recoup.common.v1.Patch
+	(*v1.Conflict)(nil),           // 25: recoup.common.v1.Conflict
+	(*v1.Command)(nil),            // 26: recoup.common.v1.Command
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*v1.KeepGoing)(nil),          // 28: recoup.common.v1.KeepGoing
+	(*v1.Agent)(nil),              // 29: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),        // 30: recoup.common.v1.Permissions
+	(*v1.Model)(nil),              // 31: recoup.common.v1.Model
+	(*v1.Patch)(nil),              // 32: recoup.common.v1.Patch
 }
 var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	0,  // 0: recoup.recovery.v1.Run.state:type_name -> recoup.recovery.v1.RunState
@@ -1818,33 +1843,34 @@ var file_recoup_recovery_v1_run_proto_depIdxs = []int32{
 	1,  // 19: recoup.recovery.v1.Failure.failure_class:type_name -> recoup.recovery.v1.FailureClass
 	18, // 20: recoup.recovery.v1.Failure.gate_result:type_name -> recoup.common.v1.CommandResult
 	24, // 21: recoup.recovery.v1.Failure.fault:type_name -> recoup.common.v1.Fault
-	25, // 22: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
-	10, // 23: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
-	26, // 24: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
-	10, // 25: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
-	27, // 26: recoup.recovery.v1.Policy.keep_going:type_name -> recoup.common.v1.KeepGoing
-	25, // 27: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
-	11, // 28: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
-	12, // 29: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
-	28, // 30: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
-	29, // 31: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
-	26, // 32: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
-	30, // 33: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
-	26, // 34: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
-	31, // 35: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
-	14, // 36: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
-	18, // 37: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
-	18, // 38: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
-	3,  // 39: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
-	15, // 40: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
-	3,  // 41: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
-	4,  // 42: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
-	24, // 43: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	25, // 22: recoup.recovery.v1.Failure.conflicts:type_name -> recoup.common.v1.Conflict
+	26, // 23: recoup.recovery.v1.Target.gate:type_name -> recoup.common.v1.Command
+	10, // 24: recoup.recovery.v1.Policy.fixer:type_name -> recoup.recovery.v1.Worker
+	27, // 25: recoup.recovery.v1.Policy.confirm_timeout:type_name -> google.protobuf.Duration
+	10, // 26: recoup.recovery.v1.Policy.reviewer:type_name -> recoup.recovery.v1.Worker
+	28, // 27: recoup.recovery.v1.Policy.keep_going:type_name -> recoup.common.v1.KeepGoing
+	26, // 28: recoup.recovery.v1.Worker.command:type_name -> recoup.common.v1.Command
+	11, // 29: recoup.recovery.v1.Worker.agent:type_name -> recoup.recovery.v1.AgentWorker
+	12, // 30: recoup.recovery.v1.Worker.llm:type_name -> recoup.recovery.v1.ModelWorker
+	29, // 31: recoup.recovery.v1.AgentWorker.agent:type_name -> recoup.common.v1.Agent
+	30, // 32: recoup.recovery.v1.AgentWorker.permissions:type_name -> recoup.common.v1.Permissions
+	27, // 33: recoup.recovery.v1.AgentWorker.timeout:type_name -> google.protobuf.Duration
+	31, // 34: recoup.recovery.v1.ModelWorker.model:type_name -> recoup.common.v1.Model
+	27, // 35: recoup.recovery.v1.ModelWorker.timeout:type_name -> google.protobuf.Duration
+	32, // 36: recoup.recovery.v1.Attempt.proposal:type_name -> recoup.common.v1.Patch
+	14, // 37: recoup.recovery.v1.Attempt.review:type_name -> recoup.recovery.v1.Review
+	18, // 38: recoup.recovery.v1.Attempt.rehearsal:type_name -> recoup.common.v1.CommandResult
+	18, // 39: recoup.recovery.v1.Attempt.rerun:type_name -> recoup.common.v1.CommandResult
+	3,  // 40: recoup.recovery.v1.Review.verdict:type_name -> recoup.recovery.v1.Verdict
+	15, // 41: recoup.recovery.v1.Review.findings:type_name -> recoup.recovery.v1.Finding
+	3,  // 42: recoup.recovery.v1.Finding.verdict:type_name -> recoup.recovery.v1.Verdict
+	4,  // 43: recoup.recovery.v1.Ending.outcome:type_name -> recoup.recovery.v1.Outcome
+	24, // 44: recoup.recovery.v1.Ending.fault:type_name -> recoup.common.v1.Fault
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_recoup_recovery_v1_run_proto_init() }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/base/keylock"
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/host"
 	"github.com/recoup/recoup/internal/host/git"
@@ -25,6 +26,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/llm"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"github.com/recoup/recoup/services/executor/internal/store/gobstore"
 )
 
 // Server implements CommandService.
@@ -33,11 +35,17 @@ type Server struct {
 	briefs string
 	host   *host.Host
 	built  *gateoutput.Table
+
+	copies     Copies
+	baseGates  gobstore.Store[baseGate]
+	byBaseGate keylock.Locks
 }
 
-// Open returns a server that keeps the briefs of running commands in dir.
-func Open(dir string, h *host.Host, built *gateoutput.Table) (*Server, error) {
-	return &Server{briefs: dir, host: h, built: built}, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
+// Open returns a server that keeps the briefs of running commands, and the results of gates on bases, under dir.
+func Open(dir string, h *host.Host, built *gateoutput.Table, copies Copies) (_ *Server, err error) {
+	s := &Server{briefs: filepath.Join(dir, "briefs"), host: h, built: built, copies: copies}
+	s.baseGates, err = openBaseGates(filepath.Join(dir, "base-gates"))
+	return s, errors.Join(err, os.RemoveAll(s.briefs), os.MkdirAll(s.briefs, 0o700))
 }
 
 // AskModel implements CommandService.

@@ -14,13 +14,15 @@ import (
 // Findings are what a reviewer needs to know of the changed bytes.
 type Findings struct {
 	WhitespaceOnly, AddsSecret tree.Set
+	// These are about files that held conflicts.
+	LeavesMarkers, DropsSide tree.Set
 	// Secrets are all that either side holds.
 	Secrets []string
 }
 
 // Inspect reads both sides of every change.
 func Inspect(blobs *blob.Store, r *redact.Redactor, changes []tree.Change) (Findings, error) {
-	f := Findings{WhitespaceOnly: tree.Set{}, AddsSecret: tree.Set{}}
+	f := Findings{WhitespaceOnly: tree.Set{}, AddsSecret: tree.Set{}, LeavesMarkers: tree.Set{}, DropsSide: tree.Set{}}
 	inDeleted, inAdded := map[string]bool{}, map[string][]string{}
 	for _, c := range changes {
 		before, err := contentOf(blobs, c.Before)
@@ -33,6 +35,7 @@ func Inspect(blobs *blob.Store, r *redact.Redactor, changes []tree.Change) (Find
 		}
 		f.WhitespaceOnly[c.Path] = c.Before.Kind == tree.File && c.After.Kind == tree.File &&
 			c.Before.Mode == c.After.Mode && sameButForSpace(c.Path, before, after)
+		f.LeavesMarkers[c.Path], f.DropsSide[c.Path] = judgeResolution(before, after)
 
 		had, has := r.Secrets(before), r.Secrets(after)
 		f.Secrets = append(append(f.Secrets, had...), has...)

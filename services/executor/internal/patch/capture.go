@@ -75,6 +75,8 @@ func (s *Server) capture(ctx context.Context, op *operation.Op, scratchID string
 		Discarded:      c.Discarded,
 		WhitespaceOnly: found.WhitespaceOnly,
 		AddsSecret:     found.AddsSecret,
+		LeavesMarkers:  found.LeavesMarkers,
+		DropsSide:      found.DropsSide,
 		Parts:          c.Parts,
 		Uncommitted:    c.Uncommitted,
 	}

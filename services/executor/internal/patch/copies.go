@@ -15,14 +15,15 @@ import (
 func (s *Server) CreateScratch(req *executorv1.CreateScratchRequest, stream executorv1.PatchService_CreateScratchServer) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*executorv1.Scratch, error) {
-			return s.createScratch(ctx, op, req)
+			return s.MakeScratch(ctx, op, req)
 		},
 		func(progress *hostv1.Progress, result *executorv1.Scratch) error {
 			return stream.Send(&executorv1.CreateScratchResponse{Progress: progress, Result: result})
 		})
 }
 
-func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *executorv1.CreateScratchRequest) (*executorv1.Scratch, error) {
+// MakeScratch is CreateScratch within an operation.
+func (s *Server) MakeScratch(ctx context.Context, op *operation.Op, req *executorv1.CreateScratchRequest) (*executorv1.Scratch, error) {
 	id := req.GetScratchId()
 	end, err := s.begin(ctx, "scratch_id", id)
 	if err != nil {
@@ -41,6 +42,11 @@ func (s *Server) createScratch(ctx context.Context, op *operation.Op, req *execu
 	// Links are cut in a task's root, where they are its sources. Elsewhere one may lead to a tool that cannot be moved.
 	if req.GetCutLinks() {
 		scratch.LinkedSources = made.TopLinks
+	}
+	for _, checkout := range req.GetCheckouts() {
+		if err := checkOut(ctx, s.git(op), scratch, checkout); err != nil {
+			return nil, err
+		}
 	}
 	if req.GetPatchId() != "" {
 		return scratch, s.replay(id, req.GetPatchId())

@@ -21,6 +21,7 @@ type stored struct {
 	// Changes has those of directories too.
 	Changes                                                       []tree.Change
 	WhitespaceOnly, AddsSecret, ThroughLink, Discarded, RunByGate tree.Set
+	LeavesMarkers, DropsSide                                      tree.Set
 	// Diff is for git, and Readable for people.
 	Diff     blob.Sum
 	Readable []byte
@@ -50,6 +51,8 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 				ThroughLink:    p.ThroughLink[c.Path],
 				DiscardsWork:   p.Discarded[c.Path],
 				RunByGate:      p.RunByGate[c.Path],
+				LeavesMarkers:  p.LeavesMarkers[c.Path],
+				DropsSide:      p.DropsSide[c.Path],
 			})
 		}
 	}

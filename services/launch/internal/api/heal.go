@@ -20,6 +20,9 @@ func (s *Server) StartTaskRecovery(ctx context.Context, req *pb.StartTaskRecover
 	if t.GetSpec().GetGate() == nil || t.GetGatePath() == "" {
 		return nil, apierr.New(apierr.WrongState, "the task has no gate or no workspace, so there is nothing to make green; `recoup fix` heals any check")
 	}
+	if t.GetStage() == pb.Stage_STAGE_SYNC && !task.AtRest(t) && t.GetRunId() == "" {
+		return nil, apierr.New(apierr.WorkspaceBusy, "the task is amid a sync, which runs the gate and heals it by itself; watch the task")
+	}
 	open, err := s.Recovery.ListActiveRuns(ctx, &recoveryv1.ListActiveRunsRequest{TaskId: t.GetId()})
 	if err != nil {
 		return nil, err

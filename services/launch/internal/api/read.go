@@ -20,6 +20,13 @@ func (s *Server) GetTask(ctx context.Context, req *pb.GetTaskRequest) (*pb.GetTa
 		find = s.Store.FindEvenRemoved
 	}
 	t, err := find(ctx, req.GetTaskId())
+	if err != nil || !req.GetCompare() {
+		return &pb.GetTaskResponse{Task: t}, err
+	}
+	t = s.Positions.Now(ctx, t)
+	newest, _, err := s.Store.List(ctx, store.Present, records.Page{})
+	s.Positions.Refresh(newest)
+	task.FillOverlaps([]*pb.Task{t}, newest)
 	return &pb.GetTaskResponse{Task: t}, err
 }
 
@@ -35,7 +42,14 @@ func (s *Server) ListTasks(ctx context.Context, req *pb.ListTasksRequest) (*pb.L
 	page := records.Page{Size: req.GetPageSize(), Token: req.GetPageToken()}
 	tasks, next, err := s.Store.List(ctx, store.Matching(among, req.GetLabels(), req.GetStates()), page)
 	tasks = slices.DeleteFunc(tasks, func(t *pb.Task) bool { return t.GetRemoved() && !task.MayBecomeRestorable(t, time.Now()) })
+	if req.GetCompare() {
+		s.Positions.Refresh(tasks)
+		task.FillOverlaps(tasks, tasks)
+	}
 	for _, t := range tasks {
+		for _, comparison := range t.GetPosition().GetComparisons() {
+			comparison.ChangedFiles = nil // As for the output below.
+		}
 		if result := t.GetGateResult(); result != nil {
 			result.Output = nil // A page of these would pass gRPC's limit on a message.
 		}

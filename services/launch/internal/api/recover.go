@@ -87,7 +87,7 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	}
 
 	row := task.Row(t, t.GetActiveError().GetTaskRepositoryId())
-	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: environmentID})
+	found, err := host.HolderOf(row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: environmentID})
 	base := req.GetBase()
 	if !slices.Contains(found.GetBranches(), base) {
 		base = cmp.Or(sources.ShortBranch(base), found.GetDefaultBranch())
@@ -109,14 +109,6 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	return func(tx task.Tx) { tx.Relaunch(action, base) }, nil
 }
 
-// holderOf returns the host that has a source's repository, or its mirror.
-func holderOf(host *hostclient.Host, source *materializerv1.Source) *hostclient.Host {
-	if sources.IsURL(source.GetRepository()) {
-		return host
-	}
-	return host.Home
-}
-
 // ListBaseBranches implements LaunchService.
 func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesRequest) (*pb.ListBaseBranchesResponse, error) {
 	const maxPageSize = 1000
@@ -128,7 +120,7 @@ func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesR
 	if row == nil {
 		return nil, apierr.New(apierr.NotFound, "the task has no such source; give the id of one of its repositories")
 	}
-	found, err := holderOf(host, row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
+	found, err := host.HolderOf(row).Materializer.ListBranches(ctx, &materializerv1.ListBranchesRequest{Source: row, EnvironmentId: t.GetEnvironmentId()})
 	resp := &pb.ListBaseBranchesResponse{
 		DefaultBranch: found.GetDefaultBranch(),
 		Branches:      slices.DeleteFunc(found.GetBranches(), func(name string) bool { return name <= req.GetPageToken() }),

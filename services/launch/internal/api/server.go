@@ -23,6 +23,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
+	"github.com/recoup/recoup/services/launch/internal/position"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"github.com/recoup/recoup/services/launch/internal/transfer"
@@ -38,6 +39,7 @@ type Server struct {
 	Jobs             *jobs.Runner
 	Placer           *placement.Placer
 	Outbox           *outbox.Outbox
+	Positions        *position.Checker
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
 	AllowAutoConfirm bool
@@ -50,6 +52,9 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 		return nil, err
 	}
 	if err := fixpolicy.CheckAutoConfirm(t.GetSpec().GetRecovery(), s.AllowAutoConfirm); err != nil {
+		return nil, err
+	}
+	if err := s.findAfter(ctx, t); err != nil {
 		return nil, err
 	}
 	address, placed, err := s.Placer.Place(ctx, t.GetSpec().GetHost(), t.GetId())
@@ -180,8 +185,11 @@ func (s *Server) StopTask(ctx context.Context, req *pb.StopTaskRequest) (*pb.Sto
 	if id := req.GetJobId(); id != 0 {
 		stop = func(tx task.Tx) { tx.StopJob(id) }
 	}
+	if req.GetOnlySync() {
+		stop = task.Tx.StopSync
+	}
 	t, err = s.Jobs.Stop(ctx, t.GetId(), records.Request(req.GetRequestId()), stop)
-	if err == nil && req.GetJobId() == 0 && task.AtRest(t) {
+	if err == nil && req.GetJobId() == 0 && !req.GetOnlySync() && task.AtRest(t) {
 		t, err = s.stopIdleAgent(ctx, t, host)
 	}
 	return &pb.StopTaskResponse{Task: t}, err

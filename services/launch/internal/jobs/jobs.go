@@ -59,6 +59,14 @@ var steps = map[pb.JobStep]definition{
 	task.StepCheckpoint: {do: onHost(checkpoint)},
 	task.StepRefill:     {do: onHost(refill)},
 	task.StepRewind:     {do: onHost(rewind)},
+
+	task.StepPlanSync:     {do: onHost(planSync)},
+	task.StepCopyConflict: {do: onHost(copyConflict)},
+	task.StepApplySync:    {do: onHost(applySync)},
+	task.StepAwaitLine:    {do: awaitLine, untraced: true, mustSucceed: true},
+	task.StepLand:         {do: onHost(land)},
+	task.StepAwaitTasks:   {do: awaitTasks, untraced: true},
+	task.StepBaseGate:     {do: onHost(runBaseGate)},
 }
 
 // Runner starts the drivers of jobs.
@@ -69,6 +77,9 @@ type Runner struct {
 	// home is this process's state directory.
 	home     string
 	workflow *durable.Workflow[driver.Key]
+
+	// TurnEnded is told of each task whose turn has ended. Set it before the engine starts.
+	TurnEnded func(context.Context, *pb.Task)
 }
 
 // New registers the driver of jobs with an engine.
@@ -129,7 +140,11 @@ func (w *work) Done(t *pb.Task) {
 // finish records how the job ended.
 func finish(ctx context.Context, s *step) error {
 	reviewIsOver := s.mayOfferReviewDone() && task.ReviewIsOver(s.task, s.host.PullRequests(ctx, s.task.GetSources(), s.environmentID()))
-	return s.change(ctx, func(tx task.JobTx) { tx.Done(reviewIsOver, time.Now()) })
+	err := s.change(ctx, func(tx task.JobTx) { tx.Done(reviewIsOver, time.Now()) })
+	if err == nil && task.IsTurn(s.job) {
+		s.TurnEnded(ctx, s.task)
+	}
+	return err
 }
 
 // mayOfferReviewDone spares the forge a question whose answer would change nothing.

@@ -16,7 +16,9 @@ func publish(ctx context.Context, s *step) error {
 		return apierr.New(apierr.WrongState, "the task has no workspace, and so no work; get it launched first")
 	}
 	publication := s.job.GetPublish().GetPublication()
-	if task.IsTurn(s.job) {
+	if task.IsLanding(s.job) {
+		publication = &materializerv1.Publication{CommitMessage: task.CommitMessage(s.task, s.job), Whole: true}
+	} else if task.IsTurn(s.job) {
 		title := s.task.GetTitle()
 		publication = &materializerv1.Publication{CommitMessage: title, Push: true, PullRequestTitle: title, PullRequestOptional: true}
 	} else if warning := task.PublishWarning(s.task); warning != "" {

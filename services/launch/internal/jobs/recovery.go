@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/redact"
@@ -14,6 +16,7 @@ import (
 	"github.com/recoup/recoup/internal/model/usage"
 	"github.com/recoup/recoup/internal/server/rpc"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"google.golang.org/protobuf/proto"
@@ -47,7 +50,8 @@ func startRecovery(ctx context.Context, s *step) error {
 // RunRequest returns the request for a run that heals a task's current turn.
 func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartRunRequest, error) {
 	id, turn := t.GetId(), t.GetCurrentTurn()
-	policy := proto.CloneOf(t.GetSpec().GetRecovery())
+	job := task.FindJob(t, turn)
+	policy := task.Policy(t, job)
 	if fixpolicy.Costs(policy) {
 		left, err := task.BudgetLeft(t)
 		if err != nil {
@@ -55,20 +59,48 @@ func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartR
 		}
 		policy.BudgetUsd = cmp.Or(left, policy.GetBudgetUsd())
 	}
-	// The first prompt sets the task, and a later one may only say "go on".
-	first, firstErr := r.store.Opening(ctx, id, 1)
-	latest, err := r.store.Opening(ctx, id, turn)
+	req := &recoveryv1.StartRunRequest{RequestId: fmt.Sprintf("%s-turn-%d", id, turn), TaskId: id, Policy: policy}
+	purpose := r.firstAndLatestPrompt
+	if sync := task.SyncOf(job); sync != nil {
+		req.RequestId += fmt.Sprint("-round-", sync.GetRound())
+		purpose = r.allPrompts
+	}
+	prompt, err := purpose(ctx, t)
+	if task.IsResolving(job) {
+		req.Failure, req.Target = task.ConflictRun(t, job, prompt)
+	} else {
+		req.Failure, req.Target = &recoveryv1.Failure{FailedStep: "gate", GateResult: t.GetGateResult()}, task.Target(t, prompt)
+	}
+	return req, err
+}
+
+// firstAndLatestPrompt has both, since the first sets the task, and a later one may only say "go on".
+func (r *Runner) firstAndLatestPrompt(ctx context.Context, t *pb.Task) (string, error) {
+	first, firstErr := r.store.Opening(ctx, t.GetId(), 1)
+	latest, err := r.store.Opening(ctx, t.GetId(), t.GetCurrentTurn())
 	prompt := first.GetPrompt()
-	if turn != 1 && latest.GetPrompt() != "" {
+	if t.GetCurrentTurn() != 1 && latest.GetPrompt() != "" {
 		prompt = clip.Head(redact.New(nil).String(prompt), 32<<10) + "\n\nAnd most recently:\n\n" + latest.GetPrompt()
 	}
-	return &recoveryv1.StartRunRequest{
-		RequestId: fmt.Sprintf("%s-turn-%d", id, turn),
-		TaskId:    id,
-		Policy:    policy,
-		Target:    task.Target(t, prompt),
-		Failure:   &recoveryv1.Failure{FailedStep: "gate", GateResult: t.GetGateResult()},
-	}, errors.Join(firstErr, err)
+	return prompt, errors.Join(firstErr, err)
+}
+
+// allPrompts is for a sync, which may collide with what any of them asked for.
+func (r *Runner) allPrompts(ctx context.Context, t *pb.Task) (string, error) {
+	prompts := clip.NewBuffer(32<<10, 24<<10)
+	for after := int64(0); after < t.GetCurrentTurn(); {
+		events, err := r.store.Events(ctx, t.GetId(), after, t.GetCurrentTurn())
+		if err != nil || len(events) == 0 {
+			return "", cmp.Or(err, errors.New("the task's history cannot be read"))
+		}
+		for _, event := range events {
+			if event.GetPrompt() != "" {
+				fmt.Fprintf(prompts, "%s\n\n", redact.New(nil).String(event.GetPrompt()))
+			}
+		}
+		after += int64(len(events))
+	}
+	return strings.ToValidUTF8(string(prompts.Bytes()), ""), nil
 }
 
 // cancelRecovery fails, and so is tried again, while the run's host applies its patch, which is never cut short.
@@ -106,7 +138,14 @@ func followRecovery(ctx context.Context, s *step) error {
 		}
 		run = resp.GetRun()
 	}
-	return s.change(ctx, func(tx task.JobTx) { tx.RunEnded(run) })
+	var states []*materializerv1.SourceState
+	if run.GetState() == recoveryv1.RunState_RUN_STATE_RECOVERED && !task.IsResolving(s.job) && task.HasWorktree(s.task) {
+		limited, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		// Ignore the error: a landing then only runs the gate once more than it had to.
+		states, _ = s.host.InspectWithTrees(limited, s.task.GetSources(), s.environmentID())
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.RunEnded(run, states...) })
 }
 
 func (s *step) mirror(ctx context.Context, markName string, resp *recoveryv1.WatchRunResponse) error {

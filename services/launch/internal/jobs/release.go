@@ -63,6 +63,12 @@ func (s *step) clearHost(ctx context.Context, hold *pb.Hold) (err error) {
 			return err
 		}
 	}
+	if hold.GetRemoveScratch() {
+		// A copy that will not go is left to the host's retention; it must not keep the lease.
+		if _, err := s.host.Patches.RemoveScratch(ctx, &executorv1.RemoveScratchRequest{ScratchId: hold.GetName()}); rpc.Transient(err) {
+			return err
+		}
+	}
 	var left error
 	if hold.GetSettleSources() {
 		if left, err = s.settleSources(ctx, hold); err != nil {

@@ -55,7 +55,15 @@ func (s *step) changeAt(ctx context.Context, mark records.Mark, change func(task
 }
 
 // markName names one part of the job.
-func (s *step) markName(part string) string { return fmt.Sprintf("%d/%s", s.jobID, part) }
+func (s *step) markName(part string) string { return fmt.Sprintf("%d/%s", s.jobID, s.inRound(part)) }
+
+// inRound keeps the rounds of a sync apart, each of which does the same steps anew.
+func (s *step) inRound(name string) string {
+	if round := task.SyncOf(s.job).GetRound(); round > 0 {
+		return fmt.Sprintf("%s-round-%d", name, round)
+	}
+	return name
+}
 
 // operation names work under the job's hold, from where its record has come to. It also returns
 // the function that stores the work's activity together with its cursor, so that there is no gap
@@ -63,7 +71,7 @@ func (s *step) markName(part string) string { return fmt.Sprintf("%d/%s", s.jobI
 func (s *step) operation(ctx context.Context, name string) (*hostv1.Operation, func(context.Context, *hostv1.Progress) error, error) {
 	mark := s.markName(name + "/progress")
 	cursor, err := s.store.Position(ctx, s.taskID, mark)
-	op := &hostv1.Operation{Owner: s.job.GetHold().GetName(), Name: name, Cursor: cursor, EnvironmentId: s.environmentID(), TaskId: s.taskID}
+	op := &hostv1.Operation{Owner: s.job.GetHold().GetName(), Name: s.inRound(name), Cursor: cursor, EnvironmentId: s.environmentID(), TaskId: s.taskID}
 	record := func(ctx context.Context, p *hostv1.Progress) error {
 		return s.changeAt(ctx, records.Mark{Name: mark, Position: p.GetCursor()}, func(tx task.JobTx) { tx.Report(p.GetActivities()) })
 	}

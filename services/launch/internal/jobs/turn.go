@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/control/records"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -21,7 +22,7 @@ func materialize(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	if task.IsTurn(s.job) {
+	if task.IsTurn(s.job) && task.SyncOf(s.job) == nil {
 		install := proto.CloneOf(op)
 		install.Name = "prepare_agent"
 		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: task.Agent(s.task)}); err != nil {
@@ -117,7 +118,11 @@ func (s *step) prompt(ctx context.Context) (string, error) {
 
 // inspect asks what the turn has made of its repositories.
 func inspect(ctx context.Context, s *step) error {
-	states, err := s.host.Inspect(ctx, s.task.GetSources(), s.environmentID())
+	inspect := s.host.Inspect
+	if s.task.GetSpec().GetGate() != nil {
+		inspect = s.host.InspectWithTrees // A landing need then not run the gate on the same files again.
+	}
+	states, err := inspect(ctx, s.task.GetSources(), s.environmentID())
 	if err != nil {
 		return err
 	}
@@ -129,10 +134,44 @@ func runGate(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
+	op.EnvironmentId = s.task.GetEnvironmentId() // Whoever asks for a sync may be outside the task's virtualenv.
 	result, err := hostclient.Follow(ctx, s.host.Commands.RunCommand,
 		&executorv1.RunCommandRequest{Operation: op, Command: s.task.GetSpec().GetGate(), Directory: s.task.GetGatePath()}, record)
 	if err != nil {
 		return err
 	}
 	return s.change(ctx, func(tx task.JobTx) { tx.Checked(result) })
+}
+
+// runBaseGate runs the gate on the commits that the task's work stands on.
+func runBaseGate(ctx context.Context, s *step) error {
+	checkouts, err := s.checkouts(ctx, func(_ *materializerv1.Source, state *materializerv1.SourceState) string {
+		return state.GetCheckout().GetMergeBase()
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.changeAt(ctx, records.Once(s.markName("base_gate/note")), func(tx task.JobTx) { tx.Note("Looking at the gate on the base.") }); err != nil {
+		return err
+	}
+	op, _, err := s.operation(ctx, "base_gate")
+	if err != nil {
+		return err
+	}
+	op.EnvironmentId = s.task.GetEnvironmentId()
+	root, isRoot := task.TreeToCopy(s.task)
+	result, err := hostclient.Follow(ctx, s.host.Commands.RunBaseGate, &executorv1.RunBaseGateRequest{
+		Operation: op,
+		Gate:      s.task.GetSpec().GetGate(),
+		Root:      root,
+		Directory: s.task.GetGatePath(),
+		Checkouts: checkouts,
+		CutLinks:  isRoot,
+		// A person who retries may have mended what made the base red, outside its commits.
+		Again: s.job.GetOrigin() == pb.JobOrigin_JOB_ORIGIN_RETRY && !s.job.GetTurn().GetAutomatic(),
+	}, hostclient.Ignore)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) { tx.BaseChecked(result) })
 }

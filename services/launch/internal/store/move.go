@@ -28,6 +28,7 @@ func (m *move) make(stored *storedTx) error {
 	tx := task.Tx{Task: t, Append: stored.Append}
 	err := m.change(tx)
 	tx.Retain(time.Now())
+	tx.KeepLine(time.Now())
 	if notice := task.NoticeSince(standing, t, time.Now()); notice != nil && m.wantsNotice(t.GetId()) {
 		tx.Queue(notice)
 	}

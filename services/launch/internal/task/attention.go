@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/control/hostclient"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -27,6 +28,8 @@ func Attention(t *pb.Task) *commonv1.Attention {
 		// Whatever it waited for ends with the turn.
 	case open[attention.SupplyEnvironment]:
 		attention.Need(a, attention.Environment, attention.EnvironmentMessage)
+	case open[attention.Confirm] && IsResolving(FindJob(t, t.GetCurrentTurn())):
+		attention.Need(a, attention.Confirmation, attention.ResolutionMessage)
 	case open[attention.Confirm]:
 		attention.Need(a, attention.Confirmation, attention.ConfirmationMessage)
 	case open[attention.Answer]:
@@ -51,10 +54,12 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.Diff:              t.GetWorkspacePath() != "",
 		attention.Commit:            free && hasWorktree,
 		attention.Push:              free && slices.ContainsFunc(t.GetSources(), isPushable),
-		attention.Pull:              hasWorktree && isRemote(t),
+		attention.Pull:              hasWorktree && IsRemote(t),
 		attention.Remove:            free,
 		attention.TryNow:            goingOn && t.GetWait() != nil,
 		attention.Rewind:            free && hasWorktree && t.GetTurnNumber() > 0,
+		attention.Sync:              atRest && CheckSync(t, nil) == nil,
+		attention.Land:              atRest && !t.GetLanded() && CheckSync(t, &pb.Sync{Land: new(pb.Land)}) == nil,
 		attention.Restore:           len(t.GetDetachedSources()) > 0,
 		attention.ShowRun:           t.GetRunId() != "",
 		attention.Confirm:           fixWaits,
@@ -82,12 +87,16 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	switch {
 	case failure.GetStage() == pb.Stage_STAGE_LAUNCH || t.GetWorkspacePath() == "":
 		return append(likely, attention.Remove)
+	case failure == nil && t.GetLanded():
+		return append(likely, attention.Remove, attention.Prompt)
+	case failure.GetCategory() == apierr.BaseRed && failure.GetStage() != pb.Stage_STAGE_SYNC:
+		return append(likely, attention.Sync, attention.Diff, attention.Prompt)
 	case failure != nil && t.GetRunId() != "":
 		return append(likely, attention.Diff, attention.Prompt, attention.ShowRun)
 	case failure != nil || t.GetSpec().GetPublish():
 		return append(likely, attention.Diff, attention.Prompt, attention.Pull)
 	}
-	return append(likely, attention.Diff, attention.Prompt, attention.Pull, attention.Commit)
+	return append(likely, attention.Diff, attention.Prompt, attention.Pull, attention.Commit, attention.Land)
 }
 
 func isWorktree(s *materializerv1.Source) bool { return !sources.IsLink(s) && s.GetCheckout() != nil }
@@ -96,9 +105,9 @@ func isPushable(s *materializerv1.Source) bool {
 	return isWorktree(s) && s.GetCheckout().GetRemote() != ""
 }
 
-// isRemote reports whether a task runs on an SSH or Docker host.
+// IsRemote reports whether a task runs on an SSH or Docker host.
 // The work on a pool's host is pushed, and not pulled.
-func isRemote(t *pb.Task) bool {
+func IsRemote(t *pb.Task) bool {
 	host := t.GetSpec().GetHost()
 	return host != hostclient.Local && !strings.HasPrefix(host, hostclient.PoolPrefix)
 }

@@ -28,6 +28,9 @@ func HasWorktree(t *pb.Task) bool { return slices.ContainsFunc(t.GetSources(), i
 
 // CheckpointCause says why a job takes a checkpoint.
 func CheckpointCause(job *pb.Job) commonv1.CheckpointCause {
+	if SyncOf(job) != nil {
+		return commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_SYNC
+	}
 	switch job.GetKind().(type) {
 	case *pb.Job_Remove:
 		return commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_REMOVAL
@@ -101,7 +104,7 @@ func (tx JobTx) Rewound(result *executorv1.Rewound) {
 	}
 	if len(result.GetChanges()) > 0 {
 		t.Rewinds = keepLatest(append(t.Rewinds, result), maxRewinds)
-		t.GateResult, t.Discard = nil, nil
+		t.GateResult, t.Discard, t.Position, t.Landed = nil, nil, nil, false
 		tx.outdateFailure()
 	}
 }

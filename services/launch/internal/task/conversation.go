@@ -1,6 +1,9 @@
 package task
 
 import (
+	"maps"
+
+	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -52,7 +55,7 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 		isAgents := a.GetMessage() != "" || a.GetThought() != "" || a.GetToolCall() != nil || a.GetQuestion() != nil
 		if isAgents && tx.Task.GetStage() == pb.Stage_STAGE_TURN {
 			tx.Job.GetTurn().AgentSeen = true
-			tx.Task.Rewinds = nil
+			tx.Task.Rewinds, tx.Task.BaseMoves = nil, nil
 			tx.stint()
 		}
 		if a.GetToolCall().GetStatus() == commonv1.ToolStatus_TOOL_STATUS_COMPLETED {
@@ -71,7 +74,7 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 func (tx JobTx) TurnEnded(result *executorv1.TurnResult) {
 	tx.Job.LastStep = StepTurn
 	tx.Task.DidNothing = result.GetDidNothing()
-	tx.Task.Rewinds = nil
+	tx.Task.Rewinds, tx.Task.BaseMoves = nil, nil
 	tx.endConversation()
 }
 
@@ -92,6 +95,7 @@ func (tx JobTx) Inspected(states []*materializerv1.SourceState) {
 		return
 	}
 	tx.Job.LastStep = StepInspect
+	tx.Task.CheckedTrees = treesOf(states)
 	tx.followBranches(states)
 	if tx.Task.GetSpec().GetGate() != nil {
 		tx.Enter(Checking)
@@ -103,4 +107,11 @@ func (tx JobTx) Checked(result *commonv1.CommandResult) {
 	tx.Job.LastStep = StepGate
 	tx.Task.GateResult = result
 	tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_GateResult{GateResult: result}})
+	tx.Task.PassedTrees = nil
+	if commands.Passed(result) {
+		tx.Task.PassedTrees = maps.Clone(tx.Task.GetCheckedTrees())
+	}
+	if SyncOf(tx.Job) != nil {
+		tx.reach(StepGate)
+	}
 }

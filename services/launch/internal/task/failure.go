@@ -161,7 +161,12 @@ func (tx Tx) Relaunch(action pb.RecoveryAction, base string) {
 	if base != "" {
 		Row(tx.Task, tx.Task.GetActiveError().GetTaskRepositoryId()).Base = base
 	}
-	tx.resumeWith(newTurn(tx.act(action, base), pb.JobOrigin_JOB_ORIGIN_RETRY))
+	job := newTurn(tx.act(action, base), pb.JobOrigin_JOB_ORIGIN_RETRY)
+	if tx.Task.GetActiveError().GetStage() == pb.Stage_STAGE_SYNC {
+		tx.beginSync(job, tx.Task.GetLastSync())
+		return
+	}
+	tx.resumeWith(job)
 }
 
 // FailAgain replaces the failure with what an action met before it could relaunch.

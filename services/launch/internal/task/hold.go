@@ -49,7 +49,7 @@ func (tx JobTx) WaitForLease(refusal error) {
 func (tx JobTx) Leased() {
 	tx.Job.Hold.Lease = pb.LeaseState_LEASE_STATE_HELD
 	if IsTurn(tx.Job) && tx.Task.GetState() == Queued {
-		tx.Enter(Launching)
+		tx.Enter(workingState(tx.Task, tx.Job))
 	}
 }
 

@@ -57,9 +57,14 @@ func (tx JobTx) Fail(step pb.JobStep, cause error, now time.Time) {
 	case hostIsAway:
 		tx.end(tx.doubtPrompt(step, cause))
 		tx.doubtRewind(step)
+		tx.doubtSync(step)
 		tx.oweHold() // The caller is told now, and not after one more wait for the host.
 	case step == StepCheckpoint:
 		tx.CheckpointFailed(cause)
+	case step == StepBaseGate:
+		tx.baseUnchecked(cause)
+	case apierr.Is(cause, apierr.Stale) && SyncOf(tx.Job) != nil:
+		tx.goRound("Going round again: " + apierr.From(cause).Message + ".")
 	case step == StepRefill:
 		tx.refillFailed(cause)
 	case step == StepMaterialize && tx.Job.GetRewind() != nil:
@@ -111,6 +116,7 @@ func (tx JobTx) Done(reviewIsOver bool, now time.Time) {
 	ending := EndingOf(tx.Task, tx.Job)
 	if IsTurn(tx.Job) {
 		tx.Finish(tx.Job.GetId(), turnEnding(ending, reviewIsOver), now)
+		tx.removeIfAsked()
 	} else {
 		tx.announceEnd(tx.Job, ending)
 		if ending.GetOutcome() == failed && !isTidy(tx.Job) {

@@ -3,6 +3,7 @@ package task
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,23 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 	if t.Spec, err = completeSpec(req.GetSpec()); err != nil {
 		return nil, nil, err
 	}
-	t.Sources, secrets, err = NewSources(req.GetSources())
+	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
+		err = checkStartsToLand(t)
+	}
 	return t, secrets, err
+}
+
+func checkStartsToLand(t *pb.Task) error {
+	worktrees := slices.DeleteFunc(slices.Clone(t.GetSources()), sources.IsLink)
+	if len(worktrees) == 0 {
+		return apierr.Invalid("only a worktree can land, and the task's sources are all linked; leave out --land")
+	}
+	for _, source := range worktrees {
+		if err := checkCanLand(source); err != nil {
+			return apierr.Invalid("%s", apierr.From(err).Message)
+		}
+	}
+	return nil
 }
 
 func checkPrompt(prompt string) error {
@@ -81,7 +97,13 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if err := usage.CheckBudget(spec.GetBudgetUsd()); err != nil {
 		return nil, err
 	}
-	if spec.GetGate() == nil {
+	if len(spec.GetAfter()) > maxAfter {
+		return nil, apierr.Invalid("a task starts after at most %d others", maxAfter)
+	}
+	if _, isKnown := pb.RedBase_name[int32(spec.GetRedBase())]; !isKnown {
+		return nil, apierr.Invalid("there is no choice %d for a red base; choose fix, accept or stop", spec.GetRedBase())
+	}
+	if spec.GetGate() == nil && !spec.GetLand() {
 		spec.Recovery = nil
 		return spec, nil
 	}
@@ -89,11 +111,12 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 		return nil, apierr.Invalid("a task's fix must be applied for its gate to be green; leave out propose_only")
 	}
 	if spec.GetRecovery().GetFixer() == nil {
-		spec.Recovery.Fixer = &recoveryv1.Worker{Kind: &recoveryv1.Worker_Agent{
-			Agent: &recoveryv1.AgentWorker{Agent: spec.GetAgent(), Permissions: spec.GetPermissions()},
-		}}
+		spec.Recovery.Fixer = agentAsFixer(spec)
 	}
 	spec.Recovery.KeepGoing = cmp.Or(spec.GetRecovery().GetKeepGoing(), spec.GetKeepGoing())
 	spec.Recovery, err = fixpolicy.Complete(spec.GetRecovery())
-	return spec, cmp.Or(commands.Check("gate", spec.GetGate()), err)
+	if spec.GetGate() != nil {
+		err = cmp.Or(commands.Check("gate", spec.GetGate()), err)
+	}
+	return spec, err
 }

@@ -36,6 +36,13 @@ const (
 	StepCheckpoint     = pb.JobStep_JOB_STEP_CHECKPOINT
 	StepRefill         = pb.JobStep_JOB_STEP_REFILL
 	StepRewind         = pb.JobStep_JOB_STEP_REWIND
+	StepPlanSync       = pb.JobStep_JOB_STEP_PLAN_SYNC
+	StepCopyConflict   = pb.JobStep_JOB_STEP_COPY_CONFLICT
+	StepApplySync      = pb.JobStep_JOB_STEP_APPLY_SYNC
+	StepAwaitLine      = pb.JobStep_JOB_STEP_AWAIT_LINE
+	StepLand           = pb.JobStep_JOB_STEP_LAND
+	StepAwaitTasks     = pb.JobStep_JOB_STEP_AWAIT_TASKS
+	StepBaseGate       = pb.JobStep_JOB_STEP_BASE_GATE
 )
 
 // Plan is what a job calls for.
@@ -53,7 +60,7 @@ func Next(t *pb.Task, jobID int64, now time.Time) Plan {
 		return plan.Step(nextToEnd(t, job))
 	case waitsInQueue(t, job), waitsForRoot(t, job), now.Before(job.GetNotBefore().AsTime()):
 		return Plan{Kind: plan.Wait}
-	case isWaitingTurn(t, job):
+	case isWaitingTurn(t, job) && t.GetWait() != nil:
 		return plan.Step(StepWake)
 	}
 	return prepareFor(work, t, job)
@@ -67,6 +74,9 @@ func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
 	}
 	switch kind := job.GetKind().(type) {
 	case *pb.Job_Turn:
+		if kind.Turn.GetSync() != nil {
+			return nextOfSync(t, job)
+		}
 		return nextOfTurn(t, last)
 	case *pb.Job_Attach:
 		if last == StepStage && len(kind.Attach.GetStaged()) == 0 {
@@ -103,6 +113,8 @@ func stepAfter(last pb.JobStep, order ...pb.JobStep) pb.JobStep {
 
 func nextOfTurn(t *pb.Task, last pb.JobStep) pb.JobStep {
 	switch {
+	case last == noStep && awaitsTasks(t):
+		return StepAwaitTasks
 	case last == noStep:
 		return StepMaterialize
 	case last == StepMaterialize:
@@ -117,12 +129,63 @@ func nextOfTurn(t *pb.Task, last pb.JobStep) pb.JobStep {
 		return StepInspect
 	case last == StepInspect && t.GetSpec().GetGate() != nil:
 		return StepGate
-	case last == StepGate && !commands.Passed(t.GetGateResult()):
+	case nextOfRedGate(t, last) != noStep:
+		return nextOfRedGate(t, last)
+	case t.GetSpec().GetPublish():
+		return stepAfter(last, StepCheckpoint, StepPublish)
+	}
+	return noStep
+}
+
+// nextOfRedGate returns the next step that deals with a red gate, or noStep if there is none to deal with.
+func nextOfRedGate(t *pb.Task, last pb.JobStep) pb.JobStep {
+	isRed := last == StepGate && !commands.Passed(t.GetGateResult())
+	switch {
+	case isRed && looksAtBase(t):
+		return StepBaseGate
+	case isRed, last == StepBaseGate && !t.GetRedBaseAccepted():
 		return StepStartRecovery
 	case last == StepStartRecovery:
 		return StepFollowRecovery
-	case t.GetSpec().GetPublish():
-		return stepAfter(last, StepCheckpoint, StepPublish)
+	}
+	return noStep
+}
+
+// nextOfSync has a landing wait for its turn before any step that goes by its target's tip.
+func nextOfSync(t *pb.Task, job *pb.Job) pb.JobStep {
+	sync, next := SyncOf(job), nextOfRound(t, job)
+	goesByTip := next == StepPlanSync && len(sync.GetResolutions()) == 0 || next == StepGate || next == StepLand
+	if goesByTip && IsLanding(job) && !sync.GetIsAtFront() {
+		return StepAwaitLine
+	}
+	return next
+}
+
+func nextOfRound(t *pb.Task, job *pb.Job) pb.JobStep {
+	last, plans := job.GetLastStep(), SyncOf(job).GetPlans()
+	isSynced := last == StepPlanSync || last == StepApplySync
+	isInVain := IsLanding(job) && !slices.ContainsFunc(plans, hasSomethingNew)
+	switch {
+	case last == noStep:
+		return StepMaterialize
+	case last == StepMaterialize:
+		return StepCheckpoint
+	case last == StepCheckpoint && IsLanding(job):
+		return StepPublish
+	case last == StepCheckpoint, last == StepPublish, len(SyncOf(job).GetResolutions()) > 0:
+		return StepPlanSync
+	case last == StepPlanSync && slices.ContainsFunc(plans, hasConflicts):
+		return StepCopyConflict
+	case last == StepCopyConflict:
+		return StepStartRecovery
+	case last == StepPlanSync && slices.ContainsFunc(plans, ChangesWorktree):
+		return StepApplySync
+	case isSynced && t.GetSpec().GetGate() != nil && !hasPassed(t) && !isInVain:
+		return StepGate
+	case nextOfRedGate(t, last) != noStep:
+		return nextOfRedGate(t, last)
+	case IsLanding(job) && (isSynced || last == StepGate):
+		return StepLand
 	}
 	return noStep
 }
@@ -135,8 +198,8 @@ func canStopBefore(t *pb.Task, step pb.JobStep) bool {
 	case StepRemove:
 		// Half a removal would leave a damaged workspace, so it is stopped only if it cannot go on.
 		return t.GetRemoved() || t.GetWaitingForEnvironment()
-	case StepRewind:
-		// The host finishes a rewind that it has begun, so its result must be waited for.
+	case StepRewind, StepApplySync, StepLand:
+		// The host finishes one of these that it has begun, so its result must be waited for.
 		return t.GetRemoved() || t.GetWaitingForEnvironment()
 	}
 	return true
@@ -146,9 +209,9 @@ func canStopBefore(t *pb.Task, step pb.JobStep) bool {
 func prepareFor(work pb.JobStep, t *pb.Task, job *pb.Job) Plan {
 	hold := job.GetHold()
 	switch {
-	case work == StepFollowRecovery:
+	case work == StepFollowRecovery, work == StepAwaitTasks:
 		return plan.Step(work)
-	case work == StepStartRecovery && hold != nil:
+	case work == StepStartRecovery && hold != nil && !IsResolving(job):
 		return plan.Step(StepRelease) // The run's freeze would wait for the turn's lease.
 	case len(OwedBefore(t, job)) > 0 && !job.GetStopping():
 		return plan.Step(StepTidy)
@@ -171,12 +234,13 @@ func prepareFor(work pb.JobStep, t *pb.Task, job *pb.Job) Plan {
 // nextToEnd returns the next step of a job whose work is done, has failed or is stopped.
 func nextToEnd(t *pb.Task, job *pb.Job) pb.JobStep {
 	mayHaveOpenRun := IsTurn(job) && t.GetRunId() != "" && job.GetLastStep() != StepFollowRecovery
+	runIsOpen := job.GetLastStep() == StepStartRecovery && job.GetEnding() == nil
 	switch {
 	case job.GetStopping() && mayHaveOpenRun && !job.GetTurn().GetRunCancelled():
 		return StepCancelRecovery
-	case job.GetHold() != nil:
+	case job.GetHold() != nil && (!runIsOpen || !IsResolving(job)): // The release removes the copy that such a run works in.
 		return StepRelease
-	case job.GetLastStep() == StepStartRecovery && job.GetEnding() == nil:
+	case runIsOpen:
 		return StepFollowRecovery // The task is not at rest until its run has taken its fix back.
 	}
 	return StepFinish

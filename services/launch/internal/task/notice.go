@@ -53,8 +53,13 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 	switch {
 	case standing.event == pb.NoticeEvent_NOTICE_EVENT_FINISHED:
 		n.Message, n.Command = "The task is completed.", "recoup task diff "+id
-		if t.GetDidNothing() {
+		switch {
+		case t.GetDidNothing():
 			n.Message = "The task is completed, but its agent did nothing."
+		case t.GetLanded():
+			n.Message = "The task has landed on " + t.GetLandings()[0].GetBranch() + "."
+		case t.GetRedBaseAccepted():
+			n.Message = "The task is completed. Its gate is red, just as it is on the base."
 		}
 	case standing.event == pb.NoticeEvent_NOTICE_EVENT_FAILED:
 		n.Command = "recoup task show " + id

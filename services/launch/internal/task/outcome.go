@@ -50,6 +50,10 @@ func PublishWarning(t *pb.Task) string {
 	switch {
 	case len(t.GetRewinds()) > 0 && gate == nil && t.GetSpec().GetGate() != nil:
 		return "Warning: the task has been rewound, and its gate has not run on this work."
+	case t.GetRedBaseAccepted():
+		return "Warning: the task's gate is red, just as it is on the base."
+	case t.GetStage() == pb.Stage_STAGE_SYNC && t.GetUnfinished() == nil && (t.GetSpec().GetGate() == nil || commands.Passed(gate)):
+		return "" // Only its sync has failed.
 	case t.GetState() == Completed || t.GetActiveError().GetCategory() == apierr.PublishFailed:
 		return ""
 	case gate != nil && !commands.Passed(gate):

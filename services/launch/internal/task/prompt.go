@@ -34,6 +34,10 @@ func PromptText(t *pb.Task, openings []*pb.TaskEvent) string {
 	if len(texts) > 0 && len(t.GetRewinds()) > 0 {
 		texts = append(texts, rewindNotice(t.GetRewinds()))
 	}
+	if len(texts) > 0 && len(t.GetBaseMoves()) > 0 {
+		const notice = "Note from Recoup: since your last turn, the base has moved. Read a file again before you rely on it.\n"
+		texts = append(texts, notice+strings.Join(t.GetBaseMoves(), "\n"))
+	}
 	return strings.Join(slices.Compact(texts), "\n\n")
 }
 

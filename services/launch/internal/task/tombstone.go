@@ -78,6 +78,8 @@ func (tx Tx) Trim() {
 		Traceparent:     t.GetTraceparent(),
 		ReachedHost:     HasReachedHost(t),
 		RestorableUntil: t.GetRestorableUntil(),
+		Landed:          t.GetLanded(),
+		Landings:        t.GetLandings(),
 		Removed:         true,
 		Trimmed:         true,
 	}

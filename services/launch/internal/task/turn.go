@@ -2,7 +2,6 @@ package task
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/recoup/recoup/internal/base/ids"
@@ -58,8 +57,13 @@ func (tx Tx) resumeWith(turn *pb.Job) {
 func (tx Tx) takeNextTurn() {
 	t := tx.Task
 	t.CurrentTurn = t.GetPendingTurns()[0]
-	t.Stage, t.GateResult, t.RunId, t.Step = pb.Stage_STAGE_LAUNCH, nil, "", ""
-	if !FindJob(t, t.GetCurrentTurn()).GetTurn().GetAutomatic() {
+	job := FindJob(t, t.GetCurrentTurn())
+	t.Stage, t.RunId, t.RedBaseAccepted = pb.Stage_STAGE_SYNC, "", false
+	if SyncOf(job) == nil {
+		t.Stage, t.GateResult, t.Step = pb.Stage_STAGE_LAUNCH, nil, ""
+		t.Unfinished, t.Landed = nil, false
+	}
+	if !job.GetTurn().GetAutomatic() {
 		t.Tries = nil
 	}
 }
@@ -67,7 +71,7 @@ func (tx Tx) takeNextTurn() {
 func (tx Tx) beginTurn() {
 	t := tx.Task
 	tx.takeNextTurn()
-	tx.Enter(Launching)
+	tx.Enter(workingState(t, FindJob(t, t.GetCurrentTurn())))
 	if first := t.GetJobs()[0]; !IsTurn(first) {
 		tx.Note("The prompt waits for the task's " + KindName(first) + " to end.")
 	}
@@ -114,20 +118,22 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 		tx.addAgentUsage(&commonv1.Usage{TokensIncomplete: true, CostIncomplete: true})
 	}
 	end = tx.byDeadline(end)
-	tx.keepIfUnsent(turn, end)
+	if SyncOf(job) == nil {
+		tx.keepIfUnsent(turn, end)
+	}
 	tx.setWait(nil)
 	t.Questions = nil
 	if isFirst(t, job) {
 		t.WaitingForEnvironment = false
 	}
 	tx.dropJobs(func(other *pb.Job) bool { return other == job })
-	if end.State == Cancelled && job.GetTurn().GetAutomatic() {
+	if end.State == Cancelled && job.GetTurn().GetAutomatic() && SyncOf(job) == nil {
 		// The failure was Recoup's to get past, and a stop drops the prompts that wait.
 		t.ActiveError = nil
 		tx.forgetUnsent()
 	}
 	if end.State == Failed {
-		if t.GetSession() != nil {
+		if t.GetSession() != nil && SyncOf(job) == nil {
 			t.Session.State = pb.SessionState_SESSION_STATE_FAILED
 		}
 		next := tx.decide(job, explainBudget(t, end.Fault), now)
@@ -136,8 +142,15 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 			tx.tryAgain(job, next)
 			return
 		}
-		t.HeldTurns = slices.Clone(t.GetPendingTurns())
+		t.HeldTurns = append(t.HeldTurns, t.GetPendingTurns()...)
 		tx.dropJobs(IsTurn)
+	}
+	switch {
+	case SyncOf(job) != nil:
+		end.State = tx.endSync(end.State)
+	case end.State == Completed && t.GetSpec().GetLand() && AtRest(t) && !job.GetStopping():
+		tx.landAsAsked()
+		return
 	}
 	tx.Enter(end.State)
 	if !AtRest(t) {

@@ -22,6 +22,8 @@ const (
 	Cancelled            = pb.TaskState_TASK_STATE_CANCELLED
 	Created              = pb.TaskState_TASK_STATE_CREATED
 	Waiting              = pb.TaskState_TASK_STATE_WAITING
+	Syncing              = pb.TaskState_TASK_STATE_SYNCING
+	Landing              = pb.TaskState_TASK_STATE_LANDING
 )
 
 // Tx is a task that is being changed, within one transaction of the store. Its methods

@@ -43,7 +43,7 @@ func HeedsKnownLimit(t *pb.Task, job *pb.Job) bool {
 func (tx Tx) decide(job *pb.Job, fault *commonv1.Fault, now time.Time) keepgoing.Decision {
 	t := tx.Task
 	// At the gate an agent's failure is a fixer's, whose run has done its own trying.
-	mayPass := t.GetStage() != pb.Stage_STAGE_GATE
+	mayPass := t.GetStage() != pb.Stage_STAGE_GATE && t.GetStage() != pb.Stage_STAGE_SYNC
 	if fault.GetCategory() == apierr.HostUnreachable {
 		mayPass = HasReachedHost(t) // The address of one that has never answered is likely wrong.
 	}
@@ -86,6 +86,9 @@ func (tx Tx) tryAgain(failed *pb.Job, d keepgoing.Decision) {
 	job.Attempt, job.NotBefore = failed.GetAttempt()+1, d.Wait.GetWakeAt()
 	job.GetTurn().Automatic, job.GetTurn().Heal = true, d.Heal
 	job.GetTurn().Numbered = failed.GetTurn().GetNumbered()
+	if sync := SyncOf(failed); sync != nil {
+		job.EnvironmentId, job.GetTurn().Sync = failed.GetEnvironmentId(), &pb.SyncProgress{Asked: sync.GetAsked()}
+	}
 	tx.insertBeforeTurns(job)
 	if d.Wait == nil {
 		tx.beginTurn()
@@ -114,13 +117,13 @@ func (tx JobTx) RunWaits(wait *commonv1.Wait) { tx.setWait(wait) }
 func (tx JobTx) Wake() {
 	if isWaitingTurn(tx.Task, tx.Job) && isFirst(tx.Task, tx.Job) {
 		tx.setWait(nil)
-		tx.Enter(Launching)
+		tx.Enter(workingState(tx.Task, tx.Job))
 	}
 }
 
 // TryNow cuts the wait short, if there is one.
 func (tx Tx) TryNow() {
-	if job := FindJob(tx.Task, tx.Task.GetCurrentTurn()); job != nil && IsWaiting(tx.Task) {
+	if job := FindJob(tx.Task, tx.Task.GetCurrentTurn()); job != nil && IsWaiting(tx.Task) && tx.Task.GetWait() != nil {
 		job.NotBefore, job.GetTurn().Hurried = nil, true
 		tx.Note("Trying now, as you asked.")
 	}

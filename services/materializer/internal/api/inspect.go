@@ -7,8 +7,10 @@ import (
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/merge"
 )
 
 // InspectSources implements MaterializerService.
@@ -42,6 +44,10 @@ func (s *Server) InspectSources(ctx context.Context, req *pb.InspectSourcesReque
 		state.Checkout = found.State.Update(source)
 		state.CurrentBranch = strings.ToValidUTF8(found.State.Current, "\uFFFD")
 		state.Unfinished = faultOf(found.State.Unfinished())
+		if req.GetWithTrees() && !sources.IsLink(source) {
+			// Ignore the error: with no tree, the gate only runs once more than it had to.
+			state.Tree, _ = merge.WorkTree(ctx, git.New(s.Host.Processes, env, ""), found)
+		}
 		for _, link := range found.Worktree.IntactSetupLinks() {
 			state.SetupLinks = append(state.SetupLinks, []byte(link))
 		}

@@ -1,4 +1,4 @@
-// Package api serves MaterializerService and TransferService.
+// Package api serves MaterializerService, TransferService and MergeService.
 package api
 
 import (
@@ -14,19 +14,22 @@ import (
 	"github.com/recoup/recoup/internal/model/sources"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/move"
 	"github.com/recoup/recoup/services/materializer/internal/publish"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
 
-// Server implements both.
+// Server implements all three.
 type Server struct {
 	pb.UnimplementedMaterializerServiceServer
 	pb.UnimplementedTransferServiceServer
+	pb.UnimplementedMergeServiceServer
 
 	Host  *host.Host
 	Roots *taskroot.Roots
 	Repos repository.Store
+	Mover *move.Mover
 }
 
 // check refuses what launch would have refused, since these values go to git.
@@ -37,6 +40,9 @@ func check(all ...*pb.Source) error {
 		}
 		k := source.GetCheckout()
 		if err := checkCommits(slices.DeleteFunc([]string{k.GetBaseCommit(), k.GetBranchTip()}, func(c string) bool { return c == "" })...); err != nil {
+			return err
+		}
+		if err := checkCommits(source.GetInheritedCommits()...); err != nil {
 			return err
 		}
 		if carried := source.GetCarried(); carried != nil && (carried.GetRemoteUrl() != sources.Portable(carried.GetRemoteUrl()) || checkCommits(carried.GetCheckout().GetBaseCommit()) != nil) {

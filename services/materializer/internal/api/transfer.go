@@ -120,7 +120,7 @@ func (s *Server) ReceiveBundle(stream grpc.ClientStreamingServer[pb.ReceiveBundl
 		return err
 	}
 	resp := new(pb.ReceiveBundleResponse)
-	if err = repo.Unpack(ctx, commit, shallow, bundle); err == nil && !first.GetDestination().GetMirror() {
+	if err = repo.Unpack(ctx, commit, shallow, bundle); err == nil && !first.GetDestination().GetMirror() && first.GetBranch() != "" {
 		resp.Branch, err = repo.PutOnBranch(ctx, commit, first.GetBranch(), first.GetPiece().GetCheckoutId())
 	}
 	if err != nil {

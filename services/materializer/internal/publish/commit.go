@@ -20,13 +20,44 @@ type work struct {
 	name       string
 	state      worktree.State
 	setupLinks []string
+	// whole refuses a commit that leaves any of the work out.
+	whole bool
 }
 
 // commit commits all the work, and names whatever it leaves out. Unless a push
 // follows, it also says so if there is nothing that it can commit.
 func (w work) commit(ctx context.Context, message string, pushFollows bool) error {
-	var skipped git.Skipped
-	var committed bool
+	committed, skipped, err := w.commitOnce(ctx, message)
+	if err != nil {
+		return err
+	}
+	if committed && w.whole {
+		// A hook may have changed files, as a formatter does. Ignore the error: noteLeftOut meets it too.
+		if changed, _ := w.uncommitted(ctx); len(changed) > 0 {
+			w.state.Operation = worktree.NoOperation
+			if _, skipped, err = w.commitOnce(ctx, message); err != nil {
+				return err
+			}
+		}
+	}
+
+	isWork, err := w.noteLeftOut(ctx, skipped)
+	switch {
+	case err != nil:
+		return git.Quote(err, apierr.PublishFailed, "git cannot tell what is left uncommitted in %s", w.name)
+	case w.whole && isWork:
+		return apierr.Fault(apierr.PublishFailed, nil,
+			"some of the work in %s cannot be committed, so the gate would judge other files than would land; deal with what is named above, and try again", w.name)
+	case committed || pushFollows || w.whole:
+	case isWork:
+		return apierr.Fault(apierr.PublishFailed, nil, "nothing was committed, since the changes in %s are all of a kind that must be left out", w.name)
+	default:
+		w.op.Notef("%s has nothing to commit.", w.name)
+	}
+	return nil
+}
+
+func (w work) commitOnce(ctx context.Context, message string) (committed bool, skipped git.Skipped, _ error) {
 	err := w.state.WithIndex(ctx, w.git, func(g git.Git) (err error) {
 		if skipped, err = w.stage(ctx, g.WithoutHooks()); err != nil {
 			return git.Quote(err, apierr.PublishFailed, "git could not add the changes in %s", w.name)
@@ -42,28 +73,14 @@ func (w work) commit(ctx context.Context, message string, pushFollows bool) erro
 		committed = true
 		return w.runCommit(ctx, g, message)
 	})
-	if err != nil {
-		return err
+	if err != nil || !committed {
+		return false, skipped, err
 	}
-	if committed {
-		summary, err := w.git.Text(ctx, "log", "-1", "--no-show-signature", "--format=%h %s")
-		if err != nil {
-			return err
-		}
+	summary, err := w.git.Text(ctx, "log", "-1", "--no-show-signature", "--format=%h %s")
+	if err == nil {
 		w.op.Notef("Committed %s: %s", w.name, summary)
 	}
-
-	isWork, err := w.noteLeftOut(ctx, skipped)
-	switch {
-	case err != nil:
-		return git.Quote(err, apierr.PublishFailed, "git cannot tell what is left uncommitted in %s", w.name)
-	case committed || pushFollows:
-	case isWork:
-		return apierr.Fault(apierr.PublishFailed, nil, "nothing was committed, since the changes in %s are all of a kind that must be left out", w.name)
-	default:
-		w.op.Notef("%s has nothing to commit.", w.name)
-	}
-	return nil
+	return true, skipped, err
 }
 
 // stage adds all that belongs in a commit. What does not is left out also if the agent has staged it.
@@ -144,7 +161,9 @@ func (w work) noteLeftOut(ctx context.Context, skipped git.Skipped) (isWork bool
 	for _, path := range skipped.Excluded {
 		w.op.Notef("Left out %s/%s: it is a link that set-up made.", w.name, path)
 	}
-	if len(byHook) > 0 {
+	if len(byHook) > 0 && w.whole {
+		leave(listOf(byHook), "a hook changes that at every commit")
+	} else if len(byHook) > 0 {
 		w.op.Notef("Warning: these changed during the commit, as a hook may make them, and are not in it: %s. `recoup task commit` commits them.", listOf(byHook))
 	}
 	return isWork, nil

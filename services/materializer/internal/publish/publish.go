@@ -58,7 +58,7 @@ func (p Publisher) publish(ctx context.Context, source *pb.Source, asked *pb.Pub
 		return err
 	}
 	g := hooks.On(tree.Git()).WithCredentials(source.GetRepository(), sources.SecretVariable(source.GetRepository()))
-	w := work{op: p.Op, git: g, name: sources.Name(source), state: found.State, setupLinks: found.Worktree.IntactSetupLinks()}
+	w := work{op: p.Op, git: g, name: sources.Name(source), state: found.State, setupLinks: found.Worktree.IntactSetupLinks(), whole: asked.GetWhole()}
 
 	if message := asked.GetCommitMessage(); message != "" {
 		err = w.commit(ctx, message, asked.GetPush())

@@ -40,6 +40,9 @@ type Notef func(format string, args ...any)
 // Resolver answers questions about a repository's branches. It asks the remote at most once.
 type Resolver struct {
 	*Repository
+	// Use is what its notes say that the task does with a base.
+	Use string
+
 	notef   Notef
 	local   refs
 	remotes []string
@@ -57,7 +60,7 @@ func (r *Repository) Resolver(ctx context.Context, notef Notef) (*Resolver, erro
 		return nil, err
 	}
 	remotes, err := r.remotes(ctx)
-	return &Resolver{Repository: r, notef: notef, local: local, remotes: remotes, remote: r.choose(ctx, remotes)}, err
+	return &Resolver{Repository: r, Use: "starts from", notef: notef, local: local, remotes: remotes, remote: r.choose(ctx, remotes)}, err
 }
 
 // askOnce leaves live empty for a repository with no remote.
@@ -111,6 +114,15 @@ func (r *Resolver) Resolve(ctx context.Context, name string, strict bool) (Base,
 		return Base{Commit: name, Remote: r.remote}, nil
 	}
 	return r.missing(ctx, branch, strict)
+}
+
+// ResolveCached settles a branch by what the repository knows, and asks no remote.
+func (r *Resolver) ResolveCached(ctx context.Context, name string) (Base, error) {
+	branch, remoteOnly := r.split(name)
+	if r.local[r.tracking(branch)] == "" {
+		return r.at(ctx, "refs/heads/"+branch, branch)
+	}
+	return r.newer(ctx, branch, r.local["refs/heads/"+branch] != "" && !remoteOnly)
 }
 
 // split reads a branch's name, which may begin with a remote's and so choose it.
@@ -180,7 +192,7 @@ func (r *Resolver) newer(ctx context.Context, name string, compare bool) (Base, 
 		if r.git.Run(ctx, "merge-base", "--is-ancestor", theirs, mine) == nil {
 			return r.at(ctx, mine, name)
 		} else if r.git.Run(ctx, "merge-base", "--is-ancestor", mine, theirs) != nil {
-			r.notef("Your branch %s and the remote's have diverged. The task starts from the remote's.", name)
+			r.notef("Your branch %s and the remote's have diverged. The task %s the remote's.", name, r.Use)
 		}
 	}
 	return r.at(ctx, theirs, name)
@@ -200,7 +212,7 @@ func (r *Resolver) cached(ctx context.Context, name string, remoteOnly bool, cau
 	default:
 		return base, r.withAlternatives(cause)
 	}
-	r.notef("Warning: %s. The task starts from the cached %s, which may be out of date.", apierr.From(cause).Message, base)
+	r.notef("Warning: %s. The task %s the cached %s, which may be out of date.", apierr.From(cause).Message, r.Use, base)
 	return base, err
 }
 

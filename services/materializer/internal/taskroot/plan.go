@@ -67,6 +67,7 @@ func (s *stage) planWorktree(ctx context.Context, e *entry, repo *repository.Rep
 		k.Branch = resolver.FreeBranch(filepath.Base(s.dir))
 	}
 	k.RemoteBranch = cmp.Or(k.GetRemoteBranch(), k.GetBranch())
+	k.CommonDir = repo.CommonDir
 	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: k.GetBranch(), BaseCommit: k.GetBaseCommit()}
 	return nil
 }
@@ -98,6 +99,9 @@ func (s *stage) resolveStart(ctx context.Context, e *entry, resolver *repository
 		} else if want.pullRequest != 0 {
 			return apierr.Fault(apierr.SourceMissing, nil, "%s does not have the pull request %s; check the URL and the repository", resolver.Name, source.GetPullRequest())
 		}
+	}
+	if start, err = resolver.Inherit(ctx, start, source.GetInheritedCommits()); err != nil {
+		return err
 	}
 
 	k := e.Checkout

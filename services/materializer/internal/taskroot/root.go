@@ -163,6 +163,9 @@ func (e *entry) adopt(source *pb.Source) {
 	e.Checkout.Branch, e.Checkout.RemoteBranch = k.GetBranch(), k.GetRemoteBranch()
 	e.Checkout.BranchTip, e.Checkout.MergeBase = k.GetBranchTip(), k.GetMergeBase()
 	e.Worktree.Branch = k.GetBranch()
+	// A sync moves the base.
+	e.Checkout.BaseBranch, e.Checkout.BaseRef, e.Checkout.BaseCommit = k.GetBaseBranch(), k.GetBaseRef(), k.GetBaseCommit()
+	e.Worktree.BaseCommit = k.GetBaseCommit()
 }
 
 // inspect is for a caller that is about to change the worktree. It clears a lock

@@ -15,7 +15,7 @@ import (
 func baseRefs(ctx context.Context, g git.Git, record *pb.Checkout) ([]string, error) {
 	names := [][]string{{"HEAD", "main", "master"}}
 	if branch := record.GetBaseBranch(); branch != "" {
-		renamed, err := newNamesOf(ctx, g, branch)
+		renamed, err := NewNamesOf(ctx, g, branch)
 		if err != nil {
 			return nil, err
 		}
@@ -38,8 +38,8 @@ func baseRefs(ctx context.Context, g git.Git, record *pb.Checkout) ([]string, er
 	return nil, nil
 }
 
-// newNamesOf returns what a local branch that is gone has been renamed to.
-func newNamesOf(ctx context.Context, g git.Git, branch string) ([]string, error) {
+// NewNamesOf returns what a local branch that is gone has been renamed to.
+func NewNamesOf(ctx context.Context, g git.Git, branch string) ([]string, error) {
 	if exists, err := g.Holds(ctx, "show-ref", "--quiet", "--verify", "refs/heads/"+branch); exists || err != nil {
 		return nil, err
 	}
@@ -120,6 +120,9 @@ func mergeBase(ctx context.Context, g git.Git, record *pb.Checkout, head string)
 // madeHere matches what a checkout's reflog says of a commit that was made in it.
 var madeHere = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|merge|continue)\):|^(merge|pull)[^:]*: Merge made by`)
 
+// SyncedWith begins the reflog's entry for a sync. The base's commit follows it.
+const SyncedWith = "recoup: sync with "
+
 // ownCommits returns the commits that were made in a checkout.
 func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--")
@@ -127,6 +130,12 @@ func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 	for _, entry := range entries {
 		if id, reason, _ := strings.Cut(entry, " "); madeHere.MatchString(reason) {
 			own[id] = true
+		} else if base, isSync := strings.CutPrefix(reason, SyncedWith); isSync {
+			// Ignore the error: git may have dropped the commits of an old sync, and they then matter no more.
+			made, _ := g.Text(ctx, "rev-list", id, "^"+base, "--")
+			for _, commit := range strings.Fields(made) {
+				own[commit] = true
+			}
 		}
 	}
 	return own, err

@@ -27,6 +27,19 @@ const (
 	Bisect      Operation = "bisect"
 )
 
+// InspectOperation says only what is half done in the checkout at dir, which g works in.
+func InspectOperation(ctx context.Context, g git.Git, dir string) (s State, err error) {
+	s.Path = dir
+	if s.GitDir, err = g.Text(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
+		return s, err
+	}
+	if s.Operation, err = operationIn(ctx, g, s.GitDir); err != nil {
+		return s, err
+	}
+	s.Conflicts, err = conflicts(ctx, g)
+	return s, err
+}
+
 // operationIn reads the same signs as `git status`, which gives them only as prose.
 func operationIn(ctx context.Context, g git.Git, gitDir string) (Operation, error) {
 	has := func(name string) bool {
@@ -82,16 +95,10 @@ func unfinishedSubmodules(ctx context.Context, g git.Git, dir string) (found []S
 	}
 	// A submodule that is itself in conflict is listed once for each side.
 	for _, name := range slices.Compact(unseen.Submodules) {
-		sub := State{Path: filepath.Join(dir, name)}
-		inSub := g.In(sub.Path).With("GIT_DIR="+filepath.Join(sub.Path, ".git"), "GIT_WORK_TREE="+sub.Path)
-		gitDir, err := inSub.Text(ctx, "rev-parse", "--absolute-git-dir")
+		path := filepath.Join(dir, name)
+		inSub := g.At(path, filepath.Join(path, ".git"))
+		sub, err := InspectOperation(ctx, inSub, path)
 		if err != nil {
-			return nil, err
-		}
-		if sub.Operation, err = operationIn(ctx, inSub, gitDir); err != nil {
-			return nil, err
-		}
-		if sub.Conflicts, err = conflicts(ctx, inSub); err != nil {
 			return nil, err
 		}
 		if sub.Unfinished() != nil {

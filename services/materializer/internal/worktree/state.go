@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -203,6 +204,7 @@ func (s State) withFailure(err error) (State, error) {
 // Update returns a source's checkout as the state finds it.
 func (s State) Update(source *pb.Source) *pb.Checkout {
 	k := proto.CloneOf(source.GetCheckout())
+	k.CommonDir = cmp.Or(s.CommonDir, k.GetCommonDir())
 	if s.MergeBase != "" {
 		k.MergeBase = s.MergeBase
 	}

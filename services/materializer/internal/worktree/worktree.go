@@ -29,10 +29,8 @@ type Worktree struct {
 	SetupLinks map[string]string `json:"setup_links,omitempty"`
 }
 
-// in names both directories, which keeps git from ever finding a checkout of the user's instead.
-func (w Worktree) in(g git.Git) git.Git {
-	return g.In(w.Path).With("GIT_DIR="+filepath.Join(w.Path, ".git"), "GIT_WORK_TREE="+w.Path)
-}
+// in returns a Git that can never find a checkout of the user's instead.
+func (w Worktree) in(g git.Git) git.Git { return g.At(w.Path, filepath.Join(w.Path, ".git")) }
 
 func (w Worktree) hasRepository() bool {
 	_, err := os.Stat(w.CommonDir)

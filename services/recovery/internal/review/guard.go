@@ -15,11 +15,20 @@ import (
 // maxFindings keeps a review readable. The gravest come first.
 const maxFindings = 50
 
-// Guard is the built-in review. frozen are the canonical paths that the fix may change.
-func Guard(patch *commonv1.Patch, frozen []string) []*pb.Finding {
-	var findings []*pb.Finding
+// Guard is the built-in review. frozen are the canonical paths that the fix may change,
+// and conflicts are those that it is to resolve, if that is its purpose.
+func Guard(patch *commonv1.Patch, frozen []string, conflicts ...*commonv1.Conflict) []*pb.Finding {
+	findings := untouchedConflicts(patch, conflicts)
 	for _, change := range patch.GetChanges() {
-		if verdict, why := judge(change, patch.GetRoot(), frozen); why != "" {
+		verdict, why := judgeSafety(change, patch.GetRoot(), frozen)
+		switch {
+		case why != "":
+		case len(conflicts) > 0:
+			verdict, why = judgeResolution(change, conflicts)
+		default:
+			verdict, why = judgeFix(change)
+		}
+		if why != "" {
 			findings = append(findings, &pb.Finding{Verdict: verdict, Path: change.GetPath(), Message: why})
 		}
 	}
@@ -27,7 +36,8 @@ func Guard(patch *commonv1.Patch, frozen []string) []*pb.Finding {
 	return findings[:min(len(findings), maxFindings)]
 }
 
-func judge(c *commonv1.Change, root string, frozen []string) (pb.Verdict, string) {
+// judgeSafety finds what no patch may do.
+func judgeSafety(c *commonv1.Change, root string, frozen []string) (pb.Verdict, string) {
 	rel := string(c.GetPath())
 	abs := path.Join(filepath.ToSlash(root), rel)
 	switch {
@@ -41,6 +51,13 @@ func judge(c *commonv1.Change, root string, frozen []string) (pb.Verdict, string
 		return strings.HasPrefix(abs+"/", strings.TrimSuffix(filepath.ToSlash(dir), "/")+"/")
 	}):
 		return pb.Verdict_VERDICT_REJECTED, "is outside the frozen paths"
+	}
+	return pb.Verdict_VERDICT_APPROVED, ""
+}
+
+// judgeFix finds what may only get around the gate.
+func judgeFix(c *commonv1.Change) (pb.Verdict, string) {
+	switch rel := string(c.GetPath()); {
 	case c.GetWhitespaceOnly():
 	case c.GetDiscardsWork():
 		return pb.Verdict_VERDICT_FLAGGED, "would lose its uncommitted work"

@@ -21,7 +21,7 @@ func NeedsPerson(r *pb.Run) bool {
 // NeedsRehearsal reports whether anyone will spend time on the proposal, who
 // should first know that it works. Otherwise the re-run tells as much.
 func NeedsRehearsal(r *pb.Run) bool {
-	return !r.GetPolicy().GetSkipRehearsal() && !NeedsNobody(r)
+	return hasGate(r) && !r.GetPolicy().GetSkipRehearsal() && !NeedsNobody(r)
 }
 
 // NeedsNobody reports whether the guard's word is enough to apply the proposal.
@@ -32,6 +32,9 @@ func NeedsNobody(r *pb.Run) bool {
 // NeedsRecheck reports whether the gate gets a second try before any fix. One
 // that was killed always does.
 func NeedsRecheck(r *pb.Run) bool {
+	if IsConflict(r) {
+		return false // A gate may well pass on conflict markers.
+	}
 	return r.GetBranch() == pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE || !r.GetPolicy().GetSkipRecheck()
 }
 
@@ -146,6 +149,8 @@ func CheckUndo(r *pb.Run) error {
 	tx := Tx{Run: r}
 	if r.GetState() != Recovered {
 		tx.refuse(apierr.WrongState, "is %s; only a recovered run has a fix to undo", enum.Name(r.GetState()))
+	} else if IsConflict(r) {
+		tx.refuse(apierr.WrongState, "resolved a conflict, which is part of its task's sync; `recoup task checkpoints` and `recoup task rewind` undo that")
 	} else if !Fixed(r) || r.GetPolicy().GetProposeOnly() {
 		tx.refuse(apierr.WrongState, "changed nothing, so there is nothing to undo")
 	}

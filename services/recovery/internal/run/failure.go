@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
@@ -29,9 +28,16 @@ func classify(f *pb.Failure) pb.FailureClass {
 	return pb.FailureClass_FAILURE_CLASS_GATE_FAIL
 }
 
+// IsConflict reports whether a run resolves a merge conflict. Its target is then a copy, and may have no gate.
+func IsConflict(r *pb.Run) bool {
+	return r.GetFailure().GetFailureClass() == pb.FailureClass_FAILURE_CLASS_MERGE_CONFLICT
+}
+
+func hasGate(r *pb.Run) bool { return !IsConflict(r) || r.GetTarget().GetGate() != nil }
+
 func branchOf(class pb.FailureClass) pb.Branch {
 	switch class {
-	case pb.FailureClass_FAILURE_CLASS_GATE_FAIL:
+	case pb.FailureClass_FAILURE_CLASS_GATE_FAIL, pb.FailureClass_FAILURE_CLASS_MERGE_CONFLICT:
 		return pb.Branch_BRANCH_PROPOSE_REVIEW_APPLY_RERUN
 	case pb.FailureClass_FAILURE_CLASS_RUNNER_FAIL:
 		return pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE
@@ -51,22 +57,9 @@ func summarize(f *pb.Failure) string {
 	return "the step " + f.GetFailedStep() + " failed"
 }
 
-// noise is what differs between two sightings of one failure.
-var noise = regexp.MustCompile(`(?i)` +
-	`\x1b\[[0-9;]*[a-z]` + // colours
-	`|\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?` +
-	`|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?` +
-	`|\b(?:\d+(?:\.\d+)? ?(?:ns|µs|us|ms|seconds?|secs?|minutes?|s|m|h))+\b` +
-	`|duration_ms:? [\d.]+` +
-	`|\b0x[0-9a-f]+` +
-	`|\b(?:\d{1,3}(?:\.\d{1,3}){3}|localhost)(?::\d+)?|\[[0-9a-f:]*:[0-9a-f:]+\]:\d+` +
-	`|\b(?:pid|goroutine)[ =:]+\d+` +
-	`|\[\d+ bytes left out\]` +
-	`|(?:/private)?(?:/tmp|/var/tmp|/var/folders|\\Temp)[/\\][^\s:"')]*`)
-
 func fingerprint(f *pb.Failure, target *pb.Target) string {
 	evidence := bytes.Join([][]byte{[]byte(f.GetSummary()), f.GetGateResult().GetOutput(), f.GetFault().GetDetails()}, []byte{0})
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %q %q", f.GetFailedStep(), f.GetFailureClass(),
-		target.GetHost(), target.GetDirectory(), commands.Line(target.GetGate()), noise.ReplaceAll(evidence, nil)))
+		target.GetHost(), target.GetDirectory(), commands.Line(target.GetGate()), commands.WithoutNoise(evidence)))
 	return fmt.Sprintf("%.16x", sum)
 }

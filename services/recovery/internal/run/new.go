@@ -22,6 +22,8 @@ import (
 const (
 	maxPaths  = 1000
 	maxPrompt = 64 << 10
+	// maxConflicts is for all of a task's repositories together.
+	maxConflicts = 10_000
 )
 
 // New returns the run that a request asks for, with its defaults filled in and
@@ -52,8 +54,14 @@ func New(id string, req *pb.StartRunRequest, now time.Time) (*pb.Run, error) {
 		return r, nil
 	}
 
+	if IsConflict(r) && (len(r.GetFailure().GetConflicts()) == 0 || len(r.GetFailure().GetConflicts()) > maxConflicts) {
+		return nil, apierr.Invalid("a merge_conflict must name 1 to %d conflicts", maxConflicts)
+	}
 	var err error
 	r.Policy, err = fixpolicy.Complete(req.GetPolicy())
+	if hasGate(r) {
+		err = cmp.Or(commands.Check("gate", r.GetTarget().GetGate()), err)
+	}
 	return r, cmp.Or(completeTarget(r.GetTarget()), err)
 }
 
@@ -63,6 +71,8 @@ func redactFailure(given *pb.Failure, r *redact.Redactor) *pb.Failure {
 		Summary:      r.String(given.GetSummary()),
 		FailureClass: given.GetFailureClass(),
 		GateResult:   proto.CloneOf(given.GetGateResult()),
+		Conflicts:    given.GetConflicts(),
+		BaseLog:      clip.Head(r.String(given.GetBaseLog()), maxPrompt),
 	}
 	if output := r.Bytes(f.GetGateResult().GetOutput()); len(output) > 0 {
 		// A little over what a host keeps, so that its own result passes unchanged.
@@ -88,7 +98,7 @@ func completeTarget(t *pb.Target) error {
 			return apierr.Invalid("the target's directory and paths must be absolute, and %q is not", p)
 		}
 	}
-	return commands.Check("gate", t.GetGate())
+	return nil
 }
 
 // Lifetime is the longest that a run can take. Its freeze expires then, even if

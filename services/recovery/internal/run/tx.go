@@ -226,14 +226,25 @@ func (tx *Tx) Submit(now time.Time) {
 
 // Apply records that the patch is in the live workspace.
 func (tx *Tx) Apply() {
-	tx.record(pb.Transition_TRANSITION_APPLIED, "changed %s in the workspace", count(len(Current(tx.Run).GetProposal().GetChanges()), "file"))
+	where := "the workspace"
+	if IsConflict(tx.Run) {
+		where = "the merged copy"
+	}
+	tx.record(pb.Transition_TRANSITION_APPLIED, "changed %s in %s", count(len(Current(tx.Run).GetProposal().GetChanges()), "file"), where)
+	if !hasGate(tx.Run) {
+		tx.succeed("the conflict is resolved")
+	}
 }
 
 // Rerun records the gate's result with the patch applied.
 func (tx *Tx) Rerun(gate *commonv1.CommandResult) {
 	Current(tx.Run).Rerun = gate
 	tx.record(pb.Transition_TRANSITION_GATE_RERUN, "the gate %s", commands.Ending(gate)).GateResult = gate
-	if commands.Passed(gate) {
+	switch {
+	case !commands.Passed(gate):
+	case IsConflict(tx.Run):
+		tx.succeed("the conflict is resolved, and the gate is green")
+	default:
 		tx.succeed("the fix is applied, and the gate is green")
 	}
 }

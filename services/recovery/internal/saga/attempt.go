@@ -80,7 +80,7 @@ func propose(ctx context.Context, s *step) error {
 }
 
 func guard(ctx context.Context, s *step) error {
-	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles())
+	findings := review.Guard(run.Current(s.run).GetProposal(), s.run.GetLockedFiles(), s.run.GetFailure().GetConflicts()...)
 	return s.change(ctx, func(tx *run.Tx) { tx.Review("the guard", findings) })
 }
 

@@ -1,0 +1,72 @@
+package task
+
+import (
+	"slices"
+	"strings"
+
+	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+)
+
+const maxOverlapFiles = 20
+
+// IsOpen reports whether a task has work that may yet land.
+func IsOpen(t *pb.Task) bool { return !t.GetRemoved() && !t.GetLanded() && HasWorktree(t) }
+
+// Positioned records a check that was made of the task as it was, unless a sync has outdated that.
+func (tx Tx) Positioned(was *pb.Task, position *pb.Position) {
+	sameBase := func(a, b *materializerv1.Source) bool {
+		return a.GetCheckout().GetBaseCommit() == b.GetCheckout().GetBaseCommit()
+	}
+	if IsOpen(tx.Task) && slices.EqualFunc(was.GetSources(), tx.Task.GetSources(), sameBase) {
+		tx.Task.Position = position
+	}
+}
+
+// FillOverlaps gives each open task the others among some that change the same files.
+func FillOverlaps(tasks, among []*pb.Task) {
+	changedBy := map[changedFile][]string{}
+	for _, other := range among {
+		for _, file := range changedFiles(other) {
+			changedBy[file] = append(changedBy[file], other.GetId())
+		}
+	}
+	for _, t := range tasks {
+		byTask := map[string]*pb.Overlap{}
+		for _, file := range changedFiles(t) {
+			for _, id := range changedBy[file] {
+				if id == t.GetId() {
+					continue
+				}
+				if byTask[id] == nil {
+					byTask[id] = &pb.Overlap{TaskId: id}
+					t.Overlaps = append(t.Overlaps, byTask[id])
+				}
+				if len(byTask[id].GetFiles()) < maxOverlapFiles {
+					byTask[id].Files = append(byTask[id].Files, []byte(file.path))
+				}
+			}
+		}
+	}
+}
+
+type changedFile struct {
+	repository, path string
+}
+
+func changedFiles(t *pb.Task) (files []changedFile) {
+	if !IsOpen(t) {
+		return nil
+	}
+	for _, comparison := range t.GetPosition().GetComparisons() {
+		source := Row(t, comparison.GetSourceId())
+		repository := source.GetRepository()
+		if dir := source.GetCheckout().GetCommonDir(); dir != "" && !IsRemote(t) {
+			repository = strings.TrimSuffix(dir, "/.git") // It is the same from every checkout of the repository.
+		}
+		for _, path := range comparison.GetChangedFiles() {
+			files = append(files, changedFile{repository: repository, path: string(path)})
+		}
+	}
+	return files
+}

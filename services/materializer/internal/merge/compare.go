@@ -1,0 +1,83 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+
+	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/model/apierr"
+	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/taskroot"
+)
+
+const (
+	maxComparedConflicts = 100
+	maxChangedFiles      = 500
+)
+
+// withWorkTree calls use with the tree of all the work in a worktree, and a Git that has it.
+// Its objects, and any that use makes, are kept out of the repository.
+func withWorkTree(ctx context.Context, g git.Git, found taskroot.Found, use func(g git.Git, tree string) error) error {
+	dir, err := os.MkdirTemp("", "recoup-compare-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	g, _, err = g.At(found.State.Path, found.State.GitDir).Capture(ctx, dir, git.CaptureOptions{Excluded: found.Worktree.IntactSetupLinks()})
+	if err != nil {
+		return err
+	}
+	tree, err := g.Text(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+	return use(g, tree)
+}
+
+// WorkTree returns the id of the tree that a commit of all the work in a worktree would have.
+func WorkTree(ctx context.Context, g git.Git, found taskroot.Found) (id string, _ error) {
+	err := withWorkTree(ctx, g, found, func(_ git.Git, tree string) error {
+		id = tree
+		return nil
+	})
+	return id, err
+}
+
+// Compare says how a worktree stands to a base.
+func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (*pb.Comparison, error) {
+	found, err := m.Roots.Inspect(ctx, m.Git, source)
+	if err = cmp.Or(err, found.State.Problem); err != nil {
+		return nil, err
+	}
+	result := &pb.Comparison{SourceId: source.GetId(), Base: base}
+	err = withWorkTree(ctx, m.Git, found, func(g git.Git, tree string) error {
+		o := objects{g}
+		_, behind, err := o.distance(ctx, found.State.Head, base.GetCommit())
+		if err != nil {
+			return err
+		}
+		together := merged{tree: tree}
+		if behind > 0 {
+			fork, err := o.findFork(ctx, source, found.State.Head, base)
+			if err != nil {
+				return err
+			}
+			if together, err = o.combine(ctx, tree, found.State.Head, base.GetCommit(), fork); err != nil {
+				return err
+			}
+		}
+		changes, err := g.DiffTrees(ctx, base.GetCommit(), together.tree)
+		changed := slices.Clone(together.conflicts)
+		for _, c := range changes {
+			changed = append(changed, c.Path)
+		}
+		slices.Sort(changed)
+		result.Behind = int32(behind)
+		result.Conflicts = toBytes(together.conflicts, maxComparedConflicts)
+		result.ChangedFiles = toBytes(slices.Compact(changed), maxChangedFiles)
+		return err
+	})
+	return result, git.Quote(err, apierr.RepositoryUnusable, "git cannot compare %s with its base", found.State.Path)
+}

@@ -1,0 +1,145 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/recoup/recoup/internal/base/failpoint"
+	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/host/git"
+)
+
+// fileChange is what a move does at one path of a checkout.
+type fileChange struct {
+	Path    []byte `json:"path"`
+	Removes bool   `json:"removes,omitempty"`
+	Writes  bool   `json:"writes,omitempty"`
+	// IsSubmodule asks for an empty folder, as in any checkout.
+	IsSubmodule bool `json:"is_submodule,omitempty"`
+	// Before is how the file looked when it was checked. It is zero if there was none.
+	Before stamp `json:"before,omitzero"`
+}
+
+type stamp struct {
+	Size     int64       `json:"size"`
+	Modified int64       `json:"modified"`
+	Mode     fs.FileMode `json:"mode"`
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Mode: info.Mode()}
+}
+
+func (p *part) stagedFile(name string) string {
+	return filepath.Join(p.stageDir(), "files", filepath.FromSlash(name))
+}
+
+// stageFiles writes the new files beside the checkout's own, and syncs them.
+func (p *part) stageFiles(ctx context.Context, g git.Git) error {
+	var names []string
+	for _, f := range p.Files {
+		if f.Writes {
+			names = append(names, string(f.Path))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if err := os.Mkdir(p.stagedFile("."), 0o700); err != nil {
+		return err
+	}
+	if err := p.git(g).CheckOutFiles(ctx, p.Checkout.Files.To, names, p.stagedFile(".")); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := syncFile(p.stagedFile(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func syncFile(name string) error {
+	if info, err := os.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// renameFiles puts the staged files in place, and returns the paths that it had to leave. It can be repeated.
+func (p *part) renameFiles() (leftBehind []string) {
+	// Removals go first, since a file may take the place of a folder.
+	for _, f := range p.Files {
+		if f.Removes && !p.remove(f) {
+			leftBehind = append(leftBehind, p.abs(string(f.Path)))
+		}
+	}
+	for _, f := range p.Files {
+		name := string(f.Path)
+		if f.IsSubmodule && p.obstacleAbove(name) == "" {
+			_ = os.MkdirAll(p.abs(name), 0o777) // Git does not mind its absence.
+		}
+		if f.Writes && !p.write(f) {
+			leftBehind = append(leftBehind, p.abs(name))
+		}
+	}
+	return leftBehind
+}
+
+func (p *part) remove(f fileChange) (done bool) {
+	defer failpoint.Around("move: remove a file")()
+	name := string(f.Path)
+	info, err := os.Lstat(p.abs(name))
+	switch {
+	case p.obstacleAbove(name) != "", err == nil && info.IsDir():
+		return true // What an earlier try has put there is not the old file.
+	case paths.IsMissing(err):
+	case err != nil || stampOf(info) != f.Before || os.Remove(p.abs(name)) != nil:
+		return false
+	}
+	// Git keeps no empty folders. One that is not empty refuses to go.
+	for dir := path.Dir(name); dir != "." && os.Remove(p.abs(dir)) == nil; {
+		dir = path.Dir(dir)
+	}
+	return true
+}
+
+func (p *part) write(f fileChange) (done bool) {
+	defer failpoint.Around("move: write a file")()
+	name := string(f.Path)
+	if _, err := os.Lstat(p.stagedFile(name)); paths.IsMissing(err) {
+		return true // An earlier try has renamed it.
+	}
+	info, err := os.Lstat(p.abs(name))
+	switch {
+	case p.obstacleAbove(name) != "":
+		return false
+	case paths.IsMissing(err):
+	case err != nil:
+		return false
+	case info.IsDir():
+		removeEmptyFolders(p.abs(name))
+	case stampOf(info) != f.Before:
+		return false
+	}
+	return os.MkdirAll(filepath.Dir(p.abs(name)), 0o777) == nil && os.Rename(p.stagedFile(name), p.abs(name)) == nil
+}
+
+// removeEmptyFolders ignores all errors: what stays makes the rename fail.
+func removeEmptyFolders(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			removeEmptyFolders(filepath.Join(dir, entry.Name()))
+		}
+	}
+	_ = os.Remove(dir)
+}
