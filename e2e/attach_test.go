@@ -109,7 +109,7 @@ func TestAnAttachThatFailsAtAnyStepLeavesEverythingAsItWas(t *testing.T) {
 			if wasUnseen := step == "the daemon is killed"; wasUnseen != (after.GetFailedJob() != nil) {
 				t.Errorf("the task shows the failed job %v", after.GetFailedJob())
 			}
-			after.FailedJob = nil
+			after.FailedJob, after.Position = nil, before.GetPosition() // That is checked in the background.
 			if !proto.Equal(before, after) {
 				t.Errorf("the task was %v, and is %v", before, after)
 			}

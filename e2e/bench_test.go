@@ -3,12 +3,15 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/testenv"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
@@ -127,4 +130,40 @@ func BenchmarkTenfold(b *testing.B) {
 			compare(b, "a-tenth", at(c.size), at(10*c.size))
 		})
 	}
+}
+
+// BenchmarkLand times the landing of ten tasks that have committed their work, and do not conflict.
+func BenchmarkLand(b *testing.B) {
+	u := newUser(b, "")
+	u.repo, _ = testenv.LargeRepo(b)
+	u.sh("git commit -qam rest")
+	var ids, plain []string
+	for n := range 10 {
+		ids = append(ids, u.recoup(0, "run", "say hi", "--agent", "cmd:testagent", "--json").task().GetId())
+		plain = append(plain, fmt.Sprintf("%s/plain%d", u.home, n))
+		u.sh("git worktree add -q " + plain[n])
+	}
+	work := func(name string, round int) string {
+		return fmt.Sprintf("sh -ec 'echo $$ >%s-%d-$$; git add .; git commit -qm work'", name, round)
+	}
+	compare(b, "rebase-and-merge",
+		func(round int) time.Duration {
+			for _, dir := range plain {
+				testenv.Sh(b, dir, work("plain", round))
+			}
+			return timed(func(int) {
+				u.sh("for dir in " + strings.Join(plain, " ") + "; do git -C $dir rebase -q main; git merge -q --ff-only $(basename $dir); done")
+			})(round)
+		},
+		func(round int) time.Duration {
+			for _, id := range ids {
+				u.recoup(0, "task", "prompt", id, "sh "+work("task", round))
+			}
+			testenv.Eventually(b, "each has been compared with its base", func() bool {
+				launch := launchv1.NewLaunchServiceClient(u.dial())
+				listed := testenv.Must(launch.ListTasks(b.Context(), new(launchv1.ListTasksRequest)))(b)
+				return !slices.ContainsFunc(listed.GetTasks(), func(t *launchv1.Task) bool { return t.GetPosition() == nil })
+			})
+			return timed(func(int) { u.recoup(0, append([]string{"task", "land"}, ids...)...) })(round)
+		})
 }

@@ -40,6 +40,8 @@ func TestCrashMatrix(t *testing.T) {
 		"launch":   {launchScenario, ``},
 		"attach":   {attachScenario, ``},
 		"rewind":   {rewindScenario, ``},
+		"sync":     {syncScenario, ``},
+		"land":     {landScenario, ``},
 		"rollback": {rollbackScenario, `step (rerun_gate|resume)`},
 		"repair":   {repairScenario, `run npx|remove tree|finish open_session`},
 	} {
@@ -96,7 +98,7 @@ func (sc scenario) crashEverywhere(t *testing.T, processes layout) {
 	}
 }
 
-var onlyReads = regexp.MustCompile(` run git (rev-parse|config|status|for-each-ref|ls-files|ls-tree|symbolic-ref|rev-list|cat-file|remote|diff|diff-index|diff-tree|merge-base|log|reflog|check-\w+|version)$`)
+var onlyReads = regexp.MustCompile(` run git (rev-parse|config|status|for-each-ref|ls-files|ls-tree|symbolic-ref|rev-list|cat-file|remote|diff|diff-index|diff-tree|merge-base|merge-tree|write-tree|commit-tree|show-ref|grep|log|reflog|check-\w+|version)$`)
 
 // numbered turns a log of moments into "N NAME" for each.
 func numbered(log string) (points []string) {

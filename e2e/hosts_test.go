@@ -33,6 +33,7 @@ func TestHosts(t *testing.T) {
 			"stale metadata, by a wrapper": (*target).healsByWrapper,
 			"stale metadata, by real npm":  (*target).healsWithRealNPM,
 			"work goes out and comes back": (*target).roundTrip,
+			"a conflict and a landing":     (*target).resolvesAndLands,
 			"a rewind and a restore":       (*target).rewindsAndRestores,
 			"a cut connection":             (*target).survivesACut,
 		})
@@ -125,6 +126,19 @@ func (h *target) rewindsAndRestores() {
 	h.recoup(0, "task", "restore", id)
 	if got := h.sh("git show " + task.GetSources()[0].GetCheckout().GetBranch() + "-restored:kept"); got != "1" {
 		h.t.Errorf("the restored file holds %q", got)
+	}
+}
+
+func (h *target) resolvesAndLands() {
+	h.sh("echo first >log; git add -A; git commit -qm log")
+	task := h.run(0, "sh echo mine >>log", "--agent", "cmd:testagent", "--gate", "true", "--with", `printf 'first\nboth\n' >log`).task()
+	h.sh("echo theirs >>log; git commit -qam theirs")
+	if shown := h.recoup(0, "task", "show", task.GetId()).stdout.String(); !strings.Contains(shown, "would conflict in log") {
+		h.t.Errorf("it shows %s", shown)
+	}
+	h.recoup(0, "task", "land", task.GetId(), "--yes", "--rm").printed("merge_conflict")
+	if got := h.sh("git log --format=%s -1 HEAD^; cat log; git status --porcelain"); got != "theirs\nfirst\nboth" {
+		h.t.Errorf("the checkout has %s", got)
 	}
 }
 

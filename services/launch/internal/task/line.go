@@ -30,7 +30,8 @@ func (tx Tx) KeepLine(now time.Time) {
 	if !IsLanding(job) {
 		return
 	}
-	isOver := job.GetEnding() != nil || job.GetStopping() || job.GetLastStep() == StepLand
+	// A stop alone must not do it: the step that moves the target would then seem not to have begun.
+	isOver := job.GetEnding() != nil || job.GetLastStep() == StepLand
 	waits := t.GetState() == AwaitingConfirmation || t.GetWait() != nil || t.GetWaitingForEnvironment() ||
 		job.GetHold().GetLease() == pb.LeaseState_LEASE_STATE_WAITING || !isFirst(t, job)
 	switch sync := SyncOf(job); {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/base/enum"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/internal/testenv/transcript"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -20,7 +21,7 @@ import (
 
 // TestTranscripts takes these commands, besides those of simulation.request:
 //
-//	task [gate] [publish] [keep-going] [fallback] [launched]   begins anew, with a launched task or one that has no prompt yet
+//	task [gate] [publish] [keep-going] [fallback] [land] [after] [accept-red|stop-red] [launched]   begins anew, with a launched task or one that has no prompt yet
 //	notices                            prints what the user has been told since the last time
 //	drive [until=STEP] [STEP=MISHAP]…  does steps until all jobs wait, or one is about to do STEP
 //	sleep DURATION
@@ -53,6 +54,15 @@ func TestTranscripts(t *testing.T) {
 
 func specOf(words []string) *pb.TaskSpec {
 	spec := &pb.TaskSpec{Publish: slices.Contains(words, "publish"), Deadline: timestamppb.New(time.Unix(1e9, 0))}
+	spec.Land = slices.Contains(words, "land")
+	if slices.Contains(words, "after") {
+		spec.After = []string{"other"}
+	}
+	for word, choice := range map[string]pb.RedBase{"accept-red": pb.RedBase_RED_BASE_ACCEPT, "stop-red": pb.RedBase_RED_BASE_STOP} {
+		if slices.Contains(words, word) {
+			spec.RedBase = choice
+		}
+	}
 	if slices.Contains(words, "gate") {
 		spec.Gate = &commonv1.Command{Line: "true"}
 	}
@@ -109,6 +119,8 @@ func (s *simulation) remark(job *pb.Job, step string, m mishap, err error, event
 	switch {
 	case m != "":
 		return "(" + string(m) + ")"
+	case apierr.Is(err, apierr.Stale):
+		return "(moved)"
 	case err != nil:
 		return "(away)"
 	case step == "turn":
@@ -134,6 +146,8 @@ func (s *simulation) summary() string {
 	}
 	failure := t.GetActiveError()
 	add(failure != nil && AtRest(t), "%s at the stage %s", enum.Name(failure.GetCategory()), enum.Name(failure.GetStage()))
+	add(t.GetLanded(), "landed")
+	add(t.GetRedBaseAccepted(), "a red base is accepted")
 	add(t.GetRemoved(), "removed")
 	add(t.GetRemoved() && s.hasRoot, "its root is still on the host")
 	add(t.GetRemoved() && IsRestorable(t, s.now), "can be restored")

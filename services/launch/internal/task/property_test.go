@@ -15,7 +15,7 @@ import (
 var (
 	requests = []string{
 		"prompt", "prompt", "prompt", "retry", "retry", "attach", "attach wait", "attach live", "attach live wait", "detach", "commit", "rewind",
-		"stop", "deadline", "supply", "host away", "host back", "host back",
+		"stop", "deadline", "supply", "host away", "host back", "host back", "sync", "land", "land", "base", "base",
 	}
 	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards, dies, limited}
 )
@@ -26,7 +26,10 @@ func TestAnyLifeOfATask(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			s := newSimulation(t, specOf([]string{pick(r, []string{"gate", "gate", ""}), pick(r, []string{"publish", ""}), pick(r, []string{"keep-going", "fallback", ""})}))
+			s := newSimulation(t, specOf([]string{
+				pick(r, []string{"gate", "gate", ""}), pick(r, []string{"publish", ""}), pick(r, []string{"keep-going", "fallback", ""}),
+				pick(r, []string{"land", "after", "accept-red", "stop-red", "", ""}),
+			}))
 			for move := range 150 {
 				if due := s.due(); len(due) > 0 && r.IntN(6) > 0 {
 					job := pick(r, due)
@@ -56,8 +59,10 @@ func pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
 
 func pickMishap(r *rand.Rand, step pb.JobStep) mishap {
 	switch {
-	case step == StepGate && r.IntN(2) == 0:
+	case (step == StepGate || step == StepBaseGate) && r.IntN(2) == 0:
 		return red
+	case step == StepPlanSync && r.IntN(3) == 0:
+		return conflicts
 	case step == StepTurn && r.IntN(3) == 0:
 		return pick(r, []mishap{dies, limited})
 	case r.IntN(3) == 0:
@@ -69,7 +74,7 @@ func pickMishap(r *rand.Rand, step pb.JobStep) mishap {
 func (s *simulation) requestAtRandom(r *rand.Rand, move int) {
 	request := pick(r, requests)
 	if move > 100 && r.IntN(4) == 0 {
-		request = pick(r, []string{"rm", "rm force", "rm purge", "rm force purge"})
+		request = pick(r, []string{"rm", "rm force", "rm purge", "rm force purge", "land rm"})
 	}
 	// Ignore the error: many requests are refused, and must then change nothing.
 	_ = s.request(append(strings.Fields(request), fmt.Sprintf("<%d>", move)))
@@ -98,8 +103,11 @@ func (s *simulation) checkAlways() {
 	if isIdle := slices.Contains([]pb.TaskState{0, Completed, Failed, Cancelled}, t.GetState()); isIdle != AtRest(t) {
 		s.t.Fatalf("the state and the queue disagree: %v", t)
 	}
-	if current := FindJob(t, t.GetCurrentTurn()); IsWaiting(t) != (t.GetWakeAt() != nil) || IsWaiting(t) && s.leases[current.GetHold().GetName()] {
+	if current := FindJob(t, t.GetCurrentTurn()); (IsWaiting(t) && !awaitsTasks(t)) != (t.GetWakeAt() != nil && !awaitsTasks(t)) || IsWaiting(t) && s.leases[current.GetHold().GetName()] {
 		s.t.Fatalf("its wait has no end, or holds a lease: %v", t)
+	}
+	if t.GetState() == Completed && s.edits == 0 {
+		s.t.Fatalf("it is completed, and its agent has had no turn: %v", t)
 	}
 	if s.runIsOpen && AtRest(t) {
 		s.t.Fatalf("the task is at rest, and its run is open: %v", t)

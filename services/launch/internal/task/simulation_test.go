@@ -39,6 +39,7 @@ const (
 	leavesStage mishap = "leaves-stage"
 	remakes     mishap = "remakes"
 	discards    mishap = "discards"
+	conflicts   mishap = "conflicts"
 	// These befall the agent: it dies, or is refused until an hour from now.
 	dies    mishap = "dies"
 	limited mishap = "limited"
@@ -65,6 +66,12 @@ type simulation struct {
 	lastOwner string
 	// runIsOpen and runIsCancelled are about the latest run.
 	runIsOpen, runIsCancelled bool
+
+	// The base's commits are counted. The worktree stands on one, and the latest plan on another.
+	baseTip, syncedWith, plannedWith int
+	edits                            int
+	// greenFiles are those that the gate last passed on.
+	greenFiles string
 }
 
 func newSimulation(t *testing.T, spec *pb.TaskSpec) *simulation {
@@ -85,6 +92,7 @@ func (s *simulation) change(change func(Tx) error) error {
 		return err
 	}
 	tx.Retain(s.now)
+	tx.KeepLine(s.now)
 	if notice := NoticeSince(StandingOf(s.task), tx.Task, s.now.UTC()); notice != nil {
 		s.notices = append(s.notices, notice)
 	}
@@ -135,6 +143,12 @@ func (s *simulation) request(words []string) error {
 			return s.change(func(tx Tx) error { return tx.RemoveAtOnce(job) })
 		}
 		return submit(job)
+	case "sync":
+		return s.change(func(tx Tx) error { return tx.Sync(new(pb.Sync), "env") })
+	case "land":
+		return s.change(func(tx Tx) error { return tx.Sync(&pb.Sync{Land: &pb.Land{Remove: has("rm")}}, "env") })
+	case "base":
+		s.baseTip++
 	case "stop":
 		s.must(Tx.Stop)
 	case "deadline":
@@ -154,7 +168,7 @@ func (s *simulation) due() []*pb.Job {
 	return slices.DeleteFunc(Runnable(s.task), func(job *pb.Job) bool { return Next(s.task, job.GetId(), s.now).Kind != plan.Do })
 }
 
-var stepsOffHost = []pb.JobStep{StepWake, StepHold, StepFinish, StepStartRecovery, StepFollowRecovery, StepCancelRecovery}
+var stepsOffHost = []pb.JobStep{StepWake, StepHold, StepFinish, StepStartRecovery, StepFollowRecovery, StepCancelRecovery, StepAwaitLine, StepAwaitTasks}
 
 // take does a job's next step, as the driver would, and returns its error.
 func (s *simulation) take(job *pb.Job, m mishap) (err error) {
@@ -167,6 +181,8 @@ func (s *simulation) take(job *pb.Job, m mishap) (err error) {
 		err = apierr.Fault(apierr.Generic, nil, "it went wrong")
 	case onHost && m == needsEnv:
 		err = apierr.New(apierr.EnvironmentMissing, "the variables are gone")
+	case step == StepLand && s.baseTip != s.syncedWith:
+		err = apierr.New(apierr.Stale, "the base has moved")
 	case step == StepTurn && m == limited:
 		err = apierr.FromFault(&commonv1.Fault{Category: apierr.AgentRateLimited, PromptUnsent: true, ResetsAt: timestamppb.New(s.now.Add(time.Hour))})
 		delete(s.sent, job.GetHold().GetName())
@@ -264,7 +280,7 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 		if m == remakes {
 			s.timesRemade++
 		}
-		first := &materializerv1.Source{Id: "first", Checkout: &materializerv1.Checkout{TimesRemade: s.timesRemade}}
+		first := &materializerv1.Source{Id: "first", Checkout: &materializerv1.Checkout{TimesRemade: s.timesRemade, BaseBranch: "main"}}
 		return func(tx JobTx) {
 			tx.Materialized(&materializerv1.Workspace{Root: "/root", Sources: []*materializerv1.Source{first}})
 		}
@@ -277,6 +293,7 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 		s.lastOwner = job.GetHold().GetName()
 		s.sent[s.lastOwner] = s.prompt()
 		s.hasCheckpoints = true
+		s.edits++
 		if m == discards {
 			return func(tx JobTx) {
 				tx.Report([]*commonv1.Activity{{Kind: &commonv1.Activity_Discard{Discard: &commonv1.Discard{CheckpointId: "2"}}}})
@@ -294,13 +311,12 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 			tx.Report([]*commonv1.Activity{{Kind: &commonv1.Activity_Ruling{Ruling: &commonv1.Ruling{QuestionId: "q"}}}})
 		}
 	case StepInspect:
-		return func(tx JobTx) { tx.Inspected(nil) }
+		return func(tx JobTx) { tx.Inspected(s.states()) }
 	case StepGate:
-		result := &commonv1.CommandResult{Status: commonv1.CommandStatus_COMMAND_STATUS_PASSED}
-		if m == red {
-			result.Status = commonv1.CommandStatus_COMMAND_STATUS_FAILED
+		if m != red {
+			s.greenFiles = s.files()
 		}
-		return func(tx JobTx) { tx.Checked(result) }
+		return func(tx JobTx) { tx.Checked(gateResult(m)) }
 	case StepStartRecovery:
 		s.runIsOpen, s.runIsCancelled = true, false
 		return func(tx JobTx) { tx.RunStarted("run") }
@@ -308,15 +324,14 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 		s.runIsCancelled = true
 		return JobTx.RunCancelled
 	case StepFollowRecovery:
-		return s.endRun(m)
+		return s.endRun(job, m)
 	}
-	s.t.Fatalf("the simulation lacks the step %v", step)
-	return nil
+	return s.performOfSync(job, step, m)
 }
 
-func (s *simulation) endRun(m mishap) func(JobTx) {
+func (s *simulation) endRun(job *pb.Job, m mishap) func(JobTx) {
 	s.runIsOpen = false
-	run := &recoveryv1.Run{State: recoveryv1.RunState_RUN_STATE_RECOVERED}
+	run := &recoveryv1.Run{State: recoveryv1.RunState_RUN_STATE_RECOVERED, Attempts: []*recoveryv1.Attempt{{}}}
 	switch {
 	case m == lost:
 		return JobTx.RunLost
@@ -324,8 +339,11 @@ func (s *simulation) endRun(m mishap) func(JobTx) {
 		run.State = recoveryv1.RunState_RUN_STATE_CANCELLED
 	case m == unfixed:
 		run.State, run.Ending = recoveryv1.RunState_RUN_STATE_RETRY_FAILED, &recoveryv1.Ending{Reason: "no fix worked"}
+	case !IsResolving(job):
+		s.edits++
+		s.greenFiles = s.files()
 	}
-	return func(tx JobTx) { tx.RunEnded(run) }
+	return func(tx JobTx) { tx.RunEnded(run, s.states()...) }
 }
 
 func (s *simulation) prompt() string {

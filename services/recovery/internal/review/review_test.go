@@ -86,3 +86,30 @@ func TestReadAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestGuardJudgesAResolution(t *testing.T) {
+	text, binary := []byte("sum_test.go"), []byte("logo.png")
+	conflicts := []*commonv1.Conflict{{Path: text, HasMarkers: true}, {Path: binary}}
+	for name, c := range map[string]struct {
+		conflicts []*commonv1.Conflict
+		changes   []*commonv1.Change
+		want      pb.Verdict
+	}{
+		"both sides, in a test": {conflicts[:1], []*commonv1.Change{{Path: text, Kind: modified}}, approved},
+		"markers":               {conflicts[:1], []*commonv1.Change{{Path: text, LeavesMarkers: true}}, rejected},
+		"markers, untouched":    {conflicts, []*commonv1.Change{{Path: binary}}, rejected},
+		"one side":              {conflicts[:1], []*commonv1.Change{{Path: text, DropsSide: true}}, flagged},
+		"a deletion":            {conflicts[:1], []*commonv1.Change{{Path: text, Kind: deleted}}, flagged},
+		"another file":          {conflicts[:1], []*commonv1.Change{{Path: text}, {Path: binary}}, flagged},
+		"a binary, untouched":   {conflicts, []*commonv1.Change{{Path: text}}, flagged},
+		"a secret":              {conflicts[:1], []*commonv1.Change{{Path: text, AddsSecret: true}}, escalated},
+	} {
+		got := approved
+		for _, f := range Guard(&commonv1.Patch{Root: "/src", Changes: c.changes}, []string{"/src"}, c.conflicts...) {
+			got = max(got, f.GetVerdict())
+		}
+		if got != c.want {
+			t.Errorf("%s is %v, want %v", name, got, c.want)
+		}
+	}
+}
