@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/recoup/recoup/internal/base/clip"
@@ -90,7 +91,7 @@ func (g Git) Text(ctx context.Context, args ...string) (string, error) {
 func (g Git) Paths(ctx context.Context, args ...string) ([]string, error) {
 	var out strings.Builder
 	err := g.Pipe(ctx, nil, &out, args...)
-	return strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 }), err
+	return slices.DeleteFunc(strings.Split(out.String(), "\x00"), func(entry string) bool { return entry == "" }), err
 }
 
 // Holds runs a command that answers a question with 0 for yes and 1 for no.

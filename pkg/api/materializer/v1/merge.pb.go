@@ -453,7 +453,7 @@ type PlanSyncRequest struct {
 	Source    *Source                `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	Base      *Base                  `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
 	Method    SyncMethod             `protobuf:"varint,4,opt,name=method,proto3,enum=recoup.materializer.v1.SyncMethod" json:"method,omitempty"`
-	// The result is to become the base's tip, so a merge has the base as its first parent.
+	// The result is to become the base's tip. Only what is committed counts, and a merge has the base as its first parent.
 	ForLanding bool `protobuf:"varint,5,opt,name=for_landing,json=forLanding,proto3" json:"for_landing,omitempty"`
 	// For the message of a squash.
 	Title string `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`

@@ -181,6 +181,23 @@ func awaitLine(ctx context.Context, s *step) error {
 	}
 }
 
+// checkUnchanged makes sure that a landing's gate is about to judge the very commits that would land.
+func (s *step) checkUnchanged(ctx context.Context) error {
+	// After a restart the gate may be running, and writing files of its own.
+	mark := records.Once(s.markName("gate/unchanged"))
+	if checked, err := s.store.Position(ctx, s.taskID, mark.Name); checked > 0 || err != nil {
+		return err
+	}
+	states, err := s.host.InspectWithTrees(ctx, s.task.GetSources(), s.environmentID())
+	if err != nil {
+		return err
+	}
+	if !task.IsAsPlanned(s.task, states) {
+		return apierr.New(apierr.Stale, "a worktree has changed since its work was committed")
+	}
+	return s.changeAt(ctx, mark, func(task.JobTx) {})
+}
+
 // land moves each target to the very commit that the gate has judged.
 func land(ctx context.Context, s *step) error {
 	op, record, err := s.operation(ctx, "land")

@@ -130,6 +130,11 @@ func inspect(ctx context.Context, s *step) error {
 }
 
 func runGate(ctx context.Context, s *step) error {
+	if task.IsLanding(s.job) {
+		if err := s.checkUnchanged(ctx); err != nil {
+			return err
+		}
+	}
 	op, record, err := s.operation(ctx, "gate")
 	if err != nil {
 		return err

@@ -41,6 +41,11 @@ func hasPassed(t *pb.Task) bool {
 	return len(t.GetCheckedTrees()) == len(t.GetSources()) && maps.Equal(t.GetCheckedTrees(), t.GetPassedTrees())
 }
 
+// IsAsPlanned reports whether the worktrees hold just what a sync has planned.
+func IsAsPlanned(t *pb.Task, states []*materializerv1.SourceState) bool {
+	return maps.Equal(t.GetCheckedTrees(), treesOf(states))
+}
+
 func treesOf(states []*materializerv1.SourceState) map[string]string {
 	trees := map[string]string{}
 	for _, state := range states {

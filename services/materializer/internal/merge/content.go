@@ -12,35 +12,35 @@ import (
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
 
-// readContent writes what a worktree holds into the repository, as objects. Its index stays as it is.
-func readContent(ctx context.Context, g git.Git, found taskroot.Found, headTree string) (*pb.WorktreeContent, error) {
-	content := &pb.WorktreeContent{Commit: found.State.Head, IndexTree: headTree, WorkTree: headTree}
+// addUncommitted writes a worktree's uncommitted work into the repository, as objects, and
+// gives its content those trees. Its index stays as it is.
+func addUncommitted(ctx context.Context, g git.Git, found taskroot.Found, content *pb.WorktreeContent) error {
 	links := found.Worktree.IntactSetupLinks()
 	status, err := g.Paths(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 	isWork := func(line string) bool { return !slices.Contains(links, line[3:]) }
 	if err != nil || !slices.ContainsFunc(status, isWork) {
-		return content, err
+		return err
 	}
 
 	dir, err := os.MkdirTemp("", "recoup-sync-")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(dir)
 	index := filepath.Join(dir, "index")
 	if err := treecopy.File(filepath.Join(found.State.GitDir, "index"), index); err != nil {
-		return nil, err
+		return err
 	}
 	// A filter that failed quietly would leave a secret in the clear.
 	if g, err = g.With("GIT_INDEX_FILE="+index).WithoutHooks().WithSetting("core.splitIndex", "false").WithRequiredFilters(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	if content.IndexTree, err = g.Text(ctx, "write-tree"); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := g.AddAll(ctx, links); err != nil {
-		return nil, err
+		return err
 	}
 	content.WorkTree, err = g.Text(ctx, "write-tree")
-	return content, err
+	return err
 }

@@ -30,7 +30,7 @@ type Merger struct {
 
 // inspect refuses a worktree that is not the task's, is on another branch, or is amid an operation.
 func (m Merger) inspect(ctx context.Context, source *pb.Source) (taskroot.Found, error) {
-	found, err := m.Roots.Inspect(ctx, m.Git, source)
+	found, err := m.Roots.InspectBranch(ctx, m.Git, source)
 	if err = cmp.Or(err, found.State.Problem, found.State.Unfinished()); err != nil {
 		return found, err
 	}

@@ -62,9 +62,6 @@ func (p *planner) run(ctx context.Context) error {
 		return err
 	}
 	before := p.plan.GetBefore()
-	if p.req.GetForLanding() && before.GetWorkTree() != p.headTree {
-		return apierr.New(apierr.Stale, "%s has changed since its work was committed", p.name())
-	}
 	needsSquash := p.req.GetMethod() == bySquash && len(p.own) > 1
 	hasLanded := p.req.GetForLanding() && len(p.own) == 0
 	if p.plan.GetBehind() == 0 && !needsSquash || hasLanded {
@@ -107,8 +104,11 @@ func (p *planner) read(ctx context.Context) error {
 		return err
 	}
 	p.headTree, p.baseTree = trees[0], trees[1]
-	if p.plan.Before, err = readContent(ctx, p.git, p.found, p.headTree); err != nil {
-		return err
+	p.plan.Before = &pb.WorktreeContent{Commit: p.head, IndexTree: p.headTree, WorkTree: p.headTree}
+	if !p.req.GetForLanding() {
+		if err := addUncommitted(ctx, p.git, p.found, p.plan.GetBefore()); err != nil {
+			return err
+		}
 	}
 	_, behind, err := p.distance(ctx, p.head, p.base)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/recoup/recoup/internal/base/failpoint"
 	"github.com/recoup/recoup/internal/base/paths"
@@ -40,19 +41,14 @@ func (p *part) stagedFile(name string) string {
 
 // stageFiles writes the new files beside the checkout's own, and syncs them.
 func (p *part) stageFiles(ctx context.Context, g git.Git) error {
-	var names []string
-	for _, f := range p.Files {
-		if f.Writes {
-			names = append(names, string(f.Path))
-		}
-	}
+	names := p.written()
 	if len(names) == 0 {
 		return nil
 	}
 	if err := os.Mkdir(p.stagedFile("."), 0o700); err != nil {
 		return err
 	}
-	if err := p.git(g).CheckOutFiles(ctx, p.Checkout.Files.To, names, p.stagedFile(".")); err != nil {
+	if err := p.checkOut(ctx, g, names); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -61,6 +57,36 @@ func (p *part) stageFiles(ctx context.Context, g git.Git) error {
 		}
 	}
 	return nil
+}
+
+func (p *part) written() (names []string) {
+	for _, f := range p.Files {
+		if f.Writes {
+			names = append(names, string(f.Path))
+		}
+	}
+	return names
+}
+
+func (p *part) checkOut(ctx context.Context, g git.Git, names []string) error {
+	dir := p.stagedFile(".")
+	if p.Checkout.Files != p.Checkout.Index {
+		return p.git(g).CheckOutFiles(ctx, p.Checkout.Files.To, names, dir)
+	}
+	// The draft has these very files, which saves the making of another index.
+	g = g.At(dir, p.Checkout.GitDir).WithPrivateIndex(p.draft())
+	return g.Pipe(ctx, strings.NewReader(strings.Join(names, "\x00")), nil, "checkout-index", "-z", "--stdin")
+}
+
+// refresh tells the draft how the new files look on disk, which saves later commands from reading them.
+func (p *part) refresh(ctx context.Context, g git.Git) error {
+	// Git matches every name against every entry, so for many it is quicker to look at all.
+	const few = 100
+	names := p.written()
+	if len(names) == 0 || len(names) > few || p.Checkout.Files != p.Checkout.Index {
+		return p.onDraft(g).Run(ctx, "update-index", "-q", "--unmerged", "--refresh")
+	}
+	return p.onDraft(g).With("GIT_LITERAL_PATHSPECS=1").Run(ctx, append([]string{"add", "--refresh", "--"}, names...)...)
 }
 
 func syncFile(name string) error {

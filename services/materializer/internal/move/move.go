@@ -41,8 +41,8 @@ type Checkout struct {
 	Dir    string `json:"dir"`
 	GitDir string `json:"git_dir"`
 	// Only the paths at which each pair of trees differs are looked at, or changed.
-	Files Trees `json:"-"`
-	Index Trees `json:"-"`
+	Files Trees `json:"files"`
+	Index Trees `json:"index"`
 }
 
 // Trees are what something is to have before, and after.

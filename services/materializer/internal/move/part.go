@@ -126,9 +126,9 @@ func (p *part) bringCheckout(ctx context.Context, g git.Git) (leftBehind []strin
 		return nil, nil // An earlier try got to the end.
 	}
 	leftBehind = p.renameFiles()
-	// Ignore the errors: the first only saves later commands from reading the files, and the second from showing them.
+	// Ignore the errors: the index is right without these steps.
 	_ = os.RemoveAll(p.draft() + ".lock")
-	_ = p.onDraft(g).Run(ctx, "update-index", "-q", "--unmerged", "--refresh")
+	_ = p.refresh(ctx, g)
 	if _, err := os.Lstat(p.inGitDir("info/sparse-checkout")); err == nil {
 		_ = p.onDraft(g).Run(ctx, "sparse-checkout", "reapply")
 	}

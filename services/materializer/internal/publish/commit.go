@@ -27,6 +27,9 @@ type work struct {
 // commit commits all the work, and names whatever it leaves out. Unless a push
 // follows, it also says so if there is nothing that it can commit.
 func (w work) commit(ctx context.Context, message string, pushFollows bool) error {
+	if w.whole && w.isClean(ctx) {
+		return nil
+	}
 	committed, skipped, err := w.commitOnce(ctx, message)
 	if err != nil {
 		return err
@@ -55,6 +58,15 @@ func (w work) commit(ctx context.Context, message string, pushFollows bool) erro
 		w.op.Notef("%s has nothing to commit.", w.name)
 	}
 	return nil
+}
+
+// isClean reports whether there is known to be nothing to commit, and nothing that a commit would leave out.
+func (w work) isClean(ctx context.Context) bool {
+	if changed, err := w.uncommitted(ctx); len(changed) > 0 || err != nil || w.state.Operation != worktree.NoOperation {
+		return false
+	}
+	unseen, err := worktree.Unseen(ctx, w.git, w.state.Path)
+	return err == nil && len(unseen.Files) == 0
 }
 
 func (w work) commitOnce(ctx context.Context, message string) (committed bool, skipped git.Skipped, _ error) {

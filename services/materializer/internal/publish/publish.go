@@ -76,7 +76,11 @@ func (p Publisher) publish(ctx context.Context, source *pb.Source, asked *pb.Pub
 
 // inspect refuses a worktree that is not the task's, is on another branch, or is amid an operation.
 func (p Publisher) inspect(ctx context.Context, source *pb.Source, asked *pb.Publication) (taskroot.Found, error) {
-	found, err := p.Roots.Inspect(ctx, p.Git, source)
+	inspect := p.Roots.InspectBranch
+	if asked.GetPush() {
+		inspect = p.Roots.Inspect // The merge base tells whether there is anything to push.
+	}
+	found, err := inspect(ctx, p.Git, source)
 	if err = cmp.Or(err, found.State.Problem); err != nil {
 		return found, err
 	}

@@ -25,17 +25,27 @@ type Found struct {
 // Inspect finds out what has become of a repository that has been put into a root. It
 // takes no lock, so that reading a task never waits for a long set-up.
 func (r *Roots) Inspect(ctx context.Context, g git.Git, source *pb.Source) (found Found, err error) {
-	k := source.GetCheckout()
 	if sources.IsLink(source) {
-		found.State, err = worktree.InspectLinked(ctx, g, k)
+		found.State, err = worktree.InspectLinked(ctx, g, source.GetCheckout())
 		return found, err
 	}
+	return r.inspectWith(ctx, g, source.GetCheckout(), worktree.Worktree.Inspect)
+}
+
+// InspectBranch is Inspect for a worktree whose merge base is not needed.
+func (r *Roots) InspectBranch(ctx context.Context, g git.Git, source *pb.Source) (Found, error) {
+	return r.inspectWith(ctx, g, source.GetCheckout(), worktree.Worktree.InspectBranch)
+}
+
+type inspection func(worktree.Worktree, context.Context, git.Git, *pb.Checkout) (worktree.State, error)
+
+func (r *Roots) inspectWith(ctx context.Context, g git.Git, k *pb.Checkout, inspect inspection) (found Found, _ error) {
 	e, err := r.readEntry(k.GetPath())
 	if err != nil {
 		found.State = worktree.State{Condition: worktree.Foreign, Problem: err}
 		return found, nil
 	}
-	found.State, err = e.Worktree.Inspect(ctx, g, k)
+	found.State, err = inspect(*e.Worktree, ctx, g, k)
 	// The repository may have moved since the record was written.
 	e.Worktree.CommonDir = cmp.Or(found.State.CommonDir, e.Worktree.CommonDir)
 	found.Worktree, found.UsersCheckout = *e.Worktree, r.usersCheckout(e)

@@ -62,8 +62,11 @@ func operationIn(ctx context.Context, g git.Git, gitDir string) (Operation, erro
 		}
 		return CherryPick, nil
 	}
-	// These are refs, which need not be files.
+	// These are refs, and so are files unless the repository keeps its refs in tables.
 	for ref, operation := range map[string]Operation{"CHERRY_PICK_HEAD": CherryPick, "REVERT_HEAD": Revert} {
+		if !has(ref) && !has("reftable") {
+			continue
+		}
 		if found, err := g.Holds(ctx, "rev-parse", "--quiet", "--verify", ref); found || err != nil {
 			return operation, err
 		}

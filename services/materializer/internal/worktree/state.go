@@ -67,6 +67,16 @@ type State struct {
 // Inspect asks git what the worktree is now. It changes nothing. Whatever commits,
 // pushes, compares, removes or remakes a worktree goes by its answer.
 func (w Worktree) Inspect(ctx context.Context, g git.Git, record *pb.Checkout) (State, error) {
+	s, err := w.InspectBranch(ctx, g, record)
+	if err != nil || s.Condition != Sound {
+		return s, err
+	}
+	s.MergeBase, err = mergeBase(ctx, w.in(g), record, s.Head)
+	return s.withFailure(err)
+}
+
+// InspectBranch is Inspect without the merge base, which takes git the longest.
+func (w Worktree) InspectBranch(ctx context.Context, g git.Git, record *pb.Checkout) (State, error) {
 	s := w.locate()
 	if s.CommonDir == "" {
 		return s, nil
@@ -75,7 +85,7 @@ func (w Worktree) Inspect(ctx context.Context, g git.Git, record *pb.Checkout) (
 
 	var err error
 	if s.Condition == Sound {
-		err = s.readCheckout(ctx, w.in(g), record)
+		err = s.readCheckout(ctx, w.in(g))
 	}
 	if err == nil {
 		s.Branch, s.Tip, err = w.findBranch(ctx, g, record, s.Current)
@@ -97,7 +107,10 @@ func InspectLinked(ctx context.Context, g git.Git, record *pb.Checkout) (State, 
 	g = g.In(s.Path).With("GIT_CEILING_DIRECTORIES=" + filepath.Dir(s.Path))
 	var err error
 	if s.GitDir, err = g.Text(ctx, "rev-parse", "--absolute-git-dir"); err == nil {
-		err = s.readCheckout(ctx, g, record)
+		err = s.readCheckout(ctx, g)
+	}
+	if err == nil {
+		s.MergeBase, err = mergeBase(ctx, g, record, s.Head)
 	}
 	return s.withFailure(err)
 }
@@ -163,7 +176,7 @@ func isEmpty(dir string) bool {
 }
 
 // readCheckout fills in what is checked out, and what is under way.
-func (s *State) readCheckout(ctx context.Context, g git.Git, record *pb.Checkout) error {
+func (s *State) readCheckout(ctx context.Context, g git.Git) error {
 	ref, err := g.Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
 	if err != nil {
 		return err
@@ -178,10 +191,7 @@ func (s *State) readCheckout(ctx context.Context, g git.Git, record *pb.Checkout
 	if s.Operation, err = operationIn(ctx, g, s.GitDir); err != nil {
 		return err
 	}
-	if s.UnfinishedSubmodules, err = unfinishedSubmodules(ctx, g, s.Path); err != nil {
-		return err
-	}
-	s.MergeBase, err = mergeBase(ctx, g, record, s.Head)
+	s.UnfinishedSubmodules, err = unfinishedSubmodules(ctx, g, s.Path)
 	return err
 }
 
