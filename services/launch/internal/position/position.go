@@ -40,35 +40,37 @@ func New(tasks *store.Store, hosts *hostclient.Hosts) *Checker {
 	return &Checker{store: tasks, hosts: hosts, due: map[string]bool{}}
 }
 
-// soon has a task checked in the background.
-func (c *Checker) soon(id string) {
+// soon has a task checked in the background. It passes over remote hosts, since work that
+// nobody has asked for must not start a container, or dial a laptop that sleeps.
+func (c *Checker) soon(t *pb.Task) {
+	if !task.IsOpen(t) || task.IsRemote(t) {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.due[id] = true
+	c.due[t.GetId()] = true
 }
 
 // AfterTurn has a task checked whose turn has ended, and after a landing the others too.
 func (c *Checker) AfterTurn(ctx context.Context, t *pb.Task) {
+	c.soon(t)
 	if !t.GetLanded() {
-		c.soon(t.GetId())
 		return
 	}
 	// Ignore the error: the next list asks for them again.
 	newest, _, _ := c.store.List(ctx, store.Present, records.Page{})
 	for _, other := range newest {
-		if task.AtRest(other) && !task.IsRemote(other) {
-			c.soon(other.GetId())
+		if task.AtRest(other) {
+			c.soon(other)
 		}
 	}
 }
 
-// Refresh has the tasks whose positions are old checked in the background. It passes over remote
-// hosts, since a look at a list must not start a container or dial a laptop that sleeps.
+// Refresh has those tasks checked whose positions are old.
 func (c *Checker) Refresh(tasks []*pb.Task) {
 	for _, t := range tasks {
-		isOld := time.Since(t.GetPosition().GetCheckedAt().AsTime()) > freshFor
-		if isOld && task.IsOpen(t) && !task.IsRemote(t) {
-			c.soon(t.GetId())
+		if time.Since(t.GetPosition().GetCheckedAt().AsTime()) > freshFor {
+			c.soon(t)
 		}
 	}
 }

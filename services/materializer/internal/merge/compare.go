@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/recoup/recoup/internal/host/git"
@@ -25,7 +26,9 @@ func withWorkTree(ctx context.Context, g git.Git, found taskroot.Found, use func
 		return err
 	}
 	defer os.RemoveAll(dir)
-	g, _, err = g.At(found.State.Path, found.State.GitDir).Capture(ctx, dir, git.CaptureOptions{Excluded: found.Worktree.IntactSetupLinks()})
+	// Git LFS would else keep a copy of each large file that has changed.
+	g = g.At(found.State.Path, found.State.GitDir).WithSetting("lfs.storage", filepath.Join(dir, "lfs"))
+	g, _, err = g.Capture(ctx, dir, git.CaptureOptions{Excluded: found.Worktree.IntactSetupLinks()})
 	if err != nil {
 		return err
 	}
