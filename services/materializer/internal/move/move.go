@@ -193,6 +193,11 @@ func settleFile(ctx context.Context, g git.Git, file string) error {
 	if !j.Ready || !j.Parts[0].hasMoved(ctx, g) {
 		return j.cleanUp(ctx)
 	}
+	for _, p := range j.Parts {
+		if err := p.resume(ctx, g); err != nil {
+			return errors.Join(err, p.unlockIndex()) // The journal stays, and the next start takes the lock again.
+		}
+	}
 	left, err := j.finish(ctx, g)
 	if len(left) > 0 {
 		slog.WarnContext(ctx, "a sync or a landing was finished, but for files that have changed since it was cut short", "files", left)

@@ -78,3 +78,26 @@ func TestAMoveThatWasCutShortLeavesLaterEditsAlone(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestAMoveThatWasCutShortIsFinishedAfterItsLockWasRemoved(t *testing.T) {
+	for name, c := range map[string]struct{ script, want string }{
+		"nothing else":   {script: "true", want: "2"},
+		"staged work":    {script: "echo 3 | tee mine changed; git add mine changed", want: "3\nM  changed\nA  mine"},
+		"a reset":        {script: "git reset -q --hard", want: "2"},
+		"another branch": {script: "git switch -qfc other main^", want: "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			move, g := plan(t, "true")
+			journals, dir := t.TempDir(), move.Checkout.Dir
+			j := &journal{file: filepath.Join(journals, "cut"), Parts: []*part{{Move: move, ID: "cut"}}}
+			testenv.Must(0, errors.Join(j.prepare(t.Context(), g), j.Parts[0].moveBranch(t.Context(), g)))(t)
+			testenv.Sh(t, dir, "rm .git/index.lock; "+c.script)
+
+			testenv.Must(Open(t.Context(), journals, g))(t)
+			if got := testenv.Sh(t, dir, "cat changed; git status --porcelain; ls "+journals+"; find . -name '*.lock' -o -name '*recoup-move*'"); got != c.want {
+				t.Errorf("got\n%s", got)
+			}
+		})
+	}
+}

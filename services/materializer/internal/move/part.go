@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/recoup/recoup/internal/base/failpoint"
@@ -38,6 +39,8 @@ func (p *part) inGitDir(name string) string { return filepath.Join(p.Checkout.Gi
 
 // draft is the index that the checkout is to have.
 func (p *part) draft() string { return p.inGitDir("recoup-move-" + p.ID + ".index") }
+
+func (p *part) nextDraft() string { return p.draft() + ".next" }
 
 func (p *part) onDraft(g git.Git) git.Git {
 	return p.git(g).With("GIT_INDEX_FILE=" + p.draft()).WithoutHooks()
@@ -117,6 +120,57 @@ func (p *part) hasMoved(ctx context.Context, g git.Git) bool {
 	return tip == p.To
 }
 
+// resume takes the index's lock again if it was removed after a crash, as git advises. The
+// checkout would else stay behind its branch, where the next commit undoes the move.
+func (p *part) resume(ctx context.Context, g git.Git) error {
+	if p.Checkout == nil {
+		return nil
+	}
+	if _, err := os.Lstat(p.draft()); paths.IsMissing(err) {
+		return nil // An earlier try got to the end.
+	}
+	if !p.holdsLock() {
+		if err := p.lockIndex(ctx); err != nil {
+			return err
+		}
+	}
+	at, err := p.git(g).Text(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+	if err != nil {
+		return err
+	}
+	if at != p.To+"\n"+p.Ref+"\n--" && at != p.From+"\n"+p.Ref+"\n--" {
+		return os.Remove(p.draft()) // The checkout has gone on to another commit or branch, so leave it alone.
+	}
+	return p.redraft(ctx, g)
+}
+
+// redraft makes the draft anew from the present index, and keeps whatever has been staged there.
+func (p *part) redraft(ctx context.Context, g git.Git) error {
+	entries, err := p.git(g).DiffTrees(ctx, p.Checkout.Index.From, p.Checkout.Index.To)
+	if err != nil {
+		return err
+	}
+	// The draft is replaced and never removed, since its absence means that the move is made.
+	if err := errors.Join(os.RemoveAll(p.nextDraft()), os.RemoveAll(p.draft()+".lock")); err != nil {
+		return err
+	}
+	if err := treecopy.File(p.inGitDir("index"), p.nextDraft()); err != nil {
+		return err
+	}
+	if err := os.Rename(p.nextDraft(), p.draft()); err != nil {
+		return err
+	}
+	staged, err := p.staged(ctx, g, entries)
+	if err != nil {
+		return err
+	}
+	isStaged := make(map[string]bool, len(staged))
+	for _, name := range staged {
+		isStaged[name] = true
+	}
+	return p.onDraft(g).SetInIndex(ctx, slices.DeleteFunc(entries, func(c git.TreeChange) bool { return isStaged[c.Path] }))
+}
+
 // bringCheckout makes the files and the index follow the branch. It can be repeated.
 func (p *part) bringCheckout(ctx context.Context, g git.Git) (leftBehind []string, _ error) {
 	if p.Checkout == nil || !p.holdsLock() {
@@ -143,7 +197,7 @@ func (p *part) cleanUp(ctx context.Context) error {
 	if err := rmtree.Remove(ctx, p.stageDir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return errors.Join(os.RemoveAll(p.draft()), os.RemoveAll(p.draft()+".lock"), p.unlockIndex())
+	return errors.Join(os.RemoveAll(p.draft()), os.RemoveAll(p.draft()+".lock"), os.RemoveAll(p.nextDraft()), p.unlockIndex())
 }
 
 // clearRefLocks removes the locks of a killed `git update-ref`. The branch's holds the commit
