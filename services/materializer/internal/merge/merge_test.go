@@ -191,6 +191,39 @@ func TestAResolutionKeepsCommitsAndUncommittedWorkApart(t *testing.T) {
 	}
 }
 
+func TestWhatABaseHasDroppedStaysOutOfItsHistory(t *testing.T) {
+	const (
+		pushed = "git update-ref refs/remotes/origin/task HEAD"
+		merged = "git merge -q --no-ff $(git commit-tree -p HEAD -m side HEAD^{tree})"
+	)
+	for name, c := range map[string]struct {
+		script     string
+		forLanding bool
+		isKept     bool
+	}{
+		"a landing of a pushed branch": {script: pushed, forLanding: true},
+		"a landing of a merge":         {script: merged, forLanding: true},
+		"a sync of a merge":            {script: merged},
+		"a sync of a pushed branch":    {script: pushed, isKept: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, "echo 1 | tee f secret")
+			testenv.Sh(t, f.dir, "echo 1 >mine; git add mine; git commit -qm mine; "+c.script)
+			testenv.Sh(t, f.repo, "git rm -q secret; git commit -q --amend -m amended")
+			_, shown, err := f.sync(&pb.PlanSyncRequest{ForLanding: c.forLanding})
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantOutput(t, f.dir, "git ls-files", "f\nmine")
+			history := testenv.Sh(t, f.dir, "git log --full-history --oneline -- secret")
+			if (history != "") != c.isKept || strings.Contains(shown, "--squash") != c.isKept {
+				t.Errorf("it said %q, and the file's history is %q", shown, history)
+			}
+		})
+	}
+}
+
 func TestASyncGoesThroughFiltersAndFollowsSubmodules(t *testing.T) {
 	t.Setenv("GIT_ALLOW_PROTOCOL", "file")
 	library := testenv.Repo(t, "echo 1 >version")

@@ -142,7 +142,9 @@ func (p *planner) chooseMethod(ctx context.Context) error {
 	case len(p.own) == 0:
 		p.plan.Method = byRebase // The branch only moves forward.
 	case p.req.GetMethod() != byDefault:
-	case p.hasMerges():
+	case p.fork != "" && p.req.GetForLanding():
+		p.plan.Method = byRebase // A merge would put the commits that the target has dropped back into its history.
+	case p.fork == "" && p.hasMerges():
 		p.plan.Method = byMerge
 	default:
 		unpushed, err := p.git.Text(ctx, slices.Concat([]string{"rev-list", "--count"}, p.ownRevisions(), []string{"--not", "--remotes", "--"})...)
@@ -153,6 +155,10 @@ func (p *planner) chooseMethod(ctx context.Context) error {
 		if unpushed != strconv.Itoa(len(p.own)) {
 			p.plan.Method = byMerge
 		}
+	}
+	if p.fork != "" && p.plan.GetMethod() == byMerge {
+		p.notef("The history of %s still has commits that %s no longer has, such as %.8s. Land it with --squash to leave them out.",
+			p.name(), p.req.GetBase().GetBranch(), p.fork)
 	}
 	return nil
 }
