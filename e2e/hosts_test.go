@@ -140,6 +140,10 @@ func (h *target) resolvesAndLands() {
 	if got := h.sh("git log --format=%s -1 HEAD^; cat log; git status --porcelain"); got != "theirs\nfirst\nboth" {
 		h.t.Errorf("the checkout has %s", got)
 	}
+	h.run(0, "write more 1", "--agent", "cmd:testagent", "--land")
+	if got := h.sh("git log --format=%an -1 -- more"); got != "Test" {
+		h.t.Errorf("the author of what --land has landed is %q", got)
+	}
 }
 
 func (h *target) roundTrip() {

@@ -6,18 +6,24 @@ import (
 	"regexp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/control/hostclient"
-	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
 var gitIdentity = regexp.MustCompile(`^(.*) <(.*)> `)
 
-// nameIdentity sends who git takes the user for along, as --env would. Another
-// host may not know them, and a fresh container never does.
-func (a *app) nameIdentity(ctx context.Context, t *launchv1.Task) {
-	dir := "."
-	for _, source := range slices.Backward(t.GetSources()) {
+// withIdentity returns the variables for work that commits on a host. For another host they name
+// who git takes the user for, as --env would. It may not know them, and a fresh container never does.
+func (a *app) withIdentity(ctx context.Context, host string, sources []*materializerv1.Source) *commonv1.Environment {
+	if host == "" || host == hostclient.Local {
+		return a.env
+	}
+	env, dir := proto.CloneOf(a.env), "."
+	for _, source := range slices.Backward(sources) {
 		if _, err := os.Stat(source.GetRepository()); err == nil {
 			dir = source.GetRepository()
 		}
@@ -30,10 +36,11 @@ func (a *app) nameIdentity(ctx context.Context, t *launchv1.Task) {
 			continue
 		}
 		for name, value := range map[string]string{role + "_NAME": who[1], role + "_EMAIL": who[2]} {
-			if !slices.Contains(a.env.GetNamed(), name) {
-				a.env = hostclient.WithVariables(a.env, []string{name + "=" + value})
-				a.env.Named = append(a.env.Named, name)
+			if !slices.Contains(env.GetNamed(), name) {
+				env = hostclient.WithVariables(env, []string{name + "=" + value})
+				env.Named = append(env.Named, name)
 			}
 		}
 	}
+	return env
 }

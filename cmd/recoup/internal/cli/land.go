@@ -67,7 +67,7 @@ func (a *app) landTasks(ctx context.Context, prefixes []string, asked *launchv1.
 	// All get in line first, so that they land in this order even if this command ends.
 	var inLine []*launchv1.LandResult
 	for _, result := range report.GetResults() {
-		t, err := a.beginSync(ctx, result.GetTask().GetId(), asked)
+		t, err := a.beginSync(ctx, result.GetTask(), asked)
 		if rpc.Transient(err) {
 			return err
 		} else if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/local"
-	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/model/sources"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -21,9 +20,7 @@ func (a *app) commitCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "commit ID", Short: "Commit each worktree's changes as you, hooks included"}
 	cmd.Flags().StringVarP(&message, "message", "m", "", "the commit's `TEXT` (default the task's title)")
 	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
-		if t.GetSpec().GetHost() != hostclient.Local {
-			a.nameIdentity(ctx, t)
-		}
+		a.env = a.withIdentity(ctx, t.GetSpec().GetHost(), t.GetSources())
 		return a.publish(ctx, t, &materializerv1.Publication{CommitMessage: cmp.Or(message, t.GetTitle())})
 	})
 }

@@ -153,8 +153,12 @@ func (a *app) followRun(ctx context.Context, r *recoveryv1.Run, owns bool, begin
 		return err
 	}
 	a.progress.Printf("")
-	if err := a.showEnding(ctx, r); err != nil {
+	syncHasFailed, err := a.showEnding(ctx, r)
+	if err != nil {
 		return err
+	}
+	if syncHasFailed && ctx.Err() == nil {
+		return exitFailed
 	}
 	return runStatus(ctx, r)
 }
@@ -173,18 +177,19 @@ func runStatus(ctx context.Context, r *recoveryv1.Run) error {
 
 // showEnding shows a run that has been followed. If it has ended and is a
 // task's, what matters is where that leaves the task.
-func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) error {
+func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) (syncHasFailed bool, _ error) {
 	if r.GetTaskId() != "" && !view.IsOpen(r) && !ownCallers().Has(r.GetTaskId()) {
 		// A sync or a landing goes on after its run, and may come to need a person again.
 		isSync := func(t *launchv1.Task) bool { return t.GetStage() == launchv1.Stage_STAGE_SYNC }
 		t, err := a.awaitTask(ctx, &launchv1.Task{Id: r.GetTaskId()}, func(t *launchv1.Task) bool {
 			return t.GetRunId() != r.GetAttemptId() && (!isSync(t) || t.GetAttention().GetNeedsPerson())
 		})
+		syncHasFailed = isSync(t) && t.GetState() == launchv1.TaskState_TASK_STATE_FAILED
 		if err == nil && !a.json && (t.GetRunId() == r.GetAttemptId() || isSync(t)) {
-			return a.showTask(t)
+			return syncHasFailed, a.showTask(t)
 		}
 	}
-	return a.showRun(r)
+	return syncHasFailed, a.showRun(r)
 }
 
 type decision struct {
@@ -271,7 +276,8 @@ func (a *app) cancelRun(ctx context.Context, r *recoveryv1.Run) error {
 	if err != nil {
 		return err
 	}
-	return a.showEnding(ctx, r)
+	_, err = a.showEnding(ctx, r)
+	return err
 }
 
 func (a *app) undoRun(ctx context.Context, r *recoveryv1.Run) error {

@@ -58,6 +58,9 @@ func (a *app) startTask(ctx context.Context, chosen settings.TaskRequest, args [
 		return err
 	}
 	req.RequestId, req.Environment = ids.New(), a.env
+	if req.GetSpec().GetLand() {
+		req.Environment = a.withIdentity(ctx, req.GetSpec().GetHost(), req.GetSources())
+	}
 	// Once it is sent, only its answer says what there is to cancel.
 	resp, err := a.launch.StartTask(context.WithoutCancel(ctx), req)
 	if err != nil {

@@ -46,11 +46,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 }
 
 func (a *app) syncTask(ctx context.Context, id string, asked *launchv1.Sync) error {
-	if err := a.connect(ctx); err != nil {
+	t, err := a.findTask(ctx, id)
+	if err != nil {
 		return err
 	}
-	t, err := a.beginSync(ctx, id, asked)
-	if err != nil {
+	if t, err = a.beginSync(ctx, t, asked); err != nil {
 		return err
 	}
 	if a.detached {
@@ -63,15 +63,26 @@ func (a *app) syncTask(ctx context.Context, id string, asked *launchv1.Sync) err
 	if err := a.showTask(t); err != nil {
 		return err
 	}
-	// A task whose agent had not finished is still not completed, although its sync has worked.
-	if ctx.Err() == nil && !attention.InProgress(t) && t.GetLastSyncOutcome() == launchv1.JobOutcome_JOB_OUTCOME_SUCCEEDED {
-		return nil
-	}
-	return taskStatus(ctx, t)
+	return syncStatus(ctx, t)
 }
 
-func (a *app) beginSync(ctx context.Context, id string, asked *launchv1.Sync) (*launchv1.Task, error) {
+// syncStatus goes by the sync, and not by the task's state: a sync that has worked does not complete
+// a task whose agent had not finished, and one that was stopped early leaves a task completed.
+func syncStatus(ctx context.Context, t *launchv1.Task) error {
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case attention.InProgress(t):
+		return exitWaiting
+	case t.GetLastSyncOutcome() != launchv1.JobOutcome_JOB_OUTCOME_SUCCEEDED:
+		return exitFailed
+	}
+	return nil
+}
+
+func (a *app) beginSync(ctx context.Context, t *launchv1.Task, asked *launchv1.Sync) (*launchv1.Task, error) {
+	env := a.withIdentity(ctx, t.GetSpec().GetHost(), t.GetSources())
 	// Once it is sent, only its answer says what there is to cancel.
-	resp, err := a.launch.SyncTask(context.WithoutCancel(ctx), &launchv1.SyncTaskRequest{RequestId: ids.New(), TaskId: id, Sync: asked, Environment: a.env})
+	resp, err := a.launch.SyncTask(context.WithoutCancel(ctx), &launchv1.SyncTaskRequest{RequestId: ids.New(), TaskId: t.GetId(), Sync: asked, Environment: env})
 	return resp.GetTask(), err
 }

@@ -50,8 +50,8 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 	}
 	id := ids.Short(t.GetId())
 	n := &pb.Notice{Event: standing.event, State: enum.Name(t.GetState()), Message: Attention(t).GetMessage(), Command: "recoup task watch " + id}
-	switch {
-	case standing.event == pb.NoticeEvent_NOTICE_EVENT_FINISHED:
+	switch standing.event {
+	case pb.NoticeEvent_NOTICE_EVENT_FINISHED:
 		n.Message, n.Command = "The task is completed.", "recoup task diff "+id
 		switch {
 		case t.GetDidNothing():
@@ -61,9 +61,9 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 		case t.GetRedBaseAccepted():
 			n.Message = "The task is completed. Its gate is red, just as it is on the base."
 		}
-	case standing.event == pb.NoticeEvent_NOTICE_EVENT_FAILED:
+	case pb.NoticeEvent_NOTICE_EVENT_FAILED:
 		n.Command = "recoup task show " + id
-	case standing.event == pb.NoticeEvent_NOTICE_EVENT_WAITING:
+	case pb.NoticeEvent_NOTICE_EVENT_WAITING:
 		n.Message = fmt.Sprintf("The task %s.", keepgoing.Describe(t.GetWait(), now))
 		n.Command = "recoup task show " + id
 	}

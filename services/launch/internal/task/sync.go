@@ -124,7 +124,7 @@ func (tx Tx) beginSync(job *pb.Job, asked *pb.Sync) {
 		tx.Note("Warning: the task was " + enum.Name(t.GetUnfinished().GetState()) + " before its agent had finished, so this work may be incomplete.")
 	}
 	t.ActiveError, t.LastSync, t.LastSyncOutcome = nil, asked, pb.JobOutcome_JOB_OUTCOME_UNSPECIFIED
-	job.GetTurn().Sync = &pb.SyncProgress{Asked: asked}
+	job.GetTurn().Sync = &pb.SyncProgress{Asked: asked, StaysCompleted: t.GetState() == Completed}
 	tx.enqueue(job)
 	tx.beginTurn()
 }
@@ -150,13 +150,16 @@ func workingState(t *pb.Task, job *pb.Job) pb.TaskState {
 }
 
 // endSync returns the state that a task is in after a sync. Only an agent that has finished makes it completed.
-func (tx Tx) endSync(state pb.TaskState) pb.TaskState {
+func (tx Tx) endSync(sync *pb.SyncProgress, state pb.TaskState) pb.TaskState {
 	t := tx.Task
 	t.LastSyncOutcome = map[pb.TaskState]pb.JobOutcome{Completed: succeeded, Failed: failed, Cancelled: cancelled}[state]
 	if state == Failed {
 		return state
 	}
 	t.ActiveError = nil
+	if sync.GetStaysCompleted() {
+		return Completed
+	}
 	was := t.GetUnfinished()
 	if was == nil {
 		return state

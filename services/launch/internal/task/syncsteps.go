@@ -59,7 +59,11 @@ func treesOf(states []*materializerv1.SourceState) map[string]string {
 // reach records a step of a sync. The next may be one that a stop cannot cut short, so a stop is heeded here.
 func (tx JobTx) reach(step pb.JobStep) {
 	tx.Job.LastStep = step
-	switch next := nextWork(tx.Task, tx.Job); {
+	next := nextWork(tx.Task, tx.Job)
+	if !tx.Job.GetStopping() && (next == StepApplySync || next == StepGate) {
+		SyncOf(tx.Job).StaysCompleted = false
+	}
+	switch {
 	case tx.Job.GetEnding() != nil || next == noStep:
 	case tx.Job.GetStopping():
 		tx.Job.Ending = &pb.JobEnding{Outcome: cancelled}
@@ -99,7 +103,7 @@ func (tx JobTx) Planned(plans []*materializerv1.SyncPlan) {
 		tx.Note("The worktree has changed while its conflict was being resolved, so that is done again.")
 	}
 	sync.Plans, sync.Resolutions = plans, nil
-	t.CheckedTrees = map[string]string{}
+	t.CheckedTrees, t.Position = map[string]string{}, nil
 	for _, plan := range plans {
 		t.CheckedTrees[plan.GetSourceId()] = plan.GetAfter().GetWorkTree()
 		if !hasConflicts(plan) && !ChangesWorktree(plan) && !IsLanding(tx.Job) {
@@ -142,19 +146,20 @@ func (tx JobTx) Landed(now time.Time) {
 			landing.Commit = plan.GetBase().GetCommit()
 		}
 		tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Landed{Landed: landing}})
-		tx.keepLanding(landing)
+		tx.keepLanding(landing, ChangesWorktree(plan))
 	}
 	t.Landed, t.Position = true, nil
 	tx.Job.LastStep = StepLand
 }
 
-// keepLanding does not let a second landing that had nothing to do hide where the first went.
-func (tx Tx) keepLanding(landing *pb.Landing) {
+// keepLanding does not let a second landing that had nothing to do hide where the first went,
+// unless the branch had to be rewritten: the target may then no longer have that commit.
+func (tx Tx) keepLanding(landing *pb.Landing, wasRewritten bool) {
 	all := tx.Task.GetLandings()
 	switch i := slices.IndexFunc(all, func(l *pb.Landing) bool { return l.GetSourceId() == landing.GetSourceId() }); {
 	case i < 0:
 		tx.Task.Landings = keepLatest(append(all, landing), sources.Max)
-	case !landing.GetNothingNew() || all[i].GetBranch() != landing.GetBranch():
+	case !landing.GetNothingNew() || wasRewritten || all[i].GetBranch() != landing.GetBranch():
 		all[i] = landing
 	}
 }

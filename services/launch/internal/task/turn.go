@@ -147,7 +147,7 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 	}
 	switch {
 	case SyncOf(job) != nil:
-		end.State = tx.endSync(end.State)
+		end.State = tx.endSync(SyncOf(job), end.State)
 	case end.State == Completed && t.GetSpec().GetLand() && AtRest(t) && !job.GetStopping():
 		tx.landAsAsked()
 		return

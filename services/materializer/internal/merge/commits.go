@@ -82,11 +82,11 @@ func squash(commits []commit, title, tree string) commit {
 	if len(commits) == 1 {
 		return commit{tree: tree, author: commits[0].author, message: commits[0].message}
 	}
-	message := title + "\n\n"
+	lines := []string{title, ""}
 	for _, c := range commits {
 		if len(c.parents) == 1 && c.subject() != title {
-			message += "* " + strings.TrimSpace(c.message) + "\n"
+			lines = append(lines, "* "+strings.TrimSpace(c.message))
 		}
 	}
-	return commit{tree: tree, message: strings.TrimSpace(message) + "\n"}
+	return commit{tree: tree, message: strings.TrimSpace(strings.Join(lines, "\n")) + "\n"}
 }

@@ -57,7 +57,7 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 	result := &pb.Comparison{SourceId: source.GetId(), Base: base}
 	err = withWorkTree(ctx, m.Git, found, func(g git.Git, tree string) error {
 		o := objects{g}
-		_, behind, err := o.distance(ctx, found.State.Head, base.GetCommit())
+		behind, err := o.countBehind(ctx, found.State.Head, base.GetCommit())
 		if err != nil {
 			return err
 		}

@@ -2,8 +2,10 @@ package merge
 
 import (
 	"context"
+	"slices"
 
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
 
 // findFork returns where a task's own work begins, if git would take more for its own, and else "".
@@ -39,4 +41,47 @@ func (o objects) findFork(ctx context.Context, source *pb.Source, head string, b
 		return "", err
 	}
 	return fork, nil
+}
+
+// keepDroppedWork counts as the task's own what it has landed and the base has dropped since.
+// The task's branch may be the last that has those commits.
+func (p *planner) keepDroppedWork(ctx context.Context) error {
+	if p.fork == "" {
+		return nil
+	}
+	madeHere, err := worktree.OwnCommits(ctx, p.git)
+	if err != nil {
+		return err
+	}
+	dropped, err := p.listCommits(ctx, "--cherry-pick", "--right-only", "--no-merges", p.base+"..."+p.fork)
+	dropped = slices.DeleteFunc(dropped, func(c commit) bool { return !madeHere[c.id] || len(c.parents) != 1 })
+	if len(dropped) == 0 || err != nil {
+		return err
+	}
+	trees, err := p.treesOf(ctx, p.fork)
+	if err != nil {
+		return err
+	}
+	p.origin = trees[0]
+	for _, c := range slices.Backward(dropped) {
+		if p.origin, err = p.revert(ctx, p.origin, c); err != nil {
+			return err
+		}
+	}
+	p.own = append(dropped, p.own...)
+	p.notef("%s no longer has work that %s had landed, such as %.8s. The task keeps it.", p.req.GetBase().GetBranch(), p.name(), dropped[0].id)
+	return nil
+}
+
+// revert returns a tree without a commit's changes. A file that conflicts is as it was before the commit.
+func (o objects) revert(ctx context.Context, tree string, c commit) (string, error) {
+	before, err := o.treesOf(ctx, c.parents[0])
+	if err != nil {
+		return "", err
+	}
+	reverted, err := o.mergeTrees(ctx, c.tree, tree, before[0])
+	if err != nil {
+		return "", err
+	}
+	return o.takePaths(ctx, reverted.tree, reverted.conflicts, before[0])
 }

@@ -71,7 +71,10 @@ func (f *fixture) sync(req *pb.PlanSyncRequest) (plan *pb.SyncPlan, shown string
 		if plan, err = m.Plan(ctx, req); err != nil || plan.GetAfter() == nil {
 			return err
 		}
-		_, err = m.Apply(ctx, []*pb.Source{f.source}, []*pb.SyncPlan{plan})
+		synced, err := m.Apply(ctx, []*pb.Source{f.source}, []*pb.SyncPlan{plan})
+		if err == nil {
+			f.source = synced.GetSources()[0]
+		}
 		return err
 	})
 	return plan, shown, err
@@ -220,6 +223,32 @@ func TestWhatABaseHasDroppedStaysOutOfItsHistory(t *testing.T) {
 			if (history != "") != c.isKept || strings.Contains(shown, "--squash") != c.isKept {
 				t.Errorf("it said %q, and the file's history is %q", shown, history)
 			}
+		})
+	}
+}
+
+func TestATaskKeepsItsOwnWorkThatTheBaseHasDropped(t *testing.T) {
+	for name, c := range map[string]struct {
+		rewrite, wantFiles string
+		method             pb.SyncMethod
+	}{
+		"a rebase":               {rewrite: "git reset -q --hard HEAD~2", wantFiles: "f\nmine"},
+		"a merge":                {rewrite: "git reset -q --hard HEAD~2", wantFiles: "f\nmine", method: byMerge},
+		"a base that renamed it": {rewrite: "git rebase -q --root --reset-author-date; echo 2 >mine; git commit -qam more", wantFiles: "f\nmine\ntheirs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, "echo 1 >f")
+			testenv.Sh(t, f.dir, "echo 1 >mine; git add mine; git commit -qm mine --date 2020-01-01T00:00:00")
+			testenv.Sh(t, f.repo, "git merge -q --ff-only "+f.source.GetCheckout().GetBranch()+"; echo 1 >theirs; git add theirs; git commit -qm theirs")
+			if _, _, err := f.sync(new(pb.PlanSyncRequest)); err != nil {
+				t.Fatal(err)
+			}
+			testenv.Sh(t, f.repo, c.rewrite)
+			if plan, _, err := f.sync(&pb.PlanSyncRequest{Method: c.method}); err != nil || plan.GetAfter() == nil {
+				t.Fatalf("the second sync: %v, %v", plan, err)
+			}
+			wantOutput(t, f.dir, "git ls-files", c.wantFiles)
 		})
 	}
 }

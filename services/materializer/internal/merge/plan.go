@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -34,6 +34,8 @@ type planner struct {
 	own []commit
 	// fork is set where the own work is known to begin later than git would think.
 	fork string
+	// origin is set where some own commits lie before the fork. It is the fork's tree without them.
+	origin string
 	// rebased is set if every commit could be replayed with no conflict.
 	rebased *replayed
 }
@@ -63,7 +65,7 @@ func (p *planner) run(ctx context.Context) error {
 	}
 	before := p.plan.GetBefore()
 	needsSquash := p.req.GetMethod() == bySquash && len(p.own) > 1
-	hasLanded := p.req.GetForLanding() && len(p.own) == 0
+	hasLanded := p.req.GetForLanding() && len(p.own) == 0 && p.fork == ""
 	if p.plan.GetBehind() == 0 && !needsSquash || hasLanded {
 		p.plan.After, p.plan.HasNothingNew = before, len(p.own) == 0
 		return nil
@@ -110,7 +112,7 @@ func (p *planner) read(ctx context.Context) error {
 			return err
 		}
 	}
-	_, behind, err := p.distance(ctx, p.head, p.base)
+	behind, err := p.countBehind(ctx, p.head, p.base)
 	if err != nil {
 		return err
 	}
@@ -121,8 +123,10 @@ func (p *planner) read(ctx context.Context) error {
 	if p.fork != "" {
 		p.plan.Behind = max(p.plan.GetBehind(), 1) // A base that has only dropped commits has moved too.
 	}
-	p.own, err = p.listCommits(ctx, p.ownRevisions()...)
-	return err
+	if p.own, err = p.listCommits(ctx, p.ownRevisions()...); err != nil {
+		return err
+	}
+	return p.keepDroppedWork(ctx)
 }
 
 func (p *planner) ownRevisions() []string {
@@ -147,12 +151,12 @@ func (p *planner) chooseMethod(ctx context.Context) error {
 	case p.fork == "" && p.hasMerges():
 		p.plan.Method = byMerge
 	default:
-		unpushed, err := p.git.Text(ctx, slices.Concat([]string{"rev-list", "--count"}, p.ownRevisions(), []string{"--not", "--remotes", "--"})...)
+		unpushed, err := p.git.Text(ctx, "rev-list", p.head, "^"+p.base, "--not", "--remotes", "--")
 		if err != nil {
 			return err
 		}
 		p.plan.Method = byRebase
-		if unpushed != strconv.Itoa(len(p.own)) {
+		if slices.ContainsFunc(p.own, func(c commit) bool { return !strings.Contains(unpushed, c.id) }) {
 			p.plan.Method = byMerge
 		}
 	}
@@ -179,7 +183,7 @@ func (p *planner) mergeCommitted(ctx context.Context) (merged, error) {
 			p.fork = r.lastInBase
 		}
 	}
-	return p.combine(ctx, p.headTree, p.head, p.base, p.fork)
+	return p.combineOwn(ctx, p.headTree)
 }
 
 // mergeFiles merges all the work, committed or not, so that one resolution settles every conflict.
@@ -191,7 +195,15 @@ func (p *planner) mergeFiles(ctx context.Context, committed merged) (merged, err
 	case committed.isClean():
 		return p.mergeTrees(ctx, p.headTree, work, committed.tree)
 	}
-	return p.combine(ctx, work, p.head, p.base, p.fork)
+	return p.combineOwn(ctx, work)
+}
+
+// combineOwn merges the task's own work in a tree with the base.
+func (p *planner) combineOwn(ctx context.Context, tree string) (merged, error) {
+	if p.origin != "" {
+		return p.mergeTrees(ctx, p.origin, tree, p.baseTree)
+	}
+	return p.combine(ctx, tree, p.head, p.base, p.fork)
 }
 
 // settleCommitted returns the tree that the branch is to have. Where its commits

@@ -143,18 +143,13 @@ func (o objects) treesOf(ctx context.Context, commits ...string) ([]string, erro
 	return strings.Fields(out), err
 }
 
-// distance returns how many commits each of two has that the other lacks.
-func (o objects) distance(ctx context.Context, ours, theirs string) (ahead, behind int, _ error) {
-	out, err := o.git.Text(ctx, "rev-list", "--left-right", "--count", ours+"..."+theirs, "--")
+// countBehind returns how many commits a base has that head lacks.
+func (o objects) countBehind(ctx context.Context, head, base string) (int, error) {
+	count, err := o.git.Text(ctx, "rev-list", "--count", head+".."+base, "--")
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
-	left, right, _ := strings.Cut(out, "\t")
-	if ahead, err = strconv.Atoi(left); err != nil {
-		return 0, 0, err
-	}
-	behind, err = strconv.Atoi(right)
-	return ahead, behind, err
+	return strconv.Atoi(count)
 }
 
 // combine merges a tree, which stands on the commit head, with a base. Only what head has

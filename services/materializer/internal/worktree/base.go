@@ -123,8 +123,8 @@ var madeHere = regexp.MustCompile(`^(commit|cherry-pick|revert|am)\b|^(rebase|pu
 // SyncedWith begins the reflog's entry for a sync. The base's commit follows it.
 const SyncedWith = "recoup: sync with "
 
-// ownCommits returns the commits that were made in a checkout.
-func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
+// OwnCommits returns the commits that were made in a checkout.
+func OwnCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 	entries, err := g.Paths(ctx, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--")
 	own := map[string]bool{}
 	for _, entry := range entries {
@@ -133,7 +133,7 @@ func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 		} else if base, isSync := strings.CutPrefix(reason, SyncedWith); isSync {
 			// Ignore the error: git may have dropped the commits of an old sync, and they then matter no more.
 			made, _ := g.Text(ctx, "rev-list", id, "^"+base, "--")
-			for _, commit := range strings.Fields(made) {
+			for commit := range strings.FieldsSeq(made) {
 				own[commit] = true
 			}
 		}
@@ -144,7 +144,7 @@ func ownCommits(ctx context.Context, g git.Git) (map[string]bool, error) {
 // beforeOwnWork steps back from a commit of the base over the commits that were made in
 // this checkout. The base has those once the work has been merged into it, or pushed.
 func beforeOwnWork(ctx context.Context, g git.Git, commit, start string) (string, error) {
-	own, err := ownCommits(ctx, g)
+	own, err := OwnCommits(ctx, g)
 	if !own[commit] || err != nil {
 		return commit, err
 	}

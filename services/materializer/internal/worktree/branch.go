@@ -85,7 +85,7 @@ func (w Worktree) isTakenOnRemote(ctx context.Context, g git.Git, s State) (bool
 	if s.Head == "" {
 		return true, nil // There is no reflog to tell whose they are.
 	}
-	own, err := ownCommits(ctx, w.in(g))
+	own, err := OwnCommits(ctx, w.in(g))
 	return slices.ContainsFunc(strings.Fields(tips), func(tip string) bool { return !own[tip] }), err
 }
 

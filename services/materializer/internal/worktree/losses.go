@@ -79,7 +79,7 @@ func hasUnpushed(ctx context.Context, g git.Git) (bool, error) {
 	if head, err := g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}"); head == "" {
 		return false, err
 	}
-	own, err := ownCommits(ctx, g)
+	own, err := OwnCommits(ctx, g)
 	if len(own) == 0 || err != nil {
 		return false, err
 	}
