@@ -388,6 +388,8 @@ type SendBundleRequest struct {
 	Commit        string   `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
 	KnownCommits  []string `protobuf:"bytes,3,rep,name=known_commits,json=knownCommits,proto3" json:"known_commits,omitempty"`
 	EnvironmentId string   `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	// For that commit. The default says that the work was not committed.
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +448,13 @@ func (x *SendBundleRequest) GetKnownCommits() []string {
 func (x *SendBundleRequest) GetEnvironmentId() string {
 	if x != nil {
 		return x.EnvironmentId
+	}
+	return ""
+}
+
+func (x *SendBundleRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
 	}
 	return ""
 }
@@ -632,14 +641,15 @@ const file_recoup_materializer_v1_transfer_proto_rawDesc = "" +
 	"\vremote_only\x18\x02 \x01(\bR\n" +
 	"remoteOnly\",\n" +
 	"\x10ListTipsResponse\x12\x18\n" +
-	"\acommits\x18\x01 \x03(\tR\acommits\"\x9d\x01\n" +
+	"\acommits\x18\x01 \x03(\tR\acommits\"\xb7\x01\n" +
 	"\x11SendBundleRequest\x12$\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\n" +
 	"repository\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12#\n" +
 	"\rknown_commits\x18\x03 \x03(\tR\fknownCommits\x12%\n" +
-	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"O\n" +
+	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"O\n" +
 	"\x12SendBundleResponse\x129\n" +
 	"\x05piece\x18\x01 \x01(\v2#.recoup.materializer.v1.BundlePieceR\x05piece\"\xb0\x01\n" +
 	"\x14ReceiveBundleRequest\x12E\n" +

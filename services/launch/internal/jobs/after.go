@@ -69,7 +69,7 @@ func (s *step) inherit(ctx context.Context, a *pb.AwaitedTask, inherited map[str
 	for _, source := range other.GetSources() {
 		for _, heir := range task.Heirs(s.task, source) {
 			err := host.Persist(ctx, func() error {
-				commit, err := transfer.Inherit(ctx, host, source, s.host, heir, other.GetEnvironmentId())
+				commit, err := transfer.Inherit(ctx, host, source, s.host, heir, other.GetTitle(), other.GetEnvironmentId())
 				if err == nil {
 					inherited[heir.GetId()] = append(inherited[heir.GetId()], commit)
 				}

@@ -31,10 +31,11 @@ func CommitBack(ctx context.Context, host *hostclient.Host, source *pb.Source, c
 }
 
 // Inherit returns a commit with all the work in one task's worktree, once the repository of another task's source has it.
-func Inherit(ctx context.Context, from *hostclient.Host, source *pb.Source, to *hostclient.Host, heir *pb.Source, environmentID string) (commit string, err error) {
+// What was uncommitted gets the title as its message.
+func Inherit(ctx context.Context, from *hostclient.Host, source *pb.Source, to *hostclient.Host, heir *pb.Source, title, environmentID string) (commit string, err error) {
 	destination := &pb.Destination{Repository: heir.GetRepository(), Mirror: sources.IsURL(heir.GetRepository()), EnvironmentId: environmentID}
 	commit, _, err = bundle(ctx,
-		from, &pb.SendBundleRequest{Repository: source.GetCheckout().GetPath(), EnvironmentId: environmentID},
+		from, &pb.SendBundleRequest{Repository: source.GetCheckout().GetPath(), Message: title, EnvironmentId: environmentID},
 		to.HolderOf(heir), &pb.ReceiveBundleRequest{Destination: destination})
 	return commit, err
 }

@@ -71,7 +71,7 @@ func (s *Server) SendBundle(req *pb.SendBundleRequest, stream grpc.ServerStreami
 	if err != nil {
 		return err
 	}
-	bundle, err := repo.PrepareBundle(ctx, req.GetCommit(), s.Roots.SetupLinks(req.GetRepository())...)
+	bundle, err := repo.PrepareBundle(ctx, req.GetCommit(), req.GetMessage(), s.Roots.SetupLinks(req.GetRepository())...)
 	if err != nil {
 		return err
 	}

@@ -48,8 +48,9 @@ type Bundle struct {
 }
 
 // PrepareBundle takes a commit, or with none, all the work in the checkout but the excluded
-// paths. A bundle needs a ref, so that is made in a repository that only borrows this one's objects.
-func (r *Repository) PrepareBundle(ctx context.Context, commit string, excluded ...string) (_ *Bundle, err error) {
+// paths. What is uncommitted gets a commit with the message, if one is given.
+// A bundle needs a ref, so that is made in a repository that only borrows this one's objects.
+func (r *Repository) PrepareBundle(ctx context.Context, commit, message string, excluded ...string) (_ *Bundle, err error) {
 	b := &Bundle{Commit: commit}
 	if b.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func (r *Repository) PrepareBundle(ctx context.Context, commit string, excluded 
 		return nil, err
 	}
 	if commit == "" {
-		if b.Commit, err = r.commitWork(ctx, b.dir, excluded); err != nil {
+		if b.Commit, err = r.commitWork(ctx, b.dir, message, excluded); err != nil {
 			return nil, git.Quote(err, apierr.RepositoryUnusable, "git cannot read the work in %s", r.Name)
 		}
 		// Git writes a worktree's .git when it makes the worktree.
@@ -97,7 +98,7 @@ func (r *Repository) BundleFault(ctx context.Context, err error) error {
 }
 
 // commitWork makes a commit on top of HEAD, with an index and objects of its own.
-func (r *Repository) commitWork(ctx context.Context, dir string, excluded []string) (string, error) {
+func (r *Repository) commitWork(ctx context.Context, dir, message string, excluded []string) (string, error) {
 	head, err := r.git.Text(ctx, "rev-parse", "HEAD")
 	if err != nil {
 		return "", err
@@ -110,7 +111,7 @@ func (r *Repository) commitWork(ctx context.Context, dir string, excluded []stri
 	if err != nil {
 		return "", err
 	}
-	commit, err := g.CommitAsRecoup(ctx, tree, head, "Work that was not committed")
+	commit, err := g.CommitAsRecoup(ctx, tree, head, cmp.Or(message, "Work that was not committed"))
 	return cmp.Or(commit, head), err
 }
 

@@ -12,7 +12,7 @@ import (
 func pack(t *testing.T, dir string) (*Repository, *Bundle) {
 	t.Helper()
 	r := testenv.Must(Store{}.Open(t.Context(), git.New(proc.Standalone(), testenv.Env(), ""), dir))(t)
-	p := testenv.Must(r.PrepareBundle(t.Context(), ""))(t)
+	p := testenv.Must(r.PrepareBundle(t.Context(), "", ""))(t)
 	t.Cleanup(p.Close)
 	return r, p
 }
