@@ -116,8 +116,9 @@ func TestNPMFaultsThatHeal(t *testing.T) {
 			npx.start()
 			<-reached
 			testenv.Eventually(u.t, "the agent is unpacked", func() bool {
-				_, err := os.Stat(filepath.Join(u.tree(), "node_modules/@example/agent/package.json"))
-				return err == nil
+				// npm itself installs again over a manifest that is still empty.
+				info, err := os.Stat(filepath.Join(u.tree(), "node_modules/@example/agent/package.json"))
+				return err == nil && info.Size() > 0
 			})
 			_ = npx.Process.Signal(syscall.SIGKILL)
 			_ = npx.Wait()

@@ -77,7 +77,8 @@ func TestAHangupEndsFixToPatchWithItsChildren(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	const fixer = `echo $$ >$HOME/pid.tmp; mv $HOME/pid.tmp $HOME/pid; exec sleep 300`
-	p := u.command("recoup", "fix", "--patch", "fix.patch", "--with", fixer, "--", "false")
+	// If the tests themselves run under nohup, it would else ignore the hangup too.
+	p := u.command("env", "--default-signal=HUP", "recoup", "fix", "--patch", "fix.patch", "--with", fixer, "--", "false")
 	// Its output goes to a `tee`, which the hangup ends first.
 	tee, stderr, err := os.Pipe()
 	if err != nil {

@@ -47,9 +47,9 @@ const (
 	ReplyCutOff        = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_CUT_OFF
 	ReplyBlocked       = commonv1.FailureCategory_FAILURE_CATEGORY_REPLY_BLOCKED
 	GitUnfinished      = commonv1.FailureCategory_FAILURE_CATEGORY_GIT_OPERATION_UNFINISHED
-	MergeConflict = commonv1.FailureCategory_FAILURE_CATEGORY_MERGE_CONFLICT
-	SyncRefused = commonv1.FailureCategory_FAILURE_CATEGORY_SYNC_REFUSED
-	BaseRed = commonv1.FailureCategory_FAILURE_CATEGORY_BASE_RED
+	MergeConflict      = commonv1.FailureCategory_FAILURE_CATEGORY_MERGE_CONFLICT
+	SyncRefused        = commonv1.FailureCategory_FAILURE_CATEGORY_SYNC_REFUSED
+	BaseRed            = commonv1.FailureCategory_FAILURE_CATEGORY_BASE_RED
 	BudgetExceeded     = commonv1.FailureCategory_FAILURE_CATEGORY_BUDGET_EXCEEDED
 )
 

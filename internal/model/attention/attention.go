@@ -39,8 +39,8 @@ const (
 	Rewind            = commonv1.Action_ACTION_REWIND
 	Restore           = commonv1.Action_ACTION_RESTORE
 	TryNow            = commonv1.Action_ACTION_TRY_NOW
-	Sync = commonv1.Action_ACTION_SYNC
-	Land = commonv1.Action_ACTION_LAND
+	Sync              = commonv1.Action_ACTION_SYNC
+	Land              = commonv1.Action_ACTION_LAND
 )
 
 // Subject is a task, a run or a run's summary.
@@ -99,5 +99,5 @@ func Need(a *commonv1.Attention, reason commonv1.AttentionReason, message string
 const (
 	EnvironmentMessage  = "A restart lost the environment, and the work waits for it."
 	ConfirmationMessage = "The gate is red, and a reviewed fix is ready."
-	ResolutionMessage = "The work conflicts with its base, and a reviewed resolution is ready."
+	ResolutionMessage   = "The work conflicts with its base, and a reviewed resolution is ready."
 )

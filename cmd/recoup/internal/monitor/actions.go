@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"google.golang.org/grpc"
+
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/redact"
@@ -14,7 +16,6 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
-	"google.golang.org/grpc"
 )
 
 // action is what a button does. Its form names the failure, the question or the

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/base/proc"
@@ -21,7 +23,6 @@ import (
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
-	"google.golang.org/protobuf/proto"
 )
 
 // handshakeTimeout is apart from the install's. It covers a long replay.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/control/records"
@@ -19,7 +21,6 @@ import (
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
-	"google.golang.org/protobuf/proto"
 )
 
 func startRecovery(ctx context.Context, s *step) error {

@@ -82,7 +82,9 @@ func (p *part) stampFiles(changes []git.TreeChange) (inTheWay []string, _ error)
 	return inTheWay, nil
 }
 
-func (p *part) abs(name string) string { return filepath.Join(p.Checkout.Dir, filepath.FromSlash(name)) }
+func (p *part) abs(name string) string {
+	return filepath.Join(p.Checkout.Dir, filepath.FromSlash(name))
+}
 
 func (p *part) isSameFile(info fs.FileInfo, name string) bool {
 	other, err := os.Lstat(p.abs(name))

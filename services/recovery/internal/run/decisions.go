@@ -147,11 +147,12 @@ func waitsUntil(r *pb.Run) *timestamppb.Timestamp {
 // CheckUndo refuses a run that has left no patch in the workspace.
 func CheckUndo(r *pb.Run) error {
 	tx := Tx{Run: r}
-	if r.GetState() != Recovered {
+	switch {
+	case r.GetState() != Recovered:
 		tx.refuse(apierr.WrongState, "is %s; only a recovered run has a fix to undo", enum.Name(r.GetState()))
-	} else if IsConflict(r) {
+	case IsConflict(r):
 		tx.refuse(apierr.WrongState, "resolved a conflict, which is part of its task's sync; `recoup task checkpoints` and `recoup task rewind` undo that")
-	} else if !Fixed(r) || r.GetPolicy().GetProposeOnly() {
+	case !Fixed(r) || r.GetPolicy().GetProposeOnly():
 		tx.refuse(apierr.WrongState, "changed nothing, so there is nothing to undo")
 	}
 	return tx.Err
