@@ -154,6 +154,7 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 		return nil, err
 	}
 
+	var committed func(string, tree.Stamp) bool
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		r.Git, err = rp.Read(ctx, repo.Reading{
@@ -165,6 +166,13 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 			Last:      last.Git,
 			SameIndex: r.listing == known.listing,
 		})
+		if err != nil || c.settled == nil || r.listing.Len() < minDeferred || r.Git.Head == "" {
+			return err
+		}
+		dir, err := c.work.next()
+		if err == nil {
+			committed, err = rp.Committed(ctx, r.listing, r.Git.Head, dir)
+		}
 		return err
 	})
 	both.Go(func() (err error) {
@@ -176,12 +184,6 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 	}
 
 	c.result.filesRead += r.scan.Unread()
-	var committed func(string) bool
-	if c.settled != nil && r.scan.Unread() >= minDeferred && r.Git.Head != "" {
-		if committed, err = rp.Committed(ctx, r.listing, r.Git.Head); err != nil {
-			return nil, err
-		}
-	}
 	return r, r.scan.Read(ctx, c.batch, committed)
 }
 

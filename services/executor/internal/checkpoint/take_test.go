@@ -149,9 +149,22 @@ func TestTheFirstCheckpointIsRightThoughTheAgentStartsBeforeItIsRead(t *testing.
 	wantPicture(t, "at the first checkpoint", f.dir, want)
 }
 
+func TestTheFirstCheckpointHasAnEditThatGitsClockIsTooCoarseFor(t *testing.T) {
+	f := start(t, manyFiles)
+	// With these settings git sees no change in a file of the same size and date, as it would not within one second.
+	f.sh("git config core.trustCtime false; git config core.checkStat minimal; touch -d 2001-01-01 many/7; git status")
+	f.sh("tr 7 x <many/7 >../edit; cat ../edit >many/7; touch -d 2001-01-01 many/7; git diff --quiet")
+	want := picture(t, f.dir)
+	f.awaitSettledStamps()
+
+	req := request{env: testenv.Env(), settled: func() { f.sh("rm many/7") }}
+	f.rewind(testenv.Must(f.server.takeIn(t.Context(), task, req))(t).id())
+	wantPicture(t, "at the first checkpoint", f.dir, want)
+}
+
 func TestATurnAdoptsTheCheckpointThatBeganWithItsAgent(t *testing.T) {
 	f := start(t, project)
-	f.operate(func(_ context.Context, op *operation.Op) { f.server.Prepare(op, task) })
+	f.operate(func(_ context.Context, op *operation.Op) { f.server.Prepare(op, task)() })
 	testenv.Eventually(t, "the first checkpoint", func() bool { return f.ids() == "1" })
 	f.turns = 4
 	f.turn("echo 1 >a")
@@ -209,4 +222,20 @@ func TestATurnThatThrowsWorkAwayIsReported(t *testing.T) {
 			wantEqual(t, "the discard", got, c.want)
 		})
 	}
+}
+
+func TestTheFirstCheckpointReadsNoCommittedFileWhileTheAgentStarts(t *testing.T) {
+	f := start(t, manyFiles)
+	f.awaitSettledStamps()
+	var started func()
+	f.operate(func(_ context.Context, op *operation.Op) { started = f.server.Prepare(op, task) })
+	p := f.server.prepared[task]
+	<-p.settled
+	select {
+	case <-p.done:
+		t.Fatal("it did not wait for the agent")
+	case <-time.After(headStart):
+	}
+	started()
+	testenv.Eventually(t, "the first checkpoint", func() bool { return f.ids() == "1" })
 }

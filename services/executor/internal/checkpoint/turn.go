@@ -20,6 +20,10 @@ const (
 	turnCheckpointTimeout = 10 * time.Minute
 	// preparedLife is how long a finished first checkpoint still counts as the state before the prompt.
 	preparedLife = 30 * time.Second
+	// Reading every file would slow the agent's start, and so the first prompt. A first checkpoint
+	// pauses until the agent has had a head start, but not for an agent that hangs.
+	headStart    = 300 * time.Millisecond
+	longestPause = 10 * time.Second
 )
 
 // pending is a checkpoint before a turn, which is taken in the background.
@@ -28,20 +32,28 @@ type pending struct {
 	owner string
 	// settled is closed early only for a workspace's first checkpoint, which has every file to read.
 	settled, done chan struct{}
-	taken         *checkpoint
-	err           error
+	// resume ends the pause that follows settled, or keeps it from beginning.
+	resume func()
+	taken  *checkpoint
+	err    error
 }
 
 func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber int32) *pending {
 	p := &pending{owner: op.Owner, settled: make(chan struct{}), done: make(chan struct{})}
 	req := request{env: op.Env, cause: commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_TURN, turn: turnNumber}
+	pause, resume := context.WithTimeout(s.closing, longestPause)
+	p.resume = resume
 	s.background.Go(func() {
 		defer close(p.done)
+		defer resume()
 		ctx, cancel := context.WithTimeout(s.closing, turnCheckpointTimeout)
 		defer cancel()
 		p.err = s.with(ctx, workspaceID, func(w *workspace) (err error) {
 			if w.latest() == nil {
-				req.settled = func() { close(p.settled) }
+				req.settled = func() {
+					close(p.settled)
+					<-pause.Done()
+				}
 			}
 			p.taken, _, err = s.take(ctx, w, req)
 			return err
@@ -52,14 +64,15 @@ func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber i
 
 // Prepare begins a workspace's first checkpoint, if it has none, while its agent starts.
 // A turn of the same owner that follows at once takes it for its own.
-func (s *Server) Prepare(op *operation.Op, workspaceID string) {
+// The caller must call started once the agent's start has succeeded or failed.
+func (s *Server) Prepare(op *operation.Op, workspaceID string) (started func()) {
 	if sources, _, _ := s.worktreesOf(workspaceID); len(sources) == 0 {
-		return // The turn reports a layout that cannot be read.
+		return func() {} // The turn reports a layout that cannot be read.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := os.Stat(filepath.Join(s.dir, workspaceID)); err == nil || s.prepared[workspaceID] != nil {
-		return
+		return func() {}
 	}
 	p := s.startPending(op, workspaceID, 1)
 	s.prepared[workspaceID] = p
@@ -73,7 +86,10 @@ func (s *Server) Prepare(op *operation.Op, workspaceID string) {
 			}
 		})
 	})
+	return p.resumeSoon
 }
+
+func (p *pending) resumeSoon() { time.AfterFunc(headStart, p.resume) }
 
 // Turn takes the checkpoints of one turn. One that fails is noted, and the turn goes on.
 // A nil Turn takes none.
@@ -108,6 +124,7 @@ func (s *Server) BeginTurn(op *operation.Op, workspaceID string, number int32) *
 	if t.before == nil || t.before.owner != op.Owner {
 		t.before = s.startPending(op, workspaceID, number)
 	}
+	t.before.resumeSoon()
 	s.background.Go(func() {
 		defer close(t.begun)
 		<-t.before.done
@@ -166,6 +183,7 @@ func (t *Turn) BeforeCommand(ctx context.Context, command string) {
 	if t == nil {
 		return
 	}
+	t.before.resume()
 	select {
 	case <-t.begun:
 	case <-ctx.Done():
@@ -183,6 +201,7 @@ func (t *Turn) End(ctx context.Context) {
 		return
 	}
 	s := t.server
+	t.before.resume()
 	<-t.begun
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnCheckpointTimeout)
 	defer cancel()

@@ -164,7 +164,8 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 				}
 			}
 			if !req.GetOnlyIfRunning() {
-				s.checkpoints.Prepare(op, req.GetSession().GetId())
+				started := s.checkpoints.Prepare(op, req.GetSession().GetId())
+				defer started()
 			}
 			err = s.with(ctx, op, req.GetSession(), func(se *session) error {
 				opened = proto.CloneOf(se.opened)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recoup/recoup/internal/host/treecopy"
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
@@ -19,13 +20,42 @@ const (
 
 // Listing is what an index holds.
 type Listing struct {
-	stamp tree.Stamp
+	version indexVersion
 	// names has, for each directory with anything tracked in it, the names that are or lead to that.
 	names map[string][]string
 	// unusual are the conflicts and the flags.
 	unusual []indexRow
 	// hasEmpty is set if an entry may be one that is only intended to be added.
 	hasEmpty bool
+	entries  int
+}
+
+// Len counts the entries.
+func (l *Listing) Len() int { return l.entries }
+
+// indexVersion tells one state of an index from any other. The zero version says nothing.
+type indexVersion struct {
+	stamp tree.Stamp
+	// checksum is the end of the file. Under index.skipHash it is all zeros.
+	checksum [20]byte
+}
+
+func (r Repo) indexVersion() (v indexVersion) {
+	file, err := os.OpenFile(filepath.Join(r.GitDir, "index"), tree.ReadFlags, 0)
+	if err != nil {
+		return v
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return v
+	}
+	v.stamp = tree.StampOf(info)
+	// Without a checksum, a stamp proves nothing until it has settled.
+	if _, err := file.ReadAt(v.checksum[:], info.Size()-int64(len(v.checksum))); err != nil || v.checksum == [20]byte{} {
+		return indexVersion{stamp: v.stamp.Settled(time.Now())}
+	}
+	return v
 }
 
 // Tracked returns, in order, the names in a directory that are tracked or hold something
@@ -34,11 +64,8 @@ func (l *Listing) Tracked(dir string) []string { return l.names[dir] }
 
 // List reads the index, unless it is still as last has it. last may be nil.
 func (r Repo) List(ctx context.Context, last *Listing) (*Listing, error) {
-	l := &Listing{names: map[string][]string{}}
-	if info, err := os.Lstat(filepath.Join(r.GitDir, "index")); err == nil {
-		l.stamp = tree.StampOf(info).Settled(time.Now())
-	}
-	if last != nil && last.stamp.ProvesUnchanged(l.stamp) {
+	l := &Listing{names: map[string][]string{}, version: r.indexVersion()}
+	if last != nil && last.version != (indexVersion{}) && last.version == l.version {
 		return last, nil
 	}
 	entries, err := r.git.Text(ctx, "ls-files", "--stage", "-v", "-z")
@@ -62,6 +89,7 @@ func (l *Listing) add(entry string) {
 	facts, p, _ := strings.Cut(entry, "\t")
 	tag, mode, id, stage := facts[0], facts[2:8], facts[9:len(facts)-2], facts[len(facts)-1:]
 	l.track(p)
+	l.entries++
 	l.hasEmpty = l.hasEmpty || isEmptyBlob(id)
 	if stage != "0" {
 		l.unusual = append(l.unusual, indexRow{kind: staged, path: p, mode: mode, id: id, stage: stage})
@@ -91,9 +119,24 @@ func splitPath(p string) (dir, name string) {
 	return p[:max(slash, 0)], p[slash+1:]
 }
 
-// Committed returns a test for the files that git takes to be just as HEAD has them.
-func (r Repo) Committed(ctx context.Context, l *Listing, head string) (func(path string) bool, error) {
-	modified, err := r.git.Paths(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules=all", head, "--")
+// Committed returns a test for the files that are just as HEAD has them. It needs an empty directory to work in.
+//
+// Git would read every file that was written in the same second as the index, which after a checkout
+// is most of them. So it is given a copy of the index with a later date, and what it might then miss
+// is caught here by the finer clock of the file's stamp.
+func (r Repo) Committed(ctx context.Context, l *Listing, head, work string) (func(path string, seen tree.Stamp) bool, error) {
+	index, later := filepath.Join(work, "index"), time.Now().Add(time.Minute)
+	if err := treecopy.File(filepath.Join(r.GitDir, "index"), index); err != nil {
+		return nil, err
+	}
+	written, err := os.Stat(index) // The copy has the original's date.
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chtimes(index, later, later); err != nil {
+		return nil, err
+	}
+	modified, err := r.git.WithPrivateIndex(index).Paths(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules=all", head, "--")
 	if err != nil {
 		return nil, err
 	}
@@ -104,10 +147,10 @@ func (r Repo) Committed(ctx context.Context, l *Listing, head string) (func(path
 	for _, row := range l.unusual {
 		doubtful[row.path] = true
 	}
-	return func(p string) bool {
+	return func(p string, seen tree.Stamp) bool {
 		dir, name := splitPath(p)
 		_, tracked := slices.BinarySearch(l.names[dir], name)
-		return tracked && !doubtful[p]
+		return tracked && !doubtful[p] && seen.Changed < written.ModTime().UnixNano()
 	}, nil
 }
 

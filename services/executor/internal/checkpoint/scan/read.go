@@ -16,11 +16,11 @@ import (
 
 // Read stores the unread files as they are now. If committed is not nil, it leaves those
 // that pass it to ReadCommitted, and others may write to the worktree as soon as it returns.
-func (s *Scan) Read(ctx context.Context, batch *blob.Batch, committed func(path string) bool) error {
+func (s *Scan) Read(ctx context.Context, batch *blob.Batch, committed func(path string, seen tree.Stamp) bool) error {
 	var now, later []file
 	for _, f := range s.unread {
 		// Only a settled stamp can show afterwards whether a file has been written to.
-		if committed != nil && f.item.Stamp != (tree.Stamp{}) && committed(f.path) {
+		if committed != nil && f.item.Stamp != (tree.Stamp{}) && committed(f.path, f.seen) {
 			later = append(later, f)
 		} else {
 			now = append(now, f)
