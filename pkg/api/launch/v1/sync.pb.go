@@ -219,8 +219,10 @@ type SyncProgress struct {
 	HasFix bool `protobuf:"varint,8,opt,name=has_fix,json=hasFix,proto3" json:"has_fix,omitempty"`
 	// The task was completed, and neither its files nor its gate's verdict can have changed yet. A stop leaves it completed.
 	StaysCompleted bool `protobuf:"varint,9,opt,name=stays_completed,json=staysCompleted,proto3" json:"stays_completed,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It has come near enough to the front to check and commit its work.
+	IsNearFront   bool `protobuf:"varint,10,opt,name=is_near_front,json=isNearFront,proto3" json:"is_near_front,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SyncProgress) Reset() {
@@ -312,6 +314,13 @@ func (x *SyncProgress) GetHasFix() bool {
 func (x *SyncProgress) GetStaysCompleted() bool {
 	if x != nil {
 		return x.StaysCompleted
+	}
+	return false
+}
+
+func (x *SyncProgress) GetIsNearFront() bool {
+	if x != nil {
+		return x.IsNearFront
 	}
 	return false
 }
@@ -521,7 +530,7 @@ const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\x04land\x18\x03 \x01(\v2\x16.recoup.launch.v1.LandR\x04land\"2\n" +
 	"\x04Land\x12\x12\n" +
 	"\x04into\x18\x01 \x01(\tR\x04into\x12\x16\n" +
-	"\x06remove\x18\x02 \x01(\bR\x06remove\"\xa3\x03\n" +
+	"\x06remove\x18\x02 \x01(\bR\x06remove\"\xc7\x03\n" +
 	"\fSyncProgress\x12,\n" +
 	"\x05asked\x18\x01 \x01(\v2\x16.recoup.launch.v1.SyncR\x05asked\x12\x14\n" +
 	"\x05round\x18\x02 \x01(\x05R\x05round\x126\n" +
@@ -531,7 +540,9 @@ const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\rin_line_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\vinLineSince\x12\x1e\n" +
 	"\vis_at_front\x18\a \x01(\bR\tisAtFront\x12\x17\n" +
 	"\ahas_fix\x18\b \x01(\bR\x06hasFix\x12'\n" +
-	"\x0fstays_completed\x18\t \x01(\bR\x0estaysCompleted\"\xd0\x01\n" +
+	"\x0fstays_completed\x18\t \x01(\bR\x0estaysCompleted\x12\"\n" +
+	"\ris_near_front\x18\n" +
+	" \x01(\bR\visNearFront\"\xd0\x01\n" +
 	"\aLanding\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x1e\n" +
 	"\n" +

@@ -157,7 +157,7 @@ func (s *step) checkpointAfterSync(ctx context.Context) error {
 	return nil
 }
 
-// awaitLine waits until no other landing on the same branch is ahead.
+// awaitLine waits for the landings on the same branch that are ahead.
 func awaitLine(ctx context.Context, s *step) error {
 	for {
 		others, err := s.store.All(ctx, store.Active)
@@ -166,7 +166,7 @@ func awaitLine(ctx context.Context, s *step) error {
 		}
 		ahead := task.NextAhead(s.task, others)
 		if ahead == nil {
-			return s.change(ctx, task.JobTx.ReachedFront)
+			return s.change(ctx, task.JobTx.MovedUp)
 		}
 		note := func(tx task.JobTx) {
 			tx.Note(fmt.Sprintf("Waiting for task %s to land first.", ids.Short(ahead.GetId())))

@@ -51,13 +51,27 @@ func IsAhead(other, t *pb.Task) bool {
 	return theirs.GetIsAtFront() || compareInLine(other, t) < 0
 }
 
-// NextAhead returns the last of the tasks that are ahead of one, or nil.
+// mostAheadToBegin lets a landing check and commit its work while those just ahead of it land.
+// If a whole line began at once, its first would be held up by the work of all the others.
+const mostAheadToBegin = 2
+
+// isFarBack reports whether a landing has yet to come near enough to the front to begin.
+func isFarBack(job *pb.Job) bool {
+	return job.GetLastStep() == noStep && !SyncOf(job).GetIsNearFront()
+}
+
+// NextAhead returns the task whose landing must end before this one takes its next step, or nil.
 func NextAhead(t *pb.Task, others []*pb.Task) *pb.Task {
 	ahead := slices.DeleteFunc(slices.Clone(others), func(other *pb.Task) bool { return !IsAhead(other, t) })
-	if len(ahead) == 0 {
+	slices.SortFunc(ahead, compareInLine)
+	i := len(ahead) - 1
+	if isFarBack(FindJob(t, t.GetCurrentTurn())) {
+		i -= mostAheadToBegin
+	}
+	if i < 0 {
 		return nil
 	}
-	return slices.MaxFunc(ahead, compareInLine)
+	return ahead[i]
 }
 
 func compareInLine(a, b *pb.Task) int {
@@ -81,10 +95,10 @@ func isSameRepository(a, b *materializerv1.Source) bool {
 	return a.GetRepository() == b.GetRepository() || dir != "" && dir == b.GetCheckout().GetCommonDir()
 }
 
-// ReachedFront records that it is the landing's turn.
-func (tx JobTx) ReachedFront() {
+// MovedUp records that the landing has come near the front, or, if it had, that it is its turn.
+func (tx JobTx) MovedUp() {
 	if sync := SyncOf(tx.Job); sync.GetInLineSince() != nil {
-		sync.IsAtFront = true
+		sync.IsNearFront, sync.IsAtFront = true, !isFarBack(tx.Job)
 		tx.reach(tx.Job.GetLastStep())
 	}
 }

@@ -20,12 +20,18 @@ func TestLandingsOnOneBranchTakeTurns(t *testing.T) {
 		testenv.Must(0, s.change(func(tx Tx) error { return tx.Sync(&pb.Sync{Land: &pb.Land{Into: into}}, "") }))(t)
 		return s
 	}
-	first, second, third, elsewhere := land("z", ""), land("y", "main"), land("x", ""), land("w", "release")
+	first, second, third, elsewhere, fourth := land("z", ""), land("y", "main"), land("x", ""), land("w", "release"), land("v", "")
 	want := func(s *simulation, ahead string) {
 		t.Helper()
-		if got := NextAhead(s.task, []*pb.Task{first.task, second.task, third.task, elsewhere.task}).GetId(); got != ahead {
+		if got := NextAhead(s.task, []*pb.Task{first.task, second.task, third.task, elsewhere.task, fourth.task}).GetId(); got != ahead {
 			t.Errorf("%s waits for %q, want %q", s.task.GetId(), got, ahead)
 		}
+	}
+	// The first three may check and commit their work at once.
+	want(third, "")
+	want(fourth, "z")
+	for _, s := range []*simulation{first, second, third, fourth} {
+		s.drive([]string{"until=publish"})
 	}
 	want(first, "")
 	want(second, "z")
@@ -39,7 +45,7 @@ func TestLandingsOnOneBranchTakeTurns(t *testing.T) {
 	want(second, "")
 	first.now = first.now.Add(time.Hour)
 	first.drive([]string{"until=await_line"})
-	want(first, "x")
+	want(first, "v")
 
 	second.drive(nil)
 	want(third, "")

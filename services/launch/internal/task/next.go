@@ -155,7 +155,7 @@ func nextOfRedGate(t *pb.Task, last pb.JobStep) pb.JobStep {
 func nextOfSync(t *pb.Task, job *pb.Job) pb.JobStep {
 	sync, next := SyncOf(job), nextOfRound(t, job)
 	goesByTip := next == StepPlanSync && len(sync.GetResolutions()) == 0 || next == StepGate || next == StepLand
-	if goesByTip && IsLanding(job) && !sync.GetIsAtFront() {
+	if IsLanding(job) && (goesByTip && !sync.GetIsAtFront() || isFarBack(job)) {
 		return StepAwaitLine
 	}
 	return next

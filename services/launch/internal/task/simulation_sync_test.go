@@ -26,7 +26,7 @@ func (s *simulation) performOfSync(job *pb.Job, step pb.JobStep, m mishap) func(
 		s.syncedWith = s.plannedWith
 		return func(tx JobTx) { tx.Synced(nil) }
 	case StepAwaitLine:
-		return JobTx.ReachedFront
+		return JobTx.MovedUp
 	case StepLand:
 		if s.task.GetSpec().GetGate() != nil && s.greenFiles != s.files() {
 			s.t.Fatalf("%q lands, and the gate last passed on %q", s.files(), s.greenFiles)

@@ -87,7 +87,9 @@ func (w Worktree) InspectBranch(ctx context.Context, g git.Git, record *pb.Check
 	if s.Condition == Sound {
 		err = s.readCheckout(ctx, w.in(g))
 	}
-	if err == nil {
+	if s.Head != "" && s.Current == record.GetBranch() {
+		s.Branch, s.Tip = s.Current, s.Head
+	} else if err == nil {
 		s.Branch, s.Tip, err = w.findBranch(ctx, g, record, s.Current)
 	}
 	if err == nil && s.Branch != "" && s.Branch != record.GetBranch() {
@@ -177,12 +179,8 @@ func isEmpty(dir string) bool {
 
 // readCheckout fills in what is checked out, and what is under way.
 func (s *State) readCheckout(ctx context.Context, g git.Git) error {
-	ref, err := g.Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
+	err := s.readHead(ctx, g)
 	if err != nil {
-		return err
-	}
-	s.Current = strings.TrimPrefix(ref, "refs/heads/")
-	if s.Head, err = g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}"); err != nil {
 		return err
 	}
 	if s.Conflicts, err = conflicts(ctx, g); err != nil {
@@ -192,6 +190,22 @@ func (s *State) readCheckout(ctx context.Context, g git.Git) error {
 		return err
 	}
 	s.UnfinishedSubmodules, err = unfinishedSubmodules(ctx, g, s.Path)
+	return err
+}
+
+func (s *State) readHead(ctx context.Context, g git.Git) error {
+	// One call serves a branch that has a commit, which is nearly every case.
+	out, err := g.Text(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD", "--")
+	if lines := strings.Split(out, "\n"); err == nil && len(lines) == 3 && strings.HasPrefix(lines[1], "refs/heads/") {
+		s.Head, s.Current = lines[0], strings.TrimPrefix(lines[1], "refs/heads/")
+		return nil
+	}
+	ref, err := g.Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil {
+		return err
+	}
+	s.Current = strings.TrimPrefix(ref, "refs/heads/")
+	s.Head, err = g.Lookup(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	return err
 }
 

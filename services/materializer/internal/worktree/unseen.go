@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -31,7 +30,7 @@ func Unseen(ctx context.Context, g git.Git, dir string) (parts UnseenParts, err 
 	}
 	// An entry is "TAG MODE OBJECT STAGE\tPATH". The tag is H for an ordinary file, and M in a conflict.
 	entries, err := g.Paths(ctx, "ls-files", "-z", "-v", "--stage")
-	folders := map[string]bool{".": true}
+	folders := map[string]bool{"": true}
 	for _, entry := range entries {
 		_, name, _ := strings.Cut(entry, "\t")
 		isSubmodule := strings.HasPrefix(entry[2:], "160000")
@@ -43,7 +42,7 @@ func Unseen(ctx context.Context, g git.Git, dir string) (parts UnseenParts, err 
 		case !isSubmodule && entry[0] != 'H' && entry[0] != 'M' && exists(name):
 			parts.Files = append(parts.Files, UnseenFile{Path: name, Why: "git is told not to look at it"})
 		}
-		for folder := path.Dir(name); !folders[folder]; folder = path.Dir(folder) {
+		for folder := parent(name); !folders[folder]; folder = parent(folder) {
 			folders[folder] = true
 			if exists(folder, ".git") {
 				parts.Files = append(parts.Files, UnseenFile{Path: folder + "/.git", Why: "a repository inside a tracked folder"})
@@ -52,3 +51,6 @@ func Unseen(ctx context.Context, g git.Git, dir string) (parts UnseenParts, err 
 	}
 	return parts, err
 }
+
+// parent is much quicker than path.Dir, which cleans each of an index's paths again. At the top it gives "".
+func parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 0)] }
