@@ -108,6 +108,7 @@ func TestThePRGate(t *testing.T) {
 		hub.set(status)
 		auto(0, "--pr", shopURL+"/pull/1").printed("\nfeat\n")
 	}
+	u.recoup(0, "daemon", "stop") // It would obey that limit for a minute.
 	hub.set(0, feat("merged"), feat("open"))
 	auto(0, "--repo", ".#origin/feat")
 	hub.set(0, feat("merged"), feat("closed"))

@@ -138,6 +138,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.launch.v1.TaskWorkspaceService":  {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
 		"recoup.launch.v1.TaskCheckpointService": {"ListTaskCheckpoints", `{"task_id": "none"}`, "NotFound"},
 		"recoup.materializer.v1.TransferService": {"ListTips", `{"destination": {"repository": "` + u.repo + `"}}`, "commits"},
+		"recoup.materializer.v1.ForgeService":    {"ReadPullRequest", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"recoup.materializer.v1.MergeService":    {"FindBase", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"recoup.host.v1.HostService":             {"EndOperations", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"grpc.health.v1.Health":                  {"Check", `{"service": "recoup.launch.v1.LaunchService"}`, "SERVING"},

@@ -195,7 +195,7 @@ func (a *agent) turn(prompt string) object {
 		}
 	} else if strings.Contains(prompt, "Review the fix") {
 		prompt = os.Getenv("AGENT_REVIEW")
-	} else if strings.HasPrefix(prompt, "A check has failed") || strings.HasPrefix(prompt, "Some work has been merged") {
+	} else if strings.HasPrefix(prompt, "A check has failed") || strings.HasPrefix(prompt, "Some work has been merged") || strings.HasPrefix(prompt, "A pull request's checks") {
 		prompt = os.Getenv("AGENT_FIX")
 	}
 	orders := a.unfinished + strings.ReplaceAll(prompt, " ;; ", "\n") + "\n"

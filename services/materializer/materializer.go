@@ -37,6 +37,7 @@ func (m materializer) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterMaterializerServiceServer(r, m.server)
 	pb.RegisterTransferServiceServer(r, m.server)
 	pb.RegisterMergeServiceServer(r, m.server)
+	pb.RegisterForgeServiceServer(r, m.server)
 }
 
 func (m materializer) Busy(context.Context) bool { return m.server.Host.Busy() }

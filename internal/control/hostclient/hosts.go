@@ -30,6 +30,7 @@ type Host struct {
 	Materializer materializerv1.MaterializerServiceClient
 	Transfer     materializerv1.TransferServiceClient
 	Merge        materializerv1.MergeServiceClient
+	Forge        materializerv1.ForgeServiceClient
 	Sessions     executorv1.SessionServiceClient
 	Cache        executorv1.CacheServiceClient
 	Commands     executorv1.CommandServiceClient
@@ -73,7 +74,7 @@ func newHost(executor, materializer grpc.ClientConnInterface, patience time.Dura
 	h.Home = h
 	if materializer != nil {
 		h.Materializer, h.Transfer = materializerv1.NewMaterializerServiceClient(materializer), materializerv1.NewTransferServiceClient(materializer)
-		h.Merge = materializerv1.NewMergeServiceClient(materializer)
+		h.Merge, h.Forge = materializerv1.NewMergeServiceClient(materializer), materializerv1.NewForgeServiceClient(materializer)
 		if materializer != executor {
 			h.processes = append(h.processes, newProcess(materializer))
 		}

@@ -50,6 +50,7 @@ const (
 	MergeConflict      = commonv1.FailureCategory_FAILURE_CATEGORY_MERGE_CONFLICT
 	SyncRefused        = commonv1.FailureCategory_FAILURE_CATEGORY_SYNC_REFUSED
 	BaseRed            = commonv1.FailureCategory_FAILURE_CATEGORY_BASE_RED
+	ChecksFailed       = commonv1.FailureCategory_FAILURE_CATEGORY_CHECKS_FAILED
 	BudgetExceeded     = commonv1.FailureCategory_FAILURE_CATEGORY_BUDGET_EXCEEDED
 )
 

@@ -15,6 +15,7 @@ const (
 	Environment  = commonv1.AttentionReason_ATTENTION_REASON_ENVIRONMENT
 	Confirmation = commonv1.AttentionReason_ATTENTION_REASON_CONFIRMATION
 	Question     = commonv1.AttentionReason_ATTENTION_REASON_QUESTION
+	PullRequest  = commonv1.AttentionReason_ATTENTION_REASON_PULL_REQUEST
 )
 
 // Short names for the contract's actions.
@@ -41,6 +42,8 @@ const (
 	TryNow            = commonv1.Action_ACTION_TRY_NOW
 	Sync              = commonv1.Action_ACTION_SYNC
 	Land              = commonv1.Action_ACTION_LAND
+	Follow            = commonv1.Action_ACTION_FOLLOW
+	WatchPullRequests = commonv1.Action_ACTION_WATCH_PULL_REQUESTS
 )
 
 // Subject is a task, a run or a run's summary.
@@ -99,5 +102,6 @@ func Need(a *commonv1.Attention, reason commonv1.AttentionReason, message string
 const (
 	EnvironmentMessage  = "A restart lost the environment, and the work waits for it."
 	ConfirmationMessage = "The gate is red, and a reviewed fix is ready."
+	ChecksMessage       = "The pull request's checks are red, and a reviewed fix is ready."
 	ResolutionMessage   = "The work conflicts with its base, and a reviewed resolution is ready."
 )

@@ -35,6 +35,10 @@ func (r Resolver) Defaults(ctx context.Context, place string) Defaults {
 		if entry.Fallback != nil {
 			d.Fallback = entry.Fallback
 		}
+		d.Branch = cmp.Or(entry.Branch, d.Branch)
+		if entry.ReviewBots != nil {
+			d.ReviewBots = entry.ReviewBots
+		}
 		d.Allow = slices.Concat(d.Allow, entry.Allow)
 	}
 	return d

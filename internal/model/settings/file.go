@@ -62,6 +62,9 @@ type Defaults struct {
 	RedBase     string   `yaml:"red_base"`
 	KeepGoing   *bool    `yaml:"keep_going"`
 	Fallback    Names    `yaml:"fallback"`
+	// Branch is a template for the names of new branches.
+	Branch     string `yaml:"branch"`
+	ReviewBots Names  `yaml:"review_bots"`
 }
 
 // Profile is an agent: an npm package, a command, or changes to the built-in

@@ -36,7 +36,7 @@ func (r Resolver) Sources(ctx context.Context, req SourcesRequest) (all []*mater
 		if err != nil {
 			return nil, inField(FieldPullRequest, err)
 		}
-		repositories = []string{pr.Project.URL()}
+		repositories = []string{pr.RepositoryURL()}
 		if IsInCloneOf(ctx, r.Disk, pr.Project) {
 			repositories = []string{"."}
 		}
@@ -74,7 +74,8 @@ func (r Resolver) repository(ctx context.Context, req SourcesRequest, given stri
 	}
 	var usualSetup string
 	if !sources.IsLink(source) {
-		usualSetup = r.Defaults(ctx, repository).Setup
+		defaults := r.Defaults(ctx, repository)
+		usualSetup, source.BranchTemplate = defaults.Setup, defaults.Branch
 	}
 	if setup := commandLine(req.Setup, "RECOUP_SETUP", usualSetup); setup != "" {
 		source.Setup = &commonv1.Command{Line: setup}
@@ -116,7 +117,8 @@ func splitBase(disk Disk, given string) (repository, base string, err error) {
 func IsInCloneOf(ctx context.Context, disk Disk, project sources.Project) bool {
 	return slices.ContainsFunc(disk.RemoteURLs(ctx), func(url string) bool {
 		found, ok := sources.ProjectOf(url)
-		return ok && strings.EqualFold(found.URL(), project.URL())
+		host, _, _ := strings.Cut(project.Host, ":") // A remote's project has no port.
+		return ok && found.Host == host && found.HasNameOf(project)
 	})
 }
 

@@ -46,8 +46,8 @@ type TaskRequest struct {
 	RedBase *string
 
 	// These are as in the contract.
-	Publish, Automatic, Land bool
-	After                    []string
+	Publish, Draft, UntilMerged, Automatic, Land bool
+	After                                        []string
 }
 
 // Task returns the request that starts a task. The caller adds its id, the prompt and the environment.
@@ -74,7 +74,7 @@ func (r Resolver) Task(ctx context.Context, req TaskRequest) (*launchv1.StartTas
 
 func (r Resolver) spec(req TaskRequest, defaults Defaults) (spec *launchv1.TaskSpec, err error) {
 	host := cmp.Or(text(req.Host, "RECOUP_HOST"), defaults.Host)
-	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: req.Publish, Land: req.Land, After: req.After, Host: r.File.HostAddress(host)}
+	spec = &launchv1.TaskSpec{TerminalStep: "done", Publish: req.Publish, Draft: req.Draft, Land: req.Land, After: req.After, Host: r.File.HostAddress(host)}
 	if spec.Deadline, err = parseDeadline(req.Deadline, time.Now()); err != nil {
 		return nil, err
 	}
@@ -106,12 +106,18 @@ func (r Resolver) spec(req TaskRequest, defaults Defaults) (spec *launchv1.TaskS
 		}
 	}
 
+	if req.UntilMerged {
+		if spec.UntilMerged, err = untilMerged(defaults, req.Policy.AutoConfirm); err != nil {
+			return nil, err
+		}
+	}
+
 	switch gate := commandLine(req.Gate, "RECOUP_GATE", defaults.Gate); {
 	case gate != "":
 		if spec.Gate, err = req.Policy.completeGate(&commonv1.Command{Line: gate}); err != nil {
 			return nil, err
 		}
-	case req.Land: // A fixer may still have conflicts to resolve.
+	case req.Land, req.UntilMerged: // A fixer may still have conflicts to resolve, or checks to fix.
 	case req.Policy.namesWorker():
 		return nil, invalid(FieldGate, "a fixer or a reviewer is for a red gate, and there is none; give --gate too")
 	default:

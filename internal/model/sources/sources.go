@@ -29,7 +29,7 @@ func Clean(given *pb.Source) (s *pb.Source, secret string, err error) {
 	if s == nil || (s.GetRepository() == "") == (s.GetFolder() == "") {
 		return nil, "", apierr.Invalid("a source is a repository or a folder; give one")
 	}
-	s.Id, s.Checkout, s.Carried, s.InheritedCommits = "", nil, nil, nil
+	s.Id, s.Checkout, s.Carried, s.InheritedCommits, s.Pushed = "", nil, nil, nil, nil
 	if strings.ContainsFunc(s.GetRepository()+s.GetFolder(), unicode.IsControl) || len(s.GetRepository()+s.GetFolder()+s.GetBase()+s.GetBranch()+s.GetPullRequest()) > maxLength {
 		return nil, "", apierr.Invalid("a source is over 4 KiB, or has a control character in its path or URL")
 	}
@@ -63,6 +63,8 @@ func checkOptions(s *pb.Source) error {
 		return apierr.Invalid("%q is not a name for a branch, tag or commit", s.GetBase())
 	case s.GetBranch() != "" && !IsBranchName(s.GetBranch()):
 		return apierr.Invalid("%q is not a name that git takes for a branch", s.GetBranch())
+	case s.GetBranchTemplate() != "" && !isBranchTemplate(s.GetBranchTemplate()):
+		return apierr.Invalid("the branch setting %.200q gives no name that git takes; write one such as me/{title}, with {title} and {id} as its only blanks", s.GetBranchTemplate())
 	case s.GetDirectory() != "" && !isFolderOfSource(s.GetDirectory()):
 		return apierr.Invalid("%.200q is no folder to work in; give a path from the top of the source, that stays inside it and out of .git", s.GetDirectory())
 	case s.GetSetup() != nil:
@@ -86,6 +88,21 @@ var (
 
 // IsBranchName reports whether git takes a name for a branch.
 func IsBranchName(name string) bool { return name != Head && !badRef.MatchString(name) }
+
+// BranchFor fills in the template for the name of a task's branch. The empty one gives Recoup's own.
+func BranchFor(template, title, id string) string {
+	return strings.NewReplacer("{title}", title, "{id}", id).Replace(cmp.Or(template, "recoup/{title}-{id}"))
+}
+
+func isBranchTemplate(template string) bool {
+	name := BranchFor(template, "title", "id")
+	return len(name) <= 200 && IsBranchName(name) && !strings.ContainsAny(name, "{}")
+}
+
+var fullCommit = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+// IsCommit reports whether text is a commit's whole id.
+func IsCommit(text string) bool { return fullCommit.MatchString(text) }
 
 func isRevision(name string) bool { return !badRef.MatchString(ancestry.ReplaceAllString(name, "")) }
 

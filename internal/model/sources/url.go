@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/recoup/recoup/internal/base/environ"
@@ -60,9 +59,19 @@ func SecretVariable(cleanURL string) string {
 	return fmt.Sprintf("%s%.8X", environ.URLSecretPrefix, sha256.Sum256([]byte(cleanURL)))
 }
 
-// Project is a repository on GitHub, or on a server like it.
+// IsSSH reports whether git reaches a URL through ssh.
+func IsSSH(remote string) bool {
+	return strings.HasPrefix(remote, "ssh://") || !strings.Contains(remote, "://") && scpLike.MatchString(remote)
+}
+
+// Project is a repository on a forge.
 type Project struct {
 	Host, Owner, Name string
+}
+
+// HasNameOf compares two projects but for their hosts, of which one forge may have several spellings.
+func (p Project) HasNameOf(other Project) bool {
+	return strings.EqualFold(p.Owner+"/"+p.Name, other.Owner+"/"+other.Name)
 }
 
 var projectPath = regexp.MustCompile(`(?:^|/)(\w[\w.-]*)/([\w.-]*?\w)(?:\.git)?/?$`)
@@ -82,27 +91,5 @@ func ProjectOf(remote string) (Project, bool) {
 	return Project{strings.ToLower(host), match[1], match[2]}, true
 }
 
-// PullRequest names one pull request.
-type PullRequest struct {
-	Project
-	Number int
-}
-
-// It may have been copied from any of the page's tabs.
-var pullRequestURL = regexp.MustCompile(`^(?:https?://)?(?:www\.)?([\w.:-]+)/(\w[\w.-]*)/([\w.-]*\w)/pull/([1-9]\d{0,8})(?:[/?#].*)?$`)
-
-// ParsePullRequest reads the address of a pull request's page.
-func ParsePullRequest(address string) (PullRequest, error) {
-	match := pullRequestURL.FindStringSubmatch(strings.TrimSpace(address))
-	if match == nil {
-		return PullRequest{}, apierr.Invalid("a pull request is named by its URL, such as https://github.com/OWNER/REPO/pull/12")
-	}
-	number, _ := strconv.Atoi(match[4])
-	return PullRequest{Project{strings.ToLower(match[1]), match[2], match[3]}, number}, nil
-}
-
 // URL returns the project's page, which git also clones from.
 func (p Project) URL() string { return fmt.Sprintf("https://%s/%s/%s", p.Host, p.Owner, p.Name) }
-
-// URL returns the pull request's page.
-func (p PullRequest) URL() string { return fmt.Sprintf("%s/pull/%d", p.Project.URL(), p.Number) }

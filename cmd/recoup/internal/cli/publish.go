@@ -25,21 +25,6 @@ func (a *app) commitCommand() *cobra.Command {
 	})
 }
 
-func (a *app) pushCommand() *cobra.Command {
-	var open bool
-	var title string
-	cmd := &cobra.Command{Use: "push ID", Short: "Push the task's branches, never by force"}
-	cmd.Flags().BoolVar(&open, "open-pr", false, "also open a GitHub pull request against the base, unless there is one")
-	cmd.Flags().StringVar(&title, "title", "", "the pull request's `TEXT` (default the task's title)")
-	return a.onTask(cmd, func(ctx context.Context, t *launchv1.Task) error {
-		publication := &materializerv1.Publication{Push: true}
-		if open || title != "" {
-			publication.PullRequestTitle = cmp.Or(title, t.GetTitle())
-		}
-		return a.publish(ctx, t, publication)
-	})
-}
-
 func (a *app) pullCommand() *cobra.Command {
 	var into string
 	cmd := &cobra.Command{Use: "pull ID", Short: "Put the task's work, committed or not, on a branch of your repository"}

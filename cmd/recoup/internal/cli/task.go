@@ -85,12 +85,20 @@ func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err 
 		return err
 	}
 	follower := a.follower(owns)
+	isFirstTurn := t.GetFollow() == nil
 	// A hook that runs this command would wait for its own commit.
 	follower.FollowsJobs = !owns && !ownCallers().Has(t.GetId())
 	for {
 		// An action that began no turn has none to replay.
 		if attention.InProgress(t) || !owns {
 			if t, err = follower.Task(ctx, t); err != nil {
+				return err
+			}
+		}
+		if owns && t.GetSpec().GetUntilMerged() != nil && isFirstTurn && attention.Offers(t, attention.WatchPullRequests) && ctx.Err() == nil {
+			a.noteFollowing()
+			follower.Owns = false
+			if t, err = follower.PullRequests(ctx, t, 0); err != nil {
 				return err
 			}
 		}
@@ -122,6 +130,8 @@ func taskStatus(ctx context.Context, t *launchv1.Task) error {
 		return exitInterrupted
 	case attention.InProgress(t):
 		return exitWaiting
+	case t.GetFollow().GetState() == launchv1.FollowState_FOLLOW_STATE_CLOSED, t.GetFollow().GetState() == launchv1.FollowState_FOLLOW_STATE_STOPPED:
+		return exitFailed
 	case t.GetState() != launchv1.TaskState_TASK_STATE_COMPLETED || t.GetAttention().GetNeedsPerson() || t.GetFailedJob() != nil:
 		return exitFailed
 	}

@@ -42,6 +42,9 @@ type Follower struct {
 	Owns bool
 	// FollowsJobs has a task's commits, removals and the like followed too, and not only its turns.
 	FollowsJobs bool
+
+	// shown is the sequence of the latest event of a task to have been shown.
+	shown int64
 }
 
 // subject is a task or a run.

@@ -21,9 +21,18 @@ func (f *Follower) Task(ctx context.Context, t *launchv1.Task) (*launchv1.Task, 
 	return s.last, err
 }
 
+// PullRequests follows a task's pull requests, from where Task has left off or else from a job whose own activity has been shown.
+func (f *Follower) PullRequests(ctx context.Context, t *launchv1.Task, shownJob int64) (*launchv1.Task, error) {
+	f.FollowsJobs = true
+	s := &task{Follower: f, id: t.GetId(), last: t, after: max(f.shown, shownJob), shownJob: shownJob}
+	err := f.follow(ctx, s)
+	return s.last, err
+}
+
 type task struct {
 	*Follower
-	id string
+	id       string
+	shownJob int64
 	// after belongs to the watching goroutine, and the rest to the follower's.
 	after int64
 
@@ -46,7 +55,8 @@ func (s *task) watch(ctx context.Context, deliver func(func())) error {
 		deliver(func() {
 			for _, event := range resp.GetEvents() {
 				s.View.TaskEvent(s.last.GetSpec(), event)
-				if s.FollowsJobs {
+				s.shown = event.GetSequence()
+				if s.FollowsJobs && event.GetJob().GetJobId() != s.shownJob {
 					s.View.Activity(event.GetJob().GetActivity())
 				}
 				if patch := event.GetRecovery().GetProposal(); patch != nil {

@@ -88,6 +88,8 @@ func (c *conversation) add(event *launchv1.TaskEvent) {
 		}
 	case *launchv1.TaskEvent_Sync:
 		e.Kind, text = noteEntry, "Asked to "+view.SyncAsked(kind.Sync)
+	case *launchv1.TaskEvent_RedChecks:
+		e.Kind, text = noteEntry, "Asked to "+view.FixOf(kind.RedChecks)
 	case *launchv1.TaskEvent_Landed:
 		e.Kind, text = goodEntry, "It "+view.Landed(kind.Landed)
 	case *launchv1.TaskEvent_Rewound:

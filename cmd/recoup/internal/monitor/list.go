@@ -157,6 +157,8 @@ func taskRow(t *launchv1.Task) row {
 		r.Detail = "The agent asks to " + view.Request(t.GetQuestions()[0].GetToolCall())
 	case view.OpenFailure(t) != nil:
 		r.Detail = headline(view.OpenFailure(t).GetCategory()) + "."
+	case attention.Offers(t, attention.WatchPullRequests):
+		r.Detail = "Its pull request " + t.GetFollow().GetMessage() + "."
 	}
 	return r
 }

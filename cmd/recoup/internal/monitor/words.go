@@ -37,6 +37,7 @@ var functions = template.FuncMap{
 	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
 	"offers": offers, "cause": view.Cause, "changed": view.Changed,
 	"waits": view.Waits, "used": usage.Describe, "stint": view.Stint, "awaits": view.Awaits, "baseFacts": view.BaseFacts,
+	"followFacts": view.FollowFacts,
 }
 
 // offers reports whether the server says that an action is open. A name that is no
@@ -85,6 +86,7 @@ var headlines = map[commonv1.FailureCategory]string{
 	apierr.ReplyBlocked:       "The agent's reply was blocked",
 	apierr.MergeConflict:      "The work conflicts with its base",
 	apierr.SyncRefused:        "Something is in the way",
+	apierr.ChecksFailed:       "The pull request's checks are red",
 	apierr.BaseRed:            "The base is red",
 	apierr.GitUnfinished:      "A merge or the like is half done",
 }

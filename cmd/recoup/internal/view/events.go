@@ -49,6 +49,8 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 		v.Checkf(commands.Passed(r), "The gate %s (%v).", commands.Ending(r), r.GetDuration().AsDuration().Round(time.Millisecond))
 	case *launchv1.TaskEvent_Sync:
 		v.lines(accent.Render("> "), bold, SyncAsked(kind.Sync))
+	case *launchv1.TaskEvent_RedChecks:
+		v.lines(accent.Render("> "), bold, FixOf(kind.RedChecks))
 	case *launchv1.TaskEvent_Landed:
 		v.Notef("It %s.", Landed(kind.Landed))
 	case *launchv1.TaskEvent_Rewound:

@@ -83,6 +83,10 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task land " + id, "merge it into its base branch"}}
 	case attention.Push:
 		return []step{{"recoup task push " + id + " --open-pr", "push it, and open a pull request"}}
+	case attention.Follow:
+		return []step{{"recoup task push " + id + " --until-merged", "push it, and follow its pull request"}}
+	case attention.WatchPullRequests:
+		return []step{{"recoup task watch " + id, "follow its pull request"}}
 	case attention.Pull:
 		return []step{{"recoup task pull " + id, "bring the work into a branch here"}}
 	case attention.Remove:

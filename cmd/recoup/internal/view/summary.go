@@ -53,6 +53,9 @@ func (v *View) Tasks(tasks []*launchv1.Task) {
 			state = Waits(t.GetWait())
 		}
 		state = cmp.Or(Awaits(t), state)
+		if brief := FollowInBrief(t); brief != "" {
+			state += " (" + brief + ")"
+		}
 		if held := len(t.GetHeldTurns()); held > 0 {
 			state += fmt.Sprintf(" (%d held)", held)
 		}

@@ -23,6 +23,10 @@ func SyncAsked(s *launchv1.Sync) string {
 		return "land on " + s.GetLand().GetInto()
 	case s.GetLand() != nil:
 		return "land"
+	case s.GetSide() == materializerv1.PullRequestSide_PULL_REQUEST_SIDE_HEAD:
+		return "take in what was pushed"
+	case s.GetSide() == materializerv1.PullRequestSide_PULL_REQUEST_SIDE_BASE:
+		return "sync with the pull request's base"
 	}
 	return "sync"
 }

@@ -29,6 +29,8 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Waits(t.GetWait()), t.GetTitle()))
 	case Awaits(t) != "":
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Awaits(t), t.GetTitle()))
+	case state == launchv1.TaskState_TASK_STATE_COMPLETED && FollowInBrief(t) != "":
+		v.followHeadline(t)
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED && t.GetLanded():
 		v.Checkf(true, "Task %s is completed, and has landed: %s", id, t.GetTitle())
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
@@ -45,7 +47,7 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 	switch t.GetAttention().GetReason() {
 	case attention.Environment:
 		v.lines("  ", plain, "It waits for your environment, which a restart has lost. Watching it supplies that again.")
-	case attention.Failure, attention.Confirmation, attention.Question:
+	case attention.Failure, attention.Confirmation, attention.Question, attention.PullRequest:
 		// The lines above have said it.
 	default:
 		if t.GetAttention().GetNeedsPerson() { // For a reason that only a later server knows.
@@ -82,7 +84,7 @@ func taskFacts(t *launchv1.Task, trackers []*executorv1.Tracker) (facts [][]stri
 		}
 		facts = append(facts, sourceFacts(source, tracker, isRemote(t))...)
 	}
-	return slices.Concat(facts, BaseFacts(t), costFacts(t))
+	return slices.Concat(facts, FollowFacts(t), BaseFacts(t), costFacts(t))
 }
 
 // OpenFailure returns the failure that needs a person, or nil. One that is being retried does not.
@@ -120,7 +122,7 @@ func Remarks(t *launchv1.Task) (remarks []string) {
 		remarks = append(remarks, fmt.Sprintf("%d prompts are held behind the failure. They follow a retry or a new prompt, and a stop drops them.", held))
 	}
 	for _, job := range t.GetJobs() {
-		if job.GetTurn() == nil && job.GetTidy() == nil {
+		if job.GetTurn() == nil && job.GetTidy() == nil && job.GetFollow() == nil {
 			remarks = append(remarks, jobRemark(job))
 		}
 	}

@@ -34,6 +34,8 @@ const (
 	AttentionReason_ATTENTION_REASON_CONFIRMATION AttentionReason = 3
 	// The agent waits for an answer to one of `questions`.
 	AttentionReason_ATTENTION_REASON_QUESTION AttentionReason = 4
+	// Recoup has given up following the task's pull requests.
+	AttentionReason_ATTENTION_REASON_PULL_REQUEST AttentionReason = 5
 )
 
 // Enum value maps for AttentionReason.
@@ -44,6 +46,7 @@ var (
 		2: "ATTENTION_REASON_ENVIRONMENT",
 		3: "ATTENTION_REASON_CONFIRMATION",
 		4: "ATTENTION_REASON_QUESTION",
+		5: "ATTENTION_REASON_PULL_REQUEST",
 	}
 	AttentionReason_value = map[string]int32{
 		"ATTENTION_REASON_UNSPECIFIED":  0,
@@ -51,6 +54,7 @@ var (
 		"ATTENTION_REASON_ENVIRONMENT":  2,
 		"ATTENTION_REASON_CONFIRMATION": 3,
 		"ATTENTION_REASON_QUESTION":     4,
+		"ATTENTION_REASON_PULL_REQUEST": 5,
 	}
 )
 
@@ -130,6 +134,10 @@ const (
 	// `SyncTask`, and the same with `land`.
 	Action_ACTION_SYNC Action = 21
 	Action_ACTION_LAND Action = 22
+	// `PublishTask`, with `until_merged`.
+	Action_ACTION_FOLLOW Action = 23
+	// `WatchTask`, with `until_jobs_end`, on a task at rest whose pull requests are followed.
+	Action_ACTION_WATCH_PULL_REQUESTS Action = 24
 )
 
 // Enum value maps for Action.
@@ -158,31 +166,35 @@ var (
 		20: "ACTION_TRY_NOW",
 		21: "ACTION_SYNC",
 		22: "ACTION_LAND",
+		23: "ACTION_FOLLOW",
+		24: "ACTION_WATCH_PULL_REQUESTS",
 	}
 	Action_value = map[string]int32{
-		"ACTION_UNSPECIFIED":        0,
-		"ACTION_WATCH":              1,
-		"ACTION_SUPPLY_ENVIRONMENT": 2,
-		"ACTION_ANSWER":             3,
-		"ACTION_RECOVER":            4,
-		"ACTION_PROMPT":             5,
-		"ACTION_STOP":               6,
-		"ACTION_DROP_HELD_PROMPTS":  7,
-		"ACTION_DIFF":               8,
-		"ACTION_COMMIT":             9,
-		"ACTION_PUSH":               10,
-		"ACTION_PULL":               11,
-		"ACTION_REMOVE":             12,
-		"ACTION_SHOW_RUN":           13,
-		"ACTION_CONFIRM":            14,
-		"ACTION_REJECT":             15,
-		"ACTION_CANCEL_RUN":         16,
-		"ACTION_UNDO":               17,
-		"ACTION_REWIND":             18,
-		"ACTION_RESTORE":            19,
-		"ACTION_TRY_NOW":            20,
-		"ACTION_SYNC":               21,
-		"ACTION_LAND":               22,
+		"ACTION_UNSPECIFIED":         0,
+		"ACTION_WATCH":               1,
+		"ACTION_SUPPLY_ENVIRONMENT":  2,
+		"ACTION_ANSWER":              3,
+		"ACTION_RECOVER":             4,
+		"ACTION_PROMPT":              5,
+		"ACTION_STOP":                6,
+		"ACTION_DROP_HELD_PROMPTS":   7,
+		"ACTION_DIFF":                8,
+		"ACTION_COMMIT":              9,
+		"ACTION_PUSH":                10,
+		"ACTION_PULL":                11,
+		"ACTION_REMOVE":              12,
+		"ACTION_SHOW_RUN":            13,
+		"ACTION_CONFIRM":             14,
+		"ACTION_REJECT":              15,
+		"ACTION_CANCEL_RUN":          16,
+		"ACTION_UNDO":                17,
+		"ACTION_REWIND":              18,
+		"ACTION_RESTORE":             19,
+		"ACTION_TRY_NOW":             20,
+		"ACTION_SYNC":                21,
+		"ACTION_LAND":                22,
+		"ACTION_FOLLOW":              23,
+		"ACTION_WATCH_PULL_REQUESTS": 24,
 	}
 )
 
@@ -308,13 +320,14 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\x0e2!.recoup.common.v1.AttentionReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12;\n" +
 	"\fopen_actions\x18\x04 \x03(\x0e2\x18.recoup.common.v1.ActionR\vopenActions\x12E\n" +
-	"\x11suggested_actions\x18\x05 \x03(\x0e2\x18.recoup.common.v1.ActionR\x10suggestedActions*\xb5\x01\n" +
+	"\x11suggested_actions\x18\x05 \x03(\x0e2\x18.recoup.common.v1.ActionR\x10suggestedActions*\xd8\x01\n" +
 	"\x0fAttentionReason\x12 \n" +
 	"\x1cATTENTION_REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18ATTENTION_REASON_FAILURE\x10\x01\x12 \n" +
 	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
 	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
-	"\x19ATTENTION_REASON_QUESTION\x10\x04*\xd4\x03\n" +
+	"\x19ATTENTION_REASON_QUESTION\x10\x04\x12!\n" +
+	"\x1dATTENTION_REASON_PULL_REQUEST\x10\x05*\x87\x04\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
@@ -339,7 +352,9 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x0eACTION_RESTORE\x10\x13\x12\x12\n" +
 	"\x0eACTION_TRY_NOW\x10\x14\x12\x0f\n" +
 	"\vACTION_SYNC\x10\x15\x12\x0f\n" +
-	"\vACTION_LAND\x10\x16B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\vACTION_LAND\x10\x16\x12\x11\n" +
+	"\rACTION_FOLLOW\x10\x17\x12\x1e\n" +
+	"\x1aACTION_WATCH_PULL_REQUESTS\x10\x18B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once

@@ -223,6 +223,8 @@ const (
 	FailureCategory_FAILURE_CATEGORY_SYNC_REFUSED FailureCategory = 36
 	// The gate is red on the task's base too.
 	FailureCategory_FAILURE_CATEGORY_BASE_RED FailureCategory = 37
+	// The pull request's checks are red, and recovery found no fix.
+	FailureCategory_FAILURE_CATEGORY_CHECKS_FAILED FailureCategory = 38
 )
 
 // Enum value maps for FailureCategory.
@@ -266,6 +268,7 @@ var (
 		35: "FAILURE_CATEGORY_MERGE_CONFLICT",
 		36: "FAILURE_CATEGORY_SYNC_REFUSED",
 		37: "FAILURE_CATEGORY_BASE_RED",
+		38: "FAILURE_CATEGORY_CHECKS_FAILED",
 	}
 	FailureCategory_value = map[string]int32{
 		"FAILURE_CATEGORY_UNSPECIFIED":                    0,
@@ -306,6 +309,7 @@ var (
 		"FAILURE_CATEGORY_MERGE_CONFLICT":                 35,
 		"FAILURE_CATEGORY_SYNC_REFUSED":                   36,
 		"FAILURE_CATEGORY_BASE_RED":                       37,
+		"FAILURE_CATEGORY_CHECKS_FAILED":                  38,
 	}
 )
 
@@ -354,12 +358,14 @@ type Fault struct {
 	// and has branches to choose from.
 	HasDefaultBranch bool `protobuf:"varint,7,opt,name=has_default_branch,json=hasDefaultBranch,proto3" json:"has_default_branch,omitempty"`
 	HasBranches      bool `protobuf:"varint,8,opt,name=has_branches,json=hasBranches,proto3" json:"has_branches,omitempty"`
-	// When the agent's usage limit ends, if the agent said.
+	// When the agent's usage limit ends, if the agent said. Or when a forge's does.
 	ResetsAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
 	// The turn had changed a file before it failed.
 	MadeProgress bool `protobuf:"varint,10,opt,name=made_progress,json=madeProgress,proto3" json:"made_progress,omitempty"`
 	// The work was ended for taking longer than it was given.
-	TimedOut      bool `protobuf:"varint,11,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	TimedOut bool `protobuf:"varint,11,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// A push was refused, because the remote's branch has commits that the task lacks.
+	RemoteIsAhead bool `protobuf:"varint,12,opt,name=remote_is_ahead,json=remoteIsAhead,proto3" json:"remote_is_ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,11 +477,18 @@ func (x *Fault) GetTimedOut() bool {
 	return false
 }
 
+func (x *Fault) GetRemoteIsAhead() bool {
+	if x != nil {
+		return x.RemoteIsAhead
+	}
+	return false
+}
+
 var File_recoup_common_v1_errors_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/runtime.proto\"\xc5\x03\n" +
+	"\x1drecoup/common/v1/errors.proto\x12\x10recoup.common.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecoup/common/v1/runtime.proto\"\xed\x03\n" +
 	"\x05Fault\x12=\n" +
 	"\bcategory\x18\x01 \x01(\x0e2!.recoup.common.v1.FailureCategoryR\bcategory\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -488,7 +501,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\tresets_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bresetsAt\x12#\n" +
 	"\rmade_progress\x18\n" +
 	" \x01(\bR\fmadeProgress\x12\x1b\n" +
-	"\ttimed_out\x18\v \x01(\bR\btimedOut*\x88\x06\n" +
+	"\ttimed_out\x18\v \x01(\bR\btimedOut\x12&\n" +
+	"\x0fremote_is_ahead\x18\f \x01(\bR\rremoteIsAhead*\x88\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\x1a\n" +
@@ -515,7 +529,7 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	"\x13ERROR_REASON_FENCED\x10\x15\x12\x1d\n" +
 	"\x19ERROR_REASON_RATE_LIMITED\x10\x16\x12\x1a\n" +
 	"\x16ERROR_REASON_HOST_FULL\x10\x17\x12!\n" +
-	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\xe9\v\n" +
+	"\x1dERROR_REASON_WAITS_FOR_CALLER\x10\x18*\x8d\f\n" +
 	"\x0fFailureCategory\x12 \n" +
 	"\x1cFAILURE_CATEGORY_UNSPECIFIED\x10\x00\x12+\n" +
 	"'FAILURE_CATEGORY_GENERIC_LAUNCH_FAILURE\x10\x01\x12(\n" +
@@ -555,7 +569,8 @@ const file_recoup_common_v1_errors_proto_rawDesc = "" +
 	" FAILURE_CATEGORY_BUDGET_EXCEEDED\x10\"\x12#\n" +
 	"\x1fFAILURE_CATEGORY_MERGE_CONFLICT\x10#\x12!\n" +
 	"\x1dFAILURE_CATEGORY_SYNC_REFUSED\x10$\x12\x1d\n" +
-	"\x19FAILURE_CATEGORY_BASE_RED\x10%B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x19FAILURE_CATEGORY_BASE_RED\x10%\x12\"\n" +
+	"\x1eFAILURE_CATEGORY_CHECKS_FAILED\x10&B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_errors_proto_rawDescOnce sync.Once

@@ -37,6 +37,10 @@ const (
 	JobOrigin_JOB_ORIGIN_RETRY JobOrigin = 3
 	// Recoup itself, as for a retention.
 	JobOrigin_JOB_ORIGIN_RECOUP JobOrigin = 4
+	// A pull request's red checks, its review, or a move of one of its branches.
+	JobOrigin_JOB_ORIGIN_CHECKS       JobOrigin = 5
+	JobOrigin_JOB_ORIGIN_REVIEW       JobOrigin = 6
+	JobOrigin_JOB_ORIGIN_PULL_REQUEST JobOrigin = 7
 )
 
 // Enum value maps for JobOrigin.
@@ -47,13 +51,19 @@ var (
 		2: "JOB_ORIGIN_AGENT",
 		3: "JOB_ORIGIN_RETRY",
 		4: "JOB_ORIGIN_RECOUP",
+		5: "JOB_ORIGIN_CHECKS",
+		6: "JOB_ORIGIN_REVIEW",
+		7: "JOB_ORIGIN_PULL_REQUEST",
 	}
 	JobOrigin_value = map[string]int32{
-		"JOB_ORIGIN_UNSPECIFIED": 0,
-		"JOB_ORIGIN_PERSON":      1,
-		"JOB_ORIGIN_AGENT":       2,
-		"JOB_ORIGIN_RETRY":       3,
-		"JOB_ORIGIN_RECOUP":      4,
+		"JOB_ORIGIN_UNSPECIFIED":  0,
+		"JOB_ORIGIN_PERSON":       1,
+		"JOB_ORIGIN_AGENT":        2,
+		"JOB_ORIGIN_RETRY":        3,
+		"JOB_ORIGIN_RECOUP":       4,
+		"JOB_ORIGIN_CHECKS":       5,
+		"JOB_ORIGIN_REVIEW":       6,
+		"JOB_ORIGIN_PULL_REQUEST": 7,
 	}
 )
 
@@ -183,6 +193,12 @@ const (
 	// For `spec.after`, and `spec.red_base`.
 	JobStep_JOB_STEP_AWAIT_TASKS JobStep = 70
 	JobStep_JOB_STEP_BASE_GATE   JobStep = 71
+	// For a task whose pull requests are followed.
+	JobStep_JOB_STEP_POLL         JobStep = 80
+	JobStep_JOB_STEP_RERUN_CHECKS JobStep = 81
+	JobStep_JOB_STEP_REPLY        JobStep = 82
+	// Ends each of its green turns.
+	JobStep_JOB_STEP_COMMIT JobStep = 83
 )
 
 // Enum value maps for JobStep.
@@ -220,6 +236,10 @@ var (
 		64: "JOB_STEP_LAND",
 		70: "JOB_STEP_AWAIT_TASKS",
 		71: "JOB_STEP_BASE_GATE",
+		80: "JOB_STEP_POLL",
+		81: "JOB_STEP_RERUN_CHECKS",
+		82: "JOB_STEP_REPLY",
+		83: "JOB_STEP_COMMIT",
 	}
 	JobStep_value = map[string]int32{
 		"JOB_STEP_UNSPECIFIED":     0,
@@ -254,6 +274,10 @@ var (
 		"JOB_STEP_LAND":            64,
 		"JOB_STEP_AWAIT_TASKS":     70,
 		"JOB_STEP_BASE_GATE":       71,
+		"JOB_STEP_POLL":            80,
+		"JOB_STEP_RERUN_CHECKS":    81,
+		"JOB_STEP_REPLY":           82,
+		"JOB_STEP_COMMIT":          83,
 	}
 )
 
@@ -357,6 +381,7 @@ type Job struct {
 	//	*Job_Remove
 	//	*Job_Tidy
 	//	*Job_Rewind
+	//	*Job_Follow
 	Kind isJob_Kind `protobuf_oneof:"kind"`
 	// The caller's variables on the host. Empty for the task's own.
 	EnvironmentId string `protobuf:"bytes,20,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
@@ -502,6 +527,15 @@ func (x *Job) GetRewind() *RewindJob {
 	return nil
 }
 
+func (x *Job) GetFollow() *FollowJob {
+	if x != nil {
+		if x, ok := x.Kind.(*Job_Follow); ok {
+			return x.Follow
+		}
+	}
+	return nil
+}
+
 func (x *Job) GetEnvironmentId() string {
 	if x != nil {
 		return x.EnvironmentId
@@ -576,6 +610,10 @@ type Job_Rewind struct {
 	Rewind *RewindJob `protobuf:"bytes,11,opt,name=rewind,proto3,oneof"`
 }
 
+type Job_Follow struct {
+	Follow *FollowJob `protobuf:"bytes,12,opt,name=follow,proto3,oneof"`
+}
+
 func (*Job_Turn) isJob_Kind() {}
 
 func (*Job_Attach) isJob_Kind() {}
@@ -590,7 +628,9 @@ func (*Job_Tidy) isJob_Kind() {}
 
 func (*Job_Rewind) isJob_Kind() {}
 
-// A prompt, a retry, a sync or a landing. Which it is, is in the event that has the job's id.
+func (*Job_Follow) isJob_Kind() {}
+
+// A prompt, a retry, a sync, a landing or a fix for red checks. Which it is, is in the event that has the job's id.
 type TurnJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The agent has been seen at work, so it has had the prompt.
@@ -608,7 +648,9 @@ type TurnJob struct {
 	// One of the agent's tool calls has succeeded.
 	ToolSucceeded bool `protobuf:"varint,7,opt,name=tool_succeeded,json=toolSucceeded,proto3" json:"tool_succeeded,omitempty"`
 	// Set for a sync or a landing, which has nothing to say to the agent.
-	Sync          *SyncProgress `protobuf:"bytes,8,opt,name=sync,proto3" json:"sync,omitempty"`
+	Sync *SyncProgress `protobuf:"bytes,8,opt,name=sync,proto3" json:"sync,omitempty"`
+	// For the commit of what a pull request has called for.
+	CommitMessage string `protobuf:"bytes,9,opt,name=commit_message,json=commitMessage,proto3" json:"commit_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -697,6 +739,13 @@ func (x *TurnJob) GetSync() *SyncProgress {
 		return x.Sync
 	}
 	return nil
+}
+
+func (x *TurnJob) GetCommitMessage() string {
+	if x != nil {
+		return x.CommitMessage
+	}
+	return ""
 }
 
 // Adds sources, all or none.
@@ -834,8 +883,10 @@ func (x *DetachJob) GetForce() bool {
 
 // Commits, pushes and opens pull requests.
 type PublishJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Publication   *v11.Publication       `protobuf:"bytes,1,opt,name=publication,proto3" json:"publication,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Publication *v11.Publication       `protobuf:"bytes,1,opt,name=publication,proto3" json:"publication,omitempty"`
+	// Then follow them.
+	UntilMerged   *UntilMerged `protobuf:"bytes,2,opt,name=until_merged,json=untilMerged,proto3" json:"until_merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -877,6 +928,50 @@ func (x *PublishJob) GetPublication() *v11.Publication {
 	return nil
 }
 
+func (x *PublishJob) GetUntilMerged() *UntilMerged {
+	if x != nil {
+		return x.UntilMerged
+	}
+	return nil
+}
+
+// Looks at the task's pull requests, again and again. Any other job takes its place, and it comes back afterwards.
+type FollowJob struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowJob) Reset() {
+	*x = FollowJob{}
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowJob) ProtoMessage() {}
+
+func (x *FollowJob) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowJob.ProtoReflect.Descriptor instead.
+func (*FollowJob) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
 // Removes the task.
 type RemoveJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -891,7 +986,7 @@ type RemoveJob struct {
 
 func (x *RemoveJob) Reset() {
 	*x = RemoveJob{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +998,7 @@ func (x *RemoveJob) String() string {
 func (*RemoveJob) ProtoMessage() {}
 
 func (x *RemoveJob) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[5]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1011,7 @@ func (x *RemoveJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJob.ProtoReflect.Descriptor instead.
 func (*RemoveJob) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RemoveJob) GetForce() bool {
@@ -951,7 +1046,7 @@ type RewindJob struct {
 
 func (x *RewindJob) Reset() {
 	*x = RewindJob{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1058,7 @@ func (x *RewindJob) String() string {
 func (*RewindJob) ProtoMessage() {}
 
 func (x *RewindJob) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[6]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1071,7 @@ func (x *RewindJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RewindJob.ProtoReflect.Descriptor instead.
 func (*RewindJob) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RewindJob) GetCheckpointId() string {
@@ -997,7 +1092,7 @@ type TidyJob struct {
 
 func (x *TidyJob) Reset() {
 	*x = TidyJob{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1104,7 @@ func (x *TidyJob) String() string {
 func (*TidyJob) ProtoMessage() {}
 
 func (x *TidyJob) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1117,7 @@ func (x *TidyJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TidyJob.ProtoReflect.Descriptor instead.
 func (*TidyJob) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TidyJob) GetUntil() *timestamppb.Timestamp {
@@ -1058,7 +1153,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1165,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1178,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Hold) GetName() string {
@@ -1163,7 +1258,7 @@ type JobEnding struct {
 
 func (x *JobEnding) Reset() {
 	*x = JobEnding{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1270,7 @@ func (x *JobEnding) String() string {
 func (*JobEnding) ProtoMessage() {}
 
 func (x *JobEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1283,7 @@ func (x *JobEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnding.ProtoReflect.Descriptor instead.
 func (*JobEnding) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobEnding) GetOutcome() JobOutcome {
@@ -1236,7 +1331,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1343,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_job_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1356,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_recoup_launch_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobEvent) GetJobId() int64 {
@@ -1331,7 +1426,7 @@ var File_recoup_launch_v1_job_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\"\x91\x06\n" +
+	"\x1arecoup/launch/v1/job.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\"\xc8\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x123\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.JobOriginR\x06origin\x12\x18\n" +
@@ -1345,14 +1440,15 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x06remove\x18\t \x01(\v2\x1b.recoup.launch.v1.RemoveJobH\x00R\x06remove\x12/\n" +
 	"\x04tidy\x18\n" +
 	" \x01(\v2\x19.recoup.launch.v1.TidyJobH\x00R\x04tidy\x125\n" +
-	"\x06rewind\x18\v \x01(\v2\x1b.recoup.launch.v1.RewindJobH\x00R\x06rewind\x12%\n" +
+	"\x06rewind\x18\v \x01(\v2\x1b.recoup.launch.v1.RewindJobH\x00R\x06rewind\x125\n" +
+	"\x06follow\x18\f \x01(\v2\x1b.recoup.launch.v1.FollowJobH\x00R\x06follow\x12%\n" +
 	"\x0eenvironment_id\x18\x14 \x01(\tR\renvironmentId\x126\n" +
 	"\tlast_step\x18\x15 \x01(\x0e2\x19.recoup.launch.v1.JobStepR\blastStep\x12*\n" +
 	"\x04hold\x18\x16 \x01(\v2\x16.recoup.launch.v1.HoldR\x04hold\x12\x14\n" +
 	"\x05holds\x18\x17 \x01(\x05R\x05holds\x12\x1a\n" +
 	"\bstopping\x18\x18 \x01(\bR\bstopping\x123\n" +
 	"\x06ending\x18\x19 \x01(\v2\x1b.recoup.launch.v1.JobEndingR\x06endingB\x06\n" +
-	"\x04kind\"\xa8\x02\n" +
+	"\x04kind\"\xcf\x02\n" +
 	"\aTurnJob\x12\x1d\n" +
 	"\n" +
 	"agent_seen\x18\x01 \x01(\bR\tagentSeen\x12#\n" +
@@ -1362,7 +1458,8 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x04heal\x18\x05 \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x1a\n" +
 	"\bnumbered\x18\x06 \x01(\bR\bnumbered\x12%\n" +
 	"\x0etool_succeeded\x18\a \x01(\bR\rtoolSucceeded\x122\n" +
-	"\x04sync\x18\b \x01(\v2\x1e.recoup.launch.v1.SyncProgressR\x04sync\"\xd7\x01\n" +
+	"\x04sync\x18\b \x01(\v2\x1e.recoup.launch.v1.SyncProgressR\x04sync\x12%\n" +
+	"\x0ecommit_message\x18\t \x01(\tR\rcommitMessage\"\xd7\x01\n" +
 	"\tAttachJob\x128\n" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\x12\x12\n" +
@@ -1371,10 +1468,12 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x05heals\x18\x05 \x03(\v2\x1a.recoup.common.v1.ActivityR\x05heals\">\n" +
 	"\tDetachJob\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\"S\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"\x95\x01\n" +
 	"\n" +
 	"PublishJob\x12E\n" +
-	"\vpublication\x18\x01 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\"Y\n" +
+	"\vpublication\x18\x01 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\x12@\n" +
+	"\funtil_merged\x18\x02 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\"\v\n" +
+	"\tFollowJob\"Y\n" +
 	"\tRemoveJob\x12\x14\n" +
 	"\x05force\x18\x01 \x01(\bR\x05force\x12\x14\n" +
 	"\x05purge\x18\x02 \x01(\bR\x05purge\x12 \n" +
@@ -1405,18 +1504,21 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x06queued\x18\x02 \x01(\v2\x15.recoup.launch.v1.JobH\x00R\x06queued\x128\n" +
 	"\bactivity\x18\x03 \x01(\v2\x1a.recoup.common.v1.ActivityH\x00R\bactivity\x123\n" +
 	"\x05ended\x18\x04 \x01(\v2\x1b.recoup.launch.v1.JobEndingH\x00R\x05endedB\x06\n" +
-	"\x04kind*\x81\x01\n" +
+	"\x04kind*\xcc\x01\n" +
 	"\tJobOrigin\x12\x1a\n" +
 	"\x16JOB_ORIGIN_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_ORIGIN_PERSON\x10\x01\x12\x14\n" +
 	"\x10JOB_ORIGIN_AGENT\x10\x02\x12\x14\n" +
 	"\x10JOB_ORIGIN_RETRY\x10\x03\x12\x15\n" +
-	"\x11JOB_ORIGIN_RECOUP\x10\x04*X\n" +
+	"\x11JOB_ORIGIN_RECOUP\x10\x04\x12\x15\n" +
+	"\x11JOB_ORIGIN_CHECKS\x10\x05\x12\x15\n" +
+	"\x11JOB_ORIGIN_REVIEW\x10\x06\x12\x1b\n" +
+	"\x17JOB_ORIGIN_PULL_REQUEST\x10\a*X\n" +
 	"\n" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LEASE_STATE_WAITING\x10\x01\x12\x14\n" +
-	"\x10LEASE_STATE_HELD\x10\x02*\xf7\x05\n" +
+	"\x10LEASE_STATE_HELD\x10\x02*\xce\x06\n" +
 	"\aJobStep\x12\x18\n" +
 	"\x14JOB_STEP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rJOB_STEP_TIDY\x10\x01\x12\x11\n" +
@@ -1450,7 +1552,11 @@ const file_recoup_launch_v1_job_proto_rawDesc = "" +
 	"\x13JOB_STEP_AWAIT_LINE\x10?\x12\x11\n" +
 	"\rJOB_STEP_LAND\x10@\x12\x18\n" +
 	"\x14JOB_STEP_AWAIT_TASKS\x10F\x12\x16\n" +
-	"\x12JOB_STEP_BASE_GATE\x10G*w\n" +
+	"\x12JOB_STEP_BASE_GATE\x10G\x12\x11\n" +
+	"\rJOB_STEP_POLL\x10P\x12\x19\n" +
+	"\x15JOB_STEP_RERUN_CHECKS\x10Q\x12\x12\n" +
+	"\x0eJOB_STEP_REPLY\x10R\x12\x13\n" +
+	"\x0fJOB_STEP_COMMIT\x10S*w\n" +
 	"\n" +
 	"JobOutcome\x12\x1b\n" +
 	"\x17JOB_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1471,7 +1577,7 @@ func file_recoup_launch_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_launch_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_recoup_launch_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_recoup_launch_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(JobOrigin)(0),                // 0: recoup.launch.v1.JobOrigin
 	(LeaseState)(0),               // 1: recoup.launch.v1.LeaseState
@@ -1482,53 +1588,57 @@ var file_recoup_launch_v1_job_proto_goTypes = []any{
 	(*AttachJob)(nil),             // 6: recoup.launch.v1.AttachJob
 	(*DetachJob)(nil),             // 7: recoup.launch.v1.DetachJob
 	(*PublishJob)(nil),            // 8: recoup.launch.v1.PublishJob
-	(*RemoveJob)(nil),             // 9: recoup.launch.v1.RemoveJob
-	(*RewindJob)(nil),             // 10: recoup.launch.v1.RewindJob
-	(*TidyJob)(nil),               // 11: recoup.launch.v1.TidyJob
-	(*Hold)(nil),                  // 12: recoup.launch.v1.Hold
-	(*JobEnding)(nil),             // 13: recoup.launch.v1.JobEnding
-	(*JobEvent)(nil),              // 14: recoup.launch.v1.JobEvent
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*v1.Heal)(nil),               // 16: recoup.common.v1.Heal
-	(*SyncProgress)(nil),          // 17: recoup.launch.v1.SyncProgress
-	(*v11.Source)(nil),            // 18: recoup.materializer.v1.Source
-	(*v1.Activity)(nil),           // 19: recoup.common.v1.Activity
-	(*v11.Publication)(nil),       // 20: recoup.materializer.v1.Publication
-	(v1.ErrorReason)(0),           // 21: recoup.common.v1.ErrorReason
-	(*v1.Fault)(nil),              // 22: recoup.common.v1.Fault
+	(*FollowJob)(nil),             // 9: recoup.launch.v1.FollowJob
+	(*RemoveJob)(nil),             // 10: recoup.launch.v1.RemoveJob
+	(*RewindJob)(nil),             // 11: recoup.launch.v1.RewindJob
+	(*TidyJob)(nil),               // 12: recoup.launch.v1.TidyJob
+	(*Hold)(nil),                  // 13: recoup.launch.v1.Hold
+	(*JobEnding)(nil),             // 14: recoup.launch.v1.JobEnding
+	(*JobEvent)(nil),              // 15: recoup.launch.v1.JobEvent
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.Heal)(nil),               // 17: recoup.common.v1.Heal
+	(*SyncProgress)(nil),          // 18: recoup.launch.v1.SyncProgress
+	(*v11.Source)(nil),            // 19: recoup.materializer.v1.Source
+	(*v1.Activity)(nil),           // 20: recoup.common.v1.Activity
+	(*v11.Publication)(nil),       // 21: recoup.materializer.v1.Publication
+	(*UntilMerged)(nil),           // 22: recoup.launch.v1.UntilMerged
+	(v1.ErrorReason)(0),           // 23: recoup.common.v1.ErrorReason
+	(*v1.Fault)(nil),              // 24: recoup.common.v1.Fault
 }
 var file_recoup_launch_v1_job_proto_depIdxs = []int32{
 	0,  // 0: recoup.launch.v1.Job.origin:type_name -> recoup.launch.v1.JobOrigin
-	15, // 1: recoup.launch.v1.Job.not_before:type_name -> google.protobuf.Timestamp
+	16, // 1: recoup.launch.v1.Job.not_before:type_name -> google.protobuf.Timestamp
 	5,  // 2: recoup.launch.v1.Job.turn:type_name -> recoup.launch.v1.TurnJob
 	6,  // 3: recoup.launch.v1.Job.attach:type_name -> recoup.launch.v1.AttachJob
 	7,  // 4: recoup.launch.v1.Job.detach:type_name -> recoup.launch.v1.DetachJob
 	8,  // 5: recoup.launch.v1.Job.publish:type_name -> recoup.launch.v1.PublishJob
-	9,  // 6: recoup.launch.v1.Job.remove:type_name -> recoup.launch.v1.RemoveJob
-	11, // 7: recoup.launch.v1.Job.tidy:type_name -> recoup.launch.v1.TidyJob
-	10, // 8: recoup.launch.v1.Job.rewind:type_name -> recoup.launch.v1.RewindJob
-	2,  // 9: recoup.launch.v1.Job.last_step:type_name -> recoup.launch.v1.JobStep
-	12, // 10: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
-	13, // 11: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
-	16, // 12: recoup.launch.v1.TurnJob.heal:type_name -> recoup.common.v1.Heal
-	17, // 13: recoup.launch.v1.TurnJob.sync:type_name -> recoup.launch.v1.SyncProgress
-	18, // 14: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
-	18, // 15: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
-	19, // 16: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
-	20, // 17: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
-	15, // 18: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
-	1,  // 19: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
-	3,  // 20: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
-	21, // 21: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
-	22, // 22: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
-	4,  // 23: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
-	19, // 24: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
-	13, // 25: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	10, // 6: recoup.launch.v1.Job.remove:type_name -> recoup.launch.v1.RemoveJob
+	12, // 7: recoup.launch.v1.Job.tidy:type_name -> recoup.launch.v1.TidyJob
+	11, // 8: recoup.launch.v1.Job.rewind:type_name -> recoup.launch.v1.RewindJob
+	9,  // 9: recoup.launch.v1.Job.follow:type_name -> recoup.launch.v1.FollowJob
+	2,  // 10: recoup.launch.v1.Job.last_step:type_name -> recoup.launch.v1.JobStep
+	13, // 11: recoup.launch.v1.Job.hold:type_name -> recoup.launch.v1.Hold
+	14, // 12: recoup.launch.v1.Job.ending:type_name -> recoup.launch.v1.JobEnding
+	17, // 13: recoup.launch.v1.TurnJob.heal:type_name -> recoup.common.v1.Heal
+	18, // 14: recoup.launch.v1.TurnJob.sync:type_name -> recoup.launch.v1.SyncProgress
+	19, // 15: recoup.launch.v1.AttachJob.sources:type_name -> recoup.materializer.v1.Source
+	19, // 16: recoup.launch.v1.AttachJob.staged:type_name -> recoup.materializer.v1.Source
+	20, // 17: recoup.launch.v1.AttachJob.heals:type_name -> recoup.common.v1.Activity
+	21, // 18: recoup.launch.v1.PublishJob.publication:type_name -> recoup.materializer.v1.Publication
+	22, // 19: recoup.launch.v1.PublishJob.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	16, // 20: recoup.launch.v1.TidyJob.until:type_name -> google.protobuf.Timestamp
+	1,  // 21: recoup.launch.v1.Hold.lease:type_name -> recoup.launch.v1.LeaseState
+	3,  // 22: recoup.launch.v1.JobEnding.outcome:type_name -> recoup.launch.v1.JobOutcome
+	23, // 23: recoup.launch.v1.JobEnding.reason:type_name -> recoup.common.v1.ErrorReason
+	24, // 24: recoup.launch.v1.JobEnding.fault:type_name -> recoup.common.v1.Fault
+	4,  // 25: recoup.launch.v1.JobEvent.queued:type_name -> recoup.launch.v1.Job
+	20, // 26: recoup.launch.v1.JobEvent.activity:type_name -> recoup.common.v1.Activity
+	14, // 27: recoup.launch.v1.JobEvent.ended:type_name -> recoup.launch.v1.JobEnding
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_job_proto_init() }
@@ -1536,6 +1646,7 @@ func file_recoup_launch_v1_job_proto_init() {
 	if File_recoup_launch_v1_job_proto != nil {
 		return
 	}
+	file_recoup_launch_v1_follow_proto_init()
 	file_recoup_launch_v1_sync_proto_init()
 	file_recoup_launch_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*Job_Turn)(nil),
@@ -1545,8 +1656,9 @@ func file_recoup_launch_v1_job_proto_init() {
 		(*Job_Remove)(nil),
 		(*Job_Tidy)(nil),
 		(*Job_Rewind)(nil),
+		(*Job_Follow)(nil),
 	}
-	file_recoup_launch_v1_job_proto_msgTypes[10].OneofWrappers = []any{
+	file_recoup_launch_v1_job_proto_msgTypes[11].OneofWrappers = []any{
 		(*JobEvent_Queued)(nil),
 		(*JobEvent_Activity)(nil),
 		(*JobEvent_Ended)(nil),
@@ -1557,7 +1669,7 @@ func file_recoup_launch_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_job_proto_rawDesc), len(file_recoup_launch_v1_job_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -88,7 +88,10 @@ type Sync struct {
 	// Apply a resolution or a fix that the review did not flag without asking a person.
 	AutoConfirm bool `protobuf:"varint,2,opt,name=auto_confirm,json=autoConfirm,proto3" json:"auto_confirm,omitempty"`
 	// Absent for a mere sync.
-	Land          *Land `protobuf:"bytes,3,opt,name=land,proto3" json:"land,omitempty"`
+	Land *Land `protobuf:"bytes,3,opt,name=land,proto3" json:"land,omitempty"`
+	// Sync only this source, and with this side of its pull request. Set both or neither.
+	SourceId      string             `protobuf:"bytes,4,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	Side          v1.PullRequestSide `protobuf:"varint,5,opt,name=side,proto3,enum=recoup.materializer.v1.PullRequestSide" json:"side,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +145,20 @@ func (x *Sync) GetLand() *Land {
 		return x.Land
 	}
 	return nil
+}
+
+func (x *Sync) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
+func (x *Sync) GetSide() v1.PullRequestSide {
+	if x != nil {
+		return x.Side
+	}
+	return v1.PullRequestSide(0)
 }
 
 // Where a task is to land.
@@ -523,11 +540,13 @@ var File_recoup_launch_v1_sync_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/sync.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a recoup/executor/v1/scratch.proto\x1a\"recoup/materializer/v1/merge.proto\"\x91\x01\n" +
+	"\x1brecoup/launch/v1/sync.proto\x12\x10recoup.launch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a recoup/executor/v1/scratch.proto\x1a\"recoup/materializer/v1/merge.proto\"\xeb\x01\n" +
 	"\x04Sync\x12:\n" +
 	"\x06method\x18\x01 \x01(\x0e2\".recoup.materializer.v1.SyncMethodR\x06method\x12!\n" +
 	"\fauto_confirm\x18\x02 \x01(\bR\vautoConfirm\x12*\n" +
-	"\x04land\x18\x03 \x01(\v2\x16.recoup.launch.v1.LandR\x04land\"2\n" +
+	"\x04land\x18\x03 \x01(\v2\x16.recoup.launch.v1.LandR\x04land\x12\x1b\n" +
+	"\tsource_id\x18\x04 \x01(\tR\bsourceId\x12;\n" +
+	"\x04side\x18\x05 \x01(\x0e2'.recoup.materializer.v1.PullRequestSideR\x04side\"2\n" +
 	"\x04Land\x12\x12\n" +
 	"\x04into\x18\x01 \x01(\tR\x04into\x12\x16\n" +
 	"\x06remove\x18\x02 \x01(\bR\x06remove\"\xc7\x03\n" +
@@ -589,28 +608,30 @@ var file_recoup_launch_v1_sync_proto_goTypes = []any{
 	(*Position)(nil),              // 5: recoup.launch.v1.Position
 	(*Overlap)(nil),               // 6: recoup.launch.v1.Overlap
 	(v1.SyncMethod)(0),            // 7: recoup.materializer.v1.SyncMethod
-	(*v1.SyncPlan)(nil),           // 8: recoup.materializer.v1.SyncPlan
-	(*v11.Scratch)(nil),           // 9: recoup.executor.v1.Scratch
-	(*v1.Resolution)(nil),         // 10: recoup.materializer.v1.Resolution
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*v1.Comparison)(nil),         // 12: recoup.materializer.v1.Comparison
+	(v1.PullRequestSide)(0),       // 8: recoup.materializer.v1.PullRequestSide
+	(*v1.SyncPlan)(nil),           // 9: recoup.materializer.v1.SyncPlan
+	(*v11.Scratch)(nil),           // 10: recoup.executor.v1.Scratch
+	(*v1.Resolution)(nil),         // 11: recoup.materializer.v1.Resolution
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*v1.Comparison)(nil),         // 13: recoup.materializer.v1.Comparison
 }
 var file_recoup_launch_v1_sync_proto_depIdxs = []int32{
 	7,  // 0: recoup.launch.v1.Sync.method:type_name -> recoup.materializer.v1.SyncMethod
 	2,  // 1: recoup.launch.v1.Sync.land:type_name -> recoup.launch.v1.Land
-	1,  // 2: recoup.launch.v1.SyncProgress.asked:type_name -> recoup.launch.v1.Sync
-	8,  // 3: recoup.launch.v1.SyncProgress.plans:type_name -> recoup.materializer.v1.SyncPlan
-	9,  // 4: recoup.launch.v1.SyncProgress.copy:type_name -> recoup.executor.v1.Scratch
-	10, // 5: recoup.launch.v1.SyncProgress.resolutions:type_name -> recoup.materializer.v1.Resolution
-	11, // 6: recoup.launch.v1.SyncProgress.in_line_since:type_name -> google.protobuf.Timestamp
-	11, // 7: recoup.launch.v1.Landing.landed_at:type_name -> google.protobuf.Timestamp
-	12, // 8: recoup.launch.v1.Position.comparisons:type_name -> recoup.materializer.v1.Comparison
-	11, // 9: recoup.launch.v1.Position.checked_at:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 2: recoup.launch.v1.Sync.side:type_name -> recoup.materializer.v1.PullRequestSide
+	1,  // 3: recoup.launch.v1.SyncProgress.asked:type_name -> recoup.launch.v1.Sync
+	9,  // 4: recoup.launch.v1.SyncProgress.plans:type_name -> recoup.materializer.v1.SyncPlan
+	10, // 5: recoup.launch.v1.SyncProgress.copy:type_name -> recoup.executor.v1.Scratch
+	11, // 6: recoup.launch.v1.SyncProgress.resolutions:type_name -> recoup.materializer.v1.Resolution
+	12, // 7: recoup.launch.v1.SyncProgress.in_line_since:type_name -> google.protobuf.Timestamp
+	12, // 8: recoup.launch.v1.Landing.landed_at:type_name -> google.protobuf.Timestamp
+	13, // 9: recoup.launch.v1.Position.comparisons:type_name -> recoup.materializer.v1.Comparison
+	12, // 10: recoup.launch.v1.Position.checked_at:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_sync_proto_init() }

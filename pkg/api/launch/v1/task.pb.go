@@ -355,7 +355,9 @@ type Task struct {
 	// As it was last checked. Absent until then.
 	Position *Position `protobuf:"bytes,64,opt,name=position,proto3" json:"position,omitempty"`
 	// Only in the answer to a request with `compare`.
-	Overlaps      []*Overlap `protobuf:"bytes,65,rep,name=overlaps,proto3" json:"overlaps,omitempty"`
+	Overlaps []*Overlap `protobuf:"bytes,65,rep,name=overlaps,proto3" json:"overlaps,omitempty"`
+	// Absent unless its pull requests are, or have been, followed.
+	Follow        *Follow `protobuf:"bytes,66,opt,name=follow,proto3" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +847,13 @@ func (x *Task) GetOverlaps() []*Overlap {
 	return nil
 }
 
+func (x *Task) GetFollow() *Follow {
+	if x != nil {
+		return x.Follow
+	}
+	return nil
+}
+
 // Where a task stood whose agent had not finished.
 type Unfinished struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1219,8 +1228,11 @@ type TaskSpec struct {
 	// Land the task when a turn ends green and no other waits. `recovery` then also serves with no gate.
 	Land bool `protobuf:"varint,14,opt,name=land,proto3" json:"land,omitempty"`
 	// Start once these tasks have completed, or have landed if they were to, and from their work. At most 32.
-	After         []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
-	RedBase       RedBase  `protobuf:"varint,16,opt,name=red_base,json=redBase,proto3,enum=recoup.launch.v1.RedBase" json:"red_base,omitempty"`
+	After   []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
+	RedBase RedBase  `protobuf:"varint,16,opt,name=red_base,json=redBase,proto3,enum=recoup.launch.v1.RedBase" json:"red_base,omitempty"`
+	// With `publish`: open the pull request as a draft, and follow it. `recovery` then also serves with no gate.
+	Draft         bool         `protobuf:"varint,17,opt,name=draft,proto3" json:"draft,omitempty"`
+	UntilMerged   *UntilMerged `protobuf:"bytes,18,opt,name=until_merged,json=untilMerged,proto3" json:"until_merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1379,20 @@ func (x *TaskSpec) GetRedBase() RedBase {
 	return RedBase_RED_BASE_UNSPECIFIED
 }
 
+func (x *TaskSpec) GetDraft() bool {
+	if x != nil {
+		return x.Draft
+	}
+	return false
+}
+
+func (x *TaskSpec) GetUntilMerged() *UntilMerged {
+	if x != nil {
+		return x.UntilMerged
+	}
+	return nil
+}
+
 // One item of a task's history.
 type TaskEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1387,6 +1413,7 @@ type TaskEvent struct {
 	//	*TaskEvent_Rewound
 	//	*TaskEvent_Sync
 	//	*TaskEvent_Landed
+	//	*TaskEvent_RedChecks
 	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1551,6 +1578,15 @@ func (x *TaskEvent) GetLanded() *Landing {
 	return nil
 }
 
+func (x *TaskEvent) GetRedChecks() *RedChecks {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskEvent_RedChecks); ok {
+			return x.RedChecks
+		}
+	}
+	return nil
+}
+
 type isTaskEvent_Kind interface {
 	isTaskEvent_Kind()
 }
@@ -1608,6 +1644,10 @@ type TaskEvent_Landed struct {
 	Landed *Landing `protobuf:"bytes,14,opt,name=landed,proto3,oneof"`
 }
 
+type TaskEvent_RedChecks struct {
+	RedChecks *RedChecks `protobuf:"bytes,15,opt,name=red_checks,json=redChecks,proto3,oneof"`
+}
+
 func (*TaskEvent_Prompt) isTaskEvent_Kind() {}
 
 func (*TaskEvent_State) isTaskEvent_Kind() {}
@@ -1631,6 +1671,8 @@ func (*TaskEvent_Rewound) isTaskEvent_Kind() {}
 func (*TaskEvent_Sync) isTaskEvent_Kind() {}
 
 func (*TaskEvent_Landed) isTaskEvent_Kind() {}
+
+func (*TaskEvent_RedChecks) isTaskEvent_Kind() {}
 
 // A rewind that a caller asked for.
 type TaskRewound struct {
@@ -1847,7 +1889,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xc6\x19\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xf8\x19\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1925,7 +1967,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\aawaited\x18> \x03(\v2\x1d.recoup.launch.v1.AwaitedTaskR\aawaited\x12\x1b\n" +
 	"\tafter_met\x18? \x01(\bR\bafterMet\x126\n" +
 	"\bposition\x18@ \x01(\v2\x1a.recoup.launch.v1.PositionR\bposition\x125\n" +
-	"\boverlaps\x18A \x03(\v2\x19.recoup.launch.v1.OverlapR\boverlaps\x1a@\n" +
+	"\boverlaps\x18A \x03(\v2\x19.recoup.launch.v1.OverlapR\boverlaps\x120\n" +
+	"\x06follow\x18B \x01(\v2\x18.recoup.launch.v1.FollowR\x06follow\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
@@ -1960,7 +2003,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\x84\x06\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\xdc\x06\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -1980,10 +2023,12 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"budget_usd\x18\r \x01(\x01R\tbudgetUsd\x12\x12\n" +
 	"\x04land\x18\x0e \x01(\bR\x04land\x12\x14\n" +
 	"\x05after\x18\x0f \x03(\tR\x05after\x124\n" +
-	"\bred_base\x18\x10 \x01(\x0e2\x19.recoup.launch.v1.RedBaseR\aredBase\x1a9\n" +
+	"\bred_base\x18\x10 \x01(\x0e2\x19.recoup.launch.v1.RedBaseR\aredBase\x12\x14\n" +
+	"\x05draft\x18\x11 \x01(\bR\x05draft\x12@\n" +
+	"\funtil_merged\x18\x12 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x06\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -2001,7 +2046,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x03job\x18\v \x01(\v2\x1a.recoup.launch.v1.JobEventH\x00R\x03job\x129\n" +
 	"\arewound\x18\f \x01(\v2\x1d.recoup.launch.v1.TaskRewoundH\x00R\arewound\x12,\n" +
 	"\x04sync\x18\r \x01(\v2\x16.recoup.launch.v1.SyncH\x00R\x04sync\x123\n" +
-	"\x06landed\x18\x0e \x01(\v2\x19.recoup.launch.v1.LandingH\x00R\x06landedB\x06\n" +
+	"\x06landed\x18\x0e \x01(\v2\x19.recoup.launch.v1.LandingH\x00R\x06landed\x12<\n" +
+	"\n" +
+	"red_checks\x18\x0f \x01(\v2\x1b.recoup.launch.v1.RedChecksH\x00R\tredChecksB\x06\n" +
 	"\x04kind\"Y\n" +
 	"\vTaskRewound\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x123\n" +
@@ -2098,18 +2145,21 @@ var file_recoup_launch_v1_task_proto_goTypes = []any{
 	(*Landing)(nil),               // 35: recoup.launch.v1.Landing
 	(*Position)(nil),              // 36: recoup.launch.v1.Position
 	(*Overlap)(nil),               // 37: recoup.launch.v1.Overlap
-	(v11.FailureCategory)(0),      // 38: recoup.common.v1.FailureCategory
-	(*v11.Agent)(nil),             // 39: recoup.common.v1.Agent
-	(*v11.Permissions)(nil),       // 40: recoup.common.v1.Permissions
-	(*v11.Command)(nil),           // 41: recoup.common.v1.Command
-	(*v13.Policy)(nil),            // 42: recoup.recovery.v1.Policy
-	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
-	(*v11.KeepGoing)(nil),         // 44: recoup.common.v1.KeepGoing
-	(RedBase)(0),                  // 45: recoup.launch.v1.RedBase
-	(*v11.Activity)(nil),          // 46: recoup.common.v1.Activity
-	(*v13.LedgerEntry)(nil),       // 47: recoup.recovery.v1.LedgerEntry
-	(*JobEvent)(nil),              // 48: recoup.launch.v1.JobEvent
-	(RecoveryAction)(0),           // 49: recoup.launch.v1.RecoveryAction
+	(*Follow)(nil),                // 38: recoup.launch.v1.Follow
+	(v11.FailureCategory)(0),      // 39: recoup.common.v1.FailureCategory
+	(*v11.Agent)(nil),             // 40: recoup.common.v1.Agent
+	(*v11.Permissions)(nil),       // 41: recoup.common.v1.Permissions
+	(*v11.Command)(nil),           // 42: recoup.common.v1.Command
+	(*v13.Policy)(nil),            // 43: recoup.recovery.v1.Policy
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*v11.KeepGoing)(nil),         // 45: recoup.common.v1.KeepGoing
+	(RedBase)(0),                  // 46: recoup.launch.v1.RedBase
+	(*UntilMerged)(nil),           // 47: recoup.launch.v1.UntilMerged
+	(*v11.Activity)(nil),          // 48: recoup.common.v1.Activity
+	(*v13.LedgerEntry)(nil),       // 49: recoup.recovery.v1.LedgerEntry
+	(*JobEvent)(nil),              // 50: recoup.launch.v1.JobEvent
+	(*RedChecks)(nil),             // 51: recoup.launch.v1.RedChecks
+	(RecoveryAction)(0),           // 52: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	2,  // 0: recoup.launch.v1.Task.state:type_name -> recoup.launch.v1.TaskState
@@ -2149,46 +2199,49 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	5,  // 34: recoup.launch.v1.Task.awaited:type_name -> recoup.launch.v1.AwaitedTask
 	36, // 35: recoup.launch.v1.Task.position:type_name -> recoup.launch.v1.Position
 	37, // 36: recoup.launch.v1.Task.overlaps:type_name -> recoup.launch.v1.Overlap
-	2,  // 37: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
-	23, // 38: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
-	19, // 39: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
-	2,  // 40: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
-	35, // 41: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
-	31, // 42: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
-	38, // 43: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
-	1,  // 44: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	39, // 45: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	40, // 46: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	41, // 47: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	42, // 48: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	17, // 49: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	21, // 50: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	43, // 51: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	44, // 52: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
-	45, // 53: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
-	21, // 54: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 55: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	46, // 56: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	22, // 57: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	47, // 58: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	19, // 59: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	12, // 60: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	13, // 61: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	48, // 62: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	11, // 63: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	33, // 64: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
-	35, // 65: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
-	27, // 66: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	49, // 67: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	23, // 68: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	29, // 69: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
-	18, // 70: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	18, // 71: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	38, // 37: recoup.launch.v1.Task.follow:type_name -> recoup.launch.v1.Follow
+	2,  // 38: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
+	23, // 39: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
+	19, // 40: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
+	2,  // 41: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
+	35, // 42: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
+	31, // 43: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
+	39, // 44: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
+	1,  // 45: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	40, // 46: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	41, // 47: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	42, // 48: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	43, // 49: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	17, // 50: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	21, // 51: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	44, // 52: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	45, // 53: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
+	46, // 54: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
+	47, // 55: recoup.launch.v1.TaskSpec.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	21, // 56: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 57: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	48, // 58: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	22, // 59: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	49, // 60: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	19, // 61: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	12, // 62: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	13, // 63: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	50, // 64: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	11, // 65: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	33, // 66: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
+	35, // 67: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
+	51, // 68: recoup.launch.v1.TaskEvent.red_checks:type_name -> recoup.launch.v1.RedChecks
+	27, // 69: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	52, // 70: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	23, // 71: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	29, // 72: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
+	18, // 73: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	18, // 74: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }
@@ -2197,6 +2250,7 @@ func file_recoup_launch_v1_task_proto_init() {
 		return
 	}
 	file_recoup_launch_v1_failure_proto_init()
+	file_recoup_launch_v1_follow_proto_init()
 	file_recoup_launch_v1_job_proto_init()
 	file_recoup_launch_v1_notice_proto_init()
 	file_recoup_launch_v1_sync_proto_init()
@@ -2213,6 +2267,7 @@ func file_recoup_launch_v1_task_proto_init() {
 		(*TaskEvent_Rewound)(nil),
 		(*TaskEvent_Sync)(nil),
 		(*TaskEvent_Landed)(nil),
+		(*TaskEvent_RedChecks)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -458,10 +458,12 @@ func (x *RemoveTaskResponse) GetUpdate() *Update {
 }
 
 type PublishTaskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	Publication   *v11.Publication       `protobuf:"bytes,2,opt,name=publication,proto3" json:"publication,omitempty"`
-	Environment   *v1.Environment        `protobuf:"bytes,3,opt,name=environment,proto3" json:"environment,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	TaskId      string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Publication *v11.Publication       `protobuf:"bytes,2,opt,name=publication,proto3" json:"publication,omitempty"`
+	Environment *v1.Environment        `protobuf:"bytes,3,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Follow the pull requests from then on. The call does not wait for that: watch the task, with `until_jobs_end`.
+	UntilMerged   *UntilMerged `protobuf:"bytes,4,opt,name=until_merged,json=untilMerged,proto3" json:"until_merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +515,13 @@ func (x *PublishTaskRequest) GetPublication() *v11.Publication {
 func (x *PublishTaskRequest) GetEnvironment() *v1.Environment {
 	if x != nil {
 		return x.Environment
+	}
+	return nil
+}
+
+func (x *PublishTaskRequest) GetUntilMerged() *UntilMerged {
+	if x != nil {
+		return x.UntilMerged
 	}
 	return nil
 }
@@ -1206,7 +1215,7 @@ var File_recoup_launch_v1_workspace_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\n" +
-	" recoup/launch/v1/workspace.proto\x12\x10recoup.launch.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\x1a\"recoup/executor/v1/workspace.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x87\x01\n" +
+	" recoup/launch/v1/workspace.proto\x12\x10recoup.launch.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\x1a\"recoup/executor/v1/workspace.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x87\x01\n" +
 	"\x06Update\x12:\n" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +
@@ -1236,11 +1245,12 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x14\n" +
 	"\x05purge\x18\x04 \x01(\bR\x05purge\"F\n" +
 	"\x12RemoveTaskResponse\x120\n" +
-	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\xb5\x01\n" +
+	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\xf7\x01\n" +
 	"\x12PublishTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12E\n" +
 	"\vpublication\x18\x02 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\x12?\n" +
-	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"G\n" +
+	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12@\n" +
+	"\funtil_merged\x18\x04 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\"G\n" +
 	"\x13PublishTaskResponse\x120\n" +
 	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\x7f\n" +
 	"\x0fPullTaskRequest\x12\x17\n" +
@@ -1336,8 +1346,9 @@ var file_recoup_launch_v1_workspace_proto_goTypes = []any{
 	(*v11.Source)(nil),              // 23: recoup.materializer.v1.Source
 	(*v1.Environment)(nil),          // 24: recoup.common.v1.Environment
 	(*v11.Publication)(nil),         // 25: recoup.materializer.v1.Publication
-	(*v12.Tracker)(nil),             // 26: recoup.executor.v1.Tracker
-	(*v12.FileEntry)(nil),           // 27: recoup.executor.v1.FileEntry
+	(*UntilMerged)(nil),             // 26: recoup.launch.v1.UntilMerged
+	(*v12.Tracker)(nil),             // 27: recoup.executor.v1.Tracker
+	(*v12.FileEntry)(nil),           // 28: recoup.executor.v1.FileEntry
 }
 var file_recoup_launch_v1_workspace_proto_depIdxs = []int32{
 	21, // 0: recoup.launch.v1.Update.activities:type_name -> recoup.common.v1.Activity
@@ -1352,36 +1363,37 @@ var file_recoup_launch_v1_workspace_proto_depIdxs = []int32{
 	0,  // 9: recoup.launch.v1.RemoveTaskResponse.update:type_name -> recoup.launch.v1.Update
 	25, // 10: recoup.launch.v1.PublishTaskRequest.publication:type_name -> recoup.materializer.v1.Publication
 	24, // 11: recoup.launch.v1.PublishTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 12: recoup.launch.v1.PublishTaskResponse.update:type_name -> recoup.launch.v1.Update
-	24, // 13: recoup.launch.v1.PullTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	11, // 14: recoup.launch.v1.PullTaskResponse.branches:type_name -> recoup.launch.v1.PulledBranch
-	26, // 15: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
-	27, // 16: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
-	22, // 17: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
-	26, // 18: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
-	1,  // 19: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
-	3,  // 20: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
-	5,  // 21: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
-	7,  // 22: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
-	9,  // 23: recoup.launch.v1.TaskWorkspaceService.PullTask:input_type -> recoup.launch.v1.PullTaskRequest
-	12, // 24: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
-	14, // 25: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
-	16, // 26: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
-	18, // 27: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
-	2,  // 28: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
-	4,  // 29: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
-	6,  // 30: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
-	8,  // 31: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
-	10, // 32: recoup.launch.v1.TaskWorkspaceService.PullTask:output_type -> recoup.launch.v1.PullTaskResponse
-	13, // 33: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
-	15, // 34: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
-	17, // 35: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
-	19, // 36: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
-	28, // [28:37] is the sub-list for method output_type
-	19, // [19:28] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	26, // 12: recoup.launch.v1.PublishTaskRequest.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	0,  // 13: recoup.launch.v1.PublishTaskResponse.update:type_name -> recoup.launch.v1.Update
+	24, // 14: recoup.launch.v1.PullTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	11, // 15: recoup.launch.v1.PullTaskResponse.branches:type_name -> recoup.launch.v1.PulledBranch
+	27, // 16: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
+	28, // 17: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
+	22, // 18: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
+	27, // 19: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
+	1,  // 20: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
+	3,  // 21: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
+	5,  // 22: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
+	7,  // 23: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
+	9,  // 24: recoup.launch.v1.TaskWorkspaceService.PullTask:input_type -> recoup.launch.v1.PullTaskRequest
+	12, // 25: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
+	14, // 26: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
+	16, // 27: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
+	18, // 28: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
+	2,  // 29: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
+	4,  // 30: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
+	6,  // 31: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
+	8,  // 32: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
+	10, // 33: recoup.launch.v1.TaskWorkspaceService.PullTask:output_type -> recoup.launch.v1.PullTaskResponse
+	13, // 34: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
+	15, // 35: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
+	17, // 36: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
+	19, // 37: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
+	29, // [29:38] is the sub-list for method output_type
+	20, // [20:29] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_workspace_proto_init() }
@@ -1389,6 +1401,7 @@ func file_recoup_launch_v1_workspace_proto_init() {
 	if File_recoup_launch_v1_workspace_proto != nil {
 		return
 	}
+	file_recoup_launch_v1_follow_proto_init()
 	file_recoup_launch_v1_task_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -34,7 +34,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Owns task roots: the directories that hold a task's sources on a host. It also
-// speaks to remotes and to GitHub, since the host has the caller's credentials.
+// speaks to remotes and to forges, since the host has the caller's credentials.
 type MaterializerServiceClient interface {
 	// Makes the task's root hold the sources. What is there already is checked,
 	// and healed where it can be; on failure, what this call made is removed.
@@ -186,7 +186,7 @@ func (c *materializerServiceClient) FindPullRequests(ctx context.Context, in *Fi
 // for forward compatibility.
 //
 // Owns task roots: the directories that hold a task's sources on a host. It also
-// speaks to remotes and to GitHub, since the host has the caller's credentials.
+// speaks to remotes and to forges, since the host has the caller's credentials.
 type MaterializerServiceServer interface {
 	// Makes the task's root hold the sources. What is there already is checked,
 	// and healed where it can be; on failure, what this call made is removed.

@@ -23,6 +23,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// One of the two branches of a source's pull request.
+type PullRequestSide int32
+
+const (
+	PullRequestSide_PULL_REQUEST_SIDE_UNSPECIFIED PullRequestSide = 0
+	// The branch that it is to be merged into.
+	PullRequestSide_PULL_REQUEST_SIDE_BASE PullRequestSide = 1
+	// The task's own branch, with whatever others have pushed to it.
+	PullRequestSide_PULL_REQUEST_SIDE_HEAD PullRequestSide = 2
+)
+
+// Enum value maps for PullRequestSide.
+var (
+	PullRequestSide_name = map[int32]string{
+		0: "PULL_REQUEST_SIDE_UNSPECIFIED",
+		1: "PULL_REQUEST_SIDE_BASE",
+		2: "PULL_REQUEST_SIDE_HEAD",
+	}
+	PullRequestSide_value = map[string]int32{
+		"PULL_REQUEST_SIDE_UNSPECIFIED": 0,
+		"PULL_REQUEST_SIDE_BASE":        1,
+		"PULL_REQUEST_SIDE_HEAD":        2,
+	}
+)
+
+func (x PullRequestSide) Enum() *PullRequestSide {
+	p := new(PullRequestSide)
+	*p = x
+	return p
+}
+
+func (x PullRequestSide) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PullRequestSide) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_materializer_v1_merge_proto_enumTypes[0].Descriptor()
+}
+
+func (PullRequestSide) Type() protoreflect.EnumType {
+	return &file_recoup_materializer_v1_merge_proto_enumTypes[0]
+}
+
+func (x PullRequestSide) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PullRequestSide.Descriptor instead.
+func (PullRequestSide) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_merge_proto_rawDescGZIP(), []int{0}
+}
+
 // How a branch takes in its base.
 type SyncMethod int32
 
@@ -62,11 +114,11 @@ func (x SyncMethod) String() string {
 }
 
 func (SyncMethod) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_materializer_v1_merge_proto_enumTypes[0].Descriptor()
+	return file_recoup_materializer_v1_merge_proto_enumTypes[1].Descriptor()
 }
 
 func (SyncMethod) Type() protoreflect.EnumType {
-	return &file_recoup_materializer_v1_merge_proto_enumTypes[0]
+	return &file_recoup_materializer_v1_merge_proto_enumTypes[1]
 }
 
 func (x SyncMethod) Number() protoreflect.EnumNumber {
@@ -75,7 +127,7 @@ func (x SyncMethod) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SyncMethod.Descriptor instead.
 func (SyncMethod) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_merge_proto_rawDescGZIP(), []int{0}
+	return file_recoup_materializer_v1_merge_proto_rawDescGZIP(), []int{1}
 }
 
 // A branch at one moment.
@@ -83,8 +135,10 @@ type Base struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Branch string                 `protobuf:"bytes,1,opt,name=branch,proto3" json:"branch,omitempty"`
 	// The full ref: the local branch, or a remote's.
-	Ref           string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
-	Commit        string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	Ref    string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// It is the task's own branch on the remote, and so does not become its base.
+	IsOwnBranch   bool `protobuf:"varint,4,opt,name=is_own_branch,json=isOwnBranch,proto3" json:"is_own_branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +194,13 @@ func (x *Base) GetCommit() string {
 	return ""
 }
 
+func (x *Base) GetIsOwnBranch() bool {
+	if x != nil {
+		return x.IsOwnBranch
+	}
+	return false
+}
+
 type FindBaseRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
@@ -148,6 +209,10 @@ type FindBaseRequest struct {
 	// Ask no remote.
 	Cached        bool   `protobuf:"varint,3,opt,name=cached,proto3" json:"cached,omitempty"`
 	EnvironmentId string `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	// Fetch this, in place of the source's base. Call it on the task's host.
+	Side PullRequestSide `protobuf:"varint,5,opt,name=side,proto3,enum=recoup.materializer.v1.PullRequestSide" json:"side,omitempty"`
+	// With the side `BASE`, that branch's name.
+	BaseBranch    string `protobuf:"bytes,6,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +271,20 @@ func (x *FindBaseRequest) GetCached() bool {
 func (x *FindBaseRequest) GetEnvironmentId() string {
 	if x != nil {
 		return x.EnvironmentId
+	}
+	return ""
+}
+
+func (x *FindBaseRequest) GetSide() PullRequestSide {
+	if x != nil {
+		return x.Side
+	}
+	return PullRequestSide_PULL_REQUEST_SIDE_UNSPECIFIED
+}
+
+func (x *FindBaseRequest) GetBaseBranch() string {
+	if x != nil {
+		return x.BaseBranch
 	}
 	return ""
 }
@@ -678,9 +757,11 @@ type SyncPlan struct {
 	// With conflicts: the messages of the base's commits that changed those files.
 	BaseLog string `protobuf:"bytes,10,opt,name=base_log,json=baseLog,proto3" json:"base_log,omitempty"`
 	// What the user should know once the plan has been applied.
-	Notes         []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Notes []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	// It is a rebase that was asked for, and rewrites what has been pushed.
+	RewritesPushed bool `protobuf:"varint,12,opt,name=rewrites_pushed,json=rewritesPushed,proto3" json:"rewrites_pushed,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SyncPlan) Reset() {
@@ -788,6 +869,13 @@ func (x *SyncPlan) GetNotes() []string {
 		return x.Notes
 	}
 	return nil
+}
+
+func (x *SyncPlan) GetRewritesPushed() bool {
+	if x != nil {
+		return x.RewritesPushed
+	}
+	return false
 }
 
 // A copy of a worktree, in which a conflict has been resolved.
@@ -1192,16 +1280,20 @@ var File_recoup_materializer_v1_merge_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\n" +
-	"\"recoup/materializer/v1/merge.proto\x12\x16recoup.materializer.v1\x1a\x1frecoup/common/v1/conflict.proto\x1a\x1erecoup/common/v1/options.proto\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"H\n" +
+	"\"recoup/materializer/v1/merge.proto\x12\x16recoup.materializer.v1\x1a\x1frecoup/common/v1/conflict.proto\x1a\x1erecoup/common/v1/options.proto\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"l\n" +
 	"\x04Base\x12\x16\n" +
 	"\x06branch\x18\x01 \x01(\tR\x06branch\x12\x10\n" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x16\n" +
-	"\x06commit\x18\x03 \x01(\tR\x06commit\"\xab\x01\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\"\n" +
+	"\ris_own_branch\x18\x04 \x01(\bR\visOwnBranch\"\x89\x02\n" +
 	"\x0fFindBaseRequest\x126\n" +
 	"\x06source\x18\x01 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x12!\n" +
 	"\flocal_branch\x18\x02 \x01(\tR\vlocalBranch\x12\x16\n" +
 	"\x06cached\x18\x03 \x01(\bR\x06cached\x12%\n" +
-	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\"Z\n" +
+	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\x12;\n" +
+	"\x04side\x18\x05 \x01(\x0e2'.recoup.materializer.v1.PullRequestSideR\x04side\x12\x1f\n" +
+	"\vbase_branch\x18\x06 \x01(\tR\n" +
+	"baseBranch\"Z\n" +
 	"\x10FindBaseResponse\x120\n" +
 	"\x04base\x18\x01 \x01(\v2\x1c.recoup.materializer.v1.BaseR\x04base\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\tR\x05notes\"\xa9\x01\n" +
@@ -1238,7 +1330,7 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x1d\n" +
 	"\n" +
 	"index_tree\x18\x02 \x01(\tR\tindexTree\x12\x1b\n" +
-	"\twork_tree\x18\x03 \x01(\tR\bworkTree\"\xe9\x03\n" +
+	"\twork_tree\x18\x03 \x01(\tR\bworkTree\"\x92\x04\n" +
 	"\bSyncPlan\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x120\n" +
 	"\x04base\x18\x02 \x01(\v2\x1c.recoup.materializer.v1.BaseR\x04base\x12:\n" +
@@ -1251,7 +1343,8 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\x0fconflict_commit\x18\t \x01(\tR\x0econflictCommit\x12\x19\n" +
 	"\bbase_log\x18\n" +
 	" \x01(\tR\abaseLog\x12\x14\n" +
-	"\x05notes\x18\v \x03(\tR\x05notes\"\x8c\x01\n" +
+	"\x05notes\x18\v \x03(\tR\x05notes\x12'\n" +
+	"\x0frewrites_pushed\x18\f \x01(\bR\x0erewritesPushed\"\x8c\x01\n" +
 	"\n" +
 	"Resolution\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12'\n" +
@@ -1280,7 +1373,11 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x128\n" +
 	"\x06result\x18\x02 \x01(\v2 .recoup.materializer.v1.AdvancedR\x06result\"\n" +
 	"\n" +
-	"\bAdvanced*p\n" +
+	"\bAdvanced*l\n" +
+	"\x0fPullRequestSide\x12!\n" +
+	"\x1dPULL_REQUEST_SIDE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16PULL_REQUEST_SIDE_BASE\x10\x01\x12\x1a\n" +
+	"\x16PULL_REQUEST_SIDE_HEAD\x10\x02*p\n" +
 	"\n" +
 	"SyncMethod\x12\x1b\n" +
 	"\x17SYNC_METHOD_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -1306,76 +1403,78 @@ func file_recoup_materializer_v1_merge_proto_rawDescGZIP() []byte {
 	return file_recoup_materializer_v1_merge_proto_rawDescData
 }
 
-var file_recoup_materializer_v1_merge_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_recoup_materializer_v1_merge_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_recoup_materializer_v1_merge_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_recoup_materializer_v1_merge_proto_goTypes = []any{
-	(SyncMethod)(0),                 // 0: recoup.materializer.v1.SyncMethod
-	(*Base)(nil),                    // 1: recoup.materializer.v1.Base
-	(*FindBaseRequest)(nil),         // 2: recoup.materializer.v1.FindBaseRequest
-	(*FindBaseResponse)(nil),        // 3: recoup.materializer.v1.FindBaseResponse
-	(*CompareWithBaseRequest)(nil),  // 4: recoup.materializer.v1.CompareWithBaseRequest
-	(*CompareWithBaseResponse)(nil), // 5: recoup.materializer.v1.CompareWithBaseResponse
-	(*Comparison)(nil),              // 6: recoup.materializer.v1.Comparison
-	(*PlanSyncRequest)(nil),         // 7: recoup.materializer.v1.PlanSyncRequest
-	(*PlanSyncResponse)(nil),        // 8: recoup.materializer.v1.PlanSyncResponse
-	(*WorktreeContent)(nil),         // 9: recoup.materializer.v1.WorktreeContent
-	(*SyncPlan)(nil),                // 10: recoup.materializer.v1.SyncPlan
-	(*Resolution)(nil),              // 11: recoup.materializer.v1.Resolution
-	(*ApplySyncRequest)(nil),        // 12: recoup.materializer.v1.ApplySyncRequest
-	(*ApplySyncResponse)(nil),       // 13: recoup.materializer.v1.ApplySyncResponse
-	(*Advance)(nil),                 // 14: recoup.materializer.v1.Advance
-	(*AdvanceBranchesRequest)(nil),  // 15: recoup.materializer.v1.AdvanceBranchesRequest
-	(*AdvanceBranchesResponse)(nil), // 16: recoup.materializer.v1.AdvanceBranchesResponse
-	(*Advanced)(nil),                // 17: recoup.materializer.v1.Advanced
-	(*Source)(nil),                  // 18: recoup.materializer.v1.Source
-	(*v1.Operation)(nil),            // 19: recoup.host.v1.Operation
-	(*v1.Progress)(nil),             // 20: recoup.host.v1.Progress
-	(*v11.Conflict)(nil),            // 21: recoup.common.v1.Conflict
-	(*Workspace)(nil),               // 22: recoup.materializer.v1.Workspace
+	(PullRequestSide)(0),            // 0: recoup.materializer.v1.PullRequestSide
+	(SyncMethod)(0),                 // 1: recoup.materializer.v1.SyncMethod
+	(*Base)(nil),                    // 2: recoup.materializer.v1.Base
+	(*FindBaseRequest)(nil),         // 3: recoup.materializer.v1.FindBaseRequest
+	(*FindBaseResponse)(nil),        // 4: recoup.materializer.v1.FindBaseResponse
+	(*CompareWithBaseRequest)(nil),  // 5: recoup.materializer.v1.CompareWithBaseRequest
+	(*CompareWithBaseResponse)(nil), // 6: recoup.materializer.v1.CompareWithBaseResponse
+	(*Comparison)(nil),              // 7: recoup.materializer.v1.Comparison
+	(*PlanSyncRequest)(nil),         // 8: recoup.materializer.v1.PlanSyncRequest
+	(*PlanSyncResponse)(nil),        // 9: recoup.materializer.v1.PlanSyncResponse
+	(*WorktreeContent)(nil),         // 10: recoup.materializer.v1.WorktreeContent
+	(*SyncPlan)(nil),                // 11: recoup.materializer.v1.SyncPlan
+	(*Resolution)(nil),              // 12: recoup.materializer.v1.Resolution
+	(*ApplySyncRequest)(nil),        // 13: recoup.materializer.v1.ApplySyncRequest
+	(*ApplySyncResponse)(nil),       // 14: recoup.materializer.v1.ApplySyncResponse
+	(*Advance)(nil),                 // 15: recoup.materializer.v1.Advance
+	(*AdvanceBranchesRequest)(nil),  // 16: recoup.materializer.v1.AdvanceBranchesRequest
+	(*AdvanceBranchesResponse)(nil), // 17: recoup.materializer.v1.AdvanceBranchesResponse
+	(*Advanced)(nil),                // 18: recoup.materializer.v1.Advanced
+	(*Source)(nil),                  // 19: recoup.materializer.v1.Source
+	(*v1.Operation)(nil),            // 20: recoup.host.v1.Operation
+	(*v1.Progress)(nil),             // 21: recoup.host.v1.Progress
+	(*v11.Conflict)(nil),            // 22: recoup.common.v1.Conflict
+	(*Workspace)(nil),               // 23: recoup.materializer.v1.Workspace
 }
 var file_recoup_materializer_v1_merge_proto_depIdxs = []int32{
-	18, // 0: recoup.materializer.v1.FindBaseRequest.source:type_name -> recoup.materializer.v1.Source
-	1,  // 1: recoup.materializer.v1.FindBaseResponse.base:type_name -> recoup.materializer.v1.Base
-	18, // 2: recoup.materializer.v1.CompareWithBaseRequest.source:type_name -> recoup.materializer.v1.Source
-	1,  // 3: recoup.materializer.v1.CompareWithBaseRequest.base:type_name -> recoup.materializer.v1.Base
-	6,  // 4: recoup.materializer.v1.CompareWithBaseResponse.comparison:type_name -> recoup.materializer.v1.Comparison
-	1,  // 5: recoup.materializer.v1.Comparison.base:type_name -> recoup.materializer.v1.Base
-	19, // 6: recoup.materializer.v1.PlanSyncRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 7: recoup.materializer.v1.PlanSyncRequest.source:type_name -> recoup.materializer.v1.Source
-	1,  // 8: recoup.materializer.v1.PlanSyncRequest.base:type_name -> recoup.materializer.v1.Base
-	0,  // 9: recoup.materializer.v1.PlanSyncRequest.method:type_name -> recoup.materializer.v1.SyncMethod
-	11, // 10: recoup.materializer.v1.PlanSyncRequest.resolution:type_name -> recoup.materializer.v1.Resolution
-	20, // 11: recoup.materializer.v1.PlanSyncResponse.progress:type_name -> recoup.host.v1.Progress
-	10, // 12: recoup.materializer.v1.PlanSyncResponse.result:type_name -> recoup.materializer.v1.SyncPlan
-	1,  // 13: recoup.materializer.v1.SyncPlan.base:type_name -> recoup.materializer.v1.Base
-	0,  // 14: recoup.materializer.v1.SyncPlan.method:type_name -> recoup.materializer.v1.SyncMethod
-	9,  // 15: recoup.materializer.v1.SyncPlan.before:type_name -> recoup.materializer.v1.WorktreeContent
-	9,  // 16: recoup.materializer.v1.SyncPlan.after:type_name -> recoup.materializer.v1.WorktreeContent
-	21, // 17: recoup.materializer.v1.SyncPlan.conflicts:type_name -> recoup.common.v1.Conflict
-	19, // 18: recoup.materializer.v1.ApplySyncRequest.operation:type_name -> recoup.host.v1.Operation
-	18, // 19: recoup.materializer.v1.ApplySyncRequest.sources:type_name -> recoup.materializer.v1.Source
-	10, // 20: recoup.materializer.v1.ApplySyncRequest.plans:type_name -> recoup.materializer.v1.SyncPlan
-	20, // 21: recoup.materializer.v1.ApplySyncResponse.progress:type_name -> recoup.host.v1.Progress
-	22, // 22: recoup.materializer.v1.ApplySyncResponse.result:type_name -> recoup.materializer.v1.Workspace
-	19, // 23: recoup.materializer.v1.AdvanceBranchesRequest.operation:type_name -> recoup.host.v1.Operation
-	14, // 24: recoup.materializer.v1.AdvanceBranchesRequest.advances:type_name -> recoup.materializer.v1.Advance
-	20, // 25: recoup.materializer.v1.AdvanceBranchesResponse.progress:type_name -> recoup.host.v1.Progress
-	17, // 26: recoup.materializer.v1.AdvanceBranchesResponse.result:type_name -> recoup.materializer.v1.Advanced
-	2,  // 27: recoup.materializer.v1.MergeService.FindBase:input_type -> recoup.materializer.v1.FindBaseRequest
-	4,  // 28: recoup.materializer.v1.MergeService.CompareWithBase:input_type -> recoup.materializer.v1.CompareWithBaseRequest
-	7,  // 29: recoup.materializer.v1.MergeService.PlanSync:input_type -> recoup.materializer.v1.PlanSyncRequest
-	12, // 30: recoup.materializer.v1.MergeService.ApplySync:input_type -> recoup.materializer.v1.ApplySyncRequest
-	15, // 31: recoup.materializer.v1.MergeService.AdvanceBranches:input_type -> recoup.materializer.v1.AdvanceBranchesRequest
-	3,  // 32: recoup.materializer.v1.MergeService.FindBase:output_type -> recoup.materializer.v1.FindBaseResponse
-	5,  // 33: recoup.materializer.v1.MergeService.CompareWithBase:output_type -> recoup.materializer.v1.CompareWithBaseResponse
-	8,  // 34: recoup.materializer.v1.MergeService.PlanSync:output_type -> recoup.materializer.v1.PlanSyncResponse
-	13, // 35: recoup.materializer.v1.MergeService.ApplySync:output_type -> recoup.materializer.v1.ApplySyncResponse
-	16, // 36: recoup.materializer.v1.MergeService.AdvanceBranches:output_type -> recoup.materializer.v1.AdvanceBranchesResponse
-	32, // [32:37] is the sub-list for method output_type
-	27, // [27:32] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	19, // 0: recoup.materializer.v1.FindBaseRequest.source:type_name -> recoup.materializer.v1.Source
+	0,  // 1: recoup.materializer.v1.FindBaseRequest.side:type_name -> recoup.materializer.v1.PullRequestSide
+	2,  // 2: recoup.materializer.v1.FindBaseResponse.base:type_name -> recoup.materializer.v1.Base
+	19, // 3: recoup.materializer.v1.CompareWithBaseRequest.source:type_name -> recoup.materializer.v1.Source
+	2,  // 4: recoup.materializer.v1.CompareWithBaseRequest.base:type_name -> recoup.materializer.v1.Base
+	7,  // 5: recoup.materializer.v1.CompareWithBaseResponse.comparison:type_name -> recoup.materializer.v1.Comparison
+	2,  // 6: recoup.materializer.v1.Comparison.base:type_name -> recoup.materializer.v1.Base
+	20, // 7: recoup.materializer.v1.PlanSyncRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 8: recoup.materializer.v1.PlanSyncRequest.source:type_name -> recoup.materializer.v1.Source
+	2,  // 9: recoup.materializer.v1.PlanSyncRequest.base:type_name -> recoup.materializer.v1.Base
+	1,  // 10: recoup.materializer.v1.PlanSyncRequest.method:type_name -> recoup.materializer.v1.SyncMethod
+	12, // 11: recoup.materializer.v1.PlanSyncRequest.resolution:type_name -> recoup.materializer.v1.Resolution
+	21, // 12: recoup.materializer.v1.PlanSyncResponse.progress:type_name -> recoup.host.v1.Progress
+	11, // 13: recoup.materializer.v1.PlanSyncResponse.result:type_name -> recoup.materializer.v1.SyncPlan
+	2,  // 14: recoup.materializer.v1.SyncPlan.base:type_name -> recoup.materializer.v1.Base
+	1,  // 15: recoup.materializer.v1.SyncPlan.method:type_name -> recoup.materializer.v1.SyncMethod
+	10, // 16: recoup.materializer.v1.SyncPlan.before:type_name -> recoup.materializer.v1.WorktreeContent
+	10, // 17: recoup.materializer.v1.SyncPlan.after:type_name -> recoup.materializer.v1.WorktreeContent
+	22, // 18: recoup.materializer.v1.SyncPlan.conflicts:type_name -> recoup.common.v1.Conflict
+	20, // 19: recoup.materializer.v1.ApplySyncRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 20: recoup.materializer.v1.ApplySyncRequest.sources:type_name -> recoup.materializer.v1.Source
+	11, // 21: recoup.materializer.v1.ApplySyncRequest.plans:type_name -> recoup.materializer.v1.SyncPlan
+	21, // 22: recoup.materializer.v1.ApplySyncResponse.progress:type_name -> recoup.host.v1.Progress
+	23, // 23: recoup.materializer.v1.ApplySyncResponse.result:type_name -> recoup.materializer.v1.Workspace
+	20, // 24: recoup.materializer.v1.AdvanceBranchesRequest.operation:type_name -> recoup.host.v1.Operation
+	15, // 25: recoup.materializer.v1.AdvanceBranchesRequest.advances:type_name -> recoup.materializer.v1.Advance
+	21, // 26: recoup.materializer.v1.AdvanceBranchesResponse.progress:type_name -> recoup.host.v1.Progress
+	18, // 27: recoup.materializer.v1.AdvanceBranchesResponse.result:type_name -> recoup.materializer.v1.Advanced
+	3,  // 28: recoup.materializer.v1.MergeService.FindBase:input_type -> recoup.materializer.v1.FindBaseRequest
+	5,  // 29: recoup.materializer.v1.MergeService.CompareWithBase:input_type -> recoup.materializer.v1.CompareWithBaseRequest
+	8,  // 30: recoup.materializer.v1.MergeService.PlanSync:input_type -> recoup.materializer.v1.PlanSyncRequest
+	13, // 31: recoup.materializer.v1.MergeService.ApplySync:input_type -> recoup.materializer.v1.ApplySyncRequest
+	16, // 32: recoup.materializer.v1.MergeService.AdvanceBranches:input_type -> recoup.materializer.v1.AdvanceBranchesRequest
+	4,  // 33: recoup.materializer.v1.MergeService.FindBase:output_type -> recoup.materializer.v1.FindBaseResponse
+	6,  // 34: recoup.materializer.v1.MergeService.CompareWithBase:output_type -> recoup.materializer.v1.CompareWithBaseResponse
+	9,  // 35: recoup.materializer.v1.MergeService.PlanSync:output_type -> recoup.materializer.v1.PlanSyncResponse
+	14, // 36: recoup.materializer.v1.MergeService.ApplySync:output_type -> recoup.materializer.v1.ApplySyncResponse
+	17, // 37: recoup.materializer.v1.MergeService.AdvanceBranches:output_type -> recoup.materializer.v1.AdvanceBranchesResponse
+	33, // [33:38] is the sub-list for method output_type
+	28, // [28:33] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_merge_proto_init() }
@@ -1389,7 +1488,7 @@ func file_recoup_materializer_v1_merge_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_merge_proto_rawDesc), len(file_recoup_materializer_v1_merge_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -148,7 +148,7 @@ type Source struct {
 	// The branch to work on. If the remote has it, the work goes on from there.
 	// Default: a new one, named for the task.
 	Branch string `protobuf:"bytes,7,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The URL of a GitHub pull request, which also sets `base` and `branch`.
+	// The URL of a pull request, which also sets `base` and `branch`.
 	PullRequest string `protobuf:"bytes,8,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
 	// Fail if the base is gone, where it would else heal to the default branch.
 	StrictBase bool `protobuf:"varint,9,opt,name=strict_base,json=strictBase,proto3" json:"strict_base,omitempty"`
@@ -161,8 +161,12 @@ type Source struct {
 	Directory string `protobuf:"bytes,12,opt,name=directory,proto3" json:"directory,omitempty"`
 	// Output only in launch's API: commits that the worktree must begin with, from the tasks that it starts after.
 	InheritedCommits []string `protobuf:"bytes,13,rep,name=inherited_commits,json=inheritedCommits,proto3" json:"inherited_commits,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The name of a new branch, in which `{title}` and `{id}` stand for the task's. Default: `recoup/{title}-{id}`.
+	BranchTemplate string `protobuf:"bytes,14,opt,name=branch_template,json=branchTemplate,proto3" json:"branch_template,omitempty"`
+	// Output only in launch's API. Absent until the branch has been pushed.
+	Pushed        *Pushed `protobuf:"bytes,15,opt,name=pushed,proto3" json:"pushed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Source) Reset() {
@@ -286,20 +290,99 @@ func (x *Source) GetInheritedCommits() []string {
 	return nil
 }
 
+func (x *Source) GetBranchTemplate() string {
+	if x != nil {
+		return x.BranchTemplate
+	}
+	return ""
+}
+
+func (x *Source) GetPushed() *Pushed {
+	if x != nil {
+		return x.Pushed
+	}
+	return nil
+}
+
+// Where a task's branch has been pushed.
+type Pushed struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Remote string                 `protobuf:"bytes,1,opt,name=remote,proto3" json:"remote,omitempty"`
+	// The latest commit there that the task has pushed, or has taken in.
+	Commit string `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	// A rebase that the user asked for has rewritten that commit, so a push may replace it, and no other.
+	Rewritten     bool `protobuf:"varint,3,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pushed) Reset() {
+	*x = Pushed{}
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pushed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pushed) ProtoMessage() {}
+
+func (x *Pushed) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pushed.ProtoReflect.Descriptor instead.
+func (*Pushed) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pushed) GetRemote() string {
+	if x != nil {
+		return x.Remote
+	}
+	return ""
+}
+
+func (x *Pushed) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Pushed) GetRewritten() bool {
+	if x != nil {
+		return x.Rewritten
+	}
+	return false
+}
+
 // What a host is told of a repository that it knows only from bundles.
 type Carried struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As it was settled where the repository is. It has no path and no branch.
 	Checkout *Checkout `protobuf:"bytes,1,opt,name=checkout,proto3" json:"checkout,omitempty"`
 	// Where the host may push to, without credentials. Empty for nowhere.
-	RemoteUrl     string `protobuf:"bytes,2,opt,name=remote_url,json=remoteUrl,proto3" json:"remote_url,omitempty"`
+	RemoteUrl string `protobuf:"bytes,2,opt,name=remote_url,json=remoteUrl,proto3" json:"remote_url,omitempty"`
+	// The same for the user's fork, if git would push there instead.
+	ForkUrl       string `protobuf:"bytes,3,opt,name=fork_url,json=forkUrl,proto3" json:"fork_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Carried) Reset() {
 	*x = Carried{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +394,7 @@ func (x *Carried) String() string {
 func (*Carried) ProtoMessage() {}
 
 func (x *Carried) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[1]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +407,7 @@ func (x *Carried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Carried.ProtoReflect.Descriptor instead.
 func (*Carried) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{1}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Carried) GetCheckout() *Checkout {
@@ -337,6 +420,13 @@ func (x *Carried) GetCheckout() *Checkout {
 func (x *Carried) GetRemoteUrl() string {
 	if x != nil {
 		return x.RemoteUrl
+	}
+	return ""
+}
+
+func (x *Carried) GetForkUrl() string {
+	if x != nil {
+		return x.ForkUrl
 	}
 	return ""
 }
@@ -374,7 +464,7 @@ type Checkout struct {
 
 func (x *Checkout) Reset() {
 	*x = Checkout{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +476,7 @@ func (x *Checkout) String() string {
 func (*Checkout) ProtoMessage() {}
 
 func (x *Checkout) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[2]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +489,7 @@ func (x *Checkout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
 func (*Checkout) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{2}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Checkout) GetPath() string {
@@ -509,7 +599,7 @@ type SourceState struct {
 
 func (x *SourceState) Reset() {
 	*x = SourceState{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +611,7 @@ func (x *SourceState) String() string {
 func (*SourceState) ProtoMessage() {}
 
 func (x *SourceState) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +624,7 @@ func (x *SourceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceState.ProtoReflect.Descriptor instead.
 func (*SourceState) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{3}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SourceState) GetSourceId() string {
@@ -600,7 +690,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +702,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +715,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{4}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Workspace) GetRoot() string {
@@ -649,7 +739,7 @@ func (x *Workspace) GetGitConfig() string {
 	return ""
 }
 
-// A pull request on GitHub.
+// A pull request on a forge.
 type PullRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
@@ -660,7 +750,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +762,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +775,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{5}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PullRequest) GetUrl() string {
@@ -710,17 +800,21 @@ type Publication struct {
 	Push          bool   `protobuf:"varint,2,opt,name=push,proto3" json:"push,omitempty"`
 	// Open a pull request with this title, unless there is one. Empty for none.
 	PullRequestTitle string `protobuf:"bytes,3,opt,name=pull_request_title,json=pullRequestTitle,proto3" json:"pull_request_title,omitempty"`
-	// Pass over a remote that is not on GitHub, which would else be a failure.
+	// Pass over a remote that is on no known forge, which would else be a failure.
 	PullRequestOptional bool `protobuf:"varint,4,opt,name=pull_request_optional,json=pullRequestOptional,proto3" json:"pull_request_optional,omitempty"`
 	// Fail if any of the work is left out of the commit.
-	Whole         bool `protobuf:"varint,5,opt,name=whole,proto3" json:"whole,omitempty"`
+	Whole bool `protobuf:"varint,5,opt,name=whole,proto3" json:"whole,omitempty"`
+	// Open the pull request as a draft.
+	Draft bool `protobuf:"varint,6,opt,name=draft,proto3" json:"draft,omitempty"`
+	// Output only in launch's API: what the pull request's body tells.
+	Story         *Story `protobuf:"bytes,7,opt,name=story,proto3" json:"story,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +826,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_source_proto_msgTypes[6]
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +839,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{6}
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Publication) GetCommitMessage() string {
@@ -783,11 +877,97 @@ func (x *Publication) GetWhole() bool {
 	return false
 }
 
+func (x *Publication) GetDraft() bool {
+	if x != nil {
+		return x.Draft
+	}
+	return false
+}
+
+func (x *Publication) GetStory() *Story {
+	if x != nil {
+		return x.Story
+	}
+	return nil
+}
+
+// What has happened in a task, in words.
+type Story struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its prompts.
+	Asked string `protobuf:"bytes,1,opt,name=asked,proto3" json:"asked,omitempty"`
+	// The agent's last words.
+	Summary string `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	// How the gate ended.
+	Gate          string   `protobuf:"bytes,3,opt,name=gate,proto3" json:"gate,omitempty"`
+	Heals         []string `protobuf:"bytes,4,rep,name=heals,proto3" json:"heals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Story) Reset() {
+	*x = Story{}
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Story) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Story) ProtoMessage() {}
+
+func (x *Story) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_source_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Story.ProtoReflect.Descriptor instead.
+func (*Story) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_source_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Story) GetAsked() string {
+	if x != nil {
+		return x.Asked
+	}
+	return ""
+}
+
+func (x *Story) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Story) GetGate() string {
+	if x != nil {
+		return x.Gate
+	}
+	return ""
+}
+
+func (x *Story) GetHeals() []string {
+	if x != nil {
+		return x.Heals
+	}
+	return nil
+}
+
 var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xf9\x03\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xda\x04\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\n" +
@@ -805,11 +985,18 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	" \x01(\v2\x19.recoup.common.v1.CommandR\x05setup\x129\n" +
 	"\acarried\x18\v \x01(\v2\x1f.recoup.materializer.v1.CarriedR\acarried\x12\x1c\n" +
 	"\tdirectory\x18\f \x01(\tR\tdirectory\x12+\n" +
-	"\x11inherited_commits\x18\r \x03(\tR\x10inheritedCommits\"l\n" +
+	"\x11inherited_commits\x18\r \x03(\tR\x10inheritedCommits\x12'\n" +
+	"\x0fbranch_template\x18\x0e \x01(\tR\x0ebranchTemplate\x126\n" +
+	"\x06pushed\x18\x0f \x01(\v2\x1e.recoup.materializer.v1.PushedR\x06pushed\"V\n" +
+	"\x06Pushed\x12\x16\n" +
+	"\x06remote\x18\x01 \x01(\tR\x06remote\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x1c\n" +
+	"\trewritten\x18\x03 \x01(\bR\trewritten\"\x8d\x01\n" +
 	"\aCarried\x12<\n" +
 	"\bcheckout\x18\x01 \x01(\v2 .recoup.materializer.v1.CheckoutR\bcheckout\x12#\n" +
 	"\n" +
-	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\"\xf4\x02\n" +
+	"remote_url\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tremoteUrl\x12\x1f\n" +
+	"\bfork_url\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\aforkUrl\"\xf4\x02\n" +
 	"\bCheckout\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\x12\x1c\n" +
 	"\x06target\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\x06target\x12\x16\n" +
@@ -847,13 +1034,20 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"git_config\x18\x03 \x01(\tR\tgitConfig\"_\n" +
 	"\vPullRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12>\n" +
-	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\xc0\x01\n" +
+	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\x8b\x02\n" +
 	"\vPublication\x12%\n" +
 	"\x0ecommit_message\x18\x01 \x01(\tR\rcommitMessage\x12\x12\n" +
 	"\x04push\x18\x02 \x01(\bR\x04push\x12,\n" +
 	"\x12pull_request_title\x18\x03 \x01(\tR\x10pullRequestTitle\x122\n" +
 	"\x15pull_request_optional\x18\x04 \x01(\bR\x13pullRequestOptional\x12\x14\n" +
-	"\x05whole\x18\x05 \x01(\bR\x05whole*Z\n" +
+	"\x05whole\x18\x05 \x01(\bR\x05whole\x12\x14\n" +
+	"\x05draft\x18\x06 \x01(\bR\x05draft\x123\n" +
+	"\x05story\x18\a \x01(\v2\x1d.recoup.materializer.v1.StoryR\x05story\"a\n" +
+	"\x05Story\x12\x14\n" +
+	"\x05asked\x18\x01 \x01(\tR\x05asked\x12\x18\n" +
+	"\asummary\x18\x02 \x01(\tR\asummary\x12\x12\n" +
+	"\x04gate\x18\x03 \x01(\tR\x04gate\x12\x14\n" +
+	"\x05heals\x18\x04 \x03(\tR\x05heals*Z\n" +
 	"\n" +
 	"SourceMode\x12\x1b\n" +
 	"\x17SOURCE_MODE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -878,36 +1072,40 @@ func file_recoup_materializer_v1_source_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_materializer_v1_source_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_recoup_materializer_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_recoup_materializer_v1_source_proto_goTypes = []any{
 	(SourceMode)(0),       // 0: recoup.materializer.v1.SourceMode
 	(PullRequestState)(0), // 1: recoup.materializer.v1.PullRequestState
 	(*Source)(nil),        // 2: recoup.materializer.v1.Source
-	(*Carried)(nil),       // 3: recoup.materializer.v1.Carried
-	(*Checkout)(nil),      // 4: recoup.materializer.v1.Checkout
-	(*SourceState)(nil),   // 5: recoup.materializer.v1.SourceState
-	(*Workspace)(nil),     // 6: recoup.materializer.v1.Workspace
-	(*PullRequest)(nil),   // 7: recoup.materializer.v1.PullRequest
-	(*Publication)(nil),   // 8: recoup.materializer.v1.Publication
-	(*v1.Command)(nil),    // 9: recoup.common.v1.Command
-	(*v1.Fault)(nil),      // 10: recoup.common.v1.Fault
+	(*Pushed)(nil),        // 3: recoup.materializer.v1.Pushed
+	(*Carried)(nil),       // 4: recoup.materializer.v1.Carried
+	(*Checkout)(nil),      // 5: recoup.materializer.v1.Checkout
+	(*SourceState)(nil),   // 6: recoup.materializer.v1.SourceState
+	(*Workspace)(nil),     // 7: recoup.materializer.v1.Workspace
+	(*PullRequest)(nil),   // 8: recoup.materializer.v1.PullRequest
+	(*Publication)(nil),   // 9: recoup.materializer.v1.Publication
+	(*Story)(nil),         // 10: recoup.materializer.v1.Story
+	(*v1.Command)(nil),    // 11: recoup.common.v1.Command
+	(*v1.Fault)(nil),      // 12: recoup.common.v1.Fault
 }
 var file_recoup_materializer_v1_source_proto_depIdxs = []int32{
-	4,  // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
+	5,  // 0: recoup.materializer.v1.Source.checkout:type_name -> recoup.materializer.v1.Checkout
 	0,  // 1: recoup.materializer.v1.Source.mode:type_name -> recoup.materializer.v1.SourceMode
-	9,  // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
-	3,  // 3: recoup.materializer.v1.Source.carried:type_name -> recoup.materializer.v1.Carried
-	4,  // 4: recoup.materializer.v1.Carried.checkout:type_name -> recoup.materializer.v1.Checkout
-	10, // 5: recoup.materializer.v1.SourceState.problem:type_name -> recoup.common.v1.Fault
-	4,  // 6: recoup.materializer.v1.SourceState.checkout:type_name -> recoup.materializer.v1.Checkout
-	10, // 7: recoup.materializer.v1.SourceState.unfinished:type_name -> recoup.common.v1.Fault
-	2,  // 8: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
-	1,  // 9: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 2: recoup.materializer.v1.Source.setup:type_name -> recoup.common.v1.Command
+	4,  // 3: recoup.materializer.v1.Source.carried:type_name -> recoup.materializer.v1.Carried
+	3,  // 4: recoup.materializer.v1.Source.pushed:type_name -> recoup.materializer.v1.Pushed
+	5,  // 5: recoup.materializer.v1.Carried.checkout:type_name -> recoup.materializer.v1.Checkout
+	12, // 6: recoup.materializer.v1.SourceState.problem:type_name -> recoup.common.v1.Fault
+	5,  // 7: recoup.materializer.v1.SourceState.checkout:type_name -> recoup.materializer.v1.Checkout
+	12, // 8: recoup.materializer.v1.SourceState.unfinished:type_name -> recoup.common.v1.Fault
+	2,  // 9: recoup.materializer.v1.Workspace.sources:type_name -> recoup.materializer.v1.Source
+	1,  // 10: recoup.materializer.v1.PullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
+	10, // 11: recoup.materializer.v1.Publication.story:type_name -> recoup.materializer.v1.Story
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_source_proto_init() }
@@ -921,7 +1119,7 @@ func file_recoup_materializer_v1_source_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_source_proto_rawDesc), len(file_recoup_materializer_v1_source_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -112,6 +112,8 @@ const (
 	FailureClass_FAILURE_CLASS_SANDBOX_FAIL  FailureClass = 5
 	// The target is a copy of a task that holds its conflicts with its base. It needs no gate.
 	FailureClass_FAILURE_CLASS_MERGE_CONFLICT FailureClass = 6
+	// A pull request's checks are red. The gate may be green, or absent: a fix only has to keep it so.
+	FailureClass_FAILURE_CLASS_CHECKS_FAIL FailureClass = 7
 )
 
 // Enum value maps for FailureClass.
@@ -124,6 +126,7 @@ var (
 		4: "FAILURE_CLASS_SECRET_RISK",
 		5: "FAILURE_CLASS_SANDBOX_FAIL",
 		6: "FAILURE_CLASS_MERGE_CONFLICT",
+		7: "FAILURE_CLASS_CHECKS_FAIL",
 	}
 	FailureClass_value = map[string]int32{
 		"FAILURE_CLASS_UNSPECIFIED":    0,
@@ -133,6 +136,7 @@ var (
 		"FAILURE_CLASS_SECRET_RISK":    4,
 		"FAILURE_CLASS_SANDBOX_FAIL":   5,
 		"FAILURE_CLASS_MERGE_CONFLICT": 6,
+		"FAILURE_CLASS_CHECKS_FAIL":    7,
 	}
 )
 
@@ -766,8 +770,10 @@ type Failure struct {
 	// only the directory and the gate.
 	Fingerprint string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// Evidence of a `merge_conflict`: the files, from the top of the tree, and what the base's commits say.
-	Conflicts     []*v1.Conflict `protobuf:"bytes,7,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
-	BaseLog       string         `protobuf:"bytes,8,opt,name=base_log,json=baseLog,proto3" json:"base_log,omitempty"`
+	Conflicts []*v1.Conflict `protobuf:"bytes,7,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	BaseLog   string         `protobuf:"bytes,8,opt,name=base_log,json=baseLog,proto3" json:"base_log,omitempty"`
+	// Evidence of a `checks_fail`: what the forge has of the red checks.
+	CheckOutput   string `protobuf:"bytes,9,opt,name=check_output,json=checkOutput,proto3" json:"check_output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -854,6 +860,13 @@ func (x *Failure) GetConflicts() []*v1.Conflict {
 func (x *Failure) GetBaseLog() string {
 	if x != nil {
 		return x.BaseLog
+	}
+	return ""
+}
+
+func (x *Failure) GetCheckOutput() string {
+	if x != nil {
+		return x.CheckOutput
 	}
 	return ""
 }
@@ -1657,7 +1670,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	" \x01(\x05R\vworkerTries\x12*\n" +
 	"\x04heal\x18\v \x01(\v2\x16.recoup.common.v1.HealR\x04heal\x12\x18\n" +
 	"\ahurried\x18\f \x01(\bR\ahurried\x12&\n" +
-	"\x0fproposed_in_try\x18\r \x01(\x05R\rproposedInTry\"\xf3\x02\n" +
+	"\x0fproposed_in_try\x18\r \x01(\x05R\rproposedInTry\"\x96\x03\n" +
 	"\aFailure\x12\x1f\n" +
 	"\vfailed_step\x18\x01 \x01(\tR\n" +
 	"failedStep\x12\x18\n" +
@@ -1668,7 +1681,8 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x05fault\x18\x05 \x01(\v2\x17.recoup.common.v1.FaultR\x05fault\x12 \n" +
 	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x128\n" +
 	"\tconflicts\x18\a \x03(\v2\x1a.recoup.common.v1.ConflictR\tconflicts\x12\x19\n" +
-	"\bbase_log\x18\b \x01(\tR\abaseLog\"\xf3\x01\n" +
+	"\bbase_log\x18\b \x01(\tR\abaseLog\x12!\n" +
+	"\fcheck_output\x18\t \x01(\tR\vcheckOutput\"\xf3\x01\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x14\n" +
@@ -1739,7 +1753,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x16RUN_STATE_RETRY_FAILED\x10\b\x12\x17\n" +
 	"\x13RUN_STATE_ESCALATED\x10\t\x12\x17\n" +
 	"\x13RUN_STATE_CANCELLED\x10\n" +
-	"*\xeb\x01\n" +
+	"*\x8a\x02\n" +
 	"\fFailureClass\x12\x1d\n" +
 	"\x19FAILURE_CLASS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17FAILURE_CLASS_GATE_FAIL\x10\x01\x12\x1d\n" +
@@ -1747,7 +1761,8 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x1bFAILURE_CLASS_PROVIDER_AUTH\x10\x03\x12\x1d\n" +
 	"\x19FAILURE_CLASS_SECRET_RISK\x10\x04\x12\x1e\n" +
 	"\x1aFAILURE_CLASS_SANDBOX_FAIL\x10\x05\x12 \n" +
-	"\x1cFAILURE_CLASS_MERGE_CONFLICT\x10\x06*\x8f\x01\n" +
+	"\x1cFAILURE_CLASS_MERGE_CONFLICT\x10\x06\x12\x1d\n" +
+	"\x19FAILURE_CLASS_CHECKS_FAIL\x10\a*\x8f\x01\n" +
 	"\x06Branch\x12\x16\n" +
 	"\x12BRANCH_UNSPECIFIED\x10\x00\x12%\n" +
 	"!BRANCH_PROPOSE_REVIEW_APPLY_RERUN\x10\x01\x12%\n" +

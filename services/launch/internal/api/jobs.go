@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,9 +9,11 @@ import (
 
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/fixpolicy"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	"github.com/recoup/recoup/services/launch/internal/jobs"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"github.com/recoup/recoup/services/launch/internal/transfer"
@@ -110,7 +113,16 @@ func (s *Server) PublishTask(req *pb.PublishTaskRequest, stream grpc.ServerStrea
 	if !publication.GetPush() && (publication.GetCommitMessage() == "" || publication.GetPullRequestTitle() != "") {
 		return apierr.Invalid("ask for a commit or a push; a pull request needs a push")
 	}
-	job := &pb.Job{Kind: &pb.Job_Publish{Publish: &pb.PublishJob{Publication: publication}}}
+	untilMerged := req.GetUntilMerged()
+	if (untilMerged != nil || publication.GetDraft()) && publication.GetPullRequestTitle() == "" {
+		return apierr.Invalid("until_merged and draft are for a pull request; give its title")
+	}
+	autoConfirm := &recoveryv1.Policy{AutoConfirm: untilMerged.GetAutoConfirm()}
+	if err := cmp.Or(task.CheckUntilMerged(untilMerged), fixpolicy.CheckAutoConfirm(autoConfirm, s.AllowAutoConfirm)); err != nil {
+		return err
+	}
+	publication.Story = nil
+	job := &pb.Job{Kind: &pb.Job_Publish{Publish: &pb.PublishJob{Publication: publication, UntilMerged: untilMerged}}}
 	return s.serveJob(stream.Context(), req, job, s.Jobs.Run, func(u *pb.Update) error {
 		return stream.Send(&pb.PublishTaskResponse{Update: u})
 	})

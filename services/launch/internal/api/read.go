@@ -66,7 +66,7 @@ func (s *Server) WatchTask(req *pb.WatchTaskRequest, stream grpc.ServerStreaming
 	defer s.Outbox.Watching(t.GetId())()
 	// A job that waits for variables needs its watcher to supply them, also on a task at rest.
 	isOver := func(t *pb.Task) bool {
-		hasWork := !task.AtRest(t) || req.GetUntilJobsEnd() && task.IsBusy(t)
+		hasWork := !task.AtRest(t) || req.GetUntilJobsEnd() && task.GoesOnUnaided(t)
 		return !hasWork && !t.GetWaitingForEnvironment()
 	}
 	return s.Store.Watch(stream.Context(), t.GetId(), req.GetAfterSequence(), isOver,

@@ -51,7 +51,8 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err != nil {
 		return nil, err
 	}
-	if err := fixpolicy.CheckAutoConfirm(t.GetSpec().GetRecovery(), s.AllowAutoConfirm); err != nil {
+	autoConfirm := t.GetSpec().GetRecovery().GetAutoConfirm() || t.GetSpec().GetUntilMerged().GetAutoConfirm()
+	if err := fixpolicy.CheckAutoConfirm(&recoveryv1.Policy{AutoConfirm: autoConfirm}, s.AllowAutoConfirm); err != nil {
 		return nil, err
 	}
 	if err := s.findAfter(ctx, t); err != nil {

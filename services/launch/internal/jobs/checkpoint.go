@@ -47,6 +47,17 @@ func (s *step) takeCheckpoint(ctx context.Context) error {
 	return err
 }
 
+// checkpointIfPossible is for a step that has had a checkpoint just before, and does not depend on this one.
+func (s *step) checkpointIfPossible(ctx context.Context, name string, cause commonv1.CheckpointCause) error {
+	op, record, err := s.operation(ctx, name)
+	if err != nil {
+		return err
+	}
+	// Ignore the error: the next checkpoint has what this one would.
+	_, _ = hostclient.Follow(ctx, s.host.Checkpoints.TakeCheckpoint, &executorv1.TakeCheckpointRequest{Operation: op, WorkspaceId: s.taskID, Cause: cause}, record)
+	return nil
+}
+
 // adoptIfPossible tells the executor each branch's present name. With a damaged
 // workspace that fails, and the layout that it has serves.
 func (s *step) adoptIfPossible(ctx context.Context) error {

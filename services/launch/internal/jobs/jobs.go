@@ -67,6 +67,11 @@ var steps = map[pb.JobStep]definition{
 	task.StepLand:         {do: onHost(land)},
 	task.StepAwaitTasks:   {do: awaitTasks, untraced: true},
 	task.StepBaseGate:     {do: onHost(runBaseGate)},
+
+	task.StepPoll:        {do: onHost(poll), untraced: true},
+	task.StepRerunChecks: {do: onHost(rerunChecks)},
+	task.StepReply:       {do: onHost(reply)},
+	task.StepCommit:      {do: onHost(commit)},
 }
 
 // Runner starts the drivers of jobs.

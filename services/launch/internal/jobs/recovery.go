@@ -67,9 +67,14 @@ func (r *Runner) RunRequest(ctx context.Context, t *pb.Task) (*recoveryv1.StartR
 		purpose = r.allPrompts
 	}
 	prompt, err := purpose(ctx, t)
-	if task.IsResolving(job) {
+	switch {
+	case task.IsResolving(job):
 		req.Failure, req.Target = task.ConflictRun(t, job, prompt)
-	} else {
+	case task.IsForChecks(job):
+		red, readErr := r.redChecks(ctx, t)
+		req.Failure, req.Target = task.ChecksFailure(red), task.Target(t, prompt)
+		err = errors.Join(err, readErr)
+	default:
 		req.Failure, req.Target = &recoveryv1.Failure{FailedStep: "gate", GateResult: t.GetGateResult()}, task.Target(t, prompt)
 	}
 	return req, err

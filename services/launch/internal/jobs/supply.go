@@ -62,6 +62,9 @@ func (r *Runner) Lend(ctx context.Context, t *pb.Task, env *commonv1.Environment
 
 func environmentIDs(t *pb.Task) []string {
 	all := []string{t.GetEnvironmentId()}
+	if task.IsFollowed(t) {
+		all = append(all, t.GetFollow().GetEnvironmentId())
+	}
 	for _, job := range t.GetJobs() {
 		// An attach whose variables are lost has lost its caller, and must fail.
 		if job.GetAttach() == nil {

@@ -74,6 +74,8 @@ func (s *step) baseOf(ctx context.Context, source *materializerv1.Source) (*mate
 		Source:        source,
 		LocalBranch:   task.TargetOf(source, sync.GetAsked()),
 		EnvironmentId: s.environmentID(),
+		Side:          sync.GetAsked().GetSide(),
+		BaseBranch:    task.Followed(s.task, source.GetId()).GetBaseBranch(),
 	})
 	if err != nil || len(found.GetNotes()) == 0 {
 		return found.GetBase(), err
@@ -139,22 +141,11 @@ func applySync(ctx context.Context, s *step) error {
 	}
 	// A landing has committed everything, so its branch is all that a deleted worktree would need.
 	if !task.IsLanding(s.job) {
-		if err := s.checkpointAfterSync(ctx); err != nil {
+		if err := s.checkpointIfPossible(ctx, "checkpoint_after", commonv1.CheckpointCause_CHECKPOINT_CAUSE_AFTER_SYNC); err != nil {
 			return err
 		}
 	}
 	return s.change(ctx, func(tx task.JobTx) { tx.Synced(synced.GetSources()) })
-}
-
-func (s *step) checkpointAfterSync(ctx context.Context) error {
-	op, record, err := s.operation(ctx, "checkpoint_after")
-	if err != nil {
-		return err
-	}
-	req := &executorv1.TakeCheckpointRequest{Operation: op, WorkspaceId: s.taskID, Cause: commonv1.CheckpointCause_CHECKPOINT_CAUSE_AFTER_SYNC}
-	// Ignore the error: the sync is made, and the next checkpoint has it.
-	_, _ = hostclient.Follow(ctx, s.host.Checkpoints.TakeCheckpoint, req, record)
-	return nil
 }
 
 // awaitLine waits for the landings on the same branch that are ahead.

@@ -27,6 +27,7 @@ func (m *move) make(stored *storedTx) error {
 	heal := turn.GetHeal()
 	tx := task.Tx{Task: t, Append: stored.Append}
 	err := m.change(tx)
+	tx.KeepFollowing()
 	tx.Retain(time.Now())
 	tx.KeepLine(time.Now())
 	if notice := task.NoticeSince(standing, t, time.Now()); notice != nil && m.wantsNotice(t.GetId()) {

@@ -30,10 +30,14 @@ func Attention(t *pb.Task) *commonv1.Attention {
 		attention.Need(a, attention.Environment, attention.EnvironmentMessage)
 	case open[attention.Confirm] && IsResolving(FindJob(t, t.GetCurrentTurn())):
 		attention.Need(a, attention.Confirmation, attention.ResolutionMessage)
+	case open[attention.Confirm] && IsForChecks(FindJob(t, t.GetCurrentTurn())):
+		attention.Need(a, attention.Confirmation, attention.ChecksMessage)
 	case open[attention.Confirm]:
 		attention.Need(a, attention.Confirmation, attention.ConfirmationMessage)
 	case open[attention.Answer]:
 		attention.Need(a, attention.Question, "The agent waits for an answer.")
+	case t.GetFollow().GetState() == gaveUp && AtRest(t):
+		attention.Need(a, attention.PullRequest, FollowEnding(t.GetFollow()))
 	}
 	return a
 }
@@ -54,6 +58,8 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.Diff:              t.GetWorkspacePath() != "",
 		attention.Commit:            free && hasWorktree,
 		attention.Push:              free && slices.ContainsFunc(t.GetSources(), isPushable),
+		attention.Follow:            free && slices.ContainsFunc(t.GetSources(), isPushable) && !IsFollowed(t),
+		attention.WatchPullRequests: atRest && FollowsUnaided(t),
 		attention.Pull:              hasWorktree && IsRemote(t),
 		attention.Remove:            free,
 		attention.TryNow:            goingOn && t.GetWait() != nil,
@@ -87,7 +93,11 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	switch {
 	case failure.GetStage() == pb.Stage_STAGE_LAUNCH || t.GetWorkspacePath() == "":
 		return append(likely, attention.Remove)
-	case failure == nil && t.GetLanded():
+	case failure == nil && IsFollowed(t):
+		return append(likely, attention.WatchPullRequests, attention.Prompt, attention.Stop)
+	case failure == nil && (t.GetFollow().GetState() == gaveUp || t.GetFollow().GetState() == stopped):
+		return append(likely, attention.Diff, attention.Prompt, attention.Follow)
+	case failure == nil && (t.GetLanded() || t.GetFollow().GetState() == merged):
 		return append(likely, attention.Remove, attention.Prompt)
 	case failure.GetCategory() == apierr.BaseRed && failure.GetStage() != pb.Stage_STAGE_SYNC:
 		return append(likely, attention.Sync, attention.Diff, attention.Prompt)

@@ -116,12 +116,12 @@ func TestAttention(t *testing.T) {
 		},
 		"completed": {
 			task:      launched(clone, &pb.Task{State: Completed}),
-			open:      "prompt diff commit push remove",
+			open:      "prompt diff commit push remove follow",
 			suggested: "diff prompt commit",
 		},
 		"completed and pushed": {
 			task:      launched(clone, &pb.Task{State: Completed, Spec: &pb.TaskSpec{Publish: true}}),
-			open:      "prompt diff commit push remove",
+			open:      "prompt diff commit push remove follow",
 			suggested: "diff prompt",
 		},
 		"completed in a linked folder": {
@@ -136,7 +136,7 @@ func TestAttention(t *testing.T) {
 		},
 		"completed in a pool": {
 			task:      launched(clone, &pb.Task{State: Completed, Spec: &pb.TaskSpec{Host: "pool:a"}}),
-			open:      "prompt diff commit push remove",
+			open:      "prompt diff commit push remove follow",
 			suggested: "diff prompt commit",
 		},
 	} {

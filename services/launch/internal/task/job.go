@@ -52,6 +52,13 @@ func (tx JobTx) Fail(step pb.JobStep, cause error, now time.Time) {
 		tx.tryLater(cause, now)
 	case apierr.Is(cause, apierr.EnvironmentMissing) && waitsForVariables(tx.Job):
 		tx.Task.WaitingForEnvironment = true
+	case isFollow(tx.Job):
+		tx.followFailed(cause, now)
+	case step == StepPlanSync && tx.canSyncLater(cause):
+		tx.Job.Ending = &pb.JobEnding{Outcome: cancelled}
+		tx.followFailed(cause, now)
+	case step == StepPublish && tx.followsThoughBehind(cause):
+		tx.followInPlaceOfPush(now)
 	case hostIsAway && tx.canRemoveWithoutHost():
 		tx.RemoveWithoutHost()
 	case hostIsAway:
@@ -78,7 +85,7 @@ func (tx JobTx) Fail(step pb.JobStep, cause error, now time.Time) {
 // waitsForVariables reports whether a job is worth keeping until lost variables are supplied again.
 // An attach is not, since it ends with its caller, and nor is what Recoup will try again anyway.
 func waitsForVariables(job *pb.Job) bool {
-	return IsTurn(job) || job.GetEnvironmentId() != "" && job.GetAttach() == nil
+	return IsTurn(job) || isFollow(job) || isForPullRequest(job) || job.GetEnvironmentId() != "" && job.GetAttach() == nil
 }
 
 // end settles that the job fails, unless its ending is settled.
@@ -119,7 +126,9 @@ func (tx JobTx) Done(reviewIsOver bool, now time.Time) {
 		tx.removeIfAsked()
 	} else {
 		tx.announceEnd(tx.Job, ending)
-		if ending.GetOutcome() == failed && !isTidy(tx.Job) {
+		if isForPullRequest(tx.Job) {
+			tx.pushEnded(ending, now)
+		} else if ending.GetOutcome() == failed && !isTidy(tx.Job) {
 			tx.Task.FailedJob = &pb.Job{Id: tx.Job.GetId(), Kind: tx.Job.GetKind(), Ending: ending}
 		}
 		if isFirst(tx.Task, tx.Job) {

@@ -103,7 +103,10 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if _, isKnown := pb.RedBase_name[int32(spec.GetRedBase())]; !isKnown {
 		return nil, apierr.Invalid("there is no choice %d for a red base; choose fix, accept or stop", spec.GetRedBase())
 	}
-	if spec.GetGate() == nil && !spec.GetLand() {
+	if err := checkPublishing(spec); err != nil {
+		return nil, err
+	}
+	if spec.GetGate() == nil && !spec.GetLand() && spec.GetUntilMerged() == nil {
 		spec.Recovery = nil
 		return spec, nil
 	}
@@ -119,4 +122,14 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 		err = cmp.Or(commands.Check("gate", spec.GetGate()), err)
 	}
 	return spec, err
+}
+
+func checkPublishing(spec *pb.TaskSpec) error {
+	switch isFollowed := spec.GetUntilMerged() != nil; {
+	case (isFollowed || spec.GetDraft()) && !spec.GetPublish():
+		return apierr.Invalid("--until-merged and --draft are for the pull request that --push opens; give that too")
+	case isFollowed && spec.GetLand():
+		return apierr.Invalid("a task lands either here or through its pull request; give --land or --until-merged")
+	}
+	return CheckUntilMerged(spec.GetUntilMerged())
 }

@@ -43,6 +43,10 @@ const (
 	StepLand           = pb.JobStep_JOB_STEP_LAND
 	StepAwaitTasks     = pb.JobStep_JOB_STEP_AWAIT_TASKS
 	StepBaseGate       = pb.JobStep_JOB_STEP_BASE_GATE
+	StepPoll           = pb.JobStep_JOB_STEP_POLL
+	StepRerunChecks    = pb.JobStep_JOB_STEP_RERUN_CHECKS
+	StepReply          = pb.JobStep_JOB_STEP_REPLY
+	StepCommit         = pb.JobStep_JOB_STEP_COMMIT
 )
 
 // Plan is what a job calls for.
@@ -77,6 +81,9 @@ func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
 		if kind.Turn.GetSync() != nil {
 			return nextOfSync(t, job)
 		}
+		if IsForChecks(job) && last == StepOpenSession {
+			return StepStartRecovery
+		}
 		return nextOfTurn(t, last)
 	case *pb.Job_Attach:
 		if last == StepStage && len(kind.Attach.GetStaged()) == 0 {
@@ -95,6 +102,8 @@ func nextWork(t *pb.Task, job *pb.Job) pb.JobStep {
 		return stepAfter(last, StepCheckpoint, StepPublish)
 	case *pb.Job_Rewind:
 		return stepAfter(last, StepMaterialize, StepRewind)
+	case *pb.Job_Follow:
+		return nextOfFollow(t)
 	case *pb.Job_Tidy:
 		if len(t.GetOwed()) > 0 {
 			return StepTidy
@@ -131,6 +140,9 @@ func nextOfTurn(t *pb.Task, last pb.JobStep) pb.JobStep {
 		return StepGate
 	case nextOfRedGate(t, last) != noStep:
 		return nextOfRedGate(t, last)
+	case last == StepCommit, last == StepPublish:
+	case IsFollowed(t):
+		return StepCommit
 	case t.GetSpec().GetPublish():
 		return stepAfter(last, StepCheckpoint, StepPublish)
 	}
@@ -186,6 +198,8 @@ func nextOfRound(t *pb.Task, job *pb.Job) pb.JobStep {
 		return nextOfRedGate(t, last)
 	case IsLanding(job) && (isSynced || last == StepGate):
 		return StepLand
+	case IsFollowed(t) && last == StepFollowRecovery:
+		return StepCommit // The push must have the fix that made the gate green.
 	}
 	return noStep
 }
@@ -219,6 +233,8 @@ func prepareFor(work pb.JobStep, t *pb.Task, job *pb.Job) Plan {
 		return plan.Step(work)
 	case t.GetWaitingForEnvironment() && waitsForVariables(job):
 		return Plan{Kind: plan.Wait}
+	case isFollow(job):
+		return plan.Step(work) // It does not touch the workspace.
 	case hold == nil:
 		return plan.Step(StepHold)
 	case hold.GetLease() == pb.LeaseState_LEASE_STATE_WAITING:

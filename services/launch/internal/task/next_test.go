@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,9 +22,10 @@ import (
 
 // TestTranscripts takes these commands, besides those of simulation.request:
 //
-//	task [gate] [publish] [keep-going] [fallback] [land] [after] [accept-red|stop-red] [launched]   begins anew, with a launched task or one that has no prompt yet
+//	task [gate] [publish] [until-merged] [keep-going] [fallback] [land] [after] [accept-red|stop-red] [launched]   begins anew, with a launched task or one that has no prompt yet
 //	notices                            prints what the user has been told since the last time
 //	drive [until=STEP] [STEP=MISHAP]…  does steps until all jobs wait, or one is about to do STEP
+//	poll …                             is drive, once the next poll is due
 //	sleep DURATION
 func TestTranscripts(t *testing.T) {
 	transcript.Run(t, func(t *testing.T) transcript.Interpreter {
@@ -38,6 +40,8 @@ func TestTranscripts(t *testing.T) {
 				}
 			case "drive":
 				return s.drive(words[1:])
+			case "poll":
+				return s.poll(words[1:])
 			case "notices":
 				return s.takeNotices()
 			case "sleep":
@@ -55,6 +59,9 @@ func TestTranscripts(t *testing.T) {
 func specOf(words []string) *pb.TaskSpec {
 	spec := &pb.TaskSpec{Publish: slices.Contains(words, "publish"), Deadline: timestamppb.New(time.Unix(1e9, 0))}
 	spec.Land = slices.Contains(words, "land")
+	if slices.Contains(words, "until-merged") {
+		spec.Publish, spec.UntilMerged = true, new(pb.UntilMerged)
+	}
 	if slices.Contains(words, "after") {
 		spec.After = []string{"other"}
 	}
@@ -82,6 +89,11 @@ func (s *simulation) takeNotices() (lines []string) {
 	}
 	s.notices = nil
 	return lines
+}
+
+func (s *simulation) poll(args []string) []string {
+	s.now = s.now.Add(longestPause)
+	return s.drive(args)
 }
 
 // drive prints a line for each stretch of one job's steps, and then where the task stands.
@@ -123,6 +135,8 @@ func (s *simulation) remark(job *pb.Job, step string, m mishap, err error, event
 		return "(moved)"
 	case err != nil:
 		return "(away)"
+	case step == "turn" && job.GetOrigin() == byReview:
+		return fmt.Sprintf("(%s)", strings.Join(regexp.MustCompile(`<.*>`).FindAllString(s.sent[s.lastOwner], -1), " "))
 	case step == "turn":
 		return fmt.Sprintf("(%q)", s.sent[s.lastOwner])
 	}
@@ -147,6 +161,7 @@ func (s *simulation) summary() string {
 	failure := t.GetActiveError()
 	add(failure != nil && AtRest(t), "%s at the stage %s", enum.Name(failure.GetCategory()), enum.Name(failure.GetStage()))
 	add(t.GetLanded(), "landed")
+	add(t.GetFollow().GetMessage() != "", "%s: %s", enum.Name(t.GetFollow().GetState()), t.GetFollow().GetMessage())
 	add(t.GetRedBaseAccepted(), "a red base is accepted")
 	add(t.GetRemoved(), "removed")
 	add(t.GetRemoved() && s.hasRoot, "its root is still on the host")

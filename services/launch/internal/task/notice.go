@@ -23,18 +23,20 @@ type Standing struct {
 
 // StandingOf is for before a change, to compare with afterwards.
 func StandingOf(t *pb.Task) Standing {
-	a := Attention(t)
+	a, follow := Attention(t), t.GetFollow().GetState()
 	switch {
 	case t.GetRemoved():
+	case follow == merged, follow == closed:
+		return Standing{pb.NoticeEvent_NOTICE_EVENT_FINISHED, enum.Name(follow)}
 	case a.GetReason() == attention.Failure && t.GetState() != Cancelled:
 		return Standing{pb.NoticeEvent_NOTICE_EVENT_FAILED, t.GetActiveError().GetStamp()}
 	case a.GetReason() == attention.Question:
 		return Standing{pb.NoticeEvent_NOTICE_EVENT_NEEDS_PERSON, "question " + t.GetQuestions()[0].GetId()}
-	case a.GetReason() == attention.Confirmation, a.GetReason() == attention.Environment:
+	case a.GetReason() == attention.Confirmation, a.GetReason() == attention.Environment, a.GetReason() == attention.PullRequest:
 		return Standing{pb.NoticeEvent_NOTICE_EVENT_NEEDS_PERSON, enum.Name(a.GetReason())}
 	case t.GetWait().GetIsNews():
 		return Standing{pb.NoticeEvent_NOTICE_EVENT_WAITING, t.GetWakeAt().AsTime().String()}
-	case t.GetState() == Completed && AtRest(t):
+	case t.GetState() == Completed && AtRest(t) && follow != following && follow != stopped:
 		return Standing{event: pb.NoticeEvent_NOTICE_EVENT_FINISHED}
 	}
 	return Standing{}
@@ -54,6 +56,8 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 	case pb.NoticeEvent_NOTICE_EVENT_FINISHED:
 		n.Message, n.Command = "The task is completed.", "recoup task diff "+id
 		switch {
+		case standing.which != "":
+			n.Message, n.Command = FollowEnding(t.GetFollow()), "recoup task show "+id
 		case t.GetDidNothing():
 			n.Message = "The task is completed, but its agent did nothing."
 		case t.GetLanded():

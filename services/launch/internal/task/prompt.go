@@ -17,11 +17,11 @@ func TurnsToSend(t *pb.Task) []int64 {
 }
 
 // PromptText returns what to tell the agent, given the events that began TurnsToSend.
-// It is empty for a retry of the gate.
+// It is empty for a retry of the gate, and for a fix of red checks.
 func PromptText(t *pb.Task, openings []*pb.TaskEvent) string {
 	var texts []string
 	for _, opening := range openings {
-		if opening.GetAction() == nil {
+		if opening.GetPrompt() != "" {
 			texts = append(texts, opening.GetPrompt())
 		} else if opening.GetAction().GetStage() == pb.Stage_STAGE_TURN {
 			texts = append(texts, agents.GoOn)

@@ -15,9 +15,10 @@ import (
 var (
 	requests = []string{
 		"prompt", "prompt", "prompt", "retry", "retry", "attach", "attach wait", "attach live", "attach live wait", "detach", "commit", "rewind",
-		"stop", "deadline", "supply", "host away", "host back", "host back", "sync", "land", "land", "base", "base",
+		"stop", "deadline", "supply", "host away", "host back", "host back", "sync", "land", "land", "base", "base", "follow",
 	}
-	mishaps = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards, dies, limited}
+	forgeNews = []string{"red", "red", "flaky", "flaky", "green", "pending", "red-on-base", "comment", "comment", "stranger", "pushed", "conflicts", "down", "up", "up", "up"}
+	mishaps   = []mishap{fails, crashes, crashes, unanswered, needsEnv, busy, full, asks, unfixed, lost, nothingNew, leavesStage, remakes, discards, dies, limited}
 )
 
 // TestAnyLifeOfATask mixes requests, steps, failures and crashes at random.
@@ -28,7 +29,7 @@ func TestAnyLifeOfATask(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			s := newSimulation(t, specOf([]string{
 				pick(r, []string{"gate", "gate", ""}), pick(r, []string{"publish", ""}), pick(r, []string{"keep-going", "fallback", ""}),
-				pick(r, []string{"land", "after", "accept-red", "stop-red", "", ""}),
+				pick(r, []string{"land", "after", "accept-red", "stop-red", "until-merged", "until-merged", "", ""}),
 			}))
 			for move := range 150 {
 				if due := s.due(); len(due) > 0 && r.IntN(6) > 0 {
@@ -36,6 +37,9 @@ func TestAnyLifeOfATask(t *testing.T) {
 					step := Next(s.task, job.GetId(), s.now).Step
 					taken[step] = true
 					s.take(job, pickMishap(r, step)) //nolint:errcheck // It is recorded on the task.
+				} else if IsFollowed(s.task) && r.IntN(3) > 0 {
+					s.forge.tell(pick(r, forgeNews))
+					s.now = s.now.Add(longestPause)
 				} else {
 					s.requestAtRandom(r, move)
 				}
@@ -112,13 +116,21 @@ func (s *simulation) checkAlways() {
 	if s.runIsOpen && AtRest(t) {
 		s.t.Fatalf("the task is at rest, and its run is open: %v", t)
 	}
+	if IsFollowed(t) && len(t.GetJobs()) == 0 {
+		s.t.Fatalf("it is followed, and has no job: %v", t)
+	}
 	s.checkPrompts()
+	s.checkComments()
 }
 
 // checkPrompts wants no prompt sent twice, and none that is empty.
 func (s *simulation) checkPrompts() {
 	seen := map[string]bool{}
 	for _, text := range s.sent {
+		text, _, _ = strings.Cut(text, "Address the review") // That is for checkComments.
+		if text = strings.TrimSpace(text); text == "" && len(s.forge.comments) > 0 {
+			continue
+		}
 		for prompt := range strings.SplitSeq(text, "\n\n") {
 			if isUsers := prompt != agents.GoOn && !strings.HasPrefix(prompt, "Note from Recoup"); isUsers && seen[prompt] || prompt == "" {
 				s.t.Fatalf("the agent was sent %q", s.sent)
@@ -150,6 +162,8 @@ func (s *simulation) checkAStopNeedsNoHost() {
 }
 
 func (s *simulation) checkAllComesToRest() {
+	s.forge.tell("up")
+	s.forge.tell("closed")
 	s.hostIsAway = false
 	s.must(func(tx Tx) { tx.Task.WaitingForEnvironment = false })
 	for range 2 { // A turn that has failed already may only now begin to wait.

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -35,6 +36,11 @@ func AtRest(t *pb.Task) bool { return len(t.GetPendingTurns()) == 0 }
 // IsBusy reports whether a task has work that somebody may be waiting for.
 func IsBusy(t *pb.Task) bool {
 	return slices.ContainsFunc(t.GetJobs(), func(job *pb.Job) bool { return !isTidy(job) })
+}
+
+// GoesOnUnaided is IsBusy, but for a task that only keeps an eye on its pull requests until a person acts.
+func GoesOnUnaided(t *pb.Task) bool {
+	return FollowsUnaided(t) || slices.ContainsFunc(t.GetJobs(), func(job *pb.Job) bool { return !givesWay(job) })
 }
 
 // Runnable returns the jobs that need a driver: all but those that wait in the queue.
@@ -72,11 +78,15 @@ func (tx Tx) dropJobs(drop func(*pb.Job) bool) {
 	tx.setJobs(slices.DeleteFunc(tx.Task.GetJobs(), drop))
 }
 
-// enqueue adds a job. It takes the place of any tidy, since every job first pays what is owed.
+// givesWay reports whether any other job takes a job's place. Every job first pays what
+// a tidy would, and a follow comes back when the queue is empty.
+func givesWay(job *pb.Job) bool { return isTidy(job) || isFollow(job) }
+
 func (tx Tx) enqueue(job *pb.Job) {
-	if i := slices.IndexFunc(tx.Task.GetJobs(), isTidy); i >= 0 {
+	if i := slices.IndexFunc(tx.Task.GetJobs(), givesWay); i >= 0 {
 		tx.announceEnd(tx.Task.GetJobs()[i], &pb.JobEnding{Outcome: cancelled})
-		tx.dropJobs(isTidy)
+		tx.dropJobs(givesWay)
+		tx.Task.WaitingForEnvironment = false
 	}
 	if job.GetOrigin() != pb.JobOrigin_JOB_ORIGIN_RECOUP {
 		tx.Task.FailedJob = nil
@@ -103,8 +113,9 @@ func (tx Tx) appendJobEvent(event *pb.JobEvent) int64 {
 }
 
 // Stop drops the turns that wait or are held, and asks the one under way to end, and any job that it
-// waits for. With no turn under way, it asks all other jobs to end.
+// waits for. With no turn under way, it asks all other jobs to end. It ends the following of pull requests.
 func (tx Tx) Stop() {
+	tx.endFollow(stopped, cmp.Or(WhyStopped(tx.Task), "the task was stopped"))
 	if len(tx.Task.GetHeldTurns()) > 0 {
 		tx.Task.HeldTurns = nil
 		tx.Note("The held prompts were dropped.")
@@ -122,6 +133,9 @@ func (tx Tx) Stop() {
 func (tx Tx) StopJob(id int64) {
 	if job := FindJob(tx.Task, id); job != nil && !IsTurn(job) && !isTidy(job) {
 		job.Stopping = true
+		if isFollow(job) {
+			tx.endFollow(stopped, "the task was stopped")
+		}
 	}
 }
 

@@ -99,6 +99,9 @@ func (tx JobTx) unhealed(why string) error {
 	if IsResolving(tx.Job) {
 		return unresolved(tx.Task, tx.Job, why)
 	}
+	if IsForChecks(tx.Job) {
+		return apierr.Fault(apierr.ChecksFailed, nil, "the pull request's checks are red: %s", why)
+	}
 	return apierr.Fault(apierr.GateFailed, nil, "the gate is red: %s", why)
 }
 
@@ -109,6 +112,7 @@ func Policy(t *pb.Task, job *pb.Job) *recoveryv1.Policy {
 		policy = &recoveryv1.Policy{Fixer: agentAsFixer(t.GetSpec()), KeepGoing: t.GetSpec().GetKeepGoing()}
 	}
 	policy.AutoConfirm = policy.GetAutoConfirm() || SyncOf(job).GetAsked().GetAutoConfirm()
+	policy.AutoConfirm = policy.GetAutoConfirm() || IsFollowed(t) && t.GetFollow().GetAsked().GetAutoConfirm()
 	// Leave to edit tests is no leave to drop a side.
 	policy.AllowTestEdits = policy.GetAllowTestEdits() && !IsResolving(job)
 	return policy

@@ -40,6 +40,7 @@ func (tx Tx) PassDeadline() {
 	case Deadline(t) == nil:
 	case AtRest(t) || t.GetStopping():
 		t.DeadlineState = pb.DeadlineState_DEADLINE_STATE_PASSED
+		tx.endFollow(gaveUp, "the task's deadline has passed")
 	default:
 		t.DeadlineState = pb.DeadlineState_DEADLINE_STATE_STOPPING
 		tx.Stop()
@@ -70,7 +71,7 @@ func (tx Tx) byDeadline(end Ending) Ending {
 }
 
 // Retain starts the retention of a task that has come to rest, and ends that of one
-// that is at work or has prompts held. A tombstone is kept for as long as it has jobs or checkpoints.
+// that is at work, is followed or has prompts held. A tombstone is kept for as long as it has jobs or checkpoints.
 func (tx Tx) Retain(now time.Time) {
 	switch t := tx.Task; {
 	case t.GetRemoved() && len(t.GetJobs()) > 0:
@@ -79,7 +80,7 @@ func (tx Tx) Retain(now time.Time) {
 		t.RemoveAt = t.GetRestorableUntil()
 	case t.GetRemoved():
 		t.RemoveAt = timestamppb.New(now.Add(tombstoneLife))
-	case !AtRest(t) || len(t.GetHeldTurns()) > 0:
+	case !AtRest(t) || len(t.GetHeldTurns()) > 0 || IsFollowed(t):
 		t.RemoveAt = nil
 	case t.GetRemoveAt() == nil && t.GetSpec().GetRetention() != nil:
 		t.RemoveAt = timestamppb.New(now.Add(t.GetSpec().GetRetention().AsDuration()))

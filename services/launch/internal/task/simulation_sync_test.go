@@ -23,8 +23,13 @@ func (s *simulation) performOfSync(job *pb.Job, step pb.JobStep, m mishap) func(
 	case StepCopyConflict:
 		return func(tx JobTx) { tx.ConflictCopied(&executorv1.Scratch{Root: "/copy"}) }
 	case StepApplySync:
+		if base := SyncOf(job).GetPlans()[0].GetBase(); base.GetIsOwnBranch() && s.forge.taken != base.GetCommit() {
+			s.forge.taken = base.GetCommit()
+			s.edits++
+		}
 		s.syncedWith = s.plannedWith
-		return func(tx JobTx) { tx.Synced(nil) }
+		synced := s.first()
+		return func(tx JobTx) { tx.Synced([]*materializerv1.Source{synced}) }
 	case StepAwaitLine:
 		return JobTx.MovedUp
 	case StepLand:
@@ -37,8 +42,7 @@ func (s *simulation) performOfSync(job *pb.Job, step pb.JobStep, m mishap) func(
 	case StepBaseGate:
 		return func(tx JobTx) { tx.BaseChecked(gateResult(m)) }
 	}
-	s.t.Fatalf("the simulation lacks the step %v", step)
-	return nil
+	return s.performOfFollow(step)
 }
 
 func (s *simulation) planSync(job *pb.Job, m mishap) func(JobTx) {
@@ -46,10 +50,17 @@ func (s *simulation) planSync(job *pb.Job, m mishap) func(JobTx) {
 	if len(SyncOf(job).GetResolutions()) == 0 {
 		s.plannedWith = s.baseTip
 	}
+	edits := s.edits
+	if SyncOf(job).GetAsked().GetSide() == headSide {
+		plan.Base, s.plannedWith = &materializerv1.Base{Branch: "work", Commit: s.forge.head, IsOwnBranch: true}, s.syncedWith
+		if s.forge.taken != s.forge.head {
+			edits++
+		}
+	}
 	if m == conflicts {
 		plan.Conflicts = []*commonv1.Conflict{{Path: []byte("f")}}
 	} else {
-		after := fmt.Sprintf("%d edits on %d", s.edits, s.plannedWith)
+		after := fmt.Sprintf("%d edits on %d", edits, s.plannedWith)
 		plan.After = &materializerv1.WorktreeContent{Commit: after, WorkTree: after}
 	}
 	return func(tx JobTx) { tx.Planned([]*materializerv1.SyncPlan{plan}) }

@@ -72,11 +72,13 @@ type simulation struct {
 	edits                            int
 	// greenFiles are those that the gate last passed on.
 	greenFiles string
+
+	forge forge
 }
 
 func newSimulation(t *testing.T, spec *pb.TaskSpec) *simulation {
 	return &simulation{
-		t: t, now: time.Unix(1e9, 0), leases: map[string]bool{}, sent: map[string]string{},
+		t: t, now: time.Unix(1e9, 0), leases: map[string]bool{}, sent: map[string]string{}, forge: forge{state: isOpenState},
 		task: &pb.Task{Id: "t", Spec: spec, Sources: []*materializerv1.Source{{Id: "first"}}},
 	}
 }
@@ -91,6 +93,7 @@ func (s *simulation) change(change func(Tx) error) error {
 	if err := change(tx); err != nil {
 		return err
 	}
+	tx.KeepFollowing()
 	tx.Retain(s.now)
 	tx.KeepLine(s.now)
 	if notice := NoticeSince(StandingOf(s.task), tx.Task, s.now.UTC()); notice != nil {
@@ -147,6 +150,15 @@ func (s *simulation) request(words []string) error {
 		return s.change(func(tx Tx) error { return tx.Sync(new(pb.Sync), "env") })
 	case "land":
 		return s.change(func(tx Tx) error { return tx.Sync(&pb.Sync{Land: &pb.Land{Remove: has("rm")}}, "env") })
+	case "follow":
+		push := &pb.PublishJob{Publication: &materializerv1.Publication{Push: true}, UntilMerged: new(pb.UntilMerged)}
+		return submit(&pb.Job{EnvironmentId: "env", Kind: &pb.Job_Publish{Publish: push}})
+	case "forge":
+		for _, what := range words[1:] {
+			if !strings.HasPrefix(what, "<") {
+				s.forge.tell(what)
+			}
+		}
 	case "base":
 		s.baseTip++
 	case "stop":
@@ -181,6 +193,8 @@ func (s *simulation) take(job *pb.Job, m mishap) (err error) {
 		err = apierr.Fault(apierr.Generic, nil, "it went wrong")
 	case onHost && m == needsEnv:
 		err = apierr.New(apierr.EnvironmentMissing, "the variables are gone")
+	case s.refusal(job, step) != nil:
+		err = s.refusal(job, step)
 	case step == StepLand && s.baseTip != s.syncedWith:
 		err = apierr.New(apierr.Stale, "the base has moved")
 	case step == StepTurn && m == limited:
@@ -220,7 +234,7 @@ func (s *simulation) perform(job *pb.Job, step pb.JobStep, m mishap) func(JobTx)
 	case StepFinish:
 		return func(tx JobTx) { tx.Done(false, s.now) }
 	case StepPublish:
-		return func(tx JobTx) { tx.Published(nil) }
+		return s.publish(job)
 	case StepStage:
 		added := []*materializerv1.Source{{Id: fmt.Sprint("of-", job.GetId())}}
 		if m == nothingNew {
@@ -280,7 +294,8 @@ func (s *simulation) performOfTurn(job *pb.Job, step pb.JobStep, m mishap) func(
 		if m == remakes {
 			s.timesRemade++
 		}
-		first := &materializerv1.Source{Id: "first", Checkout: &materializerv1.Checkout{TimesRemade: s.timesRemade, BaseBranch: "main"}}
+		first := proto.CloneOf(Row(s.task, "first"))
+		first.Checkout = &materializerv1.Checkout{TimesRemade: s.timesRemade, BaseBranch: "main", BranchTip: first.GetCheckout().GetBranchTip()}
 		return func(tx JobTx) {
 			tx.Materialized(&materializerv1.Workspace{Root: "/root", Sources: []*materializerv1.Source{first}})
 		}

@@ -25,6 +25,9 @@ func IsLanding(job *pb.Job) bool { return SyncOf(job).GetAsked().GetLand() != ni
 // ToSync returns the worktrees that a sync is about. One that started from a tag has no base to follow.
 func ToSync(t *pb.Task, asked *pb.Sync) []*materializerv1.Source {
 	return slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool {
+		if asked.GetSourceId() != "" {
+			return !isWorktree(s) || s.GetId() != asked.GetSourceId()
+		}
 		return !isWorktree(s) || asked.GetLand() == nil && s.GetCheckout().GetBaseBranch() == ""
 	})
 }
@@ -44,8 +47,12 @@ func CheckSync(t *pb.Task, asked *pb.Sync) error {
 		return apierr.Invalid("there is no method %d; choose a rebase, a merge or a squash", asked.GetMethod())
 	case into != "" && !sources.IsBranchName(into):
 		return apierr.Invalid("%.200q is not a name that git takes for a branch", into)
+	case (asked.GetSourceId() != "" || asked.GetSide() != 0) && !isSideOfFollowed(t, asked):
+		return apierr.Invalid("a sync with a pull request takes a source whose pull request has been followed, one of its two sides, and no landing")
 	case IsSyncing(t, asked):
 		return nil
+	case asked.GetLand() != nil && IsFollowed(t):
+		return apierr.New(apierr.WrongState, "task %s follows its pull request; merge that, or run `recoup task stop %[1]s` and then land it", id)
 	case !AtRest(t):
 		return errBusy(t)
 	}
@@ -56,6 +63,10 @@ func CheckSync(t *pb.Task, asked *pb.Sync) error {
 		return apierr.New(apierr.WrongState, "task %s has no worktree; linked folders and checkouts are your own, and Recoup leaves them alone", id)
 	}
 	return checkBases(t, asked)
+}
+
+func isSideOfFollowed(t *pb.Task, asked *pb.Sync) bool {
+	return (asked.GetSide() == baseSide || asked.GetSide() == headSide) && asked.GetLand() == nil && Followed(t, asked.GetSourceId()) != nil
 }
 
 func checkBases(t *pb.Task, asked *pb.Sync) error {

@@ -110,6 +110,9 @@ func (tx JobTx) Planned(plans []*materializerv1.SyncPlan) {
 			tx.Note(fmt.Sprintf("%s is up to date with %s.", sources.Name(Row(t, plan.GetSourceId())), plan.GetBase().GetBranch()))
 		}
 	}
+	if !slices.ContainsFunc(plans, hasConflicts) && !slices.ContainsFunc(plans, ChangesWorktree) {
+		tx.tookCommits()
+	}
 	tx.reach(StepPlanSync)
 }
 
@@ -117,6 +120,7 @@ func (tx JobTx) Planned(plans []*materializerv1.SyncPlan) {
 func (tx JobTx) Synced(updated []*materializerv1.Source) {
 	t := tx.Task
 	tx.UpdateSources(updated)
+	tx.tookCommits()
 	t.GateResult, t.Position = nil, nil
 	for _, plan := range SyncOf(tx.Job).GetPlans() {
 		if ChangesWorktree(plan) {
@@ -176,6 +180,9 @@ func baseMove(source *materializerv1.Source, plan *materializerv1.SyncPlan) stri
 	how := "rebased onto it"
 	if plan.GetMethod() == materializerv1.SyncMethod_SYNC_METHOD_MERGE {
 		how = "merged with it"
+	}
+	if plan.GetBase().GetIsOwnBranch() {
+		return fmt.Sprintf("- In %q, somebody has pushed to your branch, which now has their work too. Commits taken in: %d.", sources.Name(source), plan.GetBehind())
 	}
 	// The quotes keep a name from passing for more of the prompt.
 	return fmt.Sprintf("- In %q, the base %q is now at %.12s, and your work was %s. Commits taken in: %d.",

@@ -66,6 +66,7 @@ func (tx Tx) takeNextTurn() {
 	if !job.GetTurn().GetAutomatic() {
 		t.Tries = nil
 	}
+	tx.forgetFollowEnding()
 }
 
 func (tx Tx) beginTurn() {
@@ -144,6 +145,9 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 		}
 		t.HeldTurns = append(t.HeldTurns, t.GetPendingTurns()...)
 		tx.dropJobs(IsTurn)
+	}
+	if end.State == Completed {
+		tx.turnEndedGreen(job)
 	}
 	switch {
 	case SyncOf(job) != nil:

@@ -86,6 +86,7 @@ func (tx Tx) tryAgain(failed *pb.Job, d keepgoing.Decision) {
 	job.Attempt, job.NotBefore = failed.GetAttempt()+1, d.Wait.GetWakeAt()
 	job.GetTurn().Automatic, job.GetTurn().Heal = true, d.Heal
 	job.GetTurn().Numbered = failed.GetTurn().GetNumbered()
+	job.GetTurn().CommitMessage = failed.GetTurn().GetCommitMessage()
 	if sync := SyncOf(failed); sync != nil {
 		job.EnvironmentId, job.GetTurn().Sync = failed.GetEnvironmentId(), &pb.SyncProgress{Asked: sync.GetAsked()}
 	}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"slices"
+	"time"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -34,9 +35,12 @@ func (tx JobTx) Adopted(stay bool) {
 }
 
 // Published records the branches and pull requests that a publish has left.
-func (tx JobTx) Published(updated []*materializerv1.Source) {
+func (tx JobTx) Published(updated []*materializerv1.Source, now time.Time) {
 	tx.Job.LastStep = StepPublish
 	tx.UpdateSources(updated)
+	if UntilMergedOf(tx.Task, tx.Job) != nil && !tx.Job.GetStopping() {
+		tx.beginFollow(now)
+	}
 }
 
 // RemovalChecked records that a detach or a removal would lose nothing.

@@ -12,6 +12,9 @@ import (
 func Base(ctx context.Context, host *hostclient.Host, req *pb.FindBaseRequest) (*pb.FindBaseResponse, error) {
 	source := req.GetSource()
 	holder := host.HolderOf(source)
+	if req.GetSide() != pb.PullRequestSide_PULL_REQUEST_SIDE_UNSPECIFIED {
+		holder = host // It fetches from the remote that it pushes to.
+	}
 	found, err := holder.Merge.FindBase(ctx, req)
 	if err != nil || holder == host {
 		return found, err

@@ -11,7 +11,8 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
-	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/forge"
+	"github.com/recoup/recoup/services/materializer/internal/pullrequest"
 )
 
 // ListBranches implements MaterializerService.
@@ -55,10 +56,9 @@ func (s *Server) FindPullRequests(ctx context.Context, req *pb.FindPullRequestsR
 
 // relevant gives a look-up that failed as a pull request in no known state.
 func (s *Server) relevant(ctx context.Context, env environ.Env, source *pb.Source) (found []*pb.PullRequest) {
-	hub := github.New(env)
 	if named, err := sources.ParsePullRequest(source.GetPullRequest()); err == nil {
-		pr, _ := hub.Get(ctx, named)
-		return []*pb.PullRequest{{Url: named.URL(), State: pr.State()}}
+		pr, _ := s.dialer(env).Get(ctx, named)
+		return []*pb.PullRequest{{Url: named.URL(), State: pr.State}}
 	}
 	branch := sources.ShortBranch(cmp.Or(source.GetBranch(), source.GetBase()))
 	if !sources.IsBranchName(branch) {
@@ -69,18 +69,21 @@ func (s *Server) relevant(ctx context.Context, env environ.Env, source *pb.Sourc
 		return []*pb.PullRequest{{}}
 	}
 	remote, _ := repo.Remote(ctx) // With none, it has no project.
-	project, ok := sources.ProjectOf(repo.URL(ctx, remote))
-	if !ok {
+	project, f, err := pullrequest.Client{Dialer: s.dialer(env), Repo: repo}.ProjectOf(ctx, remote)
+	if errors.Is(err, forge.ErrUnknown) {
 		return nil
 	}
-	all, err := hub.WithHead(ctx, project, branch)
-	if err != nil && !errors.Is(err, github.ErrNotGitHub) {
+	var all []forge.PullRequest
+	if err == nil {
+		all, err = f.Find(ctx, project, forge.Branch{Project: project, Name: branch})
+	}
+	if err != nil {
 		return []*pb.PullRequest{{Url: project.URL()}}
 	}
 	for _, pr := range all {
 		// A default branch lives on after it has been merged into another.
-		if branch != pr.Base.Project.DefaultBranch {
-			found = append(found, &pb.PullRequest{Url: pr.URL, State: pr.State()})
+		if branch != pr.DefaultBranch {
+			found = append(found, &pb.PullRequest{Url: pr.URL, State: pr.State})
 		}
 	}
 	return found

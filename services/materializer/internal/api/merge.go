@@ -32,6 +32,9 @@ func checkBranch(name string) error {
 
 // FindBase implements MergeService.
 func (s *Server) FindBase(ctx context.Context, req *pb.FindBaseRequest) (*pb.FindBaseResponse, error) {
+	if req.GetSide() != pb.PullRequestSide_PULL_REQUEST_SIDE_UNSPECIFIED {
+		return s.findSide(ctx, req)
+	}
 	if err := cmp.Or(check(req.GetSource()), checkBranch(cmp.Or(req.GetLocalBranch(), req.GetSource().GetCheckout().GetBaseBranch(), "none"))); err != nil {
 		return nil, err
 	}

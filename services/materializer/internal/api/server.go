@@ -1,4 +1,4 @@
-// Package api serves MaterializerService, TransferService and MergeService.
+// Package api serves MaterializerService, TransferService, MergeService and ForgeService.
 package api
 
 import (
@@ -14,22 +14,26 @@ import (
 	"github.com/recoup/recoup/internal/model/sources"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/forge"
 	"github.com/recoup/recoup/services/materializer/internal/move"
 	"github.com/recoup/recoup/services/materializer/internal/publish"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
 
-// Server implements all three.
+// Server implements all four.
 type Server struct {
 	pb.UnimplementedMaterializerServiceServer
 	pb.UnimplementedTransferServiceServer
 	pb.UnimplementedMergeServiceServer
+	pb.UnimplementedForgeServiceServer
 
 	Host  *host.Host
 	Roots *taskroot.Roots
 	Repos repository.Store
 	Mover *move.Mover
+
+	forges forge.Memory
 }
 
 // check refuses what launch would have refused, since these values go to git.
@@ -39,18 +43,20 @@ func check(all ...*pb.Source) error {
 			return err
 		}
 		k := source.GetCheckout()
-		if err := checkCommits(slices.DeleteFunc([]string{k.GetBaseCommit(), k.GetBranchTip()}, func(c string) bool { return c == "" })...); err != nil {
+		if err := checkCommits(slices.DeleteFunc([]string{k.GetBaseCommit(), k.GetBranchTip(), source.GetPushed().GetCommit()}, func(c string) bool { return c == "" })...); err != nil {
 			return err
 		}
 		if err := checkCommits(source.GetInheritedCommits()...); err != nil {
 			return err
 		}
-		if carried := source.GetCarried(); carried != nil && (carried.GetRemoteUrl() != sources.Portable(carried.GetRemoteUrl()) || checkCommits(carried.GetCheckout().GetBaseCommit()) != nil) {
+		if carried := source.GetCarried(); carried != nil && (!isPortable(carried.GetRemoteUrl()) || !isPortable(carried.GetForkUrl()) || checkCommits(carried.GetCheckout().GetBaseCommit()) != nil) {
 			return apierr.Invalid("a carried source must be as PlanSource gave it")
 		}
 	}
 	return nil
 }
+
+func isPortable(url string) bool { return url == sources.Portable(url) }
 
 // Materialize implements MaterializerService.
 func (s *Server) Materialize(req *pb.MaterializeRequest, stream grpc.ServerStreamingServer[pb.MaterializeResponse]) error {
@@ -104,7 +110,8 @@ func (s *Server) Publish(req *pb.PublishRequest, stream grpc.ServerStreamingServ
 	}
 	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) {
-			return publish.Publisher{Op: op, Git: git.New(s.Host.Processes, op.Env, ""), Repos: s.Repos, Roots: s.Roots}.Publish(ctx, req.GetSources(), req.GetPublication())
+			publisher := publish.Publisher{Op: op, Git: git.New(s.Host.Processes, op.Env, ""), Forges: s.dialer(op.Env), Repos: s.Repos, Roots: s.Roots}
+			return publisher.Publish(ctx, req.GetSources(), req.GetPublication())
 		},
 		func(p *hostv1.Progress, result *pb.Workspace) error {
 			return stream.Send(&pb.PublishResponse{Progress: p, Result: result})

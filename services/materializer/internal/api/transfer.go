@@ -14,6 +14,7 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -45,7 +46,7 @@ func (s *Server) open(ctx context.Context, d *pb.Destination) (*repository.Repos
 }
 
 func checkCommits(commits ...string) error {
-	if slices.ContainsFunc(commits, func(c string) bool { return !repository.IsCommit(c) }) {
+	if slices.ContainsFunc(commits, func(c string) bool { return !sources.IsCommit(c) }) {
 		return apierr.Invalid("a commit must be given by its full name")
 	}
 	return nil

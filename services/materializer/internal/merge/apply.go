@@ -73,7 +73,12 @@ func moveOf(state worktree.State, plan *pb.SyncPlan) move.Move {
 func synced(given *pb.Source, state worktree.State, plan *pb.SyncPlan) *pb.Source {
 	source, base := proto.CloneOf(given), plan.GetBase()
 	k := state.Update(given)
-	k.BaseBranch, k.BaseRef, k.BaseCommit, k.MergeBase = base.GetBranch(), base.GetRef(), base.GetCommit(), base.GetCommit()
+	if !base.GetIsOwnBranch() {
+		k.BaseBranch, k.BaseRef, k.BaseCommit, k.MergeBase = base.GetBranch(), base.GetRef(), base.GetCommit(), base.GetCommit()
+	}
+	if plan.GetRewritesPushed() && source.GetPushed() != nil {
+		source.Pushed.Rewritten = true
+	}
 	k.BranchTip = plan.GetAfter().GetCommit()
 	source.Checkout = k
 	return source
@@ -98,10 +103,12 @@ func (m Merger) updateSubmodules(ctx context.Context, source *pb.Source, plan *p
 
 func (m Merger) announce(source *pb.Source, plan *pb.SyncPlan) {
 	base := fmt.Sprintf("%s at %.8s", plan.GetBase().GetBranch(), plan.GetBase().GetCommit())
-	switch plan.GetMethod() {
-	case byMerge:
+	switch method := plan.GetMethod(); {
+	case plan.GetBase().GetIsOwnBranch():
+		m.Op.Notef("%s has taken in what was pushed to %s.", sources.Name(source), base)
+	case method == byMerge:
 		m.Op.Notef("Merged %s with %s.", sources.Name(source), base)
-	case bySquash:
+	case method == bySquash:
 		m.Op.Notef("Made one commit of %s, on %s.", sources.Name(source), base)
 	default:
 		m.Op.Notef("Rebased %s onto %s.", sources.Name(source), base)

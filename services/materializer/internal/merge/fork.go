@@ -11,6 +11,9 @@ import (
 // findFork returns where a task's own work begins, if git would take more for its own, and else "".
 // That is so if the commits that it started from are no longer the base's.
 func (o objects) findFork(ctx context.Context, source *pb.Source, head string, base *pb.Base) (string, error) {
+	if base.GetIsOwnBranch() {
+		return o.findReplaced(ctx, source.GetPushed().GetCommit(), head, base.GetCommit())
+	}
 	k := source.GetCheckout()
 	isSameRef := k.GetBaseRef() == base.GetRef()
 	hasInherited := k.GetBaseRef() == "" && len(source.GetInheritedCommits()) > 0
@@ -43,10 +46,25 @@ func (o objects) findFork(ctx context.Context, source *pb.Source, head string, b
 	return fork, nil
 }
 
+// findReplaced returns what the task has pushed, if somebody has since forced other commits
+// in its place. Only what came after it is then the task's to add.
+func (o objects) findReplaced(ctx context.Context, pushed, head, remote string) (string, error) {
+	if pushed == "" {
+		return "", nil
+	}
+	if kept, err := o.git.IsAncestor(ctx, pushed, remote); kept || err != nil {
+		return "", err
+	}
+	if isOwn, err := o.git.IsAncestor(ctx, pushed, head); !isOwn || err != nil {
+		return "", err
+	}
+	return pushed, nil
+}
+
 // keepDroppedWork counts as the task's own what it has landed and the base has dropped since.
 // The task's branch may be the last that has those commits.
 func (p *planner) keepDroppedWork(ctx context.Context) error {
-	if p.fork == "" {
+	if p.fork == "" || p.req.GetBase().GetIsOwnBranch() {
 		return nil
 	}
 	madeHere, err := worktree.OwnCommits(ctx, p.git)

@@ -94,9 +94,25 @@ func (p *planner) run(ctx context.Context) error {
 	if after.Commit, err = p.writeCommits(ctx, tree); err != nil {
 		return err
 	}
-	after.IndexTree, err = p.mergeIndex(ctx, tree, files.tree)
+	if after.IndexTree, err = p.mergeIndex(ctx, tree, files.tree); err != nil {
+		return err
+	}
 	p.plan.After, p.plan.HasNothingNew = after, after.GetCommit() == p.base
+	p.plan.RewritesPushed, err = p.rewritesPushed(ctx)
 	return err
+}
+
+// rewritesPushed is what lets a push be forced. The commit that it would replace must be one that the task had.
+func (p *planner) rewritesPushed(ctx context.Context) (bool, error) {
+	pushed := p.req.GetSource().GetPushed().GetCommit()
+	if pushed == "" || p.req.GetMethod() != byRebase || p.req.GetForLanding() {
+		return false, nil
+	}
+	if had, err := p.git.IsAncestor(ctx, pushed, p.head); !had || err != nil {
+		return false, err
+	}
+	has, err := p.git.IsAncestor(ctx, pushed, p.plan.GetAfter().GetCommit())
+	return !has, err
 }
 
 // read finds what the worktree holds, and which commits are its own.
@@ -146,7 +162,7 @@ func (p *planner) chooseMethod(ctx context.Context) error {
 	case len(p.own) == 0:
 		p.plan.Method = byRebase // The branch only moves forward.
 	case p.req.GetMethod() != byDefault:
-	case p.fork != "" && p.req.GetForLanding():
+	case p.fork != "" && (p.req.GetForLanding() || p.req.GetBase().GetIsOwnBranch()):
 		p.plan.Method = byRebase // A merge would put the commits that the target has dropped back into its history.
 	case p.fork == "" && p.hasMerges():
 		p.plan.Method = byMerge

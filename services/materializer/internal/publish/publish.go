@@ -11,16 +11,18 @@ import (
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
+	"github.com/recoup/recoup/services/materializer/internal/forge"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/taskroot"
 )
 
 // Publisher acts as the user: with their git settings, hooks and credentials.
 type Publisher struct {
-	Op    *operation.Op
-	Git   git.Git
-	Repos repository.Store
-	Roots *taskroot.Roots
+	Op     *operation.Op
+	Git    git.Git
+	Forges forge.Dialer
+	Repos  repository.Store
+	Roots  *taskroot.Roots
 }
 
 // Publish takes each worktree as far as asked, and returns the sources as that leaves them.

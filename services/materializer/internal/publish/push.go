@@ -9,8 +9,10 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
-	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/forge"
+	"github.com/recoup/recoup/services/materializer/internal/pullrequest"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 )
 
@@ -20,24 +22,26 @@ func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Reposit
 		p.Op.Notef("%s has no commit of its own to push.", name)
 		return nil
 	}
-	remote := k.GetRemote()
-	// The repository may have been given a remote since the launch, or have renamed it.
-	if remote == "" || tree.URL(ctx, remote) == "" {
-		if remote, err = tree.Remote(ctx); err != nil {
-			return err
-		} else if remote == "" {
-			return apierr.Fault(apierr.PublishFailed, nil, "%s has no remote to push to; add one, or merge the branch %s", source.GetRepository(), k.GetBranch())
-		}
+	remote, err := chooseRemote(ctx, tree, source)
+	if err != nil {
+		return err
+	} else if remote == "" {
+		return apierr.Fault(apierr.PublishFailed, nil, "%s has no remote to push to; add one, or merge the branch %s", source.GetRepository(), k.GetBranch())
 	}
-	if err := pushBranch(ctx, g, tree, remote, k); err != nil {
+	if err := pushBranch(ctx, g, tree, remote, source); err != nil {
 		return err
 	}
-	p.Op.Notef("Pushed %s to %s, as %s.", name, remote, k.GetRemoteBranch())
+	if source.GetPushed().GetRewritten() {
+		p.Op.Notef("Pushed %s to %s, as %s, in place of what you had it rebase (%.8s).", name, remote, k.GetRemoteBranch(), source.GetPushed().GetCommit())
+	} else {
+		p.Op.Notef("Pushed %s to %s, as %s.", name, remote, k.GetRemoteBranch())
+	}
+	source.Pushed = &pb.Pushed{Remote: remote, Commit: k.GetBranchTip()}
 	if asked.GetPullRequestTitle() == "" {
 		return nil
 	}
-	err = p.openPullRequest(ctx, source, tree, remote, asked.GetPullRequestTitle())
-	if errors.Is(err, github.ErrNotGitHub) && asked.GetPullRequestOptional() {
+	err = pullrequest.Client{Dialer: p.Forges, Repo: repository.At(g, tree.CommonDir), Source: source}.Open(ctx, p.Op, asked)
+	if errors.Is(err, forge.ErrUnknown) && asked.GetPullRequestOptional() {
 		p.Op.Notef("No pull request was opened for %s: %v.", name, err)
 	} else if err != nil {
 		return apierr.Fault(apierr.PublishFailed, nil, "%s is pushed, but no pull request was opened: %v", name, err)
@@ -45,20 +49,38 @@ func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Reposit
 	return nil
 }
 
+// chooseRemote keeps a branch on the remote that has it. The repository may have
+// been given a remote since the launch, or have renamed one.
+func chooseRemote(ctx context.Context, tree *repository.Repository, source *pb.Source) (string, error) {
+	k := source.GetCheckout()
+	if remote := source.GetPushed().GetRemote(); tree.URL(ctx, remote) != "" {
+		return remote, nil
+	}
+	there, err := tree.Commit(ctx, "refs/remotes/"+k.GetRemote()+"/"+k.GetRemoteBranch())
+	if there != "" && tree.URL(ctx, k.GetRemote()) != "" || err != nil {
+		return k.GetRemote(), err
+	}
+	return tree.PushRemote(ctx, k.GetBranch(), k.GetRemote())
+}
+
 // refusal matches the line of `git push --porcelain` for a ref that was not updated.
 var refusal = regexp.MustCompile(`(?m)^!\t\S+\t\[(rejected|remote rejected)\] \((.*)\)$`)
 
-func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, remote string, k *pb.Checkout) error {
+func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, remote string, source *pb.Source) error {
 	// A helper that waits for a person is found out here, and not after a transfer's timeout.
 	if _, err := g.Remote(ctx, git.QueryTimeout, "ls-remote", "--", remote, "HEAD"); err != nil {
 		return tree.RemoteFault(err, remote)
 	}
-	branch := k.GetRemoteBranch()
+	k := source.GetCheckout()
+	branch, force := k.GetRemoteBranch(), "--no-force"
+	if pushed := source.GetPushed(); pushed.GetRewritten() {
+		force = "--force-with-lease=refs/heads/" + branch + ":" + pushed.GetCommit()
+	}
 	var report string
 	hook, err := g.FindFailedHook(func(g git.Git) (err error) {
 		// The remote's own settings could else make this a forced push of everything.
 		report, err = g.Remote(ctx, git.TransferTimeout, "-c", "remote."+remote+".mirror=false", "push", "--porcelain", "--quiet",
-			"--no-force", "--no-follow-tags", "--recurse-submodules=check", "--", remote, "HEAD:refs/heads/"+branch)
+			force, "--no-follow-tags", "--recurse-submodules=check", "--", remote, "HEAD:refs/heads/"+branch)
 		return err
 	})
 	refused := refusal.FindStringSubmatch(report)
@@ -68,8 +90,11 @@ func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, rem
 	case refused != nil && refused[1] == "remote rejected":
 		return git.Fault(err, apierr.PublishFailed, "the remote refused %s (%s); its output says why", branch, refused[2])
 	case refused != nil:
-		return git.Fault(err, apierr.PublishFailed, "the remote's %s has commits that the task lacks, and a push is never forced; run `%s` in %s first",
+		err = git.Fault(err, apierr.PublishFailed, "the remote's %s has commits that the task lacks, and a push is never forced over those; run `%s` in %s first",
 			branch, commands.Join("git", "pull", "--no-rebase", remote, branch), k.GetPath())
+		return apierr.Amend(err, func(f *commonv1.Fault) { f.RemoteIsAhead = true })
+	case hook == "" && repository.IsCutOff(err):
+		return tree.RemoteFault(err, remote)
 	case hook != "":
 		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the push of %s; mend what it asks for, and push again", hook, branch)
 	case git.StderrContains(err, "The following submodule paths contain changes"):

@@ -74,10 +74,7 @@ func (r *Resolver) askOnce(ctx context.Context, others ...string) error {
 
 func (r *Resolver) tracking(branch string) string { return "refs/remotes/" + r.remote + "/" + branch }
 
-var (
-	fullCommit = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
-	revision   = regexp.MustCompile(`^[0-9a-f]{7,64}$|[~^]`)
-)
+var revision = regexp.MustCompile(`^[0-9a-f]{7,64}$|[~^]`)
 
 // Resolve settles a base. One that is known to have existed and is gone heals to
 // the default branch, unless strict.
@@ -110,7 +107,7 @@ func (r *Resolver) Resolve(ctx context.Context, name string, strict bool) (Base,
 			return Base{}, err
 		}
 		return r.at(ctx, tag, "")
-	case fullCommit.MatchString(name) && r.remote != "" && r.fetch(ctx, r.remote, name, "refs/recoup/"+name, name) == nil:
+	case sources.IsCommit(name) && r.remote != "" && r.fetch(ctx, r.remote, name, "refs/recoup/"+name, name) == nil:
 		return Base{Commit: name, Remote: r.remote}, nil
 	}
 	return r.missing(ctx, branch, strict)

@@ -86,7 +86,7 @@ func TestFreeBranch(t *testing.T) {
 		for name := range strings.FieldsSeq(taken) {
 			r.local["refs/heads/"+name] = "commit"
 		}
-		if got := r.FreeBranch("fix"); got != want {
+		if got := r.FreeBranch("recoup/fix", func(string) bool { return true }); got != want {
 			t.Errorf("beside %s the free branch is %s, want %s", taken, got, want)
 		}
 	}

@@ -24,15 +24,18 @@ func (r *Resolver) conflictingBranch(name string) string {
 	return names[i]
 }
 
-// FreeBranch returns an unused name for a task's branch.
-func (r *Resolver) FreeBranch(name string) string {
-	first := "recoup/" + name
-	if strings.EqualFold(r.conflictingBranch(first), "recoup") {
-		first = "recoup-" + name
+// FreeBranch returns a name for a task's branch that is like the wanted one, and that neither
+// the repository nor, as last fetched, a remote has. claim may refuse a name too.
+func (r *Resolver) FreeBranch(wanted string, claim func(name string) bool) string {
+	if other := r.conflictingBranch(wanted); other != "" && len(other) < len(wanted) {
+		wanted = strings.ReplaceAll(wanted, "/", "-") // A branch has the name of its folder.
 	}
-	branch := first
-	for n := 2; r.conflictingBranch(branch) != ""; n++ {
-		branch = fmt.Sprintf("%s-%d", first, n)
+	isOnRemote := func(name string) bool {
+		return slices.ContainsFunc(r.remotes, func(remote string) bool { return r.local["refs/remotes/"+remote+"/"+name] != "" })
+	}
+	branch := wanted
+	for n := 2; r.conflictingBranch(branch) != "" || isOnRemote(branch) || !claim(branch); n++ {
+		branch = fmt.Sprintf("%s-%d", wanted, n)
 	}
 	return branch
 }
@@ -49,11 +52,9 @@ func (r *Resolver) CheckBranch(name string) error {
 // UseRemoteOf chooses the remote that is a project's. It refuses a repository whose
 // remote is plainly another project's, where a branch of the same name means nothing.
 func (r *Resolver) UseRemoteOf(ctx context.Context, project sources.Project) error {
-	for _, remote := range r.remotes {
-		if found, _ := sources.ProjectOf(r.URL(ctx, remote)); strings.EqualFold(found.Owner+"/"+found.Name, project.Owner+"/"+project.Name) {
-			r.remote = remote
-			return nil
-		}
+	if remote := r.RemoteOf(ctx, project); remote != "" {
+		r.remote = remote
+		return nil
 	}
 	if _, isProject := sources.ProjectOf(r.URL(ctx, r.remote)); isProject {
 		return apierr.Fault(apierr.SourceMissing, nil, "%s has no remote for %s, where the pull request is; add one", r.Name, project.URL())

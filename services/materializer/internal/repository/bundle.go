@@ -22,9 +22,6 @@ const (
 	receivedRefs = "refs/recoup/carried/"
 )
 
-// IsCommit reports whether text is the full name of an object.
-func IsCommit(text string) bool { return fullCommit.MatchString(text) }
-
 // Tips returns the newest commits that the repository's refs point to: all of
 // them, or those that came from its remotes or from another host.
 func (r *Repository) Tips(ctx context.Context, remoteOnly bool) ([]string, error) {

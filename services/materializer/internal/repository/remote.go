@@ -108,6 +108,12 @@ var connectionFailed = regexp.MustCompile(`unable to (access|connect)|Could not 
 var refused = regexp.MustCompile(`could not read (Username|Password)|Authentication failed|returned error: 40[13]|` +
 	`Permission denied \(|Host key verification failed|Repository not found|Permission to \S+ denied`)
 
+// IsCutOff reports whether a failure of git.Remote was one of the network's, and not a refusal.
+func IsCutOff(err error) bool {
+	exit, ok := errors.AsType[*git.ExitError](err)
+	return errors.Is(err, git.ErrNoAnswer) || ok && connectionFailed.Match(exit.Stderr) && !refused.Match(exit.Stderr)
+}
+
 // RemoteFault gives a category to a failure of git.Remote.
 func (r *Repository) RemoteFault(err error, remote string) error {
 	which := "the remote " + remote + " of " + r.Name

@@ -129,6 +129,22 @@ func (r *Repository) SetOrigin(ctx context.Context, url string) error {
 	})
 }
 
+// SetFork gives a mirror the remote that its branches are pushed to, if that is another than its origin.
+func (r *Repository) SetFork(ctx context.Context, url string) error {
+	if url == r.config(ctx, "remote.fork.url") {
+		return nil
+	}
+	return r.Locked(ctx, func(g git.Git) error {
+		if url == "" {
+			return g.Run(ctx, "remote", "remove", "fork") // This also unsets remote.pushDefault.
+		}
+		return errors.Join(
+			g.Run(ctx, "config", "remote.fork.fetch", "+refs/heads/*:refs/remotes/fork/*"),
+			g.Run(ctx, "config", "remote.pushDefault", "fork"),
+			g.Run(ctx, "config", "remote.fork.url", url))
+	})
+}
+
 // Git runs commands in the repository.
 func (r *Repository) Git() git.Git { return r.git }
 

@@ -62,6 +62,7 @@ func readableFolder(path string) (string, error) {
 
 // add stages a new source. With once, one that the root has already gives nil.
 func (s *stage) add(ctx context.Context, source *pb.Source, once bool) (*entry, error) {
+	defer s.releaseBranches()
 	o, err := s.locate(ctx, source)
 	if err != nil {
 		return nil, err

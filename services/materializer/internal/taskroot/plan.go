@@ -3,17 +3,18 @@ package taskroot
 import (
 	"cmp"
 	"context"
-	"path/filepath"
+	"errors"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
-	"github.com/recoup/recoup/services/materializer/internal/github"
+	"github.com/recoup/recoup/services/materializer/internal/forge"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
 )
@@ -31,17 +32,17 @@ func (s *stage) requestedBranches(ctx context.Context, source *pb.Source) branch
 		return w
 	}
 	w.pullRequest = named.Number
-	pr, err := github.New(s.op.Env).Get(ctx, named)
+	pr, err := forge.Dialer{Env: s.op.Env, Processes: s.procs}.Get(ctx, named)
 	if err != nil {
-		s.op.Notef("Warning: cannot look up %s, so its branches are not known: %v", named.URL(), err)
+		s.op.Notef("Warning: cannot look up %s, so its branches are not known: %s", named.URL(), apierr.From(forge.Fault(err)).Message)
 		return w
 	}
-	// GitHub's word is checked like the user's.
-	if sources.IsBranchName(pr.Base.Branch) {
-		w.base = cmp.Or(w.base, pr.Base.Branch)
+	// The forge's word is checked like the user's.
+	if sources.IsBranchName(pr.Base.Name) {
+		w.base = cmp.Or(w.base, pr.Base.Name)
 	}
-	if sources.IsBranchName(pr.Head.Branch) && !pr.IsFork() {
-		w.branch = cmp.Or(w.branch, pr.Head.Branch)
+	if sources.IsBranchName(pr.Head.Name) && !pr.IsFork() {
+		w.branch = cmp.Or(w.branch, pr.Head.Name)
 	}
 	return w
 }
@@ -53,7 +54,7 @@ func (s *stage) planWorktree(ctx context.Context, e *entry, repo *repository.Rep
 	}
 	if carried := source.GetCarried(); carried != nil {
 		proto.Merge(e.Checkout, carried.GetCheckout())
-		err = repo.SetOrigin(ctx, carried.GetRemoteUrl())
+		err = setRemotes(ctx, repo, carried)
 	} else {
 		err = s.resolveStart(ctx, e, resolver, source)
 	}
@@ -64,12 +65,31 @@ func (s *stage) planWorktree(ctx context.Context, e *entry, repo *repository.Rep
 	k.Branch = k.GetRemoteBranch()
 	// The user may well have a pull request's branch, and then the task's gets another name here.
 	if taken := resolver.CheckBranch(k.GetBranch()); k.GetBranch() == "" || taken != nil && (source.GetBranch() == "" || resolver.IsShared()) {
-		k.Branch = resolver.FreeBranch(filepath.Base(s.dir))
+		wanted := sources.BranchFor(source.GetBranchTemplate(), s.slug, ids.Short(s.TaskID))
+		k.Branch = resolver.FreeBranch(wanted, func(name string) bool { return s.claimBranch(repo, name) })
 	}
 	k.RemoteBranch = cmp.Or(k.GetRemoteBranch(), k.GetBranch())
 	k.CommonDir = repo.CommonDir
 	e.Worktree = &worktree.Worktree{CommonDir: repo.CommonDir, Path: k.GetPath(), Branch: k.GetBranch(), BaseCommit: k.GetBaseCommit()}
 	return nil
+}
+
+func setRemotes(ctx context.Context, mirror *repository.Repository, carried *pb.Carried) error {
+	return errors.Join(mirror.SetOrigin(ctx, carried.GetRemoteUrl()), mirror.SetFork(ctx, carried.GetForkUrl()))
+}
+
+type branchClaim struct{ commonDir, name string }
+
+// claimBranch keeps two tasks of one title from choosing the same name before either has made its branch.
+func (s *stage) claimBranch(repo *repository.Repository, name string) bool {
+	owner, _ := s.claimedBranches.LoadOrStore(branchClaim{repo.CommonDir, name}, s)
+	return owner == s
+}
+
+func (s *stage) releaseBranches() {
+	for claim := range s.claimedBranches.Range {
+		s.claimedBranches.CompareAndDelete(claim, s)
+	}
 }
 
 // resolveStart fills in what a worktree starts from, and the branch that was asked for, if any.
@@ -133,6 +153,9 @@ func (r *Roots) Plan(ctx context.Context, op *operation.Op, source *pb.Source) (
 	}
 	planned := e.describe(source)
 	planned.Checkout, planned.Carried = nil, &pb.Carried{Checkout: e.Checkout, RemoteUrl: sources.Portable(o.repo.URL(ctx, e.Checkout.GetRemote()))}
+	if fork, _ := o.repo.PushRemote(ctx, e.Checkout.GetRemoteBranch(), e.Checkout.GetRemote()); fork != e.Checkout.GetRemote() {
+		planned.Carried.ForkUrl = sources.Portable(o.repo.URL(ctx, fork))
+	}
 	if e.Checkout.Remote = ""; planned.GetCarried().GetRemoteUrl() != "" {
 		e.Checkout.Remote = "origin"
 	}

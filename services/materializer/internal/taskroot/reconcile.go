@@ -108,7 +108,7 @@ func lastKnownCommit(ctx context.Context, repo *repository.Repository, k *pb.Che
 // refetch gives a mirror what a worktree needs, for a host that has lost it with the root.
 func (s *stage) refetch(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
 	if !sources.IsURL(source.GetRepository()) {
-		return repo.SetOrigin(ctx, source.GetCarried().GetRemoteUrl()) // Launch has sent the commits again.
+		return setRemotes(ctx, repo, source.GetCarried()) // Launch has sent the commits again.
 	}
 	k := e.Checkout
 	if base, err := repo.Commit(ctx, k.GetBaseCommit()); base != "" || err != nil {

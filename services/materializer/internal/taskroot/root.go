@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/base/clip"
@@ -38,6 +39,8 @@ type Roots struct {
 	procs *proc.Supervisor
 
 	byTask keylock.Locks
+	// claimedBranches maps a branchClaim to the stage that is about to make that branch.
+	claimedBranches sync.Map
 }
 
 // New returns the roots in dir, whose parent must be a canonical path.
@@ -86,8 +89,10 @@ type root struct {
 	*Roots
 	manifest
 	dir string
-	op  *operation.Op
-	git git.Git
+	// slug is the first words of the task's title.
+	slug string
+	op   *operation.Op
+	git  git.Git
 }
 
 // with runs work on a task's root, which it makes if there is none. One that is
@@ -117,6 +122,7 @@ func (r *Roots) lock(ctx context.Context, op *operation.Op, owner *pb.Owner) (rt
 		Roots:    r,
 		manifest: manifest{TaskID: owner.GetTaskId()},
 		dir:      filepath.Join(r.dir, slug(owner.GetTitle())+"-"+ids.Short(owner.GetTaskId())),
+		slug:     slug(owner.GetTitle()),
 		op:       op,
 		git:      git.New(r.procs, op.Env, ""),
 	}, unlock, nil

@@ -30,6 +30,8 @@ func Attention(r *pb.Run) *commonv1.Attention {
 	switch {
 	case r.GetWaitingForEnvironment():
 		attention.Need(a, attention.Environment, attention.EnvironmentMessage)
+	case fixWaits && IsForChecks(r):
+		attention.Need(a, attention.Confirmation, attention.ChecksMessage)
 	case fixWaits && IsConflict(r):
 		attention.Need(a, attention.Confirmation, attention.ResolutionMessage)
 	case fixWaits:

@@ -32,8 +32,8 @@ func NeedsNobody(r *pb.Run) bool {
 // NeedsRecheck reports whether the gate gets a second try before any fix. One
 // that was killed always does.
 func NeedsRecheck(r *pb.Run) bool {
-	if IsConflict(r) {
-		return false // A gate may well pass on conflict markers.
+	if IsConflict(r) || IsForChecks(r) {
+		return false // A gate may well pass on conflict markers, or where CI does not.
 	}
 	return r.GetBranch() == pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE || !r.GetPolicy().GetSkipRecheck()
 }

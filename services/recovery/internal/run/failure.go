@@ -33,11 +33,18 @@ func IsConflict(r *pb.Run) bool {
 	return r.GetFailure().GetFailureClass() == pb.FailureClass_FAILURE_CLASS_MERGE_CONFLICT
 }
 
-func hasGate(r *pb.Run) bool { return !IsConflict(r) || r.GetTarget().GetGate() != nil }
+// IsForChecks reports whether a run fixes a pull request's red checks. Only those can then say whether it has worked.
+func IsForChecks(r *pb.Run) bool {
+	return r.GetFailure().GetFailureClass() == pb.FailureClass_FAILURE_CLASS_CHECKS_FAIL
+}
+
+func hasGate(r *pb.Run) bool {
+	return !IsConflict(r) && !IsForChecks(r) || r.GetTarget().GetGate() != nil
+}
 
 func branchOf(class pb.FailureClass) pb.Branch {
 	switch class {
-	case pb.FailureClass_FAILURE_CLASS_GATE_FAIL, pb.FailureClass_FAILURE_CLASS_MERGE_CONFLICT:
+	case pb.FailureClass_FAILURE_CLASS_GATE_FAIL, pb.FailureClass_FAILURE_CLASS_MERGE_CONFLICT, pb.FailureClass_FAILURE_CLASS_CHECKS_FAIL:
 		return pb.Branch_BRANCH_PROPOSE_REVIEW_APPLY_RERUN
 	case pb.FailureClass_FAILURE_CLASS_RUNNER_FAIL:
 		return pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE

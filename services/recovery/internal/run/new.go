@@ -73,6 +73,7 @@ func redactFailure(given *pb.Failure, r *redact.Redactor) *pb.Failure {
 		GateResult:   proto.CloneOf(given.GetGateResult()),
 		Conflicts:    given.GetConflicts(),
 		BaseLog:      clip.Head(r.String(given.GetBaseLog()), maxPrompt),
+		CheckOutput:  clip.Head(r.String(given.GetCheckOutput()), maxPrompt),
 	}
 	if output := r.Bytes(f.GetGateResult().GetOutput()); len(output) > 0 {
 		// A little over what a host keeps, so that its own result passes unchanged.

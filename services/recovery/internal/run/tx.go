@@ -231,7 +231,11 @@ func (tx *Tx) Apply() {
 		where = "the merged copy"
 	}
 	tx.record(pb.Transition_TRANSITION_APPLIED, "changed %s in %s", count(len(Current(tx.Run).GetProposal().GetChanges()), "file"), where)
-	if !hasGate(tx.Run) {
+	switch {
+	case hasGate(tx.Run):
+	case IsForChecks(tx.Run):
+		tx.succeed("the fix is applied, and the pull request's checks will judge it")
+	default:
 		tx.succeed("the conflict is resolved")
 	}
 }
@@ -244,6 +248,8 @@ func (tx *Tx) Rerun(gate *commonv1.CommandResult) {
 	case !commands.Passed(gate):
 	case IsConflict(tx.Run):
 		tx.succeed("the conflict is resolved, and the gate is green")
+	case IsForChecks(tx.Run):
+		tx.succeed("the fix is applied and the gate is green, and the pull request's checks will judge it")
 	default:
 		tx.succeed("the fix is applied, and the gate is green")
 	}
