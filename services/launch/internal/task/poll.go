@@ -70,7 +70,7 @@ func (tx JobTx) Polled(reports []*report, now time.Time) {
 	case !IsFollowed(t):
 	case !FollowsUnaided(t):
 		tx.waitFor("waits for you, since the task is "+enum.Name(t.GetState()), now)
-	case tx.takeCommits(open, now), tx.pushWork(now):
+	case tx.takeCommits(open, now), tx.pushWork():
 	default:
 		tx.reactToAny(open, now)
 	}
@@ -154,7 +154,7 @@ func (tx Tx) beginWork(message string, now time.Time) {
 }
 
 // pushWork begins the push that a green turn has left owing, if it has made anything.
-func (tx JobTx) pushWork(now time.Time) (began bool) {
+func (tx JobTx) pushWork() (began bool) {
 	t, f := tx.Task, tx.Task.GetFollow()
 	// After a refusal the row may not know the branch's tip.
 	if f.OwesPush = f.GetOwesPush() && (slices.ContainsFunc(t.GetSources(), hasUnpushed) || f.GetRefusedPushes() > 0); !f.GetOwesPush() {

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -135,10 +136,7 @@ func (s *simulation) performOfFollow(step pb.JobStep) func(JobTx) {
 
 // checkComments wants none sent twice, and none that was withheld.
 func (s *simulation) checkComments() {
-	var all string
-	for _, text := range s.sent {
-		all += text
-	}
+	all := strings.Join(slices.Collect(maps.Values(s.sent)), "")
 	for _, c := range s.forge.comments {
 		if sent := strings.Count(all, c.GetBody()); sent > 1 || sent == 1 && c.GetWithheldBecause() != "" {
 			s.t.Fatalf("the agent was sent %q", s.sent)

@@ -3,6 +3,7 @@ package forge
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -94,9 +95,7 @@ func TestALimitIsObeyedForAsLongAsItSays(t *testing.T) {
 		calls := 0
 		hub := serve(t, "GITHUB_API", func(w http.ResponseWriter, _ *http.Request) {
 			calls++
-			for name, values := range header {
-				w.Header()[name] = values
-			}
+			maps.Copy(w.Header(), header)
 			http.Error(w, `{"message": "API rate limit exceeded"}`, http.StatusForbidden)
 		})
 		for range 2 {
