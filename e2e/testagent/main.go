@@ -97,10 +97,17 @@ func main() {
 		case m.Method == "":
 			a.replies <- m
 		case m.Method == "session/cancel":
-			a.cancelled <- struct{}{}
+			select {
+			case a.cancelled <- struct{}{}:
+			default:
+			}
 		case m.Method == *auth && os.Getenv("AGENT_KEY") == "":
 			a.send(object{"id": m.ID, "error": object{"code": -32000, "message": "Authentication required"}})
 		case m.Method == "session/prompt":
+			select {
+			case <-a.cancelled: // It was for the prompt before.
+			default:
+			}
 			go func() {
 				answer := a.turn(m.Params.Prompt[0].Text)
 				answer["id"] = m.ID

@@ -21,6 +21,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/lease"
 	"github.com/recoup/recoup/services/executor/internal/npmcache"
 	"github.com/recoup/recoup/services/executor/internal/patch"
+	"github.com/recoup/recoup/services/executor/internal/porttable"
 	"github.com/recoup/recoup/services/executor/internal/session"
 	"github.com/recoup/recoup/services/executor/internal/store"
 	"github.com/recoup/recoup/services/executor/internal/workspace"
@@ -56,6 +57,10 @@ func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error
 	if err != nil {
 		return nil, err
 	}
+	ports, err := porttable.Open(in("ports.json"))
+	if err != nil {
+		return nil, err
+	}
 	e := &executor{host: h}
 	if e.store, err = store.Open(r.Dir(service.Executor)); err != nil {
 		return nil, err
@@ -74,12 +79,12 @@ func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error
 	}
 	e.workspace = workspace.NewServer(h, leases, layouts, built, e.retire)
 	runtimes := npmruntime.New(r.Home, h.Processes)
-	settings := session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP(), Changes: e.workspace.Excerpt}
+	settings := session.Settings{MaxAgents: r.MaxAgents(), MCP: r.MCP(), Ports: ports, Changes: e.workspace.Excerpt}
 	if e.sessions, err = session.Open(in("sessions"), h, runtimes, layouts, e.checkpoints, settings, r.Log); err != nil {
 		return nil, err
 	}
 	e.cache = npmcache.NewServer(h, runtimes, e.sessions.Environment)
-	if e.commands, err = command.Open(r.Dir(service.Executor), h, built, e.patches); err != nil {
+	if e.commands, err = command.Open(r.Dir(service.Executor), h, built, e.patches, ports); err != nil {
 		return nil, err
 	}
 	e.store.StartSweeping(e.patches, e.checkpoints)
@@ -102,7 +107,7 @@ func (e *executor) Register(r grpc.ServiceRegistrar) {
 	executorv1.RegisterCheckpointServiceServer(r, e.checkpoints)
 }
 
-func (e *executor) Busy(context.Context) bool { return e.host.Busy() }
+func (e *executor) Busy(context.Context) bool { return e.host.Busy() || e.commands.Busy() }
 
 func (e *executor) Close() error {
 	e.sessions.Close()

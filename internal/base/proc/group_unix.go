@@ -14,6 +14,8 @@ func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
 // it started, and with no terminal it cannot hang on a hidden prompt.
 func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+func takeTerminal(attr *syscall.SysProcAttr) { attr.Setctty = true }
+
 // Signalling fails only when the group is gone, which is the aim.
 
 func terminateGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGTERM) }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/recoup/recoup/internal/base/environ"
@@ -52,6 +53,8 @@ type Spec struct {
 	// KeepHelpers spares what the process leaves running when it ends by
 	// itself, such as git's credential cache or ssh's shared connection.
 	KeepHelpers bool
+	// OwnsTerminal makes Stdin, which must be a terminal, the process's controlling one.
+	OwnsTerminal bool
 }
 
 // name is the program, and its first argument that is a plain word.
@@ -86,6 +89,9 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		Env:   spec.Env.Exported().With(TagVariable+"="+tag, "PWD="+spec.Dir),
 		Stdin: spec.Stdin, SysProcAttr: Detached(),
 		WaitDelay: grace,
+	}
+	if spec.OwnsTerminal {
+		takeTerminal(cmd.SysProcAttr)
 	}
 	if mask := spec.Env.Umask(); mask != umask.Own() {
 		// Go cannot set a child's mask, so a shell does, and then becomes the program.
@@ -148,6 +154,14 @@ func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, std
 		return nil, nil, nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	return p, stdin, stdout, nil
+}
+
+// ExitStatus returns how a process ended, as a shell gives it: death by the signal N is 128+N.
+func ExitStatus(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
 }
 
 // Done is closed when the process and its descendants are gone.

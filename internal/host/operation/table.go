@@ -21,6 +21,7 @@ import (
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/callers"
+	"github.com/recoup/recoup/internal/model/ports"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 )
 
@@ -143,6 +144,7 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 		if ref.GetTaskId() != "" {
 			env = env.With("RECOUP_TASK_ID=" + ref.GetTaskId())
 		}
+		env = ports.With(env, ref.GetFirstPort())
 		env = callers.Extend(env, ref.GetTaskId(), ref.GetOwner())
 		op := &Op{Owner: ref.GetOwner(), Env: env, Redactor: redact.New(env), log: l}
 		if l.inherited {

@@ -123,6 +123,7 @@ type Activity struct {
 	//	*Activity_Heal
 	//	*Activity_Discard
 	//	*Activity_Usage
+	//	*Activity_Plan
 	Kind          isActivity_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -255,6 +256,15 @@ func (x *Activity) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Activity) GetPlan() *Plan {
+	if x != nil {
+		if x, ok := x.Kind.(*Activity_Plan); ok {
+			return x.Plan
+		}
+	}
+	return nil
+}
+
 type isActivity_Kind interface {
 	isActivity_Kind()
 }
@@ -306,6 +316,10 @@ type Activity_Usage struct {
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3,oneof"`
 }
 
+type Activity_Plan struct {
+	Plan *Plan `protobuf:"bytes,11,opt,name=plan,proto3,oneof"`
+}
+
 func (*Activity_Note) isActivity_Kind() {}
 
 func (*Activity_Output) isActivity_Kind() {}
@@ -325,6 +339,8 @@ func (*Activity_Heal) isActivity_Kind() {}
 func (*Activity_Discard) isActivity_Kind() {}
 
 func (*Activity_Usage) isActivity_Kind() {}
+
+func (*Activity_Plan) isActivity_Kind() {}
 
 // A fault that Recoup got past by itself.
 type Heal struct {
@@ -384,7 +400,7 @@ var File_recoup_common_v1_activity_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1crecoup/common/v1/usage.proto\"\xb9\x03\n" +
+	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1crecoup/common/v1/usage.proto\"\xe7\x03\n" +
 	"\bActivity\x12\x14\n" +
 	"\x04note\x18\x01 \x01(\tH\x00R\x04note\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\fH\x00R\x06output\x12\x1a\n" +
@@ -396,7 +412,8 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\x04heal\x18\b \x01(\v2\x16.recoup.common.v1.HealH\x00R\x04heal\x125\n" +
 	"\adiscard\x18\t \x01(\v2\x19.recoup.common.v1.DiscardH\x00R\adiscard\x12/\n" +
 	"\x05usage\x18\n" +
-	" \x01(\v2\x17.recoup.common.v1.UsageH\x00R\x05usageB\x06\n" +
+	" \x01(\v2\x17.recoup.common.v1.UsageH\x00R\x05usage\x12,\n" +
+	"\x04plan\x18\v \x01(\v2\x16.recoup.common.v1.PlanH\x00R\x04planB\x06\n" +
 	"\x04kind\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
@@ -440,6 +457,7 @@ var file_recoup_common_v1_activity_proto_goTypes = []any{
 	(*Ruling)(nil),   // 5: recoup.common.v1.Ruling
 	(*Discard)(nil),  // 6: recoup.common.v1.Discard
 	(*Usage)(nil),    // 7: recoup.common.v1.Usage
+	(*Plan)(nil),     // 8: recoup.common.v1.Plan
 }
 var file_recoup_common_v1_activity_proto_depIdxs = []int32{
 	3, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
@@ -448,12 +466,13 @@ var file_recoup_common_v1_activity_proto_depIdxs = []int32{
 	2, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
 	6, // 4: recoup.common.v1.Activity.discard:type_name -> recoup.common.v1.Discard
 	7, // 5: recoup.common.v1.Activity.usage:type_name -> recoup.common.v1.Usage
-	0, // 6: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8, // 6: recoup.common.v1.Activity.plan:type_name -> recoup.common.v1.Plan
+	0, // 7: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_activity_proto_init() }
@@ -475,6 +494,7 @@ func file_recoup_common_v1_activity_proto_init() {
 		(*Activity_Heal)(nil),
 		(*Activity_Discard)(nil),
 		(*Activity_Usage)(nil),
+		(*Activity_Plan)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -269,13 +269,64 @@ func (ToolStatus) EnumDescriptor() ([]byte, []int) {
 	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
+// Where a rule holds.
+type RuleScope int32
+
+const (
+	RuleScope_RULE_SCOPE_UNSPECIFIED RuleScope = 0
+	RuleScope_RULE_SCOPE_TASK        RuleScope = 1
+	// Every task whose first source is the same repository, on the same host.
+	RuleScope_RULE_SCOPE_REPOSITORY RuleScope = 2
+)
+
+// Enum value maps for RuleScope.
+var (
+	RuleScope_name = map[int32]string{
+		0: "RULE_SCOPE_UNSPECIFIED",
+		1: "RULE_SCOPE_TASK",
+		2: "RULE_SCOPE_REPOSITORY",
+	}
+	RuleScope_value = map[string]int32{
+		"RULE_SCOPE_UNSPECIFIED": 0,
+		"RULE_SCOPE_TASK":        1,
+		"RULE_SCOPE_REPOSITORY":  2,
+	}
+)
+
+func (x RuleScope) Enum() *RuleScope {
+	p := new(RuleScope)
+	*p = x
+	return p
+}
+
+func (x RuleScope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RuleScope) Descriptor() protoreflect.EnumDescriptor {
+	return file_recoup_common_v1_agent_proto_enumTypes[4].Descriptor()
+}
+
+func (RuleScope) Type() protoreflect.EnumType {
+	return &file_recoup_common_v1_agent_proto_enumTypes[4]
+}
+
+func (x RuleScope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RuleScope.Descriptor instead.
+func (RuleScope) EnumDescriptor() ([]byte, []int) {
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
 // The reply to a request for permission.
 type Answer int32
 
 const (
 	Answer_ANSWER_UNSPECIFIED Answer = 0
 	Answer_ANSWER_ALLOW       Answer = 1
-	// Allow this, and the same request for the rest of the session.
+	// Allow this, and the same request for the rest of the task. With a scope, take the question's `offer`.
 	Answer_ANSWER_ALWAYS Answer = 2
 	Answer_ANSWER_DENY   Answer = 3
 )
@@ -307,11 +358,11 @@ func (x Answer) String() string {
 }
 
 func (Answer) Descriptor() protoreflect.EnumDescriptor {
-	return file_recoup_common_v1_agent_proto_enumTypes[4].Descriptor()
+	return file_recoup_common_v1_agent_proto_enumTypes[5].Descriptor()
 }
 
 func (Answer) Type() protoreflect.EnumType {
-	return &file_recoup_common_v1_agent_proto_enumTypes[4]
+	return &file_recoup_common_v1_agent_proto_enumTypes[5]
 }
 
 func (x Answer) Number() protoreflect.EnumNumber {
@@ -320,7 +371,7 @@ func (x Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Answer.Descriptor instead.
 func (Answer) EnumDescriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 // A program that speaks the Agent Client Protocol (ACP) on stdio.
@@ -553,8 +604,17 @@ type ToolCall struct {
 	Kind   ToolKind               `protobuf:"varint,3,opt,name=kind,proto3,enum=recoup.common.v1.ToolKind" json:"kind,omitempty"`
 	Status ToolStatus             `protobuf:"varint,4,opt,name=status,proto3,enum=recoup.common.v1.ToolStatus" json:"status,omitempty"`
 	// The command line, for a tool that runs one.
-	Command       string   `protobuf:"bytes,5,opt,name=command,proto3" json:"command,omitempty"`
-	Paths         [][]byte `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
+	Command string   `protobuf:"bytes,5,opt,name=command,proto3" json:"command,omitempty"`
+	Paths   [][]byte `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
+	// What a command printed, why a call failed, or the plan that the agent asks to act on.
+	// The first 8 KiB and the last 24 KiB.
+	Output string `protobuf:"bytes,7,opt,name=output,proto3" json:"output,omitempty"`
+	// Absent unless the agent has said how its command ended.
+	ExitCode *int32 `protobuf:"varint,8,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// What an edit changes, as a unified diff. Its line numbers may count from the start of an excerpt.
+	Diff string `protobuf:"bytes,9,opt,name=diff,proto3" json:"diff,omitempty"`
+	// The command is over 64 KiB, or the diff over 256 KiB, so this has only its start.
+	IsClipped     bool `protobuf:"varint,10,opt,name=is_clipped,json=isClipped,proto3" json:"is_clipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,18 +691,147 @@ func (x *ToolCall) GetPaths() [][]byte {
 	return nil
 }
 
+func (x *ToolCall) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+func (x *ToolCall) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *ToolCall) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
+}
+
+func (x *ToolCall) GetIsClipped() bool {
+	if x != nil {
+		return x.IsClipped
+	}
+	return false
+}
+
+// What an agent means to do. Each replaces the one before it.
+type Plan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 100.
+	Steps         []*PlanStep `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Plan) Reset() {
+	*x = Plan{}
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Plan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Plan) ProtoMessage() {}
+
+func (x *Plan) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Plan.ProtoReflect.Descriptor instead.
+func (*Plan) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Plan) GetSteps() []*PlanStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// One item of a plan.
+type PlanStep struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Status        ToolStatus             `protobuf:"varint,2,opt,name=status,proto3,enum=recoup.common.v1.ToolStatus" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanStep) Reset() {
+	*x = PlanStep{}
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanStep) ProtoMessage() {}
+
+func (x *PlanStep) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanStep.ProtoReflect.Descriptor instead.
+func (*PlanStep) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PlanStep) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *PlanStep) GetStatus() ToolStatus {
+	if x != nil {
+		return x.Status
+	}
+	return ToolStatus_TOOL_STATUS_UNSPECIFIED
+}
+
 // A request for permission that waits for a person.
 type Question struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	ToolCall      *ToolCall              `protobuf:"bytes,2,opt,name=tool_call,json=toolCall,proto3" json:"tool_call,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	ToolCall *ToolCall              `protobuf:"bytes,2,opt,name=tool_call,json=toolCall,proto3" json:"tool_call,omitempty"`
+	// What `ALWAYS` with a scope would allow from now on.
+	Offer         *Rule `protobuf:"bytes,3,opt,name=offer,proto3" json:"offer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_recoup_common_v1_agent_proto_msgTypes[3]
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +843,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_common_v1_agent_proto_msgTypes[3]
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +856,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Question) GetId() string {
@@ -684,6 +873,94 @@ func (x *Question) GetToolCall() *ToolCall {
 	return nil
 }
 
+func (x *Question) GetOffer() *Rule {
+	if x != nil {
+		return x.Offer
+	}
+	return nil
+}
+
+// Requests that a person has allowed for good. The host that runs the agent keeps it.
+type Rule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty in an offer.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Commands in which `*` stands for any text. With none, the rule covers only the very request in `request`.
+	Patterns []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	// That request, in words.
+	Request string `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	// A kept rule has one of these two. An offer has the repository, if the task has one.
+	TaskId        string `protobuf:"bytes,4,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Repository    string `protobuf:"bytes,5,opt,name=repository,proto3" json:"repository,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rule) Reset() {
+	*x = Rule{}
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rule) ProtoMessage() {}
+
+func (x *Rule) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rule.ProtoReflect.Descriptor instead.
+func (*Rule) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rule) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Rule) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *Rule) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Rule) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Rule) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
 // How a request for permission ended.
 type Ruling struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -691,14 +968,18 @@ type Ruling struct {
 	QuestionId string    `protobuf:"bytes,1,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
 	ToolCall   *ToolCall `protobuf:"bytes,2,opt,name=tool_call,json=toolCall,proto3" json:"tool_call,omitempty"`
 	// Unspecified when the request was withdrawn.
-	Answer        Answer `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	Answer Answer `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	// Why a person said no.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The rule that the answer has made.
+	Rule          *Rule `protobuf:"bytes,5,opt,name=rule,proto3" json:"rule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_recoup_common_v1_agent_proto_msgTypes[4]
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +991,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_common_v1_agent_proto_msgTypes[4]
+	mi := &file_recoup_common_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +1004,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_recoup_common_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ruling) GetQuestionId() string {
@@ -745,6 +1026,20 @@ func (x *Ruling) GetAnswer() Answer {
 		return x.Answer
 	}
 	return Answer_ANSWER_UNSPECIFIED
+}
+
+func (x *Ruling) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Ruling) GetRule() *Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
 }
 
 var File_recoup_common_v1_agent_proto protoreflect.FileDescriptor
@@ -771,22 +1066,46 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\aprogram\"q\n" +
 	"\vPermissions\x127\n" +
 	"\x05level\x18\x01 \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x05level\x12)\n" +
-	"\x10allowed_commands\x18\x02 \x03(\tR\x0fallowedCommands\"\xc6\x01\n" +
+	"\x10allowed_commands\x18\x02 \x03(\tR\x0fallowedCommands\"\xc1\x02\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12.\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x1a.recoup.common.v1.ToolKindR\x04kind\x124\n" +
 	"\x06status\x18\x04 \x01(\x0e2\x1c.recoup.common.v1.ToolStatusR\x06status\x12\x18\n" +
 	"\acommand\x18\x05 \x01(\tR\acommand\x12\x14\n" +
-	"\x05paths\x18\x06 \x03(\fR\x05paths\"S\n" +
+	"\x05paths\x18\x06 \x03(\fR\x05paths\x12\x16\n" +
+	"\x06output\x18\a \x01(\tR\x06output\x12 \n" +
+	"\texit_code\x18\b \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x12\n" +
+	"\x04diff\x18\t \x01(\tR\x04diff\x12\x1d\n" +
+	"\n" +
+	"is_clipped\x18\n" +
+	" \x01(\bR\tisClippedB\f\n" +
+	"\n" +
+	"_exit_code\"8\n" +
+	"\x04Plan\x120\n" +
+	"\x05steps\x18\x01 \x03(\v2\x1a.recoup.common.v1.PlanStepR\x05steps\"T\n" +
+	"\bPlanStep\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x124\n" +
+	"\x06status\x18\x02 \x01(\x0e2\x1c.recoup.common.v1.ToolStatusR\x06status\"\x81\x01\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x127\n" +
-	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\"\x94\x01\n" +
+	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x12,\n" +
+	"\x05offer\x18\x03 \x01(\v2\x16.recoup.common.v1.RuleR\x05offer\"\x85\x01\n" +
+	"\x04Rule\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x18\n" +
+	"\arequest\x18\x03 \x01(\tR\arequest\x12\x17\n" +
+	"\atask_id\x18\x04 \x01(\tR\x06taskId\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x05 \x01(\tR\n" +
+	"repository\"\xd8\x01\n" +
 	"\x06Ruling\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x127\n" +
 	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer*\xca\x01\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12*\n" +
+	"\x04rule\x18\x05 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule*\xca\x01\n" +
 	"\n" +
 	"AgentTrait\x12\x1b\n" +
 	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +
@@ -817,7 +1136,11 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\x13TOOL_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17TOOL_STATUS_IN_PROGRESS\x10\x02\x12\x19\n" +
 	"\x15TOOL_STATUS_COMPLETED\x10\x03\x12\x16\n" +
-	"\x12TOOL_STATUS_FAILED\x10\x04*V\n" +
+	"\x12TOOL_STATUS_FAILED\x10\x04*W\n" +
+	"\tRuleScope\x12\x1a\n" +
+	"\x16RULE_SCOPE_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fRULE_SCOPE_TASK\x10\x01\x12\x19\n" +
+	"\x15RULE_SCOPE_REPOSITORY\x10\x02*V\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x12ANSWER_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fANSWER_ALLOW\x10\x01\x12\x11\n" +
@@ -836,35 +1159,43 @@ func file_recoup_common_v1_agent_proto_rawDescGZIP() []byte {
 	return file_recoup_common_v1_agent_proto_rawDescData
 }
 
-var file_recoup_common_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_recoup_common_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_recoup_common_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_recoup_common_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_recoup_common_v1_agent_proto_goTypes = []any{
 	(AgentTrait)(0),             // 0: recoup.common.v1.AgentTrait
 	(PermissionLevel)(0),        // 1: recoup.common.v1.PermissionLevel
 	(ToolKind)(0),               // 2: recoup.common.v1.ToolKind
 	(ToolStatus)(0),             // 3: recoup.common.v1.ToolStatus
-	(Answer)(0),                 // 4: recoup.common.v1.Answer
-	(*Agent)(nil),               // 5: recoup.common.v1.Agent
-	(*Permissions)(nil),         // 6: recoup.common.v1.Permissions
-	(*ToolCall)(nil),            // 7: recoup.common.v1.ToolCall
-	(*Question)(nil),            // 8: recoup.common.v1.Question
-	(*Ruling)(nil),              // 9: recoup.common.v1.Ruling
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(RuleScope)(0),              // 4: recoup.common.v1.RuleScope
+	(Answer)(0),                 // 5: recoup.common.v1.Answer
+	(*Agent)(nil),               // 6: recoup.common.v1.Agent
+	(*Permissions)(nil),         // 7: recoup.common.v1.Permissions
+	(*ToolCall)(nil),            // 8: recoup.common.v1.ToolCall
+	(*Plan)(nil),                // 9: recoup.common.v1.Plan
+	(*PlanStep)(nil),            // 10: recoup.common.v1.PlanStep
+	(*Question)(nil),            // 11: recoup.common.v1.Question
+	(*Rule)(nil),                // 12: recoup.common.v1.Rule
+	(*Ruling)(nil),              // 13: recoup.common.v1.Ruling
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 }
 var file_recoup_common_v1_agent_proto_depIdxs = []int32{
 	0,  // 0: recoup.common.v1.Agent.traits:type_name -> recoup.common.v1.AgentTrait
-	10, // 1: recoup.common.v1.Agent.stall_timeout:type_name -> google.protobuf.Duration
+	14, // 1: recoup.common.v1.Agent.stall_timeout:type_name -> google.protobuf.Duration
 	1,  // 2: recoup.common.v1.Permissions.level:type_name -> recoup.common.v1.PermissionLevel
 	2,  // 3: recoup.common.v1.ToolCall.kind:type_name -> recoup.common.v1.ToolKind
 	3,  // 4: recoup.common.v1.ToolCall.status:type_name -> recoup.common.v1.ToolStatus
-	7,  // 5: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
-	7,  // 6: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
-	4,  // 7: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	10, // 5: recoup.common.v1.Plan.steps:type_name -> recoup.common.v1.PlanStep
+	3,  // 6: recoup.common.v1.PlanStep.status:type_name -> recoup.common.v1.ToolStatus
+	8,  // 7: recoup.common.v1.Question.tool_call:type_name -> recoup.common.v1.ToolCall
+	12, // 8: recoup.common.v1.Question.offer:type_name -> recoup.common.v1.Rule
+	8,  // 9: recoup.common.v1.Ruling.tool_call:type_name -> recoup.common.v1.ToolCall
+	5,  // 10: recoup.common.v1.Ruling.answer:type_name -> recoup.common.v1.Answer
+	12, // 11: recoup.common.v1.Ruling.rule:type_name -> recoup.common.v1.Rule
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_agent_proto_init() }
@@ -876,13 +1207,14 @@ func file_recoup_common_v1_agent_proto_init() {
 		(*Agent_NpmPackage)(nil),
 		(*Agent_CommandLine)(nil),
 	}
+	file_recoup_common_v1_agent_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_agent_proto_rawDesc), len(file_recoup_common_v1_agent_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   5,
+			NumEnums:      6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -138,6 +138,8 @@ const (
 	Action_ACTION_FOLLOW Action = 23
 	// `WatchTask`, with `until_jobs_end`, on a task at rest whose pull requests are followed.
 	Action_ACTION_WATCH_PULL_REQUESTS Action = 24
+	// `UpdateTask`.
+	Action_ACTION_SET Action = 25
 )
 
 // Enum value maps for Action.
@@ -168,6 +170,7 @@ var (
 		22: "ACTION_LAND",
 		23: "ACTION_FOLLOW",
 		24: "ACTION_WATCH_PULL_REQUESTS",
+		25: "ACTION_SET",
 	}
 	Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED":         0,
@@ -195,6 +198,7 @@ var (
 		"ACTION_LAND":                22,
 		"ACTION_FOLLOW":              23,
 		"ACTION_WATCH_PULL_REQUESTS": 24,
+		"ACTION_SET":                 25,
 	}
 )
 
@@ -327,7 +331,7 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
 	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
 	"\x19ATTENTION_REASON_QUESTION\x10\x04\x12!\n" +
-	"\x1dATTENTION_REASON_PULL_REQUEST\x10\x05*\x87\x04\n" +
+	"\x1dATTENTION_REASON_PULL_REQUEST\x10\x05*\x97\x04\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
@@ -354,7 +358,9 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\vACTION_SYNC\x10\x15\x12\x0f\n" +
 	"\vACTION_LAND\x10\x16\x12\x11\n" +
 	"\rACTION_FOLLOW\x10\x17\x12\x1e\n" +
-	"\x1aACTION_WATCH_PULL_REQUESTS\x10\x18B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"\x1aACTION_WATCH_PULL_REQUESTS\x10\x18\x12\x0e\n" +
+	"\n" +
+	"ACTION_SET\x10\x19B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once

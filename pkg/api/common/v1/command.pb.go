@@ -299,6 +299,238 @@ func (x *Environment) GetMemoryOnly() bool {
 	return false
 }
 
+// A piece of what a person gives a command that they run by hand.
+type ExecInput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stdin []byte                 `protobuf:"bytes,1,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	// No more input follows.
+	CloseStdin bool `protobuf:"varint,2,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
+	// The terminal has been resized.
+	Size          *TerminalSize `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecInput) Reset() {
+	*x = ExecInput{}
+	mi := &file_recoup_common_v1_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecInput) ProtoMessage() {}
+
+func (x *ExecInput) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
+func (*ExecInput) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExecInput) GetStdin() []byte {
+	if x != nil {
+		return x.Stdin
+	}
+	return nil
+}
+
+func (x *ExecInput) GetCloseStdin() bool {
+	if x != nil {
+		return x.CloseStdin
+	}
+	return false
+}
+
+func (x *ExecInput) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+// A piece of what such a command gives back. Nothing of it is redacted, or stored.
+type ExecOutput struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stdout []byte                 `protobuf:"bytes,1,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	Stderr []byte                 `protobuf:"bytes,2,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	// Set on the last message. Death by the signal N gives 128+N.
+	ExitCode      *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecOutput) Reset() {
+	*x = ExecOutput{}
+	mi := &file_recoup_common_v1_command_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecOutput) ProtoMessage() {}
+
+func (x *ExecOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_command_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
+func (*ExecOutput) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_command_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ExecOutput) GetStdout() []byte {
+	if x != nil {
+		return x.Stdout
+	}
+	return nil
+}
+
+func (x *ExecOutput) GetStderr() []byte {
+	if x != nil {
+		return x.Stderr
+	}
+	return nil
+}
+
+func (x *ExecOutput) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+// A terminal's size, in characters.
+type TerminalSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Columns       uint32                 `protobuf:"varint,1,opt,name=columns,proto3" json:"columns,omitempty"`
+	Rows          uint32                 `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TerminalSize) Reset() {
+	*x = TerminalSize{}
+	mi := &file_recoup_common_v1_command_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TerminalSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TerminalSize) ProtoMessage() {}
+
+func (x *TerminalSize) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_command_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
+func (*TerminalSize) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_command_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TerminalSize) GetColumns() uint32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+func (x *TerminalSize) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+// A terminal to run a command in.
+type Terminal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Size  *TerminalSize          `protobuf:"bytes,1,opt,name=size,proto3" json:"size,omitempty"`
+	// For `TERM`.
+	Type          string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terminal) Reset() {
+	*x = Terminal{}
+	mi := &file_recoup_common_v1_command_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terminal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terminal) ProtoMessage() {}
+
+func (x *Terminal) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_command_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
+func (*Terminal) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_command_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Terminal) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+func (x *Terminal) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
 var File_recoup_common_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_command_proto_rawDesc = "" +
@@ -320,7 +552,25 @@ const file_recoup_common_v1_command_proto_rawDesc = "" +
 	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1f\n" +
 	"\vmemory_only\x18\x05 \x01(\bR\n" +
 	"memoryOnlyB\b\n" +
-	"\x06_umask*\x9e\x01\n" +
+	"\x06_umask\"v\n" +
+	"\tExecInput\x12\x14\n" +
+	"\x05stdin\x18\x01 \x01(\fR\x05stdin\x12\x1f\n" +
+	"\vclose_stdin\x18\x02 \x01(\bR\n" +
+	"closeStdin\x122\n" +
+	"\x04size\x18\x03 \x01(\v2\x1e.recoup.common.v1.TerminalSizeR\x04size\"l\n" +
+	"\n" +
+	"ExecOutput\x12\x16\n" +
+	"\x06stdout\x18\x01 \x01(\fR\x06stdout\x12\x16\n" +
+	"\x06stderr\x18\x02 \x01(\fR\x06stderr\x12 \n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
+	"\n" +
+	"_exit_code\"<\n" +
+	"\fTerminalSize\x12\x18\n" +
+	"\acolumns\x18\x01 \x01(\rR\acolumns\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\rR\x04rows\"R\n" +
+	"\bTerminal\x122\n" +
+	"\x04size\x18\x01 \x01(\v2\x1e.recoup.common.v1.TerminalSizeR\x04size\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type*\x9e\x01\n" +
 	"\rCommandStatus\x12\x1e\n" +
 	"\x1aCOMMAND_STATUS_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15COMMAND_STATUS_PASSED\x10\x01\x12\x19\n" +
@@ -341,23 +591,29 @@ func file_recoup_common_v1_command_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_common_v1_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_common_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_recoup_common_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_recoup_common_v1_command_proto_goTypes = []any{
 	(CommandStatus)(0),          // 0: recoup.common.v1.CommandStatus
 	(*Command)(nil),             // 1: recoup.common.v1.Command
 	(*CommandResult)(nil),       // 2: recoup.common.v1.CommandResult
 	(*Environment)(nil),         // 3: recoup.common.v1.Environment
-	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
+	(*ExecInput)(nil),           // 4: recoup.common.v1.ExecInput
+	(*ExecOutput)(nil),          // 5: recoup.common.v1.ExecOutput
+	(*TerminalSize)(nil),        // 6: recoup.common.v1.TerminalSize
+	(*Terminal)(nil),            // 7: recoup.common.v1.Terminal
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_recoup_common_v1_command_proto_depIdxs = []int32{
-	4, // 0: recoup.common.v1.Command.timeout:type_name -> google.protobuf.Duration
+	8, // 0: recoup.common.v1.Command.timeout:type_name -> google.protobuf.Duration
 	0, // 1: recoup.common.v1.CommandResult.status:type_name -> recoup.common.v1.CommandStatus
-	4, // 2: recoup.common.v1.CommandResult.duration:type_name -> google.protobuf.Duration
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8, // 2: recoup.common.v1.CommandResult.duration:type_name -> google.protobuf.Duration
+	6, // 3: recoup.common.v1.ExecInput.size:type_name -> recoup.common.v1.TerminalSize
+	6, // 4: recoup.common.v1.Terminal.size:type_name -> recoup.common.v1.TerminalSize
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_command_proto_init() }
@@ -366,13 +622,14 @@ func file_recoup_common_v1_command_proto_init() {
 		return
 	}
 	file_recoup_common_v1_command_proto_msgTypes[2].OneofWrappers = []any{}
+	file_recoup_common_v1_command_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_command_proto_rawDesc), len(file_recoup_common_v1_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

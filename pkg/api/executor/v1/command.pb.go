@@ -498,6 +498,191 @@ func (x *ModelReply) GetText() string {
 	return ""
 }
 
+type ExecRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set on the first message only.
+	Start         *ExecStart     `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	Input         *v11.ExecInput `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecRequest) Reset() {
+	*x = ExecRequest{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecRequest) ProtoMessage() {}
+
+func (x *ExecRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecRequest.ProtoReflect.Descriptor instead.
+func (*ExecRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExecRequest) GetStart() *ExecStart {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *ExecRequest) GetInput() *v11.ExecInput {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+// What to run for a person.
+type ExecStart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the host's shell.
+	Argv      []string `protobuf:"bytes,1,rep,name=argv,proto3" json:"argv,omitempty"`
+	Directory string   `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Absent for pipes.
+	Terminal *v11.Terminal `protobuf:"bytes,3,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// As in `Operation`. If the host has lost the variables, it uses its own.
+	EnvironmentId string `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	TaskId        string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	FirstPort     int32  `protobuf:"varint,6,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecStart) Reset() {
+	*x = ExecStart{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecStart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecStart) ProtoMessage() {}
+
+func (x *ExecStart) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
+func (*ExecStart) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExecStart) GetArgv() []string {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *ExecStart) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *ExecStart) GetTerminal() *v11.Terminal {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *ExecStart) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+func (x *ExecStart) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *ExecStart) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
+}
+
+type ExecResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Output        *v11.ExecOutput        `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecResponse) Reset() {
+	*x = ExecResponse{}
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecResponse) ProtoMessage() {}
+
+func (x *ExecResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_command_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecResponse.ProtoReflect.Descriptor instead.
+func (*ExecResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_command_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ExecResponse) GetOutput() *v11.ExecOutput {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
 var File_recoup_executor_v1_command_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_command_proto_rawDesc = "" +
@@ -537,11 +722,25 @@ const file_recoup_executor_v1_command_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.ModelReplyR\x06result\" \n" +
 	"\n" +
 	"ModelReply\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text2\xb9\x02\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"u\n" +
+	"\vExecRequest\x123\n" +
+	"\x05start\x18\x01 \x01(\v2\x1d.recoup.executor.v1.ExecStartR\x05start\x121\n" +
+	"\x05input\x18\x02 \x01(\v2\x1b.recoup.common.v1.ExecInputR\x05input\"\xda\x01\n" +
+	"\tExecStart\x12\x12\n" +
+	"\x04argv\x18\x01 \x03(\tR\x04argv\x12\"\n" +
+	"\tdirectory\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x126\n" +
+	"\bterminal\x18\x03 \x01(\v2\x1a.recoup.common.v1.TerminalR\bterminal\x12%\n" +
+	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\x12\x17\n" +
+	"\atask_id\x18\x05 \x01(\tR\x06taskId\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\x06 \x01(\x05R\tfirstPort\"D\n" +
+	"\fExecResponse\x124\n" +
+	"\x06output\x18\x01 \x01(\v2\x1c.recoup.common.v1.ExecOutputR\x06output2\x88\x03\n" +
 	"\x0eCommandService\x12b\n" +
 	"\n" +
 	"RunCommand\x12%.recoup.executor.v1.RunCommandRequest\x1a&.recoup.executor.v1.RunCommandResponse\"\x03\x90\x02\x020\x01\x12e\n" +
-	"\vRunBaseGate\x12&.recoup.executor.v1.RunBaseGateRequest\x1a'.recoup.executor.v1.RunBaseGateResponse\"\x03\x90\x02\x020\x01\x12\\\n" +
+	"\vRunBaseGate\x12&.recoup.executor.v1.RunBaseGateRequest\x1a'.recoup.executor.v1.RunBaseGateResponse\"\x03\x90\x02\x020\x01\x12M\n" +
+	"\x04Exec\x12\x1f.recoup.executor.v1.ExecRequest\x1a .recoup.executor.v1.ExecResponse(\x010\x01\x12\\\n" +
 	"\bAskModel\x12#.recoup.executor.v1.AskModelRequest\x1a$.recoup.executor.v1.AskModelResponse\"\x03\x90\x02\x020\x01B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
@@ -556,7 +755,7 @@ func file_recoup_executor_v1_command_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_command_proto_rawDescData
 }
 
-var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_recoup_executor_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_recoup_executor_v1_command_proto_goTypes = []any{
 	(*RunCommandRequest)(nil),   // 0: recoup.executor.v1.RunCommandRequest
 	(*RunCommandResponse)(nil),  // 1: recoup.executor.v1.RunCommandResponse
@@ -565,43 +764,55 @@ var file_recoup_executor_v1_command_proto_goTypes = []any{
 	(*AskModelRequest)(nil),     // 4: recoup.executor.v1.AskModelRequest
 	(*AskModelResponse)(nil),    // 5: recoup.executor.v1.AskModelResponse
 	(*ModelReply)(nil),          // 6: recoup.executor.v1.ModelReply
-	(*v1.Operation)(nil),        // 7: recoup.host.v1.Operation
-	(*v11.Command)(nil),         // 8: recoup.common.v1.Command
-	(*Scratch)(nil),             // 9: recoup.executor.v1.Scratch
-	(*v1.Progress)(nil),         // 10: recoup.host.v1.Progress
-	(*v11.CommandResult)(nil),   // 11: recoup.common.v1.CommandResult
-	(*ScratchCheckout)(nil),     // 12: recoup.executor.v1.ScratchCheckout
-	(*v11.Model)(nil),           // 13: recoup.common.v1.Model
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*ExecRequest)(nil),         // 7: recoup.executor.v1.ExecRequest
+	(*ExecStart)(nil),           // 8: recoup.executor.v1.ExecStart
+	(*ExecResponse)(nil),        // 9: recoup.executor.v1.ExecResponse
+	(*v1.Operation)(nil),        // 10: recoup.host.v1.Operation
+	(*v11.Command)(nil),         // 11: recoup.common.v1.Command
+	(*Scratch)(nil),             // 12: recoup.executor.v1.Scratch
+	(*v1.Progress)(nil),         // 13: recoup.host.v1.Progress
+	(*v11.CommandResult)(nil),   // 14: recoup.common.v1.CommandResult
+	(*ScratchCheckout)(nil),     // 15: recoup.executor.v1.ScratchCheckout
+	(*v11.Model)(nil),           // 16: recoup.common.v1.Model
+	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(*v11.ExecInput)(nil),       // 18: recoup.common.v1.ExecInput
+	(*v11.Terminal)(nil),        // 19: recoup.common.v1.Terminal
+	(*v11.ExecOutput)(nil),      // 20: recoup.common.v1.ExecOutput
 }
 var file_recoup_executor_v1_command_proto_depIdxs = []int32{
-	7,  // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
-	8,  // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
-	9,  // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
-	10, // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
-	11, // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
-	7,  // 5: recoup.executor.v1.RunBaseGateRequest.operation:type_name -> recoup.host.v1.Operation
-	8,  // 6: recoup.executor.v1.RunBaseGateRequest.gate:type_name -> recoup.common.v1.Command
-	12, // 7: recoup.executor.v1.RunBaseGateRequest.checkouts:type_name -> recoup.executor.v1.ScratchCheckout
-	10, // 8: recoup.executor.v1.RunBaseGateResponse.progress:type_name -> recoup.host.v1.Progress
-	11, // 9: recoup.executor.v1.RunBaseGateResponse.result:type_name -> recoup.common.v1.CommandResult
-	7,  // 10: recoup.executor.v1.AskModelRequest.operation:type_name -> recoup.host.v1.Operation
-	13, // 11: recoup.executor.v1.AskModelRequest.model:type_name -> recoup.common.v1.Model
-	9,  // 12: recoup.executor.v1.AskModelRequest.scratch:type_name -> recoup.executor.v1.Scratch
-	14, // 13: recoup.executor.v1.AskModelRequest.timeout:type_name -> google.protobuf.Duration
-	10, // 14: recoup.executor.v1.AskModelResponse.progress:type_name -> recoup.host.v1.Progress
+	10, // 0: recoup.executor.v1.RunCommandRequest.operation:type_name -> recoup.host.v1.Operation
+	11, // 1: recoup.executor.v1.RunCommandRequest.command:type_name -> recoup.common.v1.Command
+	12, // 2: recoup.executor.v1.RunCommandRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	13, // 3: recoup.executor.v1.RunCommandResponse.progress:type_name -> recoup.host.v1.Progress
+	14, // 4: recoup.executor.v1.RunCommandResponse.result:type_name -> recoup.common.v1.CommandResult
+	10, // 5: recoup.executor.v1.RunBaseGateRequest.operation:type_name -> recoup.host.v1.Operation
+	11, // 6: recoup.executor.v1.RunBaseGateRequest.gate:type_name -> recoup.common.v1.Command
+	15, // 7: recoup.executor.v1.RunBaseGateRequest.checkouts:type_name -> recoup.executor.v1.ScratchCheckout
+	13, // 8: recoup.executor.v1.RunBaseGateResponse.progress:type_name -> recoup.host.v1.Progress
+	14, // 9: recoup.executor.v1.RunBaseGateResponse.result:type_name -> recoup.common.v1.CommandResult
+	10, // 10: recoup.executor.v1.AskModelRequest.operation:type_name -> recoup.host.v1.Operation
+	16, // 11: recoup.executor.v1.AskModelRequest.model:type_name -> recoup.common.v1.Model
+	12, // 12: recoup.executor.v1.AskModelRequest.scratch:type_name -> recoup.executor.v1.Scratch
+	17, // 13: recoup.executor.v1.AskModelRequest.timeout:type_name -> google.protobuf.Duration
+	13, // 14: recoup.executor.v1.AskModelResponse.progress:type_name -> recoup.host.v1.Progress
 	6,  // 15: recoup.executor.v1.AskModelResponse.result:type_name -> recoup.executor.v1.ModelReply
-	0,  // 16: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
-	2,  // 17: recoup.executor.v1.CommandService.RunBaseGate:input_type -> recoup.executor.v1.RunBaseGateRequest
-	4,  // 18: recoup.executor.v1.CommandService.AskModel:input_type -> recoup.executor.v1.AskModelRequest
-	1,  // 19: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
-	3,  // 20: recoup.executor.v1.CommandService.RunBaseGate:output_type -> recoup.executor.v1.RunBaseGateResponse
-	5,  // 21: recoup.executor.v1.CommandService.AskModel:output_type -> recoup.executor.v1.AskModelResponse
-	19, // [19:22] is the sub-list for method output_type
-	16, // [16:19] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	8,  // 16: recoup.executor.v1.ExecRequest.start:type_name -> recoup.executor.v1.ExecStart
+	18, // 17: recoup.executor.v1.ExecRequest.input:type_name -> recoup.common.v1.ExecInput
+	19, // 18: recoup.executor.v1.ExecStart.terminal:type_name -> recoup.common.v1.Terminal
+	20, // 19: recoup.executor.v1.ExecResponse.output:type_name -> recoup.common.v1.ExecOutput
+	0,  // 20: recoup.executor.v1.CommandService.RunCommand:input_type -> recoup.executor.v1.RunCommandRequest
+	2,  // 21: recoup.executor.v1.CommandService.RunBaseGate:input_type -> recoup.executor.v1.RunBaseGateRequest
+	7,  // 22: recoup.executor.v1.CommandService.Exec:input_type -> recoup.executor.v1.ExecRequest
+	4,  // 23: recoup.executor.v1.CommandService.AskModel:input_type -> recoup.executor.v1.AskModelRequest
+	1,  // 24: recoup.executor.v1.CommandService.RunCommand:output_type -> recoup.executor.v1.RunCommandResponse
+	3,  // 25: recoup.executor.v1.CommandService.RunBaseGate:output_type -> recoup.executor.v1.RunBaseGateResponse
+	9,  // 26: recoup.executor.v1.CommandService.Exec:output_type -> recoup.executor.v1.ExecResponse
+	5,  // 27: recoup.executor.v1.CommandService.AskModel:output_type -> recoup.executor.v1.AskModelResponse
+	24, // [24:28] is the sub-list for method output_type
+	20, // [20:24] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_command_proto_init() }
@@ -616,7 +827,7 @@ func file_recoup_executor_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_command_proto_rawDesc), len(file_recoup_executor_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

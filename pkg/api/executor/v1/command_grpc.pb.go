@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	CommandService_RunCommand_FullMethodName  = "/recoup.executor.v1.CommandService/RunCommand"
 	CommandService_RunBaseGate_FullMethodName = "/recoup.executor.v1.CommandService/RunBaseGate"
+	CommandService_Exec_FullMethodName        = "/recoup.executor.v1.CommandService/Exec"
 	CommandService_AskModel_FullMethodName    = "/recoup.executor.v1.CommandService/AskModel"
 )
 
@@ -37,6 +38,8 @@ type CommandServiceClient interface {
 	// Runs a gate on other commits than a tree has, in a scratch copy that has the name of the
 	// operation's owner. The host keeps the result for 14 days, and gives it to whoever asks the same.
 	RunBaseGate(ctx context.Context, in *RunBaseGateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunBaseGateResponse], error)
+	// Runs a command for a person, with their input. It takes no lease, and ends with the call.
+	Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecRequest, ExecResponse], error)
 	// Puts a brief to a model. The call is made from the host, which has the
 	// caller's key and knows which secrets to keep out of the request.
 	AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error)
@@ -88,9 +91,22 @@ func (c *commandServiceClient) RunBaseGate(ctx context.Context, in *RunBaseGateR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunBaseGateClient = grpc.ServerStreamingClient[RunBaseGateResponse]
 
+func (c *commandServiceClient) Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecRequest, ExecResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[2], CommandService_Exec_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExecRequest, ExecResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_ExecClient = grpc.BidiStreamingClient[ExecRequest, ExecResponse]
+
 func (c *commandServiceClient) AskModel(ctx context.Context, in *AskModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AskModelResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[2], CommandService_AskModel_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[3], CommandService_AskModel_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +136,8 @@ type CommandServiceServer interface {
 	// Runs a gate on other commits than a tree has, in a scratch copy that has the name of the
 	// operation's owner. The host keeps the result for 14 days, and gives it to whoever asks the same.
 	RunBaseGate(*RunBaseGateRequest, grpc.ServerStreamingServer[RunBaseGateResponse]) error
+	// Runs a command for a person, with their input. It takes no lease, and ends with the call.
+	Exec(grpc.BidiStreamingServer[ExecRequest, ExecResponse]) error
 	// Puts a brief to a model. The call is made from the host, which has the
 	// caller's key and knows which secrets to keep out of the request.
 	AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error
@@ -138,6 +156,9 @@ func (UnimplementedCommandServiceServer) RunCommand(*RunCommandRequest, grpc.Ser
 }
 func (UnimplementedCommandServiceServer) RunBaseGate(*RunBaseGateRequest, grpc.ServerStreamingServer[RunBaseGateResponse]) error {
 	return status.Error(codes.Unimplemented, "method RunBaseGate not implemented")
+}
+func (UnimplementedCommandServiceServer) Exec(grpc.BidiStreamingServer[ExecRequest, ExecResponse]) error {
+	return status.Error(codes.Unimplemented, "method Exec not implemented")
 }
 func (UnimplementedCommandServiceServer) AskModel(*AskModelRequest, grpc.ServerStreamingServer[AskModelResponse]) error {
 	return status.Error(codes.Unimplemented, "method AskModel not implemented")
@@ -185,6 +206,13 @@ func _CommandService_RunBaseGate_Handler(srv interface{}, stream grpc.ServerStre
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CommandService_RunBaseGateServer = grpc.ServerStreamingServer[RunBaseGateResponse]
 
+func _CommandService_Exec_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(CommandServiceServer).Exec(&grpc.GenericServerStream[ExecRequest, ExecResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_ExecServer = grpc.BidiStreamingServer[ExecRequest, ExecResponse]
+
 func _CommandService_AskModel_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(AskModelRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -213,6 +241,12 @@ var CommandService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "RunBaseGate",
 			Handler:       _CommandService_RunBaseGate_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Exec",
+			Handler:       _CommandService_Exec_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "AskModel",

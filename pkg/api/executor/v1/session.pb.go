@@ -42,7 +42,11 @@ type Session struct {
 	Scratch *Scratch `protobuf:"bytes,7,opt,name=scratch,proto3" json:"scratch,omitempty"`
 	// The id is a task's. Offer the agent `recoup mcp`, bound to that task, if the host
 	// is the user's own daemon.
-	OfferTools    bool `protobuf:"varint,8,opt,name=offer_tools,json=offerTools,proto3" json:"offer_tools,omitempty"`
+	OfferTools bool `protobuf:"varint,8,opt,name=offer_tools,json=offerTools,proto3" json:"offer_tools,omitempty"`
+	// The repository whose rules hold for the session. Empty for none.
+	Repository string `protobuf:"bytes,9,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Where the gate runs. With it, opening the session warns of a program that the gate would not find.
+	GateDirectory string `protobuf:"bytes,10,opt,name=gate_directory,json=gateDirectory,proto3" json:"gate_directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +137,20 @@ func (x *Session) GetOfferTools() bool {
 	return false
 }
 
+func (x *Session) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Session) GetGateDirectory() string {
+	if x != nil {
+		return x.GateDirectory
+	}
+	return ""
+}
+
 // An agent that is ready for a prompt.
 type OpenedSession struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -213,7 +231,9 @@ type TurnResult struct {
 	// The last 64 KiB of the agent's reply.
 	Reply string `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The agent gave no reply, called no tool and changed no file.
-	DidNothing    bool `protobuf:"varint,2,opt,name=did_nothing,json=didNothing,proto3" json:"did_nothing,omitempty"`
+	DidNothing bool `protobuf:"varint,2,opt,name=did_nothing,json=didNothing,proto3" json:"did_nothing,omitempty"`
+	// What it said last, without what came before its tool calls. The last 8 KiB.
+	LastReply     string `protobuf:"bytes,3,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +280,13 @@ func (x *TurnResult) GetDidNothing() bool {
 		return x.DidNothing
 	}
 	return false
+}
+
+func (x *TurnResult) GetLastReply() string {
+	if x != nil {
+		return x.LastReply
+	}
+	return ""
 }
 
 type PrepareAgentRequest struct {
@@ -633,10 +660,14 @@ func (x *RunTurnResponse) GetResult() *TurnResult {
 }
 
 type AnswerQuestionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	QuestionId    string                 `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
-	Answer        v1.Answer              `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	SessionId  string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	QuestionId string                 `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Answer     v1.Answer              `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	// For `ALWAYS`: keep the question's `offer`, with this scope.
+	Scope v1.RuleScope `protobuf:"varint,4,opt,name=scope,proto3,enum=recoup.common.v1.RuleScope" json:"scope,omitempty"`
+	// For `DENY`: the agent is interrupted, and told this. 16 KiB at most.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -692,6 +723,20 @@ func (x *AnswerQuestionRequest) GetAnswer() v1.Answer {
 	return v1.Answer(0)
 }
 
+func (x *AnswerQuestionRequest) GetScope() v1.RuleScope {
+	if x != nil {
+		return x.Scope
+	}
+	return v1.RuleScope(0)
+}
+
+func (x *AnswerQuestionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type AnswerQuestionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -728,10 +773,268 @@ func (*AnswerQuestionResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
+type ListRulesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRulesRequest) Reset() {
+	*x = ListRulesRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRulesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRulesRequest) ProtoMessage() {}
+
+func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRulesRequest.ProtoReflect.Descriptor instead.
+func (*ListRulesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
+}
+
+type ListRulesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rules         []*v1.Rule             `protobuf:"bytes,1,rep,name=rules,proto3" json:"rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRulesResponse) Reset() {
+	*x = ListRulesResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRulesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRulesResponse) ProtoMessage() {}
+
+func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRulesResponse.ProtoReflect.Descriptor instead.
+func (*ListRulesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListRulesResponse) GetRules() []*v1.Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+type DropRuleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A unique prefix serves.
+	RuleId        string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropRuleRequest) Reset() {
+	*x = DropRuleRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropRuleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropRuleRequest) ProtoMessage() {}
+
+func (x *DropRuleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropRuleRequest.ProtoReflect.Descriptor instead.
+func (*DropRuleRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DropRuleRequest) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+type DropRuleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rule          *v1.Rule               `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropRuleResponse) Reset() {
+	*x = DropRuleResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropRuleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropRuleResponse) ProtoMessage() {}
+
+func (x *DropRuleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropRuleResponse.ProtoReflect.Descriptor instead.
+func (*DropRuleResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DropRuleResponse) GetRule() *v1.Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+type ReservePortsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservePortsRequest) Reset() {
+	*x = ReservePortsRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservePortsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservePortsRequest) ProtoMessage() {}
+
+func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservePortsRequest.ProtoReflect.Descriptor instead.
+func (*ReservePortsRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ReservePortsRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type ReservePortsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero if the host has no ten in a row left.
+	FirstPort     int32 `protobuf:"varint,1,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservePortsResponse) Reset() {
+	*x = ReservePortsResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservePortsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservePortsResponse) ProtoMessage() {}
+
+func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservePortsResponse.ProtoReflect.Descriptor instead.
+func (*ReservePortsResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ReservePortsResponse) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
+}
+
 type CloseSessionRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// Also drop the conversation, which else comes back with the next prompt.
+	// Also drop the conversation, which else comes back with the next prompt, and the session's rules and ports.
 	Forget        bool `protobuf:"varint,2,opt,name=forget,proto3" json:"forget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -739,7 +1042,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1054,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1067,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -789,7 +1092,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1104,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,14 +1117,14 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xd4\x02\n" +
+	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xa1\x03\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\"\n" +
@@ -833,19 +1136,26 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"unattended\x125\n" +
 	"\ascratch\x18\a \x01(\v2\x1b.recoup.executor.v1.ScratchR\ascratch\x12\x1f\n" +
 	"\voffer_tools\x18\b \x01(\bR\n" +
-	"offerTools\"\xa5\x01\n" +
+	"offerTools\x12\x1e\n" +
+	"\n" +
+	"repository\x18\t \x01(\tR\n" +
+	"repository\x12+\n" +
+	"\x0egate_directory\x18\n" +
+	" \x01(\tB\x04\xc8\xf3\x18\x01R\rgateDirectory\"\xa5\x01\n" +
 	"\rOpenedSession\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
 	"\arunning\x18\x03 \x01(\bR\arunning\x12/\n" +
 	"\x11last_prompt_owner\x18\x04 \x01(\tH\x00R\x0flastPromptOwner\x88\x01\x01B\x14\n" +
-	"\x12_last_prompt_owner\"C\n" +
+	"\x12_last_prompt_owner\"b\n" +
 	"\n" +
 	"TurnResult\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\tR\x05reply\x12\x1f\n" +
 	"\vdid_nothing\x18\x02 \x01(\bR\n" +
-	"didNothing\"}\n" +
+	"didNothing\x12\x1d\n" +
+	"\n" +
+	"last_reply\x18\x03 \x01(\tR\tlastReply\"}\n" +
 	"\x13PrepareAgentRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +
@@ -872,24 +1182,42 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"budget_usd\x18\b \x01(\x01R\tbudgetUsd\"\x7f\n" +
 	"\x0fRunTurnResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x126\n" +
-	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.TurnResultR\x06result\"\x89\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x1e.recoup.executor.v1.TurnResultR\x06result\"\xd4\x01\n" +
 	"\x15AnswerQuestionRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1f\n" +
 	"\vquestion_id\x18\x02 \x01(\tR\n" +
 	"questionId\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\"\x18\n" +
-	"\x16AnswerQuestionResponse\"L\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\x121\n" +
+	"\x05scope\x18\x04 \x01(\x0e2\x1b.recoup.common.v1.RuleScopeR\x05scope\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\x18\n" +
+	"\x16AnswerQuestionResponse\"\x12\n" +
+	"\x10ListRulesRequest\"A\n" +
+	"\x11ListRulesResponse\x12,\n" +
+	"\x05rules\x18\x01 \x03(\v2\x16.recoup.common.v1.RuleR\x05rules\"*\n" +
+	"\x0fDropRuleRequest\x12\x17\n" +
+	"\arule_id\x18\x01 \x01(\tR\x06ruleId\">\n" +
+	"\x10DropRuleResponse\x12*\n" +
+	"\x04rule\x18\x01 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\"4\n" +
+	"\x13ReservePortsRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"5\n" +
+	"\x14ReservePortsResponse\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\x01 \x01(\x05R\tfirstPort\"L\n" +
 	"\x13CloseSessionRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x16\n" +
 	"\x06forget\x18\x02 \x01(\bR\x06forget\"\x16\n" +
-	"\x14CloseSessionResponse2\x90\x04\n" +
+	"\x14CloseSessionResponse2\xae\x06\n" +
 	"\x0eSessionService\x12f\n" +
 	"\fPrepareAgent\x12'.recoup.executor.v1.PrepareAgentRequest\x1a(.recoup.executor.v1.PrepareAgentResponse\"\x03\x90\x02\x02\x12e\n" +
 	"\vOpenSession\x12&.recoup.executor.v1.OpenSessionRequest\x1a'.recoup.executor.v1.OpenSessionResponse\"\x03\x90\x02\x020\x01\x12Y\n" +
 	"\aRunTurn\x12\".recoup.executor.v1.RunTurnRequest\x1a#.recoup.executor.v1.RunTurnResponse\"\x03\x90\x02\x020\x01\x12l\n" +
-	"\x0eAnswerQuestion\x12).recoup.executor.v1.AnswerQuestionRequest\x1a*.recoup.executor.v1.AnswerQuestionResponse\"\x03\x90\x02\x02\x12f\n" +
+	"\x0eAnswerQuestion\x12).recoup.executor.v1.AnswerQuestionRequest\x1a*.recoup.executor.v1.AnswerQuestionResponse\"\x03\x90\x02\x02\x12]\n" +
+	"\tListRules\x12$.recoup.executor.v1.ListRulesRequest\x1a%.recoup.executor.v1.ListRulesResponse\"\x03\x90\x02\x01\x12U\n" +
+	"\bDropRule\x12#.recoup.executor.v1.DropRuleRequest\x1a$.recoup.executor.v1.DropRuleResponse\x12f\n" +
+	"\fReservePorts\x12'.recoup.executor.v1.ReservePortsRequest\x1a(.recoup.executor.v1.ReservePortsResponse\"\x03\x90\x02\x02\x12f\n" +
 	"\fCloseSession\x12'.recoup.executor.v1.CloseSessionRequest\x1a(.recoup.executor.v1.CloseSessionResponse\"\x03\x90\x02\x02B;Z9github.com/recoup/recoup/pkg/api/executor/v1;executorv1b\x06proto3"
 
 var (
@@ -904,7 +1232,7 @@ func file_recoup_executor_v1_session_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_session_proto_rawDescData
 }
 
-var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                // 0: recoup.executor.v1.Session
 	(*OpenedSession)(nil),          // 1: recoup.executor.v1.OpenedSession
@@ -917,49 +1245,66 @@ var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*RunTurnResponse)(nil),        // 8: recoup.executor.v1.RunTurnResponse
 	(*AnswerQuestionRequest)(nil),  // 9: recoup.executor.v1.AnswerQuestionRequest
 	(*AnswerQuestionResponse)(nil), // 10: recoup.executor.v1.AnswerQuestionResponse
-	(*CloseSessionRequest)(nil),    // 11: recoup.executor.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),   // 12: recoup.executor.v1.CloseSessionResponse
-	(*v1.Agent)(nil),               // 13: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),         // 14: recoup.common.v1.Permissions
-	(*v1.Command)(nil),             // 15: recoup.common.v1.Command
-	(*Scratch)(nil),                // 16: recoup.executor.v1.Scratch
-	(*v11.Operation)(nil),          // 17: recoup.host.v1.Operation
-	(*v11.Progress)(nil),           // 18: recoup.host.v1.Progress
-	(*durationpb.Duration)(nil),    // 19: google.protobuf.Duration
-	(v1.Answer)(0),                 // 20: recoup.common.v1.Answer
+	(*ListRulesRequest)(nil),       // 11: recoup.executor.v1.ListRulesRequest
+	(*ListRulesResponse)(nil),      // 12: recoup.executor.v1.ListRulesResponse
+	(*DropRuleRequest)(nil),        // 13: recoup.executor.v1.DropRuleRequest
+	(*DropRuleResponse)(nil),       // 14: recoup.executor.v1.DropRuleResponse
+	(*ReservePortsRequest)(nil),    // 15: recoup.executor.v1.ReservePortsRequest
+	(*ReservePortsResponse)(nil),   // 16: recoup.executor.v1.ReservePortsResponse
+	(*CloseSessionRequest)(nil),    // 17: recoup.executor.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),   // 18: recoup.executor.v1.CloseSessionResponse
+	(*v1.Agent)(nil),               // 19: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),         // 20: recoup.common.v1.Permissions
+	(*v1.Command)(nil),             // 21: recoup.common.v1.Command
+	(*Scratch)(nil),                // 22: recoup.executor.v1.Scratch
+	(*v11.Operation)(nil),          // 23: recoup.host.v1.Operation
+	(*v11.Progress)(nil),           // 24: recoup.host.v1.Progress
+	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
+	(v1.Answer)(0),                 // 26: recoup.common.v1.Answer
+	(v1.RuleScope)(0),              // 27: recoup.common.v1.RuleScope
+	(*v1.Rule)(nil),                // 28: recoup.common.v1.Rule
 }
 var file_recoup_executor_v1_session_proto_depIdxs = []int32{
-	13, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
-	14, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
-	15, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
-	16, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
-	17, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
-	13, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
-	17, // 6: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
+	20, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
+	21, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
+	22, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
+	23, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
+	19, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
+	23, // 6: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 7: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
-	18, // 8: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
+	24, // 8: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
 	1,  // 9: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
-	17, // 10: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
+	23, // 10: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 11: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
-	19, // 12: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
-	18, // 13: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
+	25, // 12: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
+	24, // 13: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
 	2,  // 14: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
-	20, // 15: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
-	3,  // 16: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
-	5,  // 17: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
-	7,  // 18: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
-	9,  // 19: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
-	11, // 20: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
-	4,  // 21: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
-	6,  // 22: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
-	8,  // 23: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
-	10, // 24: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
-	12, // 25: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	26, // 15: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
+	27, // 16: recoup.executor.v1.AnswerQuestionRequest.scope:type_name -> recoup.common.v1.RuleScope
+	28, // 17: recoup.executor.v1.ListRulesResponse.rules:type_name -> recoup.common.v1.Rule
+	28, // 18: recoup.executor.v1.DropRuleResponse.rule:type_name -> recoup.common.v1.Rule
+	3,  // 19: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
+	5,  // 20: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
+	7,  // 21: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
+	9,  // 22: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
+	11, // 23: recoup.executor.v1.SessionService.ListRules:input_type -> recoup.executor.v1.ListRulesRequest
+	13, // 24: recoup.executor.v1.SessionService.DropRule:input_type -> recoup.executor.v1.DropRuleRequest
+	15, // 25: recoup.executor.v1.SessionService.ReservePorts:input_type -> recoup.executor.v1.ReservePortsRequest
+	17, // 26: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
+	4,  // 27: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
+	6,  // 28: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
+	8,  // 29: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
+	10, // 30: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
+	12, // 31: recoup.executor.v1.SessionService.ListRules:output_type -> recoup.executor.v1.ListRulesResponse
+	14, // 32: recoup.executor.v1.SessionService.DropRule:output_type -> recoup.executor.v1.DropRuleResponse
+	16, // 33: recoup.executor.v1.SessionService.ReservePorts:output_type -> recoup.executor.v1.ReservePortsResponse
+	18, // 34: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_session_proto_init() }
@@ -975,7 +1320,7 @@ func file_recoup_executor_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_session_proto_rawDesc), len(file_recoup_executor_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

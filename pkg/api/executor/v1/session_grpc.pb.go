@@ -23,6 +23,9 @@ const (
 	SessionService_OpenSession_FullMethodName    = "/recoup.executor.v1.SessionService/OpenSession"
 	SessionService_RunTurn_FullMethodName        = "/recoup.executor.v1.SessionService/RunTurn"
 	SessionService_AnswerQuestion_FullMethodName = "/recoup.executor.v1.SessionService/AnswerQuestion"
+	SessionService_ListRules_FullMethodName      = "/recoup.executor.v1.SessionService/ListRules"
+	SessionService_DropRule_FullMethodName       = "/recoup.executor.v1.SessionService/DropRule"
+	SessionService_ReservePorts_FullMethodName   = "/recoup.executor.v1.SessionService/ReservePorts"
 	SessionService_CloseSession_FullMethodName   = "/recoup.executor.v1.SessionService/CloseSession"
 )
 
@@ -42,6 +45,13 @@ type SessionServiceClient interface {
 	RunTurn(ctx context.Context, in *RunTurnRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunTurnResponse], error)
 	// Answers a question that a turn waits on.
 	AnswerQuestion(ctx context.Context, in *AnswerQuestionRequest, opts ...grpc.CallOption) (*AnswerQuestionResponse, error)
+	// Lists the rules that answers have made on this host, oldest first.
+	ListRules(ctx context.Context, in *ListRulesRequest, opts ...grpc.CallOption) (*ListRulesResponse, error)
+	// Drops a rule, also for turns that are under way.
+	DropRule(ctx context.Context, in *DropRuleRequest, opts ...grpc.CallOption) (*DropRuleResponse, error)
+	// Gives a session ten ports in a row that are free now, or returns those that it has.
+	// It keeps them until it is forgotten.
+	ReservePorts(ctx context.Context, in *ReservePortsRequest, opts ...grpc.CallOption) (*ReservePortsResponse, error)
 	// Stops the agent and all that it started.
 	CloseSession(ctx context.Context, in *CloseSessionRequest, opts ...grpc.CallOption) (*CloseSessionResponse, error)
 }
@@ -112,6 +122,36 @@ func (c *sessionServiceClient) AnswerQuestion(ctx context.Context, in *AnswerQue
 	return out, nil
 }
 
+func (c *sessionServiceClient) ListRules(ctx context.Context, in *ListRulesRequest, opts ...grpc.CallOption) (*ListRulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRulesResponse)
+	err := c.cc.Invoke(ctx, SessionService_ListRules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) DropRule(ctx context.Context, in *DropRuleRequest, opts ...grpc.CallOption) (*DropRuleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DropRuleResponse)
+	err := c.cc.Invoke(ctx, SessionService_DropRule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) ReservePorts(ctx context.Context, in *ReservePortsRequest, opts ...grpc.CallOption) (*ReservePortsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReservePortsResponse)
+	err := c.cc.Invoke(ctx, SessionService_ReservePorts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sessionServiceClient) CloseSession(ctx context.Context, in *CloseSessionRequest, opts ...grpc.CallOption) (*CloseSessionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CloseSessionResponse)
@@ -138,6 +178,13 @@ type SessionServiceServer interface {
 	RunTurn(*RunTurnRequest, grpc.ServerStreamingServer[RunTurnResponse]) error
 	// Answers a question that a turn waits on.
 	AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error)
+	// Lists the rules that answers have made on this host, oldest first.
+	ListRules(context.Context, *ListRulesRequest) (*ListRulesResponse, error)
+	// Drops a rule, also for turns that are under way.
+	DropRule(context.Context, *DropRuleRequest) (*DropRuleResponse, error)
+	// Gives a session ten ports in a row that are free now, or returns those that it has.
+	// It keeps them until it is forgotten.
+	ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error)
 	// Stops the agent and all that it started.
 	CloseSession(context.Context, *CloseSessionRequest) (*CloseSessionResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
@@ -161,6 +208,15 @@ func (UnimplementedSessionServiceServer) RunTurn(*RunTurnRequest, grpc.ServerStr
 }
 func (UnimplementedSessionServiceServer) AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AnswerQuestion not implemented")
+}
+func (UnimplementedSessionServiceServer) ListRules(context.Context, *ListRulesRequest) (*ListRulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRules not implemented")
+}
+func (UnimplementedSessionServiceServer) DropRule(context.Context, *DropRuleRequest) (*DropRuleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DropRule not implemented")
+}
+func (UnimplementedSessionServiceServer) ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReservePorts not implemented")
 }
 func (UnimplementedSessionServiceServer) CloseSession(context.Context, *CloseSessionRequest) (*CloseSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseSession not implemented")
@@ -244,6 +300,60 @@ func _SessionService_AnswerQuestion_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SessionService_ListRules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).ListRules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_ListRules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).ListRules(ctx, req.(*ListRulesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_DropRule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DropRuleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).DropRule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_DropRule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).DropRule(ctx, req.(*DropRuleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_ReservePorts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReservePortsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).ReservePorts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_ReservePorts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).ReservePorts(ctx, req.(*ReservePortsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SessionService_CloseSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CloseSessionRequest)
 	if err := dec(in); err != nil {
@@ -276,6 +386,18 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AnswerQuestion",
 			Handler:    _SessionService_AnswerQuestion_Handler,
+		},
+		{
+			MethodName: "ListRules",
+			Handler:    _SessionService_ListRules_Handler,
+		},
+		{
+			MethodName: "DropRule",
+			Handler:    _SessionService_DropRule_Handler,
+		},
+		{
+			MethodName: "ReservePorts",
+			Handler:    _SessionService_ReservePorts_Handler,
 		},
 		{
 			MethodName: "CloseSession",

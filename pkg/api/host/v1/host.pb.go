@@ -38,7 +38,9 @@ type Operation struct {
 	// id that begins with `optional-` and that the host does not know.
 	EnvironmentId string `protobuf:"bytes,4,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
 	// Given to child processes as `RECOUP_TASK_ID`.
-	TaskId        string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	TaskId string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// The first of the task's ports, given to child processes as `RECOUP_PORT`. Zero for none.
+	FirstPort     int32 `protobuf:"varint,6,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,6 +108,13 @@ func (x *Operation) GetTaskId() string {
 		return x.TaskId
 	}
 	return ""
+}
+
+func (x *Operation) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
 }
 
 // A batch of an operation's activity.
@@ -546,13 +555,15 @@ var File_recoup_host_v1_host_proto protoreflect.FileDescriptor
 
 const file_recoup_host_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x19recoup/host/v1/host.proto\x12\x0erecoup.host.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\"\x8d\x01\n" +
+	"\x19recoup/host/v1/host.proto\x12\x0erecoup.host.v1\x1a\x1frecoup/common/v1/activity.proto\x1a\x1erecoup/common/v1/command.proto\"\xac\x01\n" +
 	"\tOperation\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\x03R\x06cursor\x12%\n" +
 	"\x0eenvironment_id\x18\x04 \x01(\tR\renvironmentId\x12\x17\n" +
-	"\atask_id\x18\x05 \x01(\tR\x06taskId\"^\n" +
+	"\atask_id\x18\x05 \x01(\tR\x06taskId\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\x06 \x01(\x05R\tfirstPort\"^\n" +
 	"\bProgress\x12:\n" +
 	"\n" +
 	"activities\x18\x01 \x03(\v2\x1a.recoup.common.v1.ActivityR\n" +

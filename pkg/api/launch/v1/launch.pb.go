@@ -9,6 +9,7 @@ package launchv1
 import (
 	v11 "github.com/recoup/recoup/pkg/api/common/v1"
 	v1 "github.com/recoup/recoup/pkg/api/materializer/v1"
+	v12 "github.com/recoup/recoup/pkg/api/recovery/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -1025,10 +1026,14 @@ func (x *LandResult) GetMessage() string {
 
 // The question's id makes a repeat harmless, so there is no `request_id`.
 type AnswerTaskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	QuestionId    string                 `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
-	Answer        v11.Answer             `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	TaskId     string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	QuestionId string                 `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Answer     v11.Answer             `protobuf:"varint,3,opt,name=answer,proto3,enum=recoup.common.v1.Answer" json:"answer,omitempty"`
+	// For `ALWAYS`: keep the question's `offer`, with this scope.
+	Scope v11.RuleScope `protobuf:"varint,4,opt,name=scope,proto3,enum=recoup.common.v1.RuleScope" json:"scope,omitempty"`
+	// For `DENY`: the agent is interrupted, and told this. 16 KiB at most.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1084,6 +1089,20 @@ func (x *AnswerTaskRequest) GetAnswer() v11.Answer {
 	return v11.Answer(0)
 }
 
+func (x *AnswerTaskRequest) GetScope() v11.RuleScope {
+	if x != nil {
+		return x.Scope
+	}
+	return v11.RuleScope(0)
+}
+
+func (x *AnswerTaskRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type AnswerTaskResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -1128,6 +1147,344 @@ func (x *AnswerTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type ListHostRulesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host of this task. Default: `local`.
+	TaskId        string `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHostRulesRequest) Reset() {
+	*x = ListHostRulesRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHostRulesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHostRulesRequest) ProtoMessage() {}
+
+func (x *ListHostRulesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHostRulesRequest.ProtoReflect.Descriptor instead.
+func (*ListHostRulesRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ListHostRulesRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+type ListHostRulesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Rules         []*v11.Rule `protobuf:"bytes,1,rep,name=rules,proto3" json:"rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHostRulesResponse) Reset() {
+	*x = ListHostRulesResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHostRulesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHostRulesResponse) ProtoMessage() {}
+
+func (x *ListHostRulesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHostRulesResponse.ProtoReflect.Descriptor instead.
+func (*ListHostRulesResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListHostRulesResponse) GetRules() []*v11.Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+type DropHostRuleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A unique prefix serves.
+	RuleId string `protobuf:"bytes,1,opt,name=rule_id,json=ruleId,proto3" json:"rule_id,omitempty"`
+	// As in `ListHostRulesRequest`.
+	TaskId        string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropHostRuleRequest) Reset() {
+	*x = DropHostRuleRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropHostRuleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropHostRuleRequest) ProtoMessage() {}
+
+func (x *DropHostRuleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropHostRuleRequest.ProtoReflect.Descriptor instead.
+func (*DropHostRuleRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *DropHostRuleRequest) GetRuleId() string {
+	if x != nil {
+		return x.RuleId
+	}
+	return ""
+}
+
+func (x *DropHostRuleRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+type DropHostRuleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rule          *v11.Rule              `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropHostRuleResponse) Reset() {
+	*x = DropHostRuleResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropHostRuleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropHostRuleResponse) ProtoMessage() {}
+
+func (x *DropHostRuleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropHostRuleResponse.ProtoReflect.Descriptor instead.
+func (*DropHostRuleResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *DropHostRuleResponse) GetRule() *v11.Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+// What is absent stays as it is.
+type UpdateTaskRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// One with no line and no argv takes the gate away. One with no timeout keeps the old one's.
+	Gate *v11.Command `protobuf:"bytes,3,opt,name=gate,proto3" json:"gate,omitempty"`
+	// It comes with its own model. A fixer that was the task's agent changes with it.
+	Agent *v11.Agent `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Empty for the agent's default.
+	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
+	// One of no kind makes the task's agent the fixer.
+	Fixer           *v12.Worker         `protobuf:"bytes,6,opt,name=fixer,proto3" json:"fixer,omitempty"`
+	PermissionLevel v11.PermissionLevel `protobuf:"varint,7,opt,name=permission_level,json=permissionLevel,proto3,enum=recoup.common.v1.PermissionLevel" json:"permission_level,omitempty"`
+	// These are added to the commands that the agent may run.
+	AllowedCommands []string `protobuf:"bytes,8,rep,name=allowed_commands,json=allowedCommands,proto3" json:"allowed_commands,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *UpdateTaskRequest) Reset() {
+	*x = UpdateTaskRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateTaskRequest) ProtoMessage() {}
+
+func (x *UpdateTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateTaskRequest.ProtoReflect.Descriptor instead.
+func (*UpdateTaskRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *UpdateTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UpdateTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *UpdateTaskRequest) GetGate() *v11.Command {
+	if x != nil {
+		return x.Gate
+	}
+	return nil
+}
+
+func (x *UpdateTaskRequest) GetAgent() *v11.Agent {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+func (x *UpdateTaskRequest) GetModel() string {
+	if x != nil && x.Model != nil {
+		return *x.Model
+	}
+	return ""
+}
+
+func (x *UpdateTaskRequest) GetFixer() *v12.Worker {
+	if x != nil {
+		return x.Fixer
+	}
+	return nil
+}
+
+func (x *UpdateTaskRequest) GetPermissionLevel() v11.PermissionLevel {
+	if x != nil {
+		return x.PermissionLevel
+	}
+	return v11.PermissionLevel(0)
+}
+
+func (x *UpdateTaskRequest) GetAllowedCommands() []string {
+	if x != nil {
+		return x.AllowedCommands
+	}
+	return nil
+}
+
+type UpdateTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateTaskResponse) Reset() {
+	*x = UpdateTaskResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateTaskResponse) ProtoMessage() {}
+
+func (x *UpdateTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateTaskResponse.ProtoReflect.Descriptor instead.
+func (*UpdateTaskResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *UpdateTaskResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type StopTaskRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1142,7 +1499,7 @@ type StopTaskRequest struct {
 
 func (x *StopTaskRequest) Reset() {
 	*x = StopTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1511,7 @@ func (x *StopTaskRequest) String() string {
 func (*StopTaskRequest) ProtoMessage() {}
 
 func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1524,7 @@ func (x *StopTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskRequest.ProtoReflect.Descriptor instead.
 func (*StopTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StopTaskRequest) GetRequestId() string {
@@ -1207,7 +1564,7 @@ type StopTaskResponse struct {
 
 func (x *StopTaskResponse) Reset() {
 	*x = StopTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1576,7 @@ func (x *StopTaskResponse) String() string {
 func (*StopTaskResponse) ProtoMessage() {}
 
 func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1589,7 @@ func (x *StopTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopTaskResponse.ProtoReflect.Descriptor instead.
 func (*StopTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{20}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StopTaskResponse) GetTask() *Task {
@@ -1264,7 +1621,7 @@ type RecoverTaskRequest struct {
 
 func (x *RecoverTaskRequest) Reset() {
 	*x = RecoverTaskRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1633,7 @@ func (x *RecoverTaskRequest) String() string {
 func (*RecoverTaskRequest) ProtoMessage() {}
 
 func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[21]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1646,7 @@ func (x *RecoverTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskRequest.ProtoReflect.Descriptor instead.
 func (*RecoverTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{21}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RecoverTaskRequest) GetRequestId() string {
@@ -1364,7 +1721,7 @@ type RecoverTaskResponse struct {
 
 func (x *RecoverTaskResponse) Reset() {
 	*x = RecoverTaskResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1733,7 @@ func (x *RecoverTaskResponse) String() string {
 func (*RecoverTaskResponse) ProtoMessage() {}
 
 func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[22]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1746,7 @@ func (x *RecoverTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverTaskResponse.ProtoReflect.Descriptor instead.
 func (*RecoverTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{22}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RecoverTaskResponse) GetTask() *Task {
@@ -1411,7 +1768,7 @@ type StartTaskRecoveryRequest struct {
 
 func (x *StartTaskRecoveryRequest) Reset() {
 	*x = StartTaskRecoveryRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1780,7 @@ func (x *StartTaskRecoveryRequest) String() string {
 func (*StartTaskRecoveryRequest) ProtoMessage() {}
 
 func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[23]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1793,7 @@ func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryRequest.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{23}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StartTaskRecoveryRequest) GetRequestId() string {
@@ -1471,7 +1828,7 @@ type StartTaskRecoveryResponse struct {
 
 func (x *StartTaskRecoveryResponse) Reset() {
 	*x = StartTaskRecoveryResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1840,7 @@ func (x *StartTaskRecoveryResponse) String() string {
 func (*StartTaskRecoveryResponse) ProtoMessage() {}
 
 func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[24]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1853,7 @@ func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryResponse.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{24}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartTaskRecoveryResponse) GetRunId() string {
@@ -1527,7 +1884,7 @@ type ListBaseBranchesRequest struct {
 
 func (x *ListBaseBranchesRequest) Reset() {
 	*x = ListBaseBranchesRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1896,7 @@ func (x *ListBaseBranchesRequest) String() string {
 func (*ListBaseBranchesRequest) ProtoMessage() {}
 
 func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[25]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1909,7 @@ func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{25}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListBaseBranchesRequest) GetTaskId() string {
@@ -1595,7 +1952,7 @@ type ListBaseBranchesResponse struct {
 
 func (x *ListBaseBranchesResponse) Reset() {
 	*x = ListBaseBranchesResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1964,7 @@ func (x *ListBaseBranchesResponse) String() string {
 func (*ListBaseBranchesResponse) ProtoMessage() {}
 
 func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[26]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1977,7 @@ func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{26}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListBaseBranchesResponse) GetBranches() []string {
@@ -1659,7 +2016,7 @@ type RepairHostCacheRequest struct {
 
 func (x *RepairHostCacheRequest) Reset() {
 	*x = RepairHostCacheRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +2028,7 @@ func (x *RepairHostCacheRequest) String() string {
 func (*RepairHostCacheRequest) ProtoMessage() {}
 
 func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[27]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +2041,7 @@ func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{27}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RepairHostCacheRequest) GetPackageSpec() string {
@@ -1725,7 +2082,7 @@ type RepairHostCacheResponse struct {
 
 func (x *RepairHostCacheResponse) Reset() {
 	*x = RepairHostCacheResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +2094,7 @@ func (x *RepairHostCacheResponse) String() string {
 func (*RepairHostCacheResponse) ProtoMessage() {}
 
 func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[28]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +2107,7 @@ func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{28}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RepairHostCacheResponse) GetRemoved() bool {
@@ -1772,7 +2129,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +2141,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +2154,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{29}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -1831,7 +2188,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +2200,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +2213,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{30}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
@@ -1870,7 +2227,7 @@ var File_recoup_launch_v1_launch_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\"\x92\x02\n" +
+	"\x1drecoup/launch/v1/launch.proto\x12\x10recoup.launch.v1\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a\x1brecoup/launch/v1/task.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x92\x02\n" +
 	"\x10StartTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
@@ -1943,13 +2300,37 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"LandResult\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\x12\x16\n" +
 	"\x06landed\x18\x02 \x01(\bR\x06landed\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x7f\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xca\x01\n" +
 	"\x11AnswerTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n" +
 	"\vquestion_id\x18\x02 \x01(\tR\n" +
 	"questionId\x120\n" +
-	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\"@\n" +
+	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\x121\n" +
+	"\x05scope\x18\x04 \x01(\x0e2\x1b.recoup.common.v1.RuleScopeR\x05scope\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"@\n" +
 	"\x12AnswerTaskResponse\x12*\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"/\n" +
+	"\x14ListHostRulesRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\"E\n" +
+	"\x15ListHostRulesResponse\x12,\n" +
+	"\x05rules\x18\x01 \x03(\v2\x16.recoup.common.v1.RuleR\x05rules\"G\n" +
+	"\x13DropHostRuleRequest\x12\x17\n" +
+	"\arule_id\x18\x01 \x01(\tR\x06ruleId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\"B\n" +
+	"\x14DropHostRuleResponse\x12*\n" +
+	"\x04rule\x18\x01 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\"\xf9\x02\n" +
+	"\x11UpdateTaskRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12-\n" +
+	"\x04gate\x18\x03 \x01(\v2\x19.recoup.common.v1.CommandR\x04gate\x12-\n" +
+	"\x05agent\x18\x04 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\x19\n" +
+	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x120\n" +
+	"\x05fixer\x18\x06 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12L\n" +
+	"\x10permission_level\x18\a \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x0fpermissionLevel\x12)\n" +
+	"\x10allowed_commands\x18\b \x03(\tR\x0fallowedCommandsB\b\n" +
+	"\x06_model\"@\n" +
+	"\x12UpdateTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"}\n" +
 	"\x0fStopTaskRequest\x12\x1d\n" +
 	"\n" +
@@ -2004,8 +2385,7 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
 	"\x19SupplyEnvironmentResponse\x12#\n" +
-	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\xea\n" +
-	"\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\x8e\r\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
@@ -2016,7 +2396,11 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"PromptTask\x12#.recoup.launch.v1.PromptTaskRequest\x1a$.recoup.launch.v1.PromptTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bSyncTask\x12!.recoup.launch.v1.SyncTaskRequest\x1a\".recoup.launch.v1.SyncTaskResponse\"\x03\x90\x02\x02\x12\\\n" +
 	"\n" +
-	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12V\n" +
+	"AnswerTask\x12#.recoup.launch.v1.AnswerTaskRequest\x1a$.recoup.launch.v1.AnswerTaskResponse\"\x03\x90\x02\x02\x12e\n" +
+	"\rListHostRules\x12&.recoup.launch.v1.ListHostRulesRequest\x1a'.recoup.launch.v1.ListHostRulesResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\fDropHostRule\x12%.recoup.launch.v1.DropHostRuleRequest\x1a&.recoup.launch.v1.DropHostRuleResponse\x12\\\n" +
+	"\n" +
+	"UpdateTask\x12#.recoup.launch.v1.UpdateTaskRequest\x1a$.recoup.launch.v1.UpdateTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
 	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12q\n" +
 	"\x11StartTaskRecovery\x12*.recoup.launch.v1.StartTaskRecoveryRequest\x1a+.recoup.launch.v1.StartTaskRecoveryResponse\"\x03\x90\x02\x02\x12n\n" +
@@ -2036,7 +2420,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -2057,90 +2441,116 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*LandResult)(nil),                // 16: recoup.launch.v1.LandResult
 	(*AnswerTaskRequest)(nil),         // 17: recoup.launch.v1.AnswerTaskRequest
 	(*AnswerTaskResponse)(nil),        // 18: recoup.launch.v1.AnswerTaskResponse
-	(*StopTaskRequest)(nil),           // 19: recoup.launch.v1.StopTaskRequest
-	(*StopTaskResponse)(nil),          // 20: recoup.launch.v1.StopTaskResponse
-	(*RecoverTaskRequest)(nil),        // 21: recoup.launch.v1.RecoverTaskRequest
-	(*RecoverTaskResponse)(nil),       // 22: recoup.launch.v1.RecoverTaskResponse
-	(*StartTaskRecoveryRequest)(nil),  // 23: recoup.launch.v1.StartTaskRecoveryRequest
-	(*StartTaskRecoveryResponse)(nil), // 24: recoup.launch.v1.StartTaskRecoveryResponse
-	(*ListBaseBranchesRequest)(nil),   // 25: recoup.launch.v1.ListBaseBranchesRequest
-	(*ListBaseBranchesResponse)(nil),  // 26: recoup.launch.v1.ListBaseBranchesResponse
-	(*RepairHostCacheRequest)(nil),    // 27: recoup.launch.v1.RepairHostCacheRequest
-	(*RepairHostCacheResponse)(nil),   // 28: recoup.launch.v1.RepairHostCacheResponse
-	(*SupplyEnvironmentRequest)(nil),  // 29: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 30: recoup.launch.v1.SupplyEnvironmentResponse
-	nil,                               // 31: recoup.launch.v1.ListTasksRequest.LabelsEntry
-	(*v1.Source)(nil),                 // 32: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 33: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 34: recoup.common.v1.Environment
-	(*Task)(nil),                      // 35: recoup.launch.v1.Task
-	(TaskState)(0),                    // 36: recoup.launch.v1.TaskState
-	(*TaskEvent)(nil),                 // 37: recoup.launch.v1.TaskEvent
-	(*Sync)(nil),                      // 38: recoup.launch.v1.Sync
-	(v11.Answer)(0),                   // 39: recoup.common.v1.Answer
-	(RecoveryAction)(0),               // 40: recoup.launch.v1.RecoveryAction
+	(*ListHostRulesRequest)(nil),      // 19: recoup.launch.v1.ListHostRulesRequest
+	(*ListHostRulesResponse)(nil),     // 20: recoup.launch.v1.ListHostRulesResponse
+	(*DropHostRuleRequest)(nil),       // 21: recoup.launch.v1.DropHostRuleRequest
+	(*DropHostRuleResponse)(nil),      // 22: recoup.launch.v1.DropHostRuleResponse
+	(*UpdateTaskRequest)(nil),         // 23: recoup.launch.v1.UpdateTaskRequest
+	(*UpdateTaskResponse)(nil),        // 24: recoup.launch.v1.UpdateTaskResponse
+	(*StopTaskRequest)(nil),           // 25: recoup.launch.v1.StopTaskRequest
+	(*StopTaskResponse)(nil),          // 26: recoup.launch.v1.StopTaskResponse
+	(*RecoverTaskRequest)(nil),        // 27: recoup.launch.v1.RecoverTaskRequest
+	(*RecoverTaskResponse)(nil),       // 28: recoup.launch.v1.RecoverTaskResponse
+	(*StartTaskRecoveryRequest)(nil),  // 29: recoup.launch.v1.StartTaskRecoveryRequest
+	(*StartTaskRecoveryResponse)(nil), // 30: recoup.launch.v1.StartTaskRecoveryResponse
+	(*ListBaseBranchesRequest)(nil),   // 31: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 32: recoup.launch.v1.ListBaseBranchesResponse
+	(*RepairHostCacheRequest)(nil),    // 33: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 34: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 35: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 36: recoup.launch.v1.SupplyEnvironmentResponse
+	nil,                               // 37: recoup.launch.v1.ListTasksRequest.LabelsEntry
+	(*v1.Source)(nil),                 // 38: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 39: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 40: recoup.common.v1.Environment
+	(*Task)(nil),                      // 41: recoup.launch.v1.Task
+	(TaskState)(0),                    // 42: recoup.launch.v1.TaskState
+	(*TaskEvent)(nil),                 // 43: recoup.launch.v1.TaskEvent
+	(*Sync)(nil),                      // 44: recoup.launch.v1.Sync
+	(v11.Answer)(0),                   // 45: recoup.common.v1.Answer
+	(v11.RuleScope)(0),                // 46: recoup.common.v1.RuleScope
+	(*v11.Rule)(nil),                  // 47: recoup.common.v1.Rule
+	(*v11.Command)(nil),               // 48: recoup.common.v1.Command
+	(*v11.Agent)(nil),                 // 49: recoup.common.v1.Agent
+	(*v12.Worker)(nil),                // 50: recoup.recovery.v1.Worker
+	(v11.PermissionLevel)(0),          // 51: recoup.common.v1.PermissionLevel
+	(RecoveryAction)(0),               // 52: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	32, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	33, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	34, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	35, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	35, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	31, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
-	36, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
-	35, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	37, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	35, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	38, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	39, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	40, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	41, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	41, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	37, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
+	42, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
+	41, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	43, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	41, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
 	10, // 10: recoup.launch.v1.WatchEventsResponse.events:type_name -> recoup.launch.v1.FleetEvent
-	37, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
-	34, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	35, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	38, // 14: recoup.launch.v1.SyncTaskRequest.sync:type_name -> recoup.launch.v1.Sync
-	34, // 15: recoup.launch.v1.SyncTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	35, // 16: recoup.launch.v1.SyncTaskResponse.task:type_name -> recoup.launch.v1.Task
+	43, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
+	40, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	41, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	44, // 14: recoup.launch.v1.SyncTaskRequest.sync:type_name -> recoup.launch.v1.Sync
+	40, // 15: recoup.launch.v1.SyncTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	41, // 16: recoup.launch.v1.SyncTaskResponse.task:type_name -> recoup.launch.v1.Task
 	16, // 17: recoup.launch.v1.LandReport.results:type_name -> recoup.launch.v1.LandResult
-	35, // 18: recoup.launch.v1.LandResult.task:type_name -> recoup.launch.v1.Task
-	39, // 19: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	35, // 20: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	35, // 21: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	40, // 22: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	34, // 23: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	35, // 24: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	34, // 25: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
-	34, // 26: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 27: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 28: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 29: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 30: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 31: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
-	11, // 32: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	13, // 33: recoup.launch.v1.LaunchService.SyncTask:input_type -> recoup.launch.v1.SyncTaskRequest
-	17, // 34: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	19, // 35: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	21, // 36: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	23, // 37: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
-	25, // 38: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	27, // 39: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
-	29, // 40: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 41: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 42: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 43: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 44: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 45: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
-	12, // 46: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	14, // 47: recoup.launch.v1.LaunchService.SyncTask:output_type -> recoup.launch.v1.SyncTaskResponse
-	18, // 48: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	20, // 49: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	22, // 50: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	24, // 51: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
-	26, // 52: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	28, // 53: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
-	30, // 54: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	41, // [41:55] is the sub-list for method output_type
-	27, // [27:41] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	41, // 18: recoup.launch.v1.LandResult.task:type_name -> recoup.launch.v1.Task
+	45, // 19: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	46, // 20: recoup.launch.v1.AnswerTaskRequest.scope:type_name -> recoup.common.v1.RuleScope
+	41, // 21: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	47, // 22: recoup.launch.v1.ListHostRulesResponse.rules:type_name -> recoup.common.v1.Rule
+	47, // 23: recoup.launch.v1.DropHostRuleResponse.rule:type_name -> recoup.common.v1.Rule
+	48, // 24: recoup.launch.v1.UpdateTaskRequest.gate:type_name -> recoup.common.v1.Command
+	49, // 25: recoup.launch.v1.UpdateTaskRequest.agent:type_name -> recoup.common.v1.Agent
+	50, // 26: recoup.launch.v1.UpdateTaskRequest.fixer:type_name -> recoup.recovery.v1.Worker
+	51, // 27: recoup.launch.v1.UpdateTaskRequest.permission_level:type_name -> recoup.common.v1.PermissionLevel
+	41, // 28: recoup.launch.v1.UpdateTaskResponse.task:type_name -> recoup.launch.v1.Task
+	41, // 29: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	52, // 30: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	40, // 31: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	41, // 32: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	40, // 33: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	40, // 34: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 35: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 36: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 37: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 38: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 39: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
+	11, // 40: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	13, // 41: recoup.launch.v1.LaunchService.SyncTask:input_type -> recoup.launch.v1.SyncTaskRequest
+	17, // 42: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	19, // 43: recoup.launch.v1.LaunchService.ListHostRules:input_type -> recoup.launch.v1.ListHostRulesRequest
+	21, // 44: recoup.launch.v1.LaunchService.DropHostRule:input_type -> recoup.launch.v1.DropHostRuleRequest
+	23, // 45: recoup.launch.v1.LaunchService.UpdateTask:input_type -> recoup.launch.v1.UpdateTaskRequest
+	25, // 46: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	27, // 47: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	29, // 48: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
+	31, // 49: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	33, // 50: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	35, // 51: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 52: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 53: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 54: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 55: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 56: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
+	12, // 57: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	14, // 58: recoup.launch.v1.LaunchService.SyncTask:output_type -> recoup.launch.v1.SyncTaskResponse
+	18, // 59: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	20, // 60: recoup.launch.v1.LaunchService.ListHostRules:output_type -> recoup.launch.v1.ListHostRulesResponse
+	22, // 61: recoup.launch.v1.LaunchService.DropHostRule:output_type -> recoup.launch.v1.DropHostRuleResponse
+	24, // 62: recoup.launch.v1.LaunchService.UpdateTask:output_type -> recoup.launch.v1.UpdateTaskResponse
+	26, // 63: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	28, // 64: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	30, // 65: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
+	32, // 66: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	34, // 67: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	36, // 68: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	52, // [52:69] is the sub-list for method output_type
+	35, // [35:52] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -2152,13 +2562,14 @@ func file_recoup_launch_v1_launch_proto_init() {
 	file_recoup_launch_v1_sync_proto_init()
 	file_recoup_launch_v1_task_proto_init()
 	file_recoup_launch_v1_launch_proto_msgTypes[8].OneofWrappers = []any{}
+	file_recoup_launch_v1_launch_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

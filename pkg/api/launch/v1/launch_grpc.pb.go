@@ -27,6 +27,9 @@ const (
 	LaunchService_PromptTask_FullMethodName        = "/recoup.launch.v1.LaunchService/PromptTask"
 	LaunchService_SyncTask_FullMethodName          = "/recoup.launch.v1.LaunchService/SyncTask"
 	LaunchService_AnswerTask_FullMethodName        = "/recoup.launch.v1.LaunchService/AnswerTask"
+	LaunchService_ListHostRules_FullMethodName     = "/recoup.launch.v1.LaunchService/ListHostRules"
+	LaunchService_DropHostRule_FullMethodName      = "/recoup.launch.v1.LaunchService/DropHostRule"
+	LaunchService_UpdateTask_FullMethodName        = "/recoup.launch.v1.LaunchService/UpdateTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
 	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
 	LaunchService_StartTaskRecovery_FullMethodName = "/recoup.launch.v1.LaunchService/StartTaskRecovery"
@@ -42,14 +45,14 @@ const (
 // Owns tasks, and takes each prompt through workspace, agent, gate and
 // recovery.
 //
-// A unique prefix serves for any `task_id`. A mutation that is repeated with
+// A unique prefix, or the task's branch, serves for any `task_id`. A mutation that is repeated with
 // the same `request_id` takes effect once.
 type LaunchServiceClient interface {
 	// Records a task and begins its first turn.
 	StartTask(ctx context.Context, in *StartTaskRequest, opts ...grpc.CallOption) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error)
-	// Lists tasks, newest first, without their gates' output and their changed files.
+	// Lists tasks, newest first, without their gates' output, their changed files and their questions' diffs.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchTaskResponse], error)
@@ -62,6 +65,12 @@ type LaunchServiceClient interface {
 	SyncTask(ctx context.Context, in *SyncTaskRequest, opts ...grpc.CallOption) (*SyncTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(ctx context.Context, in *AnswerTaskRequest, opts ...grpc.CallOption) (*AnswerTaskResponse, error)
+	// Lists the rules that answers have made on a host.
+	ListHostRules(ctx context.Context, in *ListHostRulesRequest, opts ...grpc.CallOption) (*ListHostRulesResponse, error)
+	// Drops one of them.
+	DropHostRule(ctx context.Context, in *DropHostRuleRequest, opts ...grpc.CallOption) (*DropHostRuleResponse, error)
+	// Changes what a task was started with. A turn that is under way ends as it began.
+	UpdateTask(ctx context.Context, in *UpdateTaskRequest, opts ...grpc.CallOption) (*UpdateTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
 	// agent. With no turn, it cancels the task's other jobs. The workspace stays.
 	// Watch the task to see it come to rest. A host that does not answer is not
@@ -187,6 +196,36 @@ func (c *launchServiceClient) AnswerTask(ctx context.Context, in *AnswerTaskRequ
 	return out, nil
 }
 
+func (c *launchServiceClient) ListHostRules(ctx context.Context, in *ListHostRulesRequest, opts ...grpc.CallOption) (*ListHostRulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListHostRulesResponse)
+	err := c.cc.Invoke(ctx, LaunchService_ListHostRules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *launchServiceClient) DropHostRule(ctx context.Context, in *DropHostRuleRequest, opts ...grpc.CallOption) (*DropHostRuleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DropHostRuleResponse)
+	err := c.cc.Invoke(ctx, LaunchService_DropHostRule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *launchServiceClient) UpdateTask(ctx context.Context, in *UpdateTaskRequest, opts ...grpc.CallOption) (*UpdateTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateTaskResponse)
+	err := c.cc.Invoke(ctx, LaunchService_UpdateTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *launchServiceClient) StopTask(ctx context.Context, in *StopTaskRequest, opts ...grpc.CallOption) (*StopTaskResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StopTaskResponse)
@@ -254,14 +293,14 @@ func (c *launchServiceClient) SupplyEnvironment(ctx context.Context, in *SupplyE
 // Owns tasks, and takes each prompt through workspace, agent, gate and
 // recovery.
 //
-// A unique prefix serves for any `task_id`. A mutation that is repeated with
+// A unique prefix, or the task's branch, serves for any `task_id`. A mutation that is repeated with
 // the same `request_id` takes effect once.
 type LaunchServiceServer interface {
 	// Records a task and begins its first turn.
 	StartTask(context.Context, *StartTaskRequest) (*StartTaskResponse, error)
 	// Returns a task.
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
-	// Lists tasks, newest first, without their gates' output and their changed files.
+	// Lists tasks, newest first, without their gates' output, their changed files and their questions' diffs.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Streams a task's events until it is at rest, and waits for no variables.
 	WatchTask(*WatchTaskRequest, grpc.ServerStreamingServer[WatchTaskResponse]) error
@@ -274,6 +313,12 @@ type LaunchServiceServer interface {
 	SyncTask(context.Context, *SyncTaskRequest) (*SyncTaskResponse, error)
 	// Answers one of the task's questions.
 	AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error)
+	// Lists the rules that answers have made on a host.
+	ListHostRules(context.Context, *ListHostRulesRequest) (*ListHostRulesResponse, error)
+	// Drops one of them.
+	DropHostRule(context.Context, *DropHostRuleRequest) (*DropHostRuleResponse, error)
+	// Changes what a task was started with. A turn that is under way ends as it began.
+	UpdateTask(context.Context, *UpdateTaskRequest) (*UpdateTaskResponse, error)
 	// Cancels the turn under way and those that wait or are held, and stops the
 	// agent. With no turn, it cancels the task's other jobs. The workspace stays.
 	// Watch the task to see it come to rest. A host that does not answer is not
@@ -324,6 +369,15 @@ func (UnimplementedLaunchServiceServer) SyncTask(context.Context, *SyncTaskReque
 }
 func (UnimplementedLaunchServiceServer) AnswerTask(context.Context, *AnswerTaskRequest) (*AnswerTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AnswerTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) ListHostRules(context.Context, *ListHostRulesRequest) (*ListHostRulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListHostRules not implemented")
+}
+func (UnimplementedLaunchServiceServer) DropHostRule(context.Context, *DropHostRuleRequest) (*DropHostRuleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DropHostRule not implemented")
+}
+func (UnimplementedLaunchServiceServer) UpdateTask(context.Context, *UpdateTaskRequest) (*UpdateTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateTask not implemented")
 }
 func (UnimplementedLaunchServiceServer) StopTask(context.Context, *StopTaskRequest) (*StopTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StopTask not implemented")
@@ -494,6 +548,60 @@ func _LaunchService_AnswerTask_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LaunchService_ListHostRules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListHostRulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).ListHostRules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_ListHostRules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).ListHostRules(ctx, req.(*ListHostRulesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LaunchService_DropHostRule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DropHostRuleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).DropHostRule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_DropHostRule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).DropHostRule(ctx, req.(*DropHostRuleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LaunchService_UpdateTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).UpdateTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_UpdateTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).UpdateTask(ctx, req.(*UpdateTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LaunchService_StopTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(StopTaskRequest)
 	if err := dec(in); err != nil {
@@ -632,6 +740,18 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AnswerTask",
 			Handler:    _LaunchService_AnswerTask_Handler,
+		},
+		{
+			MethodName: "ListHostRules",
+			Handler:    _LaunchService_ListHostRules_Handler,
+		},
+		{
+			MethodName: "DropHostRule",
+			Handler:    _LaunchService_DropHostRule_Handler,
+		},
+		{
+			MethodName: "UpdateTask",
+			Handler:    _LaunchService_UpdateTask_Handler,
 		},
 		{
 			MethodName: "StopTask",

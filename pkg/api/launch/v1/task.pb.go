@@ -357,7 +357,15 @@ type Task struct {
 	// Only in the answer to a request with `compare`.
 	Overlaps []*Overlap `protobuf:"bytes,65,rep,name=overlaps,proto3" json:"overlaps,omitempty"`
 	// Absent unless its pull requests are, or have been, followed.
-	Follow        *Follow `protobuf:"bytes,66,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow *Follow `protobuf:"bytes,66,opt,name=follow,proto3" json:"follow,omitempty"`
+	// What the agent said last in its latest turn. The last 8 KiB, and in a list the last 256 bytes.
+	LastReply string `protobuf:"bytes,67,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
+	// That ends on a question.
+	ReplyAsks bool `protobuf:"varint,68,opt,name=reply_asks,json=replyAsks,proto3" json:"reply_asks,omitempty"`
+	// The first of its ten ports on its host, which `RECOUP_PORT` has. Zero until it has launched.
+	FirstPort int32 `protobuf:"varint,69,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
+	// What `UpdateTask` has made of `spec`, until the turn under way has ended.
+	NextSpec      *TaskSpec `protobuf:"bytes,70,opt,name=next_spec,json=nextSpec,proto3" json:"next_spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -850,6 +858,34 @@ func (x *Task) GetOverlaps() []*Overlap {
 func (x *Task) GetFollow() *Follow {
 	if x != nil {
 		return x.Follow
+	}
+	return nil
+}
+
+func (x *Task) GetLastReply() string {
+	if x != nil {
+		return x.LastReply
+	}
+	return ""
+}
+
+func (x *Task) GetReplyAsks() bool {
+	if x != nil {
+		return x.ReplyAsks
+	}
+	return false
+}
+
+func (x *Task) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
+}
+
+func (x *Task) GetNextSpec() *TaskSpec {
+	if x != nil {
+		return x.NextSpec
 	}
 	return nil
 }
@@ -1414,7 +1450,10 @@ type TaskEvent struct {
 	//	*TaskEvent_Sync
 	//	*TaskEvent_Landed
 	//	*TaskEvent_RedChecks
-	Kind          isTaskEvent_Kind `protobuf_oneof:"kind"`
+	Kind isTaskEvent_Kind `protobuf_oneof:"kind"`
+	// The task's `current_turn` and `turn_number` as this happened. Zero in an event from before these were kept.
+	CurrentTurn   int64 `protobuf:"varint,30,opt,name=current_turn,json=currentTurn,proto3" json:"current_turn,omitempty"`
+	TurnNumber    int32 `protobuf:"varint,31,opt,name=turn_number,json=turnNumber,proto3" json:"turn_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1585,6 +1624,20 @@ func (x *TaskEvent) GetRedChecks() *RedChecks {
 		}
 	}
 	return nil
+}
+
+func (x *TaskEvent) GetCurrentTurn() int64 {
+	if x != nil {
+		return x.CurrentTurn
+	}
+	return 0
+}
+
+func (x *TaskEvent) GetTurnNumber() int32 {
+	if x != nil {
+		return x.TurnNumber
+	}
+	return 0
 }
 
 type isTaskEvent_Kind interface {
@@ -1889,7 +1942,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xf8\x19\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x8e\x1b\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -1968,7 +2021,14 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\tafter_met\x18? \x01(\bR\bafterMet\x126\n" +
 	"\bposition\x18@ \x01(\v2\x1a.recoup.launch.v1.PositionR\bposition\x125\n" +
 	"\boverlaps\x18A \x03(\v2\x19.recoup.launch.v1.OverlapR\boverlaps\x120\n" +
-	"\x06follow\x18B \x01(\v2\x18.recoup.launch.v1.FollowR\x06follow\x1a@\n" +
+	"\x06follow\x18B \x01(\v2\x18.recoup.launch.v1.FollowR\x06follow\x12\x1d\n" +
+	"\n" +
+	"last_reply\x18C \x01(\tR\tlastReply\x12\x1d\n" +
+	"\n" +
+	"reply_asks\x18D \x01(\bR\treplyAsks\x12\x1d\n" +
+	"\n" +
+	"first_port\x18E \x01(\x05R\tfirstPort\x127\n" +
+	"\tnext_spec\x18F \x01(\v2\x1a.recoup.launch.v1.TaskSpecR\bnextSpec\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
@@ -2028,7 +2088,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\funtil_merged\x18\x12 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x06\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -2048,7 +2108,10 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x04sync\x18\r \x01(\v2\x16.recoup.launch.v1.SyncH\x00R\x04sync\x123\n" +
 	"\x06landed\x18\x0e \x01(\v2\x19.recoup.launch.v1.LandingH\x00R\x06landed\x12<\n" +
 	"\n" +
-	"red_checks\x18\x0f \x01(\v2\x1b.recoup.launch.v1.RedChecksH\x00R\tredChecksB\x06\n" +
+	"red_checks\x18\x0f \x01(\v2\x1b.recoup.launch.v1.RedChecksH\x00R\tredChecks\x12!\n" +
+	"\fcurrent_turn\x18\x1e \x01(\x03R\vcurrentTurn\x12\x1f\n" +
+	"\vturn_number\x18\x1f \x01(\x05R\n" +
+	"turnNumberB\x06\n" +
 	"\x04kind\"Y\n" +
 	"\vTaskRewound\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x123\n" +
@@ -2200,48 +2263,49 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	36, // 35: recoup.launch.v1.Task.position:type_name -> recoup.launch.v1.Position
 	37, // 36: recoup.launch.v1.Task.overlaps:type_name -> recoup.launch.v1.Overlap
 	38, // 37: recoup.launch.v1.Task.follow:type_name -> recoup.launch.v1.Follow
-	2,  // 38: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
-	23, // 39: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
-	19, // 40: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
-	2,  // 41: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
-	35, // 42: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
-	31, // 43: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
-	39, // 44: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
-	1,  // 45: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	40, // 46: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	41, // 47: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	42, // 48: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	43, // 49: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	17, // 50: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	21, // 51: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	44, // 52: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	45, // 53: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
-	46, // 54: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
-	47, // 55: recoup.launch.v1.TaskSpec.until_merged:type_name -> recoup.launch.v1.UntilMerged
-	21, // 56: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 57: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	48, // 58: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	22, // 59: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	49, // 60: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	19, // 61: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	12, // 62: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	13, // 63: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	50, // 64: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	11, // 65: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	33, // 66: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
-	35, // 67: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
-	51, // 68: recoup.launch.v1.TaskEvent.red_checks:type_name -> recoup.launch.v1.RedChecks
-	27, // 69: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	52, // 70: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	23, // 71: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	29, // 72: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
-	18, // 73: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	18, // 74: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	9,  // 38: recoup.launch.v1.Task.next_spec:type_name -> recoup.launch.v1.TaskSpec
+	2,  // 39: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
+	23, // 40: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
+	19, // 41: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
+	2,  // 42: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
+	35, // 43: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
+	31, // 44: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
+	39, // 45: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
+	1,  // 46: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	40, // 47: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	41, // 48: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	42, // 49: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	43, // 50: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	17, // 51: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	21, // 52: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	44, // 53: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	45, // 54: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
+	46, // 55: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
+	47, // 56: recoup.launch.v1.TaskSpec.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	21, // 57: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 58: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	48, // 59: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	22, // 60: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	49, // 61: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	19, // 62: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	12, // 63: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	13, // 64: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	50, // 65: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	11, // 66: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	33, // 67: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
+	35, // 68: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
+	51, // 69: recoup.launch.v1.TaskEvent.red_checks:type_name -> recoup.launch.v1.RedChecks
+	27, // 70: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	52, // 71: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	23, // 72: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	29, // 73: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
+	18, // 74: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	18, // 75: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

@@ -457,6 +457,441 @@ func (x *RemoveTaskResponse) GetUpdate() *Update {
 	return nil
 }
 
+type PruneTasksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only say what would be removed.
+	ValidateOnly  bool            `protobuf:"varint,1,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	Environment   *v1.Environment `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneTasksRequest) Reset() {
+	*x = PruneTasksRequest{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneTasksRequest) ProtoMessage() {}
+
+func (x *PruneTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneTasksRequest.ProtoReflect.Descriptor instead.
+func (*PruneTasksRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PruneTasksRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *PruneTasksRequest) GetEnvironment() *v1.Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+// One message comes for each task, newest first.
+type PruneTasksResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Result        *PruneResult           `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneTasksResponse) Reset() {
+	*x = PruneTasksResponse{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneTasksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneTasksResponse) ProtoMessage() {}
+
+func (x *PruneTasksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneTasksResponse.ProtoReflect.Descriptor instead.
+func (*PruneTasksResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PruneTasksResponse) GetResult() *PruneResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// What a prune has made of one task.
+type PruneResult struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Title  string                 `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	// With `validate_only`: it would have been.
+	Removed bool `protobuf:"varint,3,opt,name=removed,proto3" json:"removed,omitempty"`
+	// Why it could go, or why it stays.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneResult) Reset() {
+	*x = PruneResult{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneResult) ProtoMessage() {}
+
+func (x *PruneResult) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneResult.ProtoReflect.Descriptor instead.
+func (*PruneResult) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PruneResult) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *PruneResult) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *PruneResult) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *PruneResult) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// All of a prune, as `recoup task prune --json` prints it.
+type PruneReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Results       []*PruneResult         `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneReport) Reset() {
+	*x = PruneReport{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneReport) ProtoMessage() {}
+
+func (x *PruneReport) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneReport.ProtoReflect.Descriptor instead.
+func (*PruneReport) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PruneReport) GetResults() []*PruneResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// How some removals ended, as `recoup task rm --json` prints it for several tasks.
+type RemovalReport struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Removed []*Task                `protobuf:"bytes,1,rep,name=removed,proto3" json:"removed,omitempty"`
+	// Why, by the id as it was given.
+	Refused       map[string]string `protobuf:"bytes,2,rep,name=refused,proto3" json:"refused,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemovalReport) Reset() {
+	*x = RemovalReport{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemovalReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemovalReport) ProtoMessage() {}
+
+func (x *RemovalReport) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemovalReport.ProtoReflect.Descriptor instead.
+func (*RemovalReport) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RemovalReport) GetRemoved() []*Task {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *RemovalReport) GetRefused() map[string]string {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
+type ExecInTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These three count on the first message only. An empty `argv` is the host's shell, and with no terminal it has pipes.
+	TaskId        string        `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Argv          []string      `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
+	Terminal      *v1.Terminal  `protobuf:"bytes,3,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Input         *v1.ExecInput `protobuf:"bytes,4,opt,name=input,proto3" json:"input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecInTaskRequest) Reset() {
+	*x = ExecInTaskRequest{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecInTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecInTaskRequest) ProtoMessage() {}
+
+func (x *ExecInTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecInTaskRequest.ProtoReflect.Descriptor instead.
+func (*ExecInTaskRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ExecInTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *ExecInTaskRequest) GetArgv() []string {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *ExecInTaskRequest) GetTerminal() *v1.Terminal {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *ExecInTaskRequest) GetInput() *v1.ExecInput {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+type ExecInTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Output        *v1.ExecOutput         `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecInTaskResponse) Reset() {
+	*x = ExecInTaskResponse{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecInTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecInTaskResponse) ProtoMessage() {}
+
+func (x *ExecInTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecInTaskResponse.ProtoReflect.Descriptor instead.
+func (*ExecInTaskResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ExecInTaskResponse) GetOutput() *v1.ExecOutput {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+// Where a task's agent works, as `recoup task path --json` prints it.
+type TaskPath struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// As in `TaskSpec`.
+	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskPath) Reset() {
+	*x = TaskPath{}
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskPath) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskPath) ProtoMessage() {}
+
+func (x *TaskPath) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskPath.ProtoReflect.Descriptor instead.
+func (*TaskPath) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *TaskPath) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *TaskPath) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 type PublishTaskRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	TaskId      string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -470,7 +905,7 @@ type PublishTaskRequest struct {
 
 func (x *PublishTaskRequest) Reset() {
 	*x = PublishTaskRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +917,7 @@ func (x *PublishTaskRequest) String() string {
 func (*PublishTaskRequest) ProtoMessage() {}
 
 func (x *PublishTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[7]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +930,7 @@ func (x *PublishTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishTaskRequest.ProtoReflect.Descriptor instead.
 func (*PublishTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{7}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PublishTaskRequest) GetTaskId() string {
@@ -535,7 +970,7 @@ type PublishTaskResponse struct {
 
 func (x *PublishTaskResponse) Reset() {
 	*x = PublishTaskResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +982,7 @@ func (x *PublishTaskResponse) String() string {
 func (*PublishTaskResponse) ProtoMessage() {}
 
 func (x *PublishTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[8]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +995,7 @@ func (x *PublishTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishTaskResponse.ProtoReflect.Descriptor instead.
 func (*PublishTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{8}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PublishTaskResponse) GetUpdate() *Update {
@@ -582,7 +1017,7 @@ type PullTaskRequest struct {
 
 func (x *PullTaskRequest) Reset() {
 	*x = PullTaskRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +1029,7 @@ func (x *PullTaskRequest) String() string {
 func (*PullTaskRequest) ProtoMessage() {}
 
 func (x *PullTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[9]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +1042,7 @@ func (x *PullTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullTaskRequest.ProtoReflect.Descriptor instead.
 func (*PullTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{9}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PullTaskRequest) GetTaskId() string {
@@ -640,7 +1075,7 @@ type PullTaskResponse struct {
 
 func (x *PullTaskResponse) Reset() {
 	*x = PullTaskResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +1087,7 @@ func (x *PullTaskResponse) String() string {
 func (*PullTaskResponse) ProtoMessage() {}
 
 func (x *PullTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[10]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +1100,7 @@ func (x *PullTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullTaskResponse.ProtoReflect.Descriptor instead.
 func (*PullTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{10}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PullTaskResponse) GetBranches() []*PulledBranch {
@@ -688,7 +1123,7 @@ type PulledBranch struct {
 
 func (x *PulledBranch) Reset() {
 	*x = PulledBranch{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +1135,7 @@ func (x *PulledBranch) String() string {
 func (*PulledBranch) ProtoMessage() {}
 
 func (x *PulledBranch) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[11]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +1148,7 @@ func (x *PulledBranch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PulledBranch.ProtoReflect.Descriptor instead.
 func (*PulledBranch) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{11}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PulledBranch) GetSourceId() string {
@@ -746,7 +1181,7 @@ type ListTaskChangesRequest struct {
 
 func (x *ListTaskChangesRequest) Reset() {
 	*x = ListTaskChangesRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +1193,7 @@ func (x *ListTaskChangesRequest) String() string {
 func (*ListTaskChangesRequest) ProtoMessage() {}
 
 func (x *ListTaskChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[12]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +1206,7 @@ func (x *ListTaskChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskChangesRequest.ProtoReflect.Descriptor instead.
 func (*ListTaskChangesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{12}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListTaskChangesRequest) GetTaskId() string {
@@ -790,7 +1225,7 @@ type ListTaskChangesResponse struct {
 
 func (x *ListTaskChangesResponse) Reset() {
 	*x = ListTaskChangesResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1237,7 @@ func (x *ListTaskChangesResponse) String() string {
 func (*ListTaskChangesResponse) ProtoMessage() {}
 
 func (x *ListTaskChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[13]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1250,7 @@ func (x *ListTaskChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskChangesResponse.ProtoReflect.Descriptor instead.
 func (*ListTaskChangesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{13}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListTaskChangesResponse) GetTrackers() []*v12.Tracker {
@@ -836,7 +1271,7 @@ type DiffTaskRequest struct {
 
 func (x *DiffTaskRequest) Reset() {
 	*x = DiffTaskRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1283,7 @@ func (x *DiffTaskRequest) String() string {
 func (*DiffTaskRequest) ProtoMessage() {}
 
 func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[14]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1296,7 @@ func (x *DiffTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTaskRequest.ProtoReflect.Descriptor instead.
 func (*DiffTaskRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{14}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DiffTaskRequest) GetTaskId() string {
@@ -889,7 +1324,7 @@ type DiffTaskResponse struct {
 
 func (x *DiffTaskResponse) Reset() {
 	*x = DiffTaskResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1336,7 @@ func (x *DiffTaskResponse) String() string {
 func (*DiffTaskResponse) ProtoMessage() {}
 
 func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[15]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1349,7 @@ func (x *DiffTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTaskResponse.ProtoReflect.Descriptor instead.
 func (*DiffTaskResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{15}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DiffTaskResponse) GetSourceId() string {
@@ -943,7 +1378,7 @@ type ListTaskFilesRequest struct {
 
 func (x *ListTaskFilesRequest) Reset() {
 	*x = ListTaskFilesRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1390,7 @@ func (x *ListTaskFilesRequest) String() string {
 func (*ListTaskFilesRequest) ProtoMessage() {}
 
 func (x *ListTaskFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[16]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1403,7 @@ func (x *ListTaskFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListTaskFilesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{16}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListTaskFilesRequest) GetTaskId() string {
@@ -1002,7 +1437,7 @@ type ListTaskFilesResponse struct {
 
 func (x *ListTaskFilesResponse) Reset() {
 	*x = ListTaskFilesResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1449,7 @@ func (x *ListTaskFilesResponse) String() string {
 func (*ListTaskFilesResponse) ProtoMessage() {}
 
 func (x *ListTaskFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[17]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1462,7 @@ func (x *ListTaskFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTaskFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListTaskFilesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{17}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListTaskFilesResponse) GetEntries() []*v12.FileEntry {
@@ -1056,7 +1491,7 @@ type ReadTaskFileRequest struct {
 
 func (x *ReadTaskFileRequest) Reset() {
 	*x = ReadTaskFileRequest{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1503,7 @@ func (x *ReadTaskFileRequest) String() string {
 func (*ReadTaskFileRequest) ProtoMessage() {}
 
 func (x *ReadTaskFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[18]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1516,7 @@ func (x *ReadTaskFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTaskFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadTaskFileRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{18}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadTaskFileRequest) GetTaskId() string {
@@ -1116,7 +1551,7 @@ type ReadTaskFileResponse struct {
 
 func (x *ReadTaskFileResponse) Reset() {
 	*x = ReadTaskFileResponse{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1563,7 @@ func (x *ReadTaskFileResponse) String() string {
 func (*ReadTaskFileResponse) ProtoMessage() {}
 
 func (x *ReadTaskFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[19]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1576,7 @@ func (x *ReadTaskFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTaskFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadTaskFileResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{19}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadTaskFileResponse) GetContent() []byte {
@@ -1169,7 +1604,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1616,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[20]
+	mi := &file_recoup_launch_v1_workspace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1629,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{20}
+	return file_recoup_launch_v1_workspace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TaskReport) GetTask() *Task {
@@ -1245,7 +1680,35 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\venvironment\x18\x03 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12\x14\n" +
 	"\x05purge\x18\x04 \x01(\bR\x05purge\"F\n" +
 	"\x12RemoveTaskResponse\x120\n" +
-	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"\xf7\x01\n" +
+	"\x06update\x18\x01 \x01(\v2\x18.recoup.launch.v1.UpdateR\x06update\"y\n" +
+	"\x11PruneTasksRequest\x12#\n" +
+	"\rvalidate_only\x18\x01 \x01(\bR\fvalidateOnly\x12?\n" +
+	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\"K\n" +
+	"\x12PruneTasksResponse\x125\n" +
+	"\x06result\x18\x01 \x01(\v2\x1d.recoup.launch.v1.PruneResultR\x06result\"n\n" +
+	"\vPruneResult\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\x12\x18\n" +
+	"\aremoved\x18\x03 \x01(\bR\aremoved\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"F\n" +
+	"\vPruneReport\x127\n" +
+	"\aresults\x18\x01 \x03(\v2\x1d.recoup.launch.v1.PruneResultR\aresults\"\xc5\x01\n" +
+	"\rRemovalReport\x120\n" +
+	"\aremoved\x18\x01 \x03(\v2\x16.recoup.launch.v1.TaskR\aremoved\x12F\n" +
+	"\arefused\x18\x02 \x03(\v2,.recoup.launch.v1.RemovalReport.RefusedEntryR\arefused\x1a:\n" +
+	"\fRefusedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x11ExecInTaskRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
+	"\x04argv\x18\x02 \x03(\tR\x04argv\x126\n" +
+	"\bterminal\x18\x03 \x01(\v2\x1a.recoup.common.v1.TerminalR\bterminal\x121\n" +
+	"\x05input\x18\x04 \x01(\v2\x1b.recoup.common.v1.ExecInputR\x05input\"J\n" +
+	"\x12ExecInTaskResponse\x124\n" +
+	"\x06output\x18\x01 \x01(\v2\x1c.recoup.common.v1.ExecOutputR\x06output\"2\n" +
+	"\bTaskPath\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\"\xf7\x01\n" +
 	"\x12PublishTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12E\n" +
 	"\vpublication\x18\x02 \x01(\v2#.recoup.materializer.v1.PublicationR\vpublication\x12?\n" +
@@ -1293,12 +1756,16 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\n" +
 	"TaskReport\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\x127\n" +
-	"\btrackers\x18\x02 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers2\x92\a\n" +
+	"\btrackers\x18\x02 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers2\xcf\b\n" +
 	"\x14TaskWorkspaceService\x12g\n" +
 	"\rAttachSources\x12&.recoup.launch.v1.AttachSourcesRequest\x1a'.recoup.launch.v1.AttachSourcesResponse\"\x03\x90\x02\x020\x01\x12d\n" +
 	"\fDetachSource\x12%.recoup.launch.v1.DetachSourceRequest\x1a&.recoup.launch.v1.DetachSourceResponse\"\x03\x90\x02\x020\x01\x12^\n" +
 	"\n" +
-	"RemoveTask\x12#.recoup.launch.v1.RemoveTaskRequest\x1a$.recoup.launch.v1.RemoveTaskResponse\"\x03\x90\x02\x020\x01\x12a\n" +
+	"RemoveTask\x12#.recoup.launch.v1.RemoveTaskRequest\x1a$.recoup.launch.v1.RemoveTaskResponse\"\x03\x90\x02\x020\x01\x12^\n" +
+	"\n" +
+	"PruneTasks\x12#.recoup.launch.v1.PruneTasksRequest\x1a$.recoup.launch.v1.PruneTasksResponse\"\x03\x90\x02\x020\x01\x12[\n" +
+	"\n" +
+	"ExecInTask\x12#.recoup.launch.v1.ExecInTaskRequest\x1a$.recoup.launch.v1.ExecInTaskResponse(\x010\x01\x12a\n" +
 	"\vPublishTask\x12$.recoup.launch.v1.PublishTaskRequest\x1a%.recoup.launch.v1.PublishTaskResponse\"\x03\x90\x02\x020\x01\x12V\n" +
 	"\bPullTask\x12!.recoup.launch.v1.PullTaskRequest\x1a\".recoup.launch.v1.PullTaskResponse\"\x03\x90\x02\x02\x12k\n" +
 	"\x0fListTaskChanges\x12(.recoup.launch.v1.ListTaskChangesRequest\x1a).recoup.launch.v1.ListTaskChangesResponse\"\x03\x90\x02\x01\x12X\n" +
@@ -1318,7 +1785,7 @@ func file_recoup_launch_v1_workspace_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_workspace_proto_rawDescData
 }
 
-var file_recoup_launch_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_recoup_launch_v1_workspace_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_recoup_launch_v1_workspace_proto_goTypes = []any{
 	(*Update)(nil),                  // 0: recoup.launch.v1.Update
 	(*AttachSourcesRequest)(nil),    // 1: recoup.launch.v1.AttachSourcesRequest
@@ -1327,73 +1794,97 @@ var file_recoup_launch_v1_workspace_proto_goTypes = []any{
 	(*DetachSourceResponse)(nil),    // 4: recoup.launch.v1.DetachSourceResponse
 	(*RemoveTaskRequest)(nil),       // 5: recoup.launch.v1.RemoveTaskRequest
 	(*RemoveTaskResponse)(nil),      // 6: recoup.launch.v1.RemoveTaskResponse
-	(*PublishTaskRequest)(nil),      // 7: recoup.launch.v1.PublishTaskRequest
-	(*PublishTaskResponse)(nil),     // 8: recoup.launch.v1.PublishTaskResponse
-	(*PullTaskRequest)(nil),         // 9: recoup.launch.v1.PullTaskRequest
-	(*PullTaskResponse)(nil),        // 10: recoup.launch.v1.PullTaskResponse
-	(*PulledBranch)(nil),            // 11: recoup.launch.v1.PulledBranch
-	(*ListTaskChangesRequest)(nil),  // 12: recoup.launch.v1.ListTaskChangesRequest
-	(*ListTaskChangesResponse)(nil), // 13: recoup.launch.v1.ListTaskChangesResponse
-	(*DiffTaskRequest)(nil),         // 14: recoup.launch.v1.DiffTaskRequest
-	(*DiffTaskResponse)(nil),        // 15: recoup.launch.v1.DiffTaskResponse
-	(*ListTaskFilesRequest)(nil),    // 16: recoup.launch.v1.ListTaskFilesRequest
-	(*ListTaskFilesResponse)(nil),   // 17: recoup.launch.v1.ListTaskFilesResponse
-	(*ReadTaskFileRequest)(nil),     // 18: recoup.launch.v1.ReadTaskFileRequest
-	(*ReadTaskFileResponse)(nil),    // 19: recoup.launch.v1.ReadTaskFileResponse
-	(*TaskReport)(nil),              // 20: recoup.launch.v1.TaskReport
-	(*v1.Activity)(nil),             // 21: recoup.common.v1.Activity
-	(*Task)(nil),                    // 22: recoup.launch.v1.Task
-	(*v11.Source)(nil),              // 23: recoup.materializer.v1.Source
-	(*v1.Environment)(nil),          // 24: recoup.common.v1.Environment
-	(*v11.Publication)(nil),         // 25: recoup.materializer.v1.Publication
-	(*UntilMerged)(nil),             // 26: recoup.launch.v1.UntilMerged
-	(*v12.Tracker)(nil),             // 27: recoup.executor.v1.Tracker
-	(*v12.FileEntry)(nil),           // 28: recoup.executor.v1.FileEntry
+	(*PruneTasksRequest)(nil),       // 7: recoup.launch.v1.PruneTasksRequest
+	(*PruneTasksResponse)(nil),      // 8: recoup.launch.v1.PruneTasksResponse
+	(*PruneResult)(nil),             // 9: recoup.launch.v1.PruneResult
+	(*PruneReport)(nil),             // 10: recoup.launch.v1.PruneReport
+	(*RemovalReport)(nil),           // 11: recoup.launch.v1.RemovalReport
+	(*ExecInTaskRequest)(nil),       // 12: recoup.launch.v1.ExecInTaskRequest
+	(*ExecInTaskResponse)(nil),      // 13: recoup.launch.v1.ExecInTaskResponse
+	(*TaskPath)(nil),                // 14: recoup.launch.v1.TaskPath
+	(*PublishTaskRequest)(nil),      // 15: recoup.launch.v1.PublishTaskRequest
+	(*PublishTaskResponse)(nil),     // 16: recoup.launch.v1.PublishTaskResponse
+	(*PullTaskRequest)(nil),         // 17: recoup.launch.v1.PullTaskRequest
+	(*PullTaskResponse)(nil),        // 18: recoup.launch.v1.PullTaskResponse
+	(*PulledBranch)(nil),            // 19: recoup.launch.v1.PulledBranch
+	(*ListTaskChangesRequest)(nil),  // 20: recoup.launch.v1.ListTaskChangesRequest
+	(*ListTaskChangesResponse)(nil), // 21: recoup.launch.v1.ListTaskChangesResponse
+	(*DiffTaskRequest)(nil),         // 22: recoup.launch.v1.DiffTaskRequest
+	(*DiffTaskResponse)(nil),        // 23: recoup.launch.v1.DiffTaskResponse
+	(*ListTaskFilesRequest)(nil),    // 24: recoup.launch.v1.ListTaskFilesRequest
+	(*ListTaskFilesResponse)(nil),   // 25: recoup.launch.v1.ListTaskFilesResponse
+	(*ReadTaskFileRequest)(nil),     // 26: recoup.launch.v1.ReadTaskFileRequest
+	(*ReadTaskFileResponse)(nil),    // 27: recoup.launch.v1.ReadTaskFileResponse
+	(*TaskReport)(nil),              // 28: recoup.launch.v1.TaskReport
+	nil,                             // 29: recoup.launch.v1.RemovalReport.RefusedEntry
+	(*v1.Activity)(nil),             // 30: recoup.common.v1.Activity
+	(*Task)(nil),                    // 31: recoup.launch.v1.Task
+	(*v11.Source)(nil),              // 32: recoup.materializer.v1.Source
+	(*v1.Environment)(nil),          // 33: recoup.common.v1.Environment
+	(*v1.Terminal)(nil),             // 34: recoup.common.v1.Terminal
+	(*v1.ExecInput)(nil),            // 35: recoup.common.v1.ExecInput
+	(*v1.ExecOutput)(nil),           // 36: recoup.common.v1.ExecOutput
+	(*v11.Publication)(nil),         // 37: recoup.materializer.v1.Publication
+	(*UntilMerged)(nil),             // 38: recoup.launch.v1.UntilMerged
+	(*v12.Tracker)(nil),             // 39: recoup.executor.v1.Tracker
+	(*v12.FileEntry)(nil),           // 40: recoup.executor.v1.FileEntry
 }
 var file_recoup_launch_v1_workspace_proto_depIdxs = []int32{
-	21, // 0: recoup.launch.v1.Update.activities:type_name -> recoup.common.v1.Activity
-	22, // 1: recoup.launch.v1.Update.task:type_name -> recoup.launch.v1.Task
-	23, // 2: recoup.launch.v1.AttachSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	24, // 3: recoup.launch.v1.AttachSourcesRequest.environment:type_name -> recoup.common.v1.Environment
+	30, // 0: recoup.launch.v1.Update.activities:type_name -> recoup.common.v1.Activity
+	31, // 1: recoup.launch.v1.Update.task:type_name -> recoup.launch.v1.Task
+	32, // 2: recoup.launch.v1.AttachSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	33, // 3: recoup.launch.v1.AttachSourcesRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 4: recoup.launch.v1.AttachSourcesResponse.update:type_name -> recoup.launch.v1.Update
-	23, // 5: recoup.launch.v1.AttachSourcesResponse.attached:type_name -> recoup.materializer.v1.Source
-	24, // 6: recoup.launch.v1.DetachSourceRequest.environment:type_name -> recoup.common.v1.Environment
+	32, // 5: recoup.launch.v1.AttachSourcesResponse.attached:type_name -> recoup.materializer.v1.Source
+	33, // 6: recoup.launch.v1.DetachSourceRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 7: recoup.launch.v1.DetachSourceResponse.update:type_name -> recoup.launch.v1.Update
-	24, // 8: recoup.launch.v1.RemoveTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	33, // 8: recoup.launch.v1.RemoveTaskRequest.environment:type_name -> recoup.common.v1.Environment
 	0,  // 9: recoup.launch.v1.RemoveTaskResponse.update:type_name -> recoup.launch.v1.Update
-	25, // 10: recoup.launch.v1.PublishTaskRequest.publication:type_name -> recoup.materializer.v1.Publication
-	24, // 11: recoup.launch.v1.PublishTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	26, // 12: recoup.launch.v1.PublishTaskRequest.until_merged:type_name -> recoup.launch.v1.UntilMerged
-	0,  // 13: recoup.launch.v1.PublishTaskResponse.update:type_name -> recoup.launch.v1.Update
-	24, // 14: recoup.launch.v1.PullTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	11, // 15: recoup.launch.v1.PullTaskResponse.branches:type_name -> recoup.launch.v1.PulledBranch
-	27, // 16: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
-	28, // 17: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
-	22, // 18: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
-	27, // 19: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
-	1,  // 20: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
-	3,  // 21: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
-	5,  // 22: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
-	7,  // 23: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
-	9,  // 24: recoup.launch.v1.TaskWorkspaceService.PullTask:input_type -> recoup.launch.v1.PullTaskRequest
-	12, // 25: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
-	14, // 26: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
-	16, // 27: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
-	18, // 28: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
-	2,  // 29: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
-	4,  // 30: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
-	6,  // 31: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
-	8,  // 32: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
-	10, // 33: recoup.launch.v1.TaskWorkspaceService.PullTask:output_type -> recoup.launch.v1.PullTaskResponse
-	13, // 34: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
-	15, // 35: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
-	17, // 36: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
-	19, // 37: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
-	29, // [29:38] is the sub-list for method output_type
-	20, // [20:29] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	33, // 10: recoup.launch.v1.PruneTasksRequest.environment:type_name -> recoup.common.v1.Environment
+	9,  // 11: recoup.launch.v1.PruneTasksResponse.result:type_name -> recoup.launch.v1.PruneResult
+	9,  // 12: recoup.launch.v1.PruneReport.results:type_name -> recoup.launch.v1.PruneResult
+	31, // 13: recoup.launch.v1.RemovalReport.removed:type_name -> recoup.launch.v1.Task
+	29, // 14: recoup.launch.v1.RemovalReport.refused:type_name -> recoup.launch.v1.RemovalReport.RefusedEntry
+	34, // 15: recoup.launch.v1.ExecInTaskRequest.terminal:type_name -> recoup.common.v1.Terminal
+	35, // 16: recoup.launch.v1.ExecInTaskRequest.input:type_name -> recoup.common.v1.ExecInput
+	36, // 17: recoup.launch.v1.ExecInTaskResponse.output:type_name -> recoup.common.v1.ExecOutput
+	37, // 18: recoup.launch.v1.PublishTaskRequest.publication:type_name -> recoup.materializer.v1.Publication
+	33, // 19: recoup.launch.v1.PublishTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	38, // 20: recoup.launch.v1.PublishTaskRequest.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	0,  // 21: recoup.launch.v1.PublishTaskResponse.update:type_name -> recoup.launch.v1.Update
+	33, // 22: recoup.launch.v1.PullTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	19, // 23: recoup.launch.v1.PullTaskResponse.branches:type_name -> recoup.launch.v1.PulledBranch
+	39, // 24: recoup.launch.v1.ListTaskChangesResponse.trackers:type_name -> recoup.executor.v1.Tracker
+	40, // 25: recoup.launch.v1.ListTaskFilesResponse.entries:type_name -> recoup.executor.v1.FileEntry
+	31, // 26: recoup.launch.v1.TaskReport.task:type_name -> recoup.launch.v1.Task
+	39, // 27: recoup.launch.v1.TaskReport.trackers:type_name -> recoup.executor.v1.Tracker
+	1,  // 28: recoup.launch.v1.TaskWorkspaceService.AttachSources:input_type -> recoup.launch.v1.AttachSourcesRequest
+	3,  // 29: recoup.launch.v1.TaskWorkspaceService.DetachSource:input_type -> recoup.launch.v1.DetachSourceRequest
+	5,  // 30: recoup.launch.v1.TaskWorkspaceService.RemoveTask:input_type -> recoup.launch.v1.RemoveTaskRequest
+	7,  // 31: recoup.launch.v1.TaskWorkspaceService.PruneTasks:input_type -> recoup.launch.v1.PruneTasksRequest
+	12, // 32: recoup.launch.v1.TaskWorkspaceService.ExecInTask:input_type -> recoup.launch.v1.ExecInTaskRequest
+	15, // 33: recoup.launch.v1.TaskWorkspaceService.PublishTask:input_type -> recoup.launch.v1.PublishTaskRequest
+	17, // 34: recoup.launch.v1.TaskWorkspaceService.PullTask:input_type -> recoup.launch.v1.PullTaskRequest
+	20, // 35: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:input_type -> recoup.launch.v1.ListTaskChangesRequest
+	22, // 36: recoup.launch.v1.TaskWorkspaceService.DiffTask:input_type -> recoup.launch.v1.DiffTaskRequest
+	24, // 37: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:input_type -> recoup.launch.v1.ListTaskFilesRequest
+	26, // 38: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:input_type -> recoup.launch.v1.ReadTaskFileRequest
+	2,  // 39: recoup.launch.v1.TaskWorkspaceService.AttachSources:output_type -> recoup.launch.v1.AttachSourcesResponse
+	4,  // 40: recoup.launch.v1.TaskWorkspaceService.DetachSource:output_type -> recoup.launch.v1.DetachSourceResponse
+	6,  // 41: recoup.launch.v1.TaskWorkspaceService.RemoveTask:output_type -> recoup.launch.v1.RemoveTaskResponse
+	8,  // 42: recoup.launch.v1.TaskWorkspaceService.PruneTasks:output_type -> recoup.launch.v1.PruneTasksResponse
+	13, // 43: recoup.launch.v1.TaskWorkspaceService.ExecInTask:output_type -> recoup.launch.v1.ExecInTaskResponse
+	16, // 44: recoup.launch.v1.TaskWorkspaceService.PublishTask:output_type -> recoup.launch.v1.PublishTaskResponse
+	18, // 45: recoup.launch.v1.TaskWorkspaceService.PullTask:output_type -> recoup.launch.v1.PullTaskResponse
+	21, // 46: recoup.launch.v1.TaskWorkspaceService.ListTaskChanges:output_type -> recoup.launch.v1.ListTaskChangesResponse
+	23, // 47: recoup.launch.v1.TaskWorkspaceService.DiffTask:output_type -> recoup.launch.v1.DiffTaskResponse
+	25, // 48: recoup.launch.v1.TaskWorkspaceService.ListTaskFiles:output_type -> recoup.launch.v1.ListTaskFilesResponse
+	27, // 49: recoup.launch.v1.TaskWorkspaceService.ReadTaskFile:output_type -> recoup.launch.v1.ReadTaskFileResponse
+	39, // [39:50] is the sub-list for method output_type
+	28, // [28:39] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_workspace_proto_init() }
@@ -1409,7 +1900,7 @@ func file_recoup_launch_v1_workspace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_workspace_proto_rawDesc), len(file_recoup_launch_v1_workspace_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,8 @@ const (
 	TaskWorkspaceService_AttachSources_FullMethodName   = "/recoup.launch.v1.TaskWorkspaceService/AttachSources"
 	TaskWorkspaceService_DetachSource_FullMethodName    = "/recoup.launch.v1.TaskWorkspaceService/DetachSource"
 	TaskWorkspaceService_RemoveTask_FullMethodName      = "/recoup.launch.v1.TaskWorkspaceService/RemoveTask"
+	TaskWorkspaceService_PruneTasks_FullMethodName      = "/recoup.launch.v1.TaskWorkspaceService/PruneTasks"
+	TaskWorkspaceService_ExecInTask_FullMethodName      = "/recoup.launch.v1.TaskWorkspaceService/ExecInTask"
 	TaskWorkspaceService_PublishTask_FullMethodName     = "/recoup.launch.v1.TaskWorkspaceService/PublishTask"
 	TaskWorkspaceService_PullTask_FullMethodName        = "/recoup.launch.v1.TaskWorkspaceService/PullTask"
 	TaskWorkspaceService_ListTaskChanges_FullMethodName = "/recoup.launch.v1.TaskWorkspaceService/ListTaskChanges"
@@ -48,6 +50,10 @@ type TaskWorkspaceServiceClient interface {
 	// With `force`, a host that does not answer is not waited for: the task is stopped and
 	// removed at once, and its root goes when the host is back. A last checkpoint is taken first.
 	RemoveTask(ctx context.Context, in *RemoveTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveTaskResponse], error)
+	// Removes the tasks that are finished and would lose nothing, and says of each other task why it stays.
+	PruneTasks(ctx context.Context, in *PruneTasksRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PruneTasksResponse], error)
+	// Runs a command where the task's agent works, also during a turn. It ends with the call.
+	ExecInTask(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecInTaskRequest, ExecInTaskResponse], error)
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(ctx context.Context, in *PublishTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishTaskResponse], error)
 	// Puts the task's work, committed or not, on branches of the caller's repositories.
@@ -127,9 +133,41 @@ func (c *taskWorkspaceServiceClient) RemoveTask(ctx context.Context, in *RemoveT
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TaskWorkspaceService_RemoveTaskClient = grpc.ServerStreamingClient[RemoveTaskResponse]
 
+func (c *taskWorkspaceServiceClient) PruneTasks(ctx context.Context, in *PruneTasksRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PruneTasksResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[3], TaskWorkspaceService_PruneTasks_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PruneTasksRequest, PruneTasksResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TaskWorkspaceService_PruneTasksClient = grpc.ServerStreamingClient[PruneTasksResponse]
+
+func (c *taskWorkspaceServiceClient) ExecInTask(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecInTaskRequest, ExecInTaskResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[4], TaskWorkspaceService_ExecInTask_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExecInTaskRequest, ExecInTaskResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TaskWorkspaceService_ExecInTaskClient = grpc.BidiStreamingClient[ExecInTaskRequest, ExecInTaskResponse]
+
 func (c *taskWorkspaceServiceClient) PublishTask(ctx context.Context, in *PublishTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PublishTaskResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[3], TaskWorkspaceService_PublishTask_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[5], TaskWorkspaceService_PublishTask_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +206,7 @@ func (c *taskWorkspaceServiceClient) ListTaskChanges(ctx context.Context, in *Li
 
 func (c *taskWorkspaceServiceClient) DiffTask(ctx context.Context, in *DiffTaskRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffTaskResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[4], TaskWorkspaceService_DiffTask_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TaskWorkspaceService_ServiceDesc.Streams[6], TaskWorkspaceService_DiffTask_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +261,10 @@ type TaskWorkspaceServiceServer interface {
 	// With `force`, a host that does not answer is not waited for: the task is stopped and
 	// removed at once, and its root goes when the host is back. A last checkpoint is taken first.
 	RemoveTask(*RemoveTaskRequest, grpc.ServerStreamingServer[RemoveTaskResponse]) error
+	// Removes the tasks that are finished and would lose nothing, and says of each other task why it stays.
+	PruneTasks(*PruneTasksRequest, grpc.ServerStreamingServer[PruneTasksResponse]) error
+	// Runs a command where the task's agent works, also during a turn. It ends with the call.
+	ExecInTask(grpc.BidiStreamingServer[ExecInTaskRequest, ExecInTaskResponse]) error
 	// Commits the task's work, pushes it and opens pull requests, as far as asked.
 	PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error
 	// Puts the task's work, committed or not, on branches of the caller's repositories.
@@ -253,6 +295,12 @@ func (UnimplementedTaskWorkspaceServiceServer) DetachSource(*DetachSourceRequest
 }
 func (UnimplementedTaskWorkspaceServiceServer) RemoveTask(*RemoveTaskRequest, grpc.ServerStreamingServer[RemoveTaskResponse]) error {
 	return status.Error(codes.Unimplemented, "method RemoveTask not implemented")
+}
+func (UnimplementedTaskWorkspaceServiceServer) PruneTasks(*PruneTasksRequest, grpc.ServerStreamingServer[PruneTasksResponse]) error {
+	return status.Error(codes.Unimplemented, "method PruneTasks not implemented")
+}
+func (UnimplementedTaskWorkspaceServiceServer) ExecInTask(grpc.BidiStreamingServer[ExecInTaskRequest, ExecInTaskResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExecInTask not implemented")
 }
 func (UnimplementedTaskWorkspaceServiceServer) PublishTask(*PublishTaskRequest, grpc.ServerStreamingServer[PublishTaskResponse]) error {
 	return status.Error(codes.Unimplemented, "method PublishTask not implemented")
@@ -325,6 +373,24 @@ func _TaskWorkspaceService_RemoveTask_Handler(srv interface{}, stream grpc.Serve
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TaskWorkspaceService_RemoveTaskServer = grpc.ServerStreamingServer[RemoveTaskResponse]
+
+func _TaskWorkspaceService_PruneTasks_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PruneTasksRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TaskWorkspaceServiceServer).PruneTasks(m, &grpc.GenericServerStream[PruneTasksRequest, PruneTasksResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TaskWorkspaceService_PruneTasksServer = grpc.ServerStreamingServer[PruneTasksResponse]
+
+func _TaskWorkspaceService_ExecInTask_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(TaskWorkspaceServiceServer).ExecInTask(&grpc.GenericServerStream[ExecInTaskRequest, ExecInTaskResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TaskWorkspaceService_ExecInTaskServer = grpc.BidiStreamingServer[ExecInTaskRequest, ExecInTaskResponse]
 
 func _TaskWorkspaceService_PublishTask_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(PublishTaskRequest)
@@ -459,6 +525,17 @@ var TaskWorkspaceService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "RemoveTask",
 			Handler:       _TaskWorkspaceService_RemoveTask_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "PruneTasks",
+			Handler:       _TaskWorkspaceService_PruneTasks_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExecInTask",
+			Handler:       _TaskWorkspaceService_ExecInTask_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "PublishTask",

@@ -456,7 +456,14 @@ type Comparison struct {
 	// The files that would conflict. The first 100.
 	Conflicts [][]byte `protobuf:"bytes,4,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// The files that it changes, and the base does not have so yet. The first 500.
-	ChangedFiles  [][]byte `protobuf:"bytes,5,rep,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
+	ChangedFiles [][]byte `protobuf:"bytes,5,rep,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
+	// The lines that all its changes add to the base, and take from it.
+	LinesAdded   int32 `protobuf:"varint,6,opt,name=lines_added,json=linesAdded,proto3" json:"lines_added,omitempty"`
+	LinesRemoved int32 `protobuf:"varint,7,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
+	// It has nothing that a commit would take.
+	AllCommitted bool `protobuf:"varint,8,opt,name=all_committed,json=allCommitted,proto3" json:"all_committed,omitempty"`
+	// Its branch has moved since it was made, or last synced.
+	HasCommits    bool `protobuf:"varint,9,opt,name=has_commits,json=hasCommits,proto3" json:"has_commits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +531,34 @@ func (x *Comparison) GetChangedFiles() [][]byte {
 		return x.ChangedFiles
 	}
 	return nil
+}
+
+func (x *Comparison) GetLinesAdded() int32 {
+	if x != nil {
+		return x.LinesAdded
+	}
+	return 0
+}
+
+func (x *Comparison) GetLinesRemoved() int32 {
+	if x != nil {
+		return x.LinesRemoved
+	}
+	return 0
+}
+
+func (x *Comparison) GetAllCommitted() bool {
+	if x != nil {
+		return x.AllCommitted
+	}
+	return false
+}
+
+func (x *Comparison) GetHasCommits() bool {
+	if x != nil {
+		return x.HasCommits
+	}
+	return false
 }
 
 type PlanSyncRequest struct {
@@ -1304,14 +1339,20 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\x17CompareWithBaseResponse\x12B\n" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\".recoup.materializer.v1.ComparisonR\n" +
-	"comparison\"\xb6\x01\n" +
+	"comparison\"\xc2\x02\n" +
 	"\n" +
 	"Comparison\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x120\n" +
 	"\x04base\x18\x02 \x01(\v2\x1c.recoup.materializer.v1.BaseR\x04base\x12\x16\n" +
 	"\x06behind\x18\x03 \x01(\x05R\x06behind\x12\x1c\n" +
 	"\tconflicts\x18\x04 \x03(\fR\tconflicts\x12#\n" +
-	"\rchanged_files\x18\x05 \x03(\fR\fchangedFiles\"\xeb\x02\n" +
+	"\rchanged_files\x18\x05 \x03(\fR\fchangedFiles\x12\x1f\n" +
+	"\vlines_added\x18\x06 \x01(\x05R\n" +
+	"linesAdded\x12#\n" +
+	"\rlines_removed\x18\a \x01(\x05R\flinesRemoved\x12#\n" +
+	"\rall_committed\x18\b \x01(\bR\fallCommitted\x12\x1f\n" +
+	"\vhas_commits\x18\t \x01(\bR\n" +
+	"hasCommits\"\xeb\x02\n" +
 	"\x0fPlanSyncRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x126\n" +
 	"\x06source\x18\x02 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x120\n" +

@@ -889,7 +889,9 @@ type Target struct {
 	BaseCommit string `protobuf:"bytes,7,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
 	// The tree to snapshot and copy, if that is more than the directory's own
 	// checkout: a task's root, say.
-	Root          string `protobuf:"bytes,8,opt,name=root,proto3" json:"root,omitempty"`
+	Root string `protobuf:"bytes,8,opt,name=root,proto3" json:"root,omitempty"`
+	// The first of the task's ports, for the gate in the live tree. Zero for none.
+	FirstPort     int32 `protobuf:"varint,9,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -978,6 +980,13 @@ func (x *Target) GetRoot() string {
 		return x.Root
 	}
 	return ""
+}
+
+func (x *Target) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
 }
 
 // How a run looks for a fix and decides on it.
@@ -1682,7 +1691,7 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x128\n" +
 	"\tconflicts\x18\a \x03(\v2\x1a.recoup.common.v1.ConflictR\tconflicts\x12\x19\n" +
 	"\bbase_log\x18\b \x01(\tR\abaseLog\x12!\n" +
-	"\fcheck_output\x18\t \x01(\tR\vcheckOutput\"\xf3\x01\n" +
+	"\fcheck_output\x18\t \x01(\tR\vcheckOutput\"\x92\x02\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x14\n" +
@@ -1692,7 +1701,9 @@ const file_recoup_recovery_v1_run_proto_rawDesc = "" +
 	"\x06prompt\x18\x06 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vbase_commit\x18\a \x01(\tR\n" +
 	"baseCommit\x12\x12\n" +
-	"\x04root\x18\b \x01(\tR\x04root\"\x8f\x04\n" +
+	"\x04root\x18\b \x01(\tR\x04root\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\t \x01(\x05R\tfirstPort\"\x8f\x04\n" +
 	"\x06Policy\x120\n" +
 	"\x05fixer\x18\x01 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12!\n" +
 	"\fmax_attempts\x18\x02 \x01(\x05R\vmaxAttempts\x12!\n" +

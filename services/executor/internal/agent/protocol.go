@@ -45,9 +45,13 @@ func Explain(err error) string {
 // Initialize shakes hands.
 func (a *Agent) Initialize(ctx context.Context, offerFiles bool) (err error) {
 	a.hello, err = call[acp.InitializeResponse](ctx, a, acp.AgentMethodInitialize, acp.InitializeRequest{
-		ProtocolVersion:    acp.ProtocolVersionNumber,
-		ClientInfo:         &acp.Implementation{Name: "recoup", Version: buildinfo.Version()},
-		ClientCapabilities: acp.ClientCapabilities{Fs: acp.FileSystemCapabilities{ReadTextFile: offerFiles, WriteTextFile: offerFiles}},
+		ProtocolVersion: acp.ProtocolVersionNumber,
+		ClientInfo:      &acp.Implementation{Name: "recoup", Version: buildinfo.Version()},
+		ClientCapabilities: acp.ClientCapabilities{
+			Fs: acp.FileSystemCapabilities{ReadTextFile: offerFiles, WriteTextFile: offerFiles},
+			// With this, Claude and Codex give a command's output and exit status apart from other text.
+			Meta: acp.Meta{"terminal_output": []byte("true")},
+		},
 	})
 	// The SDK accepts any version.
 	if err == nil && a.hello.ProtocolVersion != acp.ProtocolVersionNumber {
@@ -139,8 +143,7 @@ func (s *Session) Prompt(ctx context.Context, text string) (acp.PromptResponse, 
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() {
 		time.AfterFunc(cancelGrace, giveUp)
-		// An agent that cannot be told is killed after the grace.
-		_ = s.agent.conn.SendNotification(patient, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: s.state.ID})
+		s.Interrupt(patient) // An agent that does not listen is killed after the grace.
 	})()
 	resp, err := call[acp.PromptResponse](patient, s.agent, acp.AgentMethodSessionPrompt,
 		acp.PromptRequest{SessionId: s.state.ID, Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
@@ -148,4 +151,10 @@ func (s *Session) Prompt(ctx context.Context, text string) (acp.PromptResponse, 
 		return acp.PromptResponse{Usage: resp.Usage}, context.Cause(ctx)
 	}
 	return resp, err
+}
+
+// Interrupt asks the agent to end the prompt that is under way.
+func (s *Session) Interrupt(ctx context.Context) {
+	// Ignore the error: if the agent has gone, its prompt says so.
+	_ = s.agent.conn.SendNotification(ctx, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: s.state.ID})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 
@@ -20,11 +21,13 @@ import (
 	"github.com/recoup/recoup/internal/host/usercmd"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/ports"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/gateoutput"
 	"github.com/recoup/recoup/services/executor/internal/llm"
+	"github.com/recoup/recoup/services/executor/internal/porttable"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 	"github.com/recoup/recoup/services/executor/internal/store/gobstore"
 )
@@ -35,6 +38,9 @@ type Server struct {
 	briefs string
 	host   *host.Host
 	built  *gateoutput.Table
+	ports  *porttable.Table
+	// execs counts the commands that run for people.
+	execs atomic.Int32
 
 	copies     Copies
 	baseGates  gobstore.Store[baseGate]
@@ -42,8 +48,8 @@ type Server struct {
 }
 
 // Open returns a server that keeps the briefs of running commands, and the results of gates on bases, under dir.
-func Open(dir string, h *host.Host, built *gateoutput.Table, copies Copies) (_ *Server, err error) {
-	s := &Server{briefs: filepath.Join(dir, "briefs"), host: h, built: built, copies: copies}
+func Open(dir string, h *host.Host, built *gateoutput.Table, copies Copies, ports *porttable.Table) (_ *Server, err error) {
+	s := &Server{briefs: filepath.Join(dir, "briefs"), host: h, built: built, copies: copies, ports: ports}
 	s.baseGates, err = openBaseGates(filepath.Join(dir, "base-gates"))
 	return s, errors.Join(err, os.RemoveAll(s.briefs), os.MkdirAll(s.briefs, 0o700))
 }
@@ -88,6 +94,10 @@ func (s *Server) run(ctx context.Context, op *operation.Op, req *executorv1.RunC
 		Timeout: req.GetCommand().GetTimeout(),
 	}
 	spec := usercmd.Spec{Command: command, Dir: dir, Env: move.Env(op.Env)}
+	// A task's command that comes with no ports runs in the copy where a conflict is resolved.
+	if ref := req.GetOperation(); req.GetScratch() != nil || ref.GetTaskId() != "" && ref.GetFirstPort() == 0 {
+		spec.Env = ports.With(spec.Env, s.ports.Lend())
+	}
 	if info, err := os.Stat(spec.Dir); err != nil && !paths.IsMissing(err) {
 		return nil, apierr.Fault(apierr.Generic, nil, "the directory to run in cannot be read: %v", err)
 	} else if err != nil || !info.IsDir() {

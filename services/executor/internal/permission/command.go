@@ -20,14 +20,27 @@ func (p Policy) allowsCommand(line string) bool {
 		return true
 	}
 	parts, plain := split(line)
+	return plain && len(parts) > 0 && !slices.ContainsFunc(parts, func(words []string) bool { return !p.allowsWords(words, len(p.Rules) > 0) })
+}
+
+// allowsWords reports whether one command of a line is allowed.
+func (p Policy) allowsWords(words []string, mayChangeDirectory bool) bool {
+	if inner, ok := unwrapShell(words); ok && p.allowsCommand(inner) {
+		return true
+	}
 	gate, _ := split(p.Gate)
-	return plain && len(parts) > 0 && !slices.ContainsFunc(parts, func(words []string) bool {
-		if inner, ok := unwrapShell(words); ok && p.allowsCommand(inner) {
-			return false
-		}
-		return !slices.ContainsFunc(gate, func(part []string) bool { return slices.Equal(part, words) }) &&
-			!slices.ContainsFunc(p.Patterns, func(pattern string) bool { return matches(pattern, words) })
-	})
+	return mayChangeDirectory && p.entersWorkspace(words) ||
+		slices.ContainsFunc(gate, func(part []string) bool { return slices.Equal(part, words) }) ||
+		slices.ContainsFunc(slices.Concat(p.Patterns, p.Rules), func(pattern string) bool { return matches(pattern, words) })
+}
+
+// entersWorkspace reports whether a command is a cd that stays inside, which agents put before most others.
+func (p Policy) entersWorkspace(words []string) bool {
+	if len(words) != 2 || words[0] != "cd" || strings.HasPrefix(words[1], "-") || strings.Contains(words[1], "..") {
+		return false
+	}
+	_, _, inside := p.Layout().Locate(words[1], false)
+	return inside
 }
 
 // unwrapShell returns the LINE of `bash -lc LINE`, which is how Codex runs everything.

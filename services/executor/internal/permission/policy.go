@@ -26,6 +26,8 @@ type Policy struct {
 	Layout func() layout.Layout
 	// Patterns are commands in which * stands for any text.
 	Patterns []string
+	// Rules are patterns that a person has accepted. Unlike the others, they also hold after a cd within the workspace.
+	Rules []string
 	// Gate is the line of a command that is always allowed.
 	Gate string
 }

@@ -46,7 +46,7 @@ type memory struct {
 	Layout string `json:"layout,omitempty"`
 	// History is redacted, for an agent that cannot load the conversation.
 	History []remark `json:"history,omitempty"`
-	// Granted are digests of the requests that a person has allowed for good.
+	// Granted are digests of the requests that a person allowed for good before there were rules. None is added.
 	Granted []string `json:"granted,omitempty"`
 }
 

@@ -91,7 +91,6 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, req *executorv1.
 	s.turn.Store(nil)
 	record := t.end(ending, s.agentNow())
 
-	s.memory.Granted = record.granted
 	s.memory.add(fromAgent, record.reply)
 	if !record.wasRefused() {
 		// OpenCode counts the tokens of its last call to the model only.
@@ -113,7 +112,7 @@ func (s *session) prompt(ctx context.Context, op *operation.Op, req *executorv1.
 		op.Notef("The agent cut its turn short.")
 	}
 	silent := strings.TrimSpace(record.reply) == "" && !record.usedTools
-	return &executorv1.TurnResult{Reply: record.reply, DidNothing: silent && untouched(ctx, scope(), began)}, nil
+	return &executorv1.TurnResult{Reply: record.reply, LastReply: record.lastReply, DidNothing: silent && untouched(ctx, scope(), began)}, nil
 }
 
 // wasRefused reports whether the provider turned the account away before the agent had done anything.

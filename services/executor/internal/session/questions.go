@@ -1,19 +1,13 @@
 package session
 
 import (
-	"cmp"
-	"context"
-	"crypto/sha256"
-	"fmt"
-	"slices"
 	"sync"
-
-	"github.com/coder/acp-go-sdk"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
-	"github.com/recoup/recoup/services/executor/internal/permission"
+	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
+	"github.com/recoup/recoup/services/executor/internal/rules"
 )
 
 const (
@@ -25,122 +19,101 @@ const (
 
 // questions are a session's requests that went to a person.
 type questions struct {
+	rules *rules.Table
+
 	mu   sync.Mutex
 	byID map[string]*question
 }
 
 type question struct {
+	// exact covers the very request, and offer is what the person is shown. Both name the task and its repository.
+	exact, offer rules.Rule
+
+	// The fields below may be read once settled is closed.
 	settled chan struct{}
 	answer  commonv1.Answer
+	reason  string
+	made    *commonv1.Rule
 }
 
-func (q *questions) open() (string, *question) {
+func (q *question) isSettled() bool {
+	select {
+	case <-q.settled:
+		return true
+	default:
+		return false
+	}
+}
+
+func (q *questions) open(exact, offer rules.Rule) (string, *question) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.byID == nil {
 		q.byID = map[string]*question{}
 	}
 	id := ids.New()
-	q.byID[id] = &question{settled: make(chan struct{})}
+	q.byID[id] = &question{exact: exact, offer: offer, settled: make(chan struct{})}
 	return id, q.byID[id]
 }
 
-// answer settles a question. Giving the same answer again is no error.
-func (q *questions) answer(id string, answer commonv1.Answer) error {
+// answer settles a question for a person. Giving the same answer again is no error.
+func (q *questions) answer(req *executorv1.AnswerQuestionRequest) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if asked := q.byID[id]; asked != nil {
-		select {
-		case <-asked.settled:
-		default:
-			asked.answer = answer
+	asked := q.byID[req.GetQuestionId()]
+	switch {
+	case asked == nil, asked.isSettled() && asked.answer != req.GetAnswer():
+		return apierr.New(apierr.Stale, "that question has been answered or withdrawn; look at the task again")
+	case asked.isSettled():
+		return nil
+	case req.GetAnswer() == always:
+		rule, err := asked.ruleFor(req.GetScope())
+		if err == nil {
+			rule, err = q.rules.Add(rule)
+		}
+		if err != nil {
+			return err
+		}
+		asked.made = rule.Proto()
+	}
+	asked.answer, asked.reason = req.GetAnswer(), req.GetReason()
+	close(asked.settled)
+	return nil
+}
+
+func (q *question) ruleFor(scope commonv1.RuleScope) (rules.Rule, error) {
+	rule := q.offer
+	switch scope {
+	case commonv1.RuleScope_RULE_SCOPE_REPOSITORY:
+		if rule.Repository == "" {
+			return rule, apierr.Invalid("the task works in a folder, and has no repository; allow this for the task")
+		}
+		rule.TaskID = ""
+		return rule, nil
+	case commonv1.RuleScope_RULE_SCOPE_UNSPECIFIED:
+		rule = q.exact
+	}
+	rule.Repository = ""
+	return rule, nil
+}
+
+// settle closes a question without a person, unless one was first.
+func (q *questions) settle(asked *question, answer commonv1.Answer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !asked.isSettled() {
+		asked.answer = answer
+		close(asked.settled)
+	}
+}
+
+// withdrawAll closes the questions that are open.
+func (q *questions) withdrawAll() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, asked := range q.byID {
+		if !asked.isSettled() {
 			close(asked.settled)
 		}
-		if asked.answer == answer {
-			return nil
-		}
 	}
-	return apierr.New(apierr.Stale, "that question has been answered or withdrawn; look at the task again")
-}
-
-// rule decides a request for permission, by asking if it must.
-func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) commonv1.Answer {
-	t.mu.Lock()
-	if t.over.Err() != nil {
-		t.mu.Unlock()
-		return withdrawn
-	}
-	t.asking.Add(1)
-	defer t.asking.Done()
-	defer t.watchdog.pause()()
-	t.flush()
-	t.usedTools = true
-	call := mergeCall(t.calls[u.ToolCallId], u)
-	if t.titleIsCommand && call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE && call.GetCommand() == "" {
-		call.Command = call.GetTitle()
-	}
-	key := grantKey(call)
-	granted := slices.Contains(t.granted, key)
-	t.mu.Unlock()
-
-	ruling := &commonv1.Ruling{ToolCall: redactCall(call, t.op.Redactor)}
-	switch decision := t.policy.Decide(call); {
-	case decision == permission.Allow, decision == permission.Ask && granted:
-		ruling.Answer = allow
-	case decision == permission.Refuse, t.unattended:
-		ruling.Answer = deny
-	default:
-		id, asked := q.open()
-		t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Question{Question: &commonv1.Question{Id: id, ToolCall: ruling.GetToolCall()}}})
-		select {
-		case <-asked.settled:
-		case <-ctx.Done():
-		case <-t.over.Done():
-		}
-		_ = q.answer(id, withdrawn) // It fails if a person was first, and their answer stands.
-		ruling.QuestionId, ruling.Answer = id, asked.answer
-	}
-	if permitted := ruling.GetAnswer() == allow || ruling.GetAnswer() == always; permitted && isCommand(call) {
-		t.checkpoints.BeforeCommand(t.over, cmp.Or(call.GetCommand(), call.GetTitle()))
-	}
-	t.mu.Lock()
-	if ruling.GetAnswer() == always {
-		t.granted = append(t.granted, key)
-	}
-	t.denied = ruling.GetAnswer() == deny
-	t.rebuffed = t.denied && ruling.GetQuestionId() == ""
-	t.mu.Unlock()
-	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Ruling{Ruling: ruling}})
-	return ruling.GetAnswer()
-}
-
-func isCommand(call *commonv1.ToolCall) bool {
-	return call.GetCommand() != "" || call.GetKind() == commonv1.ToolKind_TOOL_KIND_EXECUTE
-}
-
-// grantKey is equal for requests that "always" covers. It is a digest because
-// it is stored, and a command may hold a secret.
-func grantKey(call *commonv1.ToolCall) string {
-	what := fmt.Sprintf("run %q", call.GetCommand())
-	if call.GetCommand() == "" {
-		what = fmt.Sprintf("%d %q %q", call.GetKind(), call.GetTitle(), call.GetPaths())
-	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(what)))
-}
-
-// outcome puts an answer in terms of the options that the agent offered.
-// "Always" is Recoup's to remember: an agent's own may cover far more than the
-// person saw, or be written into the workspace.
-func outcome(answer commonv1.Answer, options []acp.PermissionOption) acp.RequestPermissionOutcome {
-	kinds := map[commonv1.Answer][]acp.PermissionOptionKind{
-		allow:  {acp.PermissionOptionKindAllowOnce, acp.PermissionOptionKindAllowAlways},
-		always: {acp.PermissionOptionKindAllowOnce, acp.PermissionOptionKindAllowAlways},
-		deny:   {acp.PermissionOptionKindRejectOnce, acp.PermissionOptionKindRejectAlways},
-	}
-	for _, kind := range kinds[answer] {
-		if i := slices.IndexFunc(options, func(o acp.PermissionOption) bool { return o.Kind == kind }); i >= 0 {
-			return acp.NewRequestPermissionOutcomeSelected(options[i].OptionId)
-		}
-	}
-	return acp.NewRequestPermissionOutcomeCancelled()
 }

@@ -29,6 +29,8 @@ import (
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 	"github.com/recoup/recoup/services/executor/internal/layout"
+	"github.com/recoup/recoup/services/executor/internal/porttable"
+	"github.com/recoup/recoup/services/executor/internal/rules"
 )
 
 // Settings are a host's choices for its agents.
@@ -37,6 +39,8 @@ type Settings struct {
 	MaxAgents int
 	// MCP is the command that serves tools to a task's agent, or nil.
 	MCP []string
+	// Ports has the tasks' ports, and lends others to an agent in a scratch copy.
+	Ports *porttable.Table
 	// Changes returns what has been done in a workspace, for an agent that takes the work over.
 	Changes func(context.Context, *operation.Op, layout.Layout) string
 }
@@ -53,6 +57,7 @@ type Server struct {
 	checkpoints *checkpoint.Server
 	log         *slog.Logger
 	limits      *limits
+	rules       *rules.Table
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -62,8 +67,13 @@ type Server struct {
 
 // Open returns a server that keeps conversations in dir.
 func Open(dir string, h *host.Host, runtimes *npmruntime.Runtimes, layouts *layout.Table, checkpoints *checkpoint.Server, settings Settings, log *slog.Logger) (*Server, error) {
+	allowed, err := rules.Open(filepath.Join(filepath.Dir(dir), "rules.json"))
+	if err != nil {
+		return nil, err
+	}
 	return &Server{
-		dir: dir, host: h, runtimes: runtimes, layouts: layouts, checkpoints: checkpoints, Settings: settings, log: log,
+		rules: allowed,
+		dir:   dir, host: h, runtimes: runtimes, layouts: layouts, checkpoints: checkpoints, Settings: settings, log: log,
 		limits:   openLimits(filepath.Join(filepath.Dir(dir), "limits.json")),
 		sessions: map[string]*session{}, preparations: map[string]*npmruntime.Preparation{},
 	}, os.MkdirAll(dir, 0o700)
@@ -164,6 +174,7 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 				}
 			}
 			if !req.GetOnlyIfRunning() {
+				warnOfGate(op, req.GetSession())
 				started := s.checkpoints.Prepare(op, req.GetSession().GetId())
 				defer started()
 			}
@@ -217,16 +228,13 @@ func withLimit(ctx context.Context, limit time.Duration) (context.Context, conte
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w than %v", errTooLong, limit))
 }
 
-// AnswerQuestion implements SessionService.
-func (s *Server) AnswerQuestion(_ context.Context, req *executorv1.AnswerQuestionRequest) (*executorv1.AnswerQuestionResponse, error) {
-	if _, known := commonv1.Answer_name[int32(req.GetAnswer())]; !known || req.GetAnswer() == commonv1.Answer_ANSWER_UNSPECIFIED {
-		return nil, apierr.Invalid("the answer must be allow, always or deny")
-	}
-	se, err := s.session(req.GetSessionId())
-	if err != nil {
+// ReservePorts implements SessionService.
+func (s *Server) ReservePorts(_ context.Context, req *executorv1.ReservePortsRequest) (*executorv1.ReservePortsResponse, error) {
+	if err := ids.Check("the session's id", req.GetSessionId()); err != nil {
 		return nil, err
 	}
-	return &executorv1.AnswerQuestionResponse{}, se.questions.answer(req.GetQuestionId(), req.GetAnswer())
+	first, err := s.Ports.Reserve(req.GetSessionId())
+	return &executorv1.ReservePortsResponse{FirstPort: first}, err
 }
 
 // CloseSession implements SessionService.
@@ -248,7 +256,7 @@ func (s *Server) CloseSession(ctx context.Context, req *executorv1.CloseSessionR
 		s.mu.Lock()
 		delete(s.sessions, req.GetSessionId())
 		s.mu.Unlock()
-		err = os.RemoveAll(se.path)
+		err = errors.Join(os.RemoveAll(se.path), s.rules.Forget(req.GetSessionId()), s.Ports.Release(req.GetSessionId()))
 	}
 	return &executorv1.CloseSessionResponse{}, err
 }

@@ -45,7 +45,7 @@ type session struct {
 }
 
 func newSession(server *Server, path string) *session {
-	return &session{server: server, path: path, inUse: make(chan struct{}, 1)}
+	return &session{server: server, path: path, questions: questions{rules: server.rules}, inUse: make(chan struct{}, 1)}
 }
 
 func (s *session) running() bool {

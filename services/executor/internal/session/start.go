@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/base/environ"
+	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/git"
@@ -19,6 +20,8 @@ import (
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/model/agents"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
+	"github.com/recoup/recoup/internal/model/ports"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
@@ -64,6 +67,9 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	}
 	s.profile.Args = move.Each(s.profile.GetArgs())
 	env := move.Env(agents.Environment(s.profile, op.Env))
+	if spec.GetScratch() != nil {
+		env = ports.With(env, s.server.Ports.Lend())
+	}
 	// A fixer's session has no layout.
 	if l, _ := s.server.layouts.Find(spec.GetId()); l.GitConfig != "" {
 		env = git.WithConfigFile(env, l.GitConfig)
@@ -80,6 +86,19 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 		return s.startFault(a, err)
 	}
 	return nil
+}
+
+// warnOfGate tells of a slip in the gate before a whole turn is spent. It is no failure: the agent may yet install the program.
+func warnOfGate(op *operation.Op, spec *executorv1.Session) {
+	if spec.GetGateDirectory() == "" {
+		return
+	}
+	for _, program := range commands.LeadingPrograms(spec.GetGate()) {
+		if _, err := op.Env.LookPath(program, spec.GetGateDirectory()); err != nil {
+			op.Notef("%s", commands.GateWarning(program, ids.Short(spec.GetId())))
+			return
+		}
+	}
 }
 
 func withHandshakeLimit(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -3,7 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"slices"
+	"io"
 	"strings"
 	"sync"
 	"time"
@@ -23,6 +23,7 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/layout"
 	"github.com/recoup/recoup/services/executor/internal/permission"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
+	"github.com/recoup/recoup/services/executor/internal/toolcall"
 )
 
 // turn makes activity of what an agent does between a prompt and its reply.
@@ -30,7 +31,10 @@ type turn struct {
 	op                         *operation.Op
 	policy                     permission.Policy
 	unattended, titleIsCommand bool
-	checkpoints                *checkpoint.Turn
+	taskID, repository         string
+	// granted are the digests of what a person allowed for good before there were rules.
+	granted     []string
+	checkpoints *checkpoint.Turn
 	// over ends with the turn, and withdraws its questions.
 	over     context.Context
 	finish   context.CancelFunc
@@ -41,7 +45,14 @@ type turn struct {
 	message, thought *redact.Writer
 	reply            *clip.Buffer
 	calls            map[acp.ToolCallId]*commonv1.ToolCall
-	granted          []string
+	// lastReply is what the agent has said since its latest tool call, or else before it.
+	lastReply *clip.Buffer
+	// callIsLatest is set from a new tool call until the agent speaks again.
+	callIsLatest bool
+	// objection is a person's reason for a refusal, until the agent is sent it.
+	objection string
+	// interrupt asks the agent to end the prompt that is under way.
+	interrupt func()
 	// rebuffed is set while the agent has done nothing since the policy refused it.
 	rebuffed bool
 	// denied is set if the latest request for permission was refused, by the policy or a person.
@@ -57,8 +68,9 @@ type turn struct {
 
 func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, scope func() layout.Layout, granted []string) *turn {
 	t := &turn{
-		op: op, unattended: spec.GetUnattended(), granted: slices.Clone(granted),
-		reply: clip.NewBuffer(0, maxRemark), calls: map[acp.ToolCallId]*commonv1.ToolCall{},
+		op: op, unattended: spec.GetUnattended(), granted: granted, taskID: spec.GetId(), repository: spec.GetRepository(),
+		lastReply: clip.NewBuffer(0, maxLastReply),
+		reply:     clip.NewBuffer(0, maxRemark), calls: map[acp.ToolCallId]*commonv1.ToolCall{},
 		policy: permission.Policy{
 			Level: spec.GetPermissions().GetLevel(), Patterns: spec.GetPermissions().GetAllowedCommands(),
 			Layout: scope, Gate: repoint.Into(spec.GetScratch()).WithHome(op.Env).Text(commands.Line(spec.GetGate())),
@@ -67,7 +79,10 @@ func newTurn(ctx context.Context, op *operation.Op, spec *executorv1.Session, sc
 	t.evidence = new(diagnose.Turn)
 	t.over, t.finish = context.WithCancel(ctx)
 	t.message = op.Redactor.NewWriter(textWriter(func(text string) {
-		_, _ = t.reply.Write([]byte(text))
+		if t.callIsLatest && strings.TrimSpace(text) != "" {
+			t.lastReply, t.callIsLatest = clip.NewBuffer(0, maxLastReply), false
+		}
+		_, _ = io.MultiWriter(t.reply, t.lastReply).Write([]byte(text))
 		op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Message{Message: text}})
 	}))
 	t.thought = op.Redactor.NewWriter(textWriter(func(text string) {
@@ -100,6 +115,8 @@ func (t *turn) flush() {
 const (
 	nudge     = "That request was refused, and nobody is there to allow it. Go on without it."
 	maxNudges = 5
+
+	maxLastReply = 8 << 10
 )
 
 // converse sends a prompt. Codex and OpenCode take a refusal for a person who is
@@ -108,33 +125,37 @@ func (t *turn) converse(ctx context.Context, conversation *agent.Session, prompt
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	t.mu.Lock()
-	t.giveUp = giveUp
+	t.giveUp, t.interrupt = giveUp, func() { conversation.Interrupt(ctx) }
 	t.mu.Unlock()
 	go t.watchdog.watch(ctx, stallLimit, giveUp)
-	for nudges := 0; ; nudges++ {
+	for nudges := 0; ; {
 		reply, err := conversation.Prompt(ctx, prompt)
 		t.mu.Lock()
 		t.meter.observeReply(reply.Usage)
 		ending := diagnose.Ending{Err: err, StopReason: reply.StopReason, Denied: t.denied, Stalled: errors.Is(err, errStalled)}
-		// A nudge would hide a failure, if the agent then said that it had nothing to do.
-		again := t.rebuffed && nudges < maxNudges && t.evidence.Failure(ending, time.Now()) == nil
+		prompt, t.objection = t.objection, ""
+		if prompt == "" && t.rebuffed && nudges < maxNudges {
+			prompt = nudge
+			nudges++
+		}
+		// Another prompt would hide a failure, if the agent then said that it had nothing to do.
+		again := prompt != "" && t.evidence.Failure(ending, time.Now()) == nil
 		if again {
-			t.rebuffed, t.denied = false, false
+			t.flush()
+			t.rebuffed, t.denied, t.callIsLatest = false, false, true
 			t.evidence = new(diagnose.Turn)
 		}
 		t.mu.Unlock()
 		if !again {
 			return ending
 		}
-		prompt = nudge
 	}
 }
 
 // turnRecord is what is left of a turn that has ended.
 type turnRecord struct {
-	reply     string
-	granted   []string
-	usedTools bool
+	reply, lastReply string
+	usedTools        bool
 	// failure is nil if the agent finished.
 	failure *diagnose.Failure
 }
@@ -151,7 +172,7 @@ func (t *turn) end(ending diagnose.Ending, now time.Time) turnRecord {
 	defer t.mu.Unlock()
 	return turnRecord{
 		reply:     strings.ToValidUTF8(string(t.reply.Bytes()), ""),
-		granted:   t.granted,
+		lastReply: strings.TrimSpace(strings.ToValidUTF8(string(t.lastReply.Bytes()), "")),
 		usedTools: t.usedTools,
 		failure:   t.evidence.Failure(ending, now),
 	}
@@ -186,13 +207,17 @@ func (t *turn) update(u acp.SessionUpdate) {
 		t.reportCall(acp.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Title: acp.PatchSet(c.Title), Kind: acp.PatchSet(c.Kind), Status: acp.PatchSet(c.Status),
 			Locations: acp.PatchSet(c.Locations), Content: acp.PatchSet(c.Content), RawInput: acp.PatchSet(c.RawInput),
+			RawOutput: acp.PatchSet(c.RawOutput), Meta: acp.PatchSet(c.Meta),
 		})
 	case u.ToolCallUpdate != nil:
 		c := u.ToolCallUpdate
 		t.reportCall(acp.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Title: c.Title, Kind: c.Kind, Status: c.Status,
-			Locations: c.Locations, Content: c.Content, RawInput: c.RawInput,
+			Locations: c.Locations, Content: c.Content, RawInput: c.RawInput, RawOutput: c.RawOutput, Meta: c.Meta,
 		})
+	case u.Plan != nil:
+		t.flush()
+		t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_Plan{Plan: toolcall.Plan(u.Plan.Entries, t.op.Redactor)}})
 	}
 }
 
@@ -228,10 +253,17 @@ func (t *turn) watchCost(u acp.SessionUpdate) {
 func (t *turn) reportCall(u acp.ToolCallUpdate) {
 	t.usedTools = true
 	before := t.calls[u.ToolCallId]
-	after := mergeCall(before, u)
+	after := toolcall.Merge(before, u)
 	t.calls[u.ToolCallId] = after
-	if before == nil || before.GetTitle() != after.GetTitle() || before.GetStatus() != after.GetStatus() {
-		t.flush()
-		t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_ToolCall{ToolCall: redactCall(after, t.op.Redactor)}})
+	if before != nil && before.GetTitle() == after.GetTitle() && before.GetStatus() == after.GetStatus() {
+		return
 	}
+	t.flush()
+	t.callIsLatest = t.callIsLatest || before == nil
+	report := toolcall.Brief(after, t.op.Redactor)
+	if toolcall.HasEnded(after) {
+		report = toolcall.Whole(after, t.op.Redactor)
+		after.Output, after.Diff = "", "" // A long turn has thousands of calls.
+	}
+	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_ToolCall{ToolCall: report}})
 }

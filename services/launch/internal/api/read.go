@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/control/records"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	"github.com/recoup/recoup/services/launch/internal/store"
@@ -47,14 +48,23 @@ func (s *Server) ListTasks(ctx context.Context, req *pb.ListTasksRequest) (*pb.L
 		task.FillOverlaps(tasks, tasks)
 	}
 	for _, t := range tasks {
-		for _, comparison := range t.GetPosition().GetComparisons() {
-			comparison.ChangedFiles = nil // As for the output below.
-		}
-		if result := t.GetGateResult(); result != nil {
-			result.Output = nil // A page of these would pass gRPC's limit on a message.
-		}
+		shorten(t)
 	}
 	return &pb.ListTasksResponse{Tasks: tasks, NextPageToken: next}, err
+}
+
+// shorten drops what would make a page of tasks pass gRPC's limit on a message.
+func shorten(t *pb.Task) {
+	for _, comparison := range t.GetPosition().GetComparisons() {
+		comparison.ChangedFiles = nil
+	}
+	if result := t.GetGateResult(); result != nil {
+		result.Output = nil
+	}
+	for _, question := range t.GetQuestions() {
+		question.ToolCall.Diff, question.ToolCall.Output = "", ""
+	}
+	t.LastReply = clip.TailText(t.GetLastReply(), 256)
 }
 
 // WatchTask implements LaunchService.

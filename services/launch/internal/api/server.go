@@ -4,17 +4,14 @@ package api
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/records"
-	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/fixpolicy"
 	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/server/telemetry"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	hostv1 "github.com/recoup/recoup/pkg/api/host/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -156,24 +153,14 @@ func (s *Server) PromptTask(ctx context.Context, req *pb.PromptTaskRequest) (*pb
 	return &pb.PromptTaskResponse{Task: t}, s.Jobs.Start(t)
 }
 
-// AnswerTask implements LaunchService.
-func (s *Server) AnswerTask(ctx context.Context, req *pb.AnswerTaskRequest) (*pb.AnswerTaskResponse, error) {
-	ctx, t, host, err := s.find(ctx, req.GetTaskId())
+// UpdateTask implements LaunchService.
+func (s *Server) UpdateTask(ctx context.Context, req *pb.UpdateTaskRequest) (*pb.UpdateTaskResponse, error) {
+	ctx, t, _, err := s.find(ctx, req.GetTaskId())
 	if err != nil {
 		return nil, err
 	}
-	if req.GetQuestionId() == "" {
-		return nil, apierr.Invalid("give the question_id of the question that you have seen")
-	}
-	_, err = host.Sessions.AnswerQuestion(ctx, &executorv1.AnswerQuestionRequest{SessionId: t.GetId(), QuestionId: req.GetQuestionId(), Answer: req.GetAnswer()})
-	if err != nil {
-		return nil, err
-	}
-	// Answer only once the task shows it, so that the caller is not asked again.
-	t, err = s.Store.Await(ctx, t.GetId(), func(t *pb.Task) bool {
-		return !slices.ContainsFunc(t.GetQuestions(), func(q *commonv1.Question) bool { return q.GetId() == req.GetQuestionId() })
-	})
-	return &pb.AnswerTaskResponse{Task: t}, err
+	t, err = s.Store.Try(ctx, t.GetId(), records.Request(req.GetRequestId()), func(tx task.Tx) error { return tx.Update(req) })
+	return &pb.UpdateTaskResponse{Task: t}, err
 }
 
 // StopTask implements LaunchService.

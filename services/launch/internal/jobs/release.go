@@ -121,6 +121,7 @@ func (s *step) settleSources(ctx context.Context, hold *pb.Hold) (left, err erro
 func (s *step) reopenSession(ctx context.Context, hold *pb.Hold) error {
 	// The hold's own name has been ended, and so can start nothing.
 	op := &hostv1.Operation{Owner: hold.GetName() + "-back", Name: "open_session", EnvironmentId: s.task.GetEnvironmentId(), TaskId: s.taskID}
+	op.FirstPort = s.task.GetFirstPort()
 	if hold.GetReopenSession() && !s.task.GetRemoved() {
 		// Ignore the error: the next prompt starts the agent again, and reports it.
 		_, _ = hostclient.Follow(ctx, s.host.Sessions.OpenSession, &executorv1.OpenSessionRequest{Operation: op, Session: task.Session(s.task)}, hostclient.Ignore)

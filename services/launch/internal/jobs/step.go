@@ -71,7 +71,14 @@ func (s *step) inRound(name string) string {
 func (s *step) operation(ctx context.Context, name string) (*hostv1.Operation, func(context.Context, *hostv1.Progress) error, error) {
 	mark := s.markName(name + "/progress")
 	cursor, err := s.store.Position(ctx, s.taskID, mark)
-	op := &hostv1.Operation{Owner: s.job.GetHold().GetName(), Name: s.inRound(name), Cursor: cursor, EnvironmentId: s.environmentID(), TaskId: s.taskID}
+	op := &hostv1.Operation{
+		Owner:         s.job.GetHold().GetName(),
+		Name:          s.inRound(name),
+		Cursor:        cursor,
+		EnvironmentId: s.environmentID(),
+		TaskId:        s.taskID,
+		FirstPort:     s.task.GetFirstPort(),
+	}
 	record := func(ctx context.Context, p *hostv1.Progress) error {
 		return s.changeAt(ctx, records.Mark{Name: mark, Position: p.GetCursor()}, func(tx task.JobTx) { tx.Report(p.GetActivities()) })
 	}

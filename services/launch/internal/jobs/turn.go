@@ -3,6 +3,8 @@ package jobs
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/recoup/recoup/internal/control/hostclient"
@@ -18,6 +20,9 @@ func wake(ctx context.Context, s *step) error { return s.change(ctx, task.JobTx.
 
 // materialize makes or reconciles the workspace, while a turn's agent installs.
 func materialize(ctx context.Context, s *step) error {
+	if err := s.reachHost(ctx); err != nil {
+		return err
+	}
 	op, record, err := s.operation(ctx, "materialize")
 	if err != nil {
 		return err
@@ -26,11 +31,6 @@ func materialize(ctx context.Context, s *step) error {
 		install := proto.CloneOf(op)
 		install.Name = "prepare_agent"
 		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: task.Agent(s.task)}); err != nil {
-			return err
-		}
-	}
-	if !task.HasReachedHost(s.task) {
-		if err := s.change(ctx, task.JobTx.ReachedHost); err != nil {
 			return err
 		}
 	}
@@ -44,6 +44,23 @@ func materialize(ctx context.Context, s *step) error {
 		return err
 	}
 	return s.change(ctx, func(tx task.JobTx) { tx.Materialized(workspace) })
+}
+
+// reachHost gets the task its ports, which is the first thing that a host holds of a task's.
+func (s *step) reachHost(ctx context.Context) error {
+	if s.task.GetFirstPort() != 0 {
+		return nil
+	}
+	resp, err := s.host.Sessions.ReservePorts(ctx, &executorv1.ReservePortsRequest{SessionId: s.taskID})
+	if status.Code(err) == codes.Unimplemented { // The host is of an earlier release.
+		return s.change(ctx, task.JobTx.ReachedHost)
+	} else if err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx task.JobTx) {
+		tx.ReachedHost()
+		tx.GotPorts(resp.GetFirstPort())
+	})
 }
 
 // openSession has the executor adopt the workspace, and brings the agent up unless

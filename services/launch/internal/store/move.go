@@ -25,7 +25,10 @@ func (m *move) make(stored *storedTx) error {
 	before, stamp := t.GetState(), t.GetActiveError().GetStamp()
 	standing, turn := task.StandingOf(t), task.FindJob(t, t.GetCurrentTurn()).GetTurn()
 	heal := turn.GetHeal()
-	tx := task.Tx{Task: t, Append: stored.Append}
+	tx := task.Tx{Task: t, Append: func(e *pb.TaskEvent) int64 {
+		e.CurrentTurn, e.TurnNumber = t.GetCurrentTurn(), t.GetTurnNumber()
+		return stored.Append(e)
+	}}
 	err := m.change(tx)
 	tx.KeepFollowing()
 	tx.Retain(time.Now())

@@ -113,17 +113,33 @@ func New(db *database.DB, wantsNotice func(taskID string) bool) *Store {
 	})}
 }
 
-// Find returns the one task whose id begins with a prefix that a person gave. It passes over tombstones.
+// Find returns the one task whose id begins with a prefix that a person gave, or that has it as its branch. It passes over tombstones.
 func (s *Store) Find(ctx context.Context, prefix string) (*pb.Task, error) {
 	t, err := s.FindAmong(ctx, Present, prefix)
 	if !apierr.Is(err, apierr.NotFound) {
 		return t, err
+	}
+	if onBranch, err := s.findByBranch(ctx, prefix); onBranch != nil || err != nil {
+		return onBranch, err
 	}
 	// Ignore the error: the first says enough.
 	if gone, _ := s.FindAmong(ctx, Removed, prefix); task.IsRestorable(gone, time.Now()) {
 		return nil, apierr.New(apierr.NotFound, "there is no task %s any more; `recoup task restore %[1]s` brings its work back", ids.Short(gone.GetId()))
 	}
 	return nil, err
+}
+
+// findByBranch returns nil if no task works on the branch.
+func (s *Store) findByBranch(ctx context.Context, branch string) (*pb.Task, error) {
+	all, err := s.All(ctx, Present)
+	found := slices.DeleteFunc(all, func(t *pb.Task) bool { return !task.WorksOn(t, branch) })
+	switch {
+	case err != nil || len(found) == 0:
+		return nil, err
+	case len(found) > 1:
+		return nil, apierr.New(apierr.AmbiguousID, "tasks %s and %s both have the branch %s; give an id", ids.Short(found[0].GetId()), ids.Short(found[1].GetId()), branch)
+	}
+	return found[0], nil
 }
 
 // FindEvenRemoved is Find, and then looks among the tombstones.

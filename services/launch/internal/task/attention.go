@@ -62,6 +62,7 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.WatchPullRequests: atRest && FollowsUnaided(t),
 		attention.Pull:              hasWorktree && IsRemote(t),
 		attention.Remove:            free,
+		attention.Set:               true,
 		attention.TryNow:            goingOn && t.GetWait() != nil,
 		attention.Rewind:            free && hasWorktree && t.GetTurnNumber() > 0,
 		attention.Sync:              atRest && CheckSync(t, nil) == nil,
@@ -87,6 +88,9 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 
 	failure := t.GetActiveError()
 	likely := []commonv1.Action{attention.SupplyEnvironment, attention.Recover, attention.DropHeldPrompts}
+	if category := failure.GetCategory(); category == apierr.ModelUnavailable || category == apierr.ToolMissing && failure.GetStage() == pb.Stage_STAGE_GATE {
+		likely = slices.Insert(likely, 1, attention.Set)
+	}
 	if t.GetDiscard() != nil {
 		likely = append(likely, attention.Rewind)
 	}
@@ -106,7 +110,24 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	case failure != nil || t.GetSpec().GetPublish():
 		return append(likely, attention.Diff, attention.Prompt, attention.Pull)
 	}
-	return append(likely, attention.Diff, attention.Prompt, attention.Pull, attention.Commit, attention.Land)
+	return append(likely, likelyForWork(t)...)
+}
+
+// likelyForWork goes by where a finished task's work was last found to be.
+func likelyForWork(t *pb.Task) []commonv1.Action {
+	comparisons := t.GetPosition().GetComparisons()
+	hasChanges := func(c *materializerv1.Comparison) bool { return len(c.GetChangedFiles()) > 0 }
+	hasUncommitted := func(c *materializerv1.Comparison) bool { return !c.GetAllCommitted() }
+	switch {
+	case len(comparisons) == 0:
+	case !slices.ContainsFunc(comparisons, hasChanges) && t.GetReplyAsks():
+		return []commonv1.Action{attention.Prompt}
+	case !slices.ContainsFunc(comparisons, hasChanges):
+		return []commonv1.Action{attention.Remove, attention.Prompt}
+	case !slices.ContainsFunc(comparisons, hasUncommitted):
+		return []commonv1.Action{attention.Diff, attention.Prompt, attention.Pull, attention.Land, attention.Push}
+	}
+	return []commonv1.Action{attention.Diff, attention.Prompt, attention.Pull, attention.Commit, attention.Land}
 }
 
 func isWorktree(s *materializerv1.Source) bool { return !sources.IsLink(s) && s.GetCheckout() != nil }

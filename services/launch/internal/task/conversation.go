@@ -2,6 +2,7 @@ package task
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/recoup/recoup/internal/model/commands"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -34,6 +35,7 @@ func (tx JobTx) SessionOpened(opened *executorv1.OpenedSession) {
 	tx.Job.LastStep = StepOpenSession
 	t.Session = &pb.TaskSession{Id: t.GetId(), State: pb.SessionState_SESSION_STATE_OPEN, AgentInfo: opened.GetAgentInfo(), Model: opened.GetModel()}
 	t.Stage, t.ActiveError, t.DidNothing = pb.Stage_STAGE_TURN, nil, false
+	t.LastReply, t.ReplyAsks = "", false
 	if !tx.Job.GetTurn().GetNumbered() {
 		tx.Job.GetTurn().Numbered = true
 		t.TurnNumber++
@@ -52,7 +54,7 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 	tx.Observe(activities)
 	for _, a := range activities {
 		// Notes and heals are Recoup's own, and can come before the prompt is sent.
-		isAgents := a.GetMessage() != "" || a.GetThought() != "" || a.GetToolCall() != nil || a.GetQuestion() != nil
+		isAgents := a.GetMessage() != "" || a.GetThought() != "" || a.GetToolCall() != nil || a.GetQuestion() != nil || a.GetPlan() != nil
 		if isAgents && tx.Task.GetStage() == pb.Stage_STAGE_TURN {
 			tx.Job.GetTurn().AgentSeen = true
 			tx.Task.Rewinds, tx.Task.BaseMoves = nil, nil
@@ -73,9 +75,16 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 // TurnEnded records that the agent has ended its turn by itself.
 func (tx JobTx) TurnEnded(result *executorv1.TurnResult) {
 	tx.Job.LastStep = StepTurn
-	tx.Task.DidNothing = result.GetDidNothing()
+	tx.Task.DidNothing, tx.Task.LastReply = result.GetDidNothing(), result.GetLastReply()
+	tx.Task.ReplyAsks = endsOnQuestion(result.GetLastReply())
 	tx.Task.Rewinds, tx.Task.BaseMoves = nil, nil
 	tx.endConversation()
+}
+
+// endsOnQuestion looks past the signs of Markdown that may close a sentence.
+func endsOnQuestion(reply string) bool {
+	reply = strings.TrimRight(reply, " \n*_)\"")
+	return strings.HasSuffix(reply, "?") || strings.HasSuffix(reply, "？")
 }
 
 func (tx JobTx) endConversation() {

@@ -66,7 +66,7 @@ func actions(t *pb.Task, fault *commonv1.Fault, reviewIsOver bool) []pb.Recovery
 		all = slices.Concat(rebase, []pb.RecoveryAction{Retry})
 	case apierr.NPMResolution, apierr.RuntimePolicy, apierr.RuntimeStartup:
 		all = []pb.RecoveryAction{RetryRuntime}
-	case apierr.ModelUnavailable: // A task keeps its model.
+	case apierr.ModelUnavailable: // An update that changes the model adds a retry.
 	case apierr.ReplyBlocked:
 		// A retry would ask the agent to go on with a prompt that was taken from it.
 		// If it was a fixer that was blocked, a retry begins at the gate, and can work.

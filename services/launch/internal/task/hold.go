@@ -95,6 +95,14 @@ func (tx Tx) owe(hold *pb.Hold) {
 // ReachedHost records that the host has answered.
 func (tx JobTx) ReachedHost() { tx.Task.ReachedHost = true }
 
+// GotPorts records the first of the ports that the host has given the task, which is 0 if it had none left.
+func (tx JobTx) GotPorts(first int32) {
+	tx.Task.FirstPort = first
+	if first == 0 {
+		tx.Note("The host has no ten free ports in a row, so RECOUP_PORT is not set. `recoup task prune` frees those of finished tasks.")
+	}
+}
+
 // HasReachedHost reports whether the host may hold anything of the task's.
 func HasReachedHost(t *pb.Task) bool { return t.GetReachedHost() || t.GetRootPath() != "" }
 

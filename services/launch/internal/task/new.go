@@ -37,7 +37,7 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 		return nil, nil, err
 	}
 	t = &pb.Task{Id: id, Title: title(req), CreatedAt: timestamppb.New(now)}
-	if t.Spec, err = completeSpec(req.GetSpec()); err != nil {
+	if t.Spec, err = completeSpec(req.GetSpec(), false); err != nil {
 		return nil, nil, err
 	}
 	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
@@ -75,7 +75,8 @@ func title(req *pb.StartTaskRequest) string {
 	return clip.Head(strings.Join(strings.Fields(first), " "), maxTitle)
 }
 
-func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
+// completeSpec drops the policy of a task that has no use for one yet, unless keepsFixer is set.
+func completeSpec(given *pb.TaskSpec, keepsFixer bool) (spec *pb.TaskSpec, err error) {
 	spec = &pb.TaskSpec{Recovery: &recoveryv1.Policy{}}
 	proto.Merge(spec, given)
 	spec.Host = cmp.Or(spec.GetHost(), hostclient.Local)
@@ -106,7 +107,8 @@ func completeSpec(given *pb.TaskSpec) (spec *pb.TaskSpec, err error) {
 	if err := checkPublishing(spec); err != nil {
 		return nil, err
 	}
-	if spec.GetGate() == nil && !spec.GetLand() && spec.GetUntilMerged() == nil {
+	hasNothingToFix := spec.GetGate() == nil && !spec.GetLand() && spec.GetUntilMerged() == nil
+	if hasNothingToFix && !keepsFixer {
 		spec.Recovery = nil
 		return spec, nil
 	}

@@ -2,7 +2,6 @@ package task
 
 import (
 	"slices"
-	"strings"
 
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -13,12 +12,13 @@ const maxOverlapFiles = 20
 // IsOpen reports whether a task has work that may yet land.
 func IsOpen(t *pb.Task) bool { return !t.GetRemoved() && !t.GetLanded() && HasWorktree(t) }
 
-// Positioned records a check that was made of the task as it was, unless a sync has outdated that.
+// Positioned records a check that was made of the task as it was, unless a turn or a sync has outdated that.
 func (tx Tx) Positioned(was *pb.Task, position *pb.Position) {
 	sameBase := func(a, b *materializerv1.Source) bool {
 		return a.GetCheckout().GetBaseCommit() == b.GetCheckout().GetBaseCommit()
 	}
-	if IsOpen(tx.Task) && slices.EqualFunc(was.GetSources(), tx.Task.GetSources(), sameBase) {
+	isSameTurn := was.GetCurrentTurn() == tx.Task.GetCurrentTurn() && AtRest(was) == AtRest(tx.Task)
+	if IsOpen(tx.Task) && isSameTurn && slices.EqualFunc(was.GetSources(), tx.Task.GetSources(), sameBase) {
 		tx.Task.Position = position
 	}
 }
@@ -59,11 +59,7 @@ func changedFiles(t *pb.Task) (files []changedFile) {
 		return nil
 	}
 	for _, comparison := range t.GetPosition().GetComparisons() {
-		source := Row(t, comparison.GetSourceId())
-		repository := source.GetRepository()
-		if dir := source.GetCheckout().GetCommonDir(); dir != "" && !IsRemote(t) {
-			repository = strings.TrimSuffix(dir, "/.git") // It is the same from every checkout of the repository.
-		}
+		repository := repositoryOf(t, Row(t, comparison.GetSourceId()))
 		for _, path := range comparison.GetChangedFiles() {
 			files = append(files, changedFile{repository: repository, path: string(path)})
 		}

@@ -164,7 +164,32 @@ func Lease(t *pb.Task, id string, kind executorv1.LeaseKind) *executorv1.Acquire
 // Session says how to bring the task's agent up.
 func Session(t *pb.Task) *executorv1.Session {
 	spec := t.GetSpec()
-	return &executorv1.Session{Id: t.GetId(), Agent: Agent(t), Permissions: spec.GetPermissions(), Gate: spec.GetGate(), Directory: t.GetWorkspacePath(), OfferTools: true}
+	session := &executorv1.Session{
+		Id:            t.GetId(),
+		Agent:         Agent(t),
+		Permissions:   spec.GetPermissions(),
+		Gate:          spec.GetGate(),
+		GateDirectory: t.GetGatePath(),
+		Directory:     t.GetWorkspacePath(),
+		OfferTools:    true,
+	}
+	if all := t.GetSources(); len(all) > 0 {
+		session.Repository = repositoryOf(t, all[0])
+	}
+	return session
+}
+
+// repositoryOf names a source's repository in the same way from every checkout of it. It is empty for a folder.
+func repositoryOf(t *pb.Task, source *materializerv1.Source) string {
+	if dir := source.GetCheckout().GetCommonDir(); dir != "" && !IsRemote(t) && !sources.IsURL(source.GetRepository()) {
+		return strings.TrimSuffix(dir, "/.git")
+	}
+	return source.GetRepository()
+}
+
+// WorksOn reports whether one of a task's own worktrees is on a branch.
+func WorksOn(t *pb.Task, branch string) bool {
+	return slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return isWorktree(s) && s.GetCheckout().GetBranch() == branch })
 }
 
 // CheckAllowed refuses sources that the user has not let the agent add.
@@ -182,6 +207,7 @@ func CheckAllowed(t *pb.Task, rows []*materializerv1.Source) error {
 func Target(t *pb.Task, prompt string) *recoveryv1.Target {
 	target := &recoveryv1.Target{
 		Host: t.GetSpec().GetHost(), Directory: t.GetGatePath(), Gate: t.GetSpec().GetGate(), EnvironmentId: t.GetEnvironmentId(), Prompt: prompt,
+		FirstPort: t.GetFirstPort(),
 	}
 	// A gate in a linked checkout is healed there. Otherwise it may need its siblings.
 	if len(t.GetSources()) > 1 {

@@ -56,6 +56,7 @@ func (tx Tx) resumeWith(turn *pb.Job) {
 // takeNextTurn makes the first that waits the current one. Each that a person asked for begins with the task's own agent.
 func (tx Tx) takeNextTurn() {
 	t := tx.Task
+	tx.takeNextSpec()
 	t.CurrentTurn = t.GetPendingTurns()[0]
 	job := FindJob(t, t.GetCurrentTurn())
 	t.Stage, t.RunId, t.RedBaseAccepted = pb.Stage_STAGE_SYNC, "", false
@@ -123,7 +124,7 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 		tx.keepIfUnsent(turn, end)
 	}
 	tx.setWait(nil)
-	t.Questions = nil
+	t.Questions, t.Position = nil, nil
 	if isFirst(t, job) {
 		t.WaitingForEnvironment = false
 	}
@@ -157,6 +158,7 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 		return
 	}
 	tx.Enter(end.State)
+	tx.takeNextSpec()
 	if !AtRest(t) {
 		tx.beginTurn()
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -71,16 +73,34 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 				return err
 			}
 		}
-		changes, err := g.DiffTrees(ctx, base.GetCommit(), together.tree)
-		changed := slices.Clone(together.conflicts)
-		for _, c := range changes {
-			changed = append(changed, c.Path)
+		changed, err := countChanges(ctx, g, base.GetCommit(), together.tree, result)
+		if err != nil {
+			return err
 		}
+		changed = append(changed, together.conflicts...)
 		slices.Sort(changed)
+		committed, err := g.Text(ctx, "rev-parse", found.State.Head+"^{tree}")
+		result.AllCommitted = committed == tree
+		result.HasCommits = found.State.Head != source.GetCheckout().GetBaseCommit()
 		result.Behind = int32(behind)
 		result.Conflicts = toBytes(together.conflicts, maxComparedConflicts)
 		result.ChangedFiles = toBytes(slices.Compact(changed), maxChangedFiles)
 		return err
 	})
 	return result, git.Quote(err, apierr.RepositoryUnusable, "git cannot compare %s with its base", found.State.Path)
+}
+
+// countChanges adds the lines that differ between two trees to a comparison, and returns the files.
+func countChanges(ctx context.Context, g git.Git, from, to string, into *pb.Comparison) (files []string, _ error) {
+	entries, err := g.Paths(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	for _, entry := range entries {
+		fields := strings.SplitN(entry, "\t", 3)
+		// A binary file has dashes in place of the numbers, and counts as no lines.
+		added, _ := strconv.ParseInt(fields[0], 10, 32)
+		removed, _ := strconv.ParseInt(fields[1], 10, 32)
+		into.LinesAdded += int32(added)
+		into.LinesRemoved += int32(removed)
+		files = append(files, fields[2])
+	}
+	return files, err
 }

@@ -43,7 +43,7 @@ func (s *step) operation(ctx context.Context, part string) (*hostv1.Operation, f
 	cursor, err := s.store.Position(ctx, s.id(), name)
 	op := &hostv1.Operation{
 		Owner: s.id(), Name: name, Cursor: cursor,
-		EnvironmentId: s.run.GetTarget().GetEnvironmentId(), TaskId: s.run.GetTaskId(),
+		EnvironmentId: s.run.GetTarget().GetEnvironmentId(), TaskId: s.run.GetTaskId(), FirstPort: s.run.GetTarget().GetFirstPort(),
 	}
 	return op, func(ctx context.Context, p *hostv1.Progress) error { return s.store.AddProgress(ctx, s.id(), name, p) }, err
 }
