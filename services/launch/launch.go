@@ -60,6 +60,7 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	}
 	engine.Every(time.Second, "deadlines", s.janitor.PassDeadlines)
 	engine.Every(time.Second, "retention", s.janitor.RemoveExpired)
+	engine.Every(time.Second, "pull requests", s.janitor.GlanceAtPullRequests)
 	engine.Every(time.Second, "positions", positions.CheckDue)
 	if r.Notifier() != nil {
 		engine.Every(time.Second, "notices", func(ctx context.Context) error { return notices.Deliver(ctx, tasks) })

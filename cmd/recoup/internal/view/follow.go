@@ -50,6 +50,10 @@ func FollowFacts(t *launchv1.Task) (facts [][]string) {
 		facts = [][]string{{"Status", "No longer followed: " + f.GetMessage()}}
 	}
 	for _, pr := range f.GetPullRequests() {
+		if state := pr.GetState(); state > materializerv1.PullRequestState_PULL_REQUEST_STATE_OPEN {
+			facts = append(facts, []string{"Ended", pr.GetUrl() + " is " + enum.Name(state)})
+			continue
+		}
 		facts = append(facts, checkFacts(pr.GetChecks())...)
 		if len(pr.GetUnreadable()) > 0 {
 			facts = append(facts, []string{"Unknown", "Your token cannot read " + strings.Join(pr.GetUnreadable(), ", or ")})

@@ -175,7 +175,11 @@ type Follow struct {
 	// It does not look again before this.
 	NextPollAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=next_poll_at,json=nextPollAt,proto3" json:"next_poll_at,omitempty"`
 	// The forge, the remote or the host has not answered, as `message` says.
-	InOutage      bool `protobuf:"varint,12,opt,name=in_outage,json=inOutage,proto3" json:"in_outage,omitempty"`
+	InOutage bool `protobuf:"varint,12,opt,name=in_outage,json=inOutage,proto3" json:"in_outage,omitempty"`
+	// A call has failed, so the next is a poll. A reply that keeps failing must not hide a merge.
+	PollsFirst bool `protobuf:"varint,13,opt,name=polls_first,json=pollsFirst,proto3" json:"polls_first,omitempty"`
+	// While a turn waits, it looks again at this time whether the pull requests have ended.
+	NextGlanceAt  *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=next_glance_at,json=nextGlanceAt,proto3" json:"next_glance_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +298,20 @@ func (x *Follow) GetInOutage() bool {
 	return false
 }
 
+func (x *Follow) GetPollsFirst() bool {
+	if x != nil {
+		return x.PollsFirst
+	}
+	return false
+}
+
+func (x *Follow) GetNextGlanceAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NextGlanceAt
+	}
+	return nil
+}
+
 // One pull request, as it was last seen.
 type FollowedPullRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -316,10 +334,12 @@ type FollowedPullRequest struct {
 	WithheldComments []*v1.Comment `protobuf:"bytes,11,rep,name=withheld_comments,json=withheldComments,proto3" json:"withheld_comments,omitempty"`
 	OwedReply        *OwedReply    `protobuf:"bytes,12,opt,name=owed_reply,json=owedReply,proto3" json:"owed_reply,omitempty"`
 	// As in `PullRequestReport`.
-	Unreadable    []string `protobuf:"bytes,13,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
-	BaseBranch    string   `protobuf:"bytes,14,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unreadable []string `protobuf:"bytes,13,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	BaseBranch string   `protobuf:"bytes,14,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
+	// As in `PullRequestReport`.
+	EarlierComments int32 `protobuf:"varint,15,opt,name=earlier_comments,json=earlierComments,proto3" json:"earlier_comments,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *FollowedPullRequest) Reset() {
@@ -450,6 +470,13 @@ func (x *FollowedPullRequest) GetBaseBranch() string {
 	return ""
 }
 
+func (x *FollowedPullRequest) GetEarlierComments() int32 {
+	if x != nil {
+		return x.EarlierComments
+	}
+	return 0
+}
+
 // The second run of a check that looks flaky.
 type Rerun struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -526,9 +553,16 @@ type OwedReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Turn  int64                  `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`
 	// The source that has a commit for it. Empty if nothing was changed.
-	ChangedSourceId string `protobuf:"bytes,2,opt,name=changed_source_id,json=changedSourceId,proto3" json:"changed_source_id,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	ChangedSourceId string   `protobuf:"bytes,2,opt,name=changed_source_id,json=changedSourceId,proto3" json:"changed_source_id,omitempty"`
+	CommentIds      []string `protobuf:"bytes,3,rep,name=comment_ids,json=commentIds,proto3" json:"comment_ids,omitempty"`
+	CommitMessage   string   `protobuf:"bytes,4,opt,name=commit_message,json=commitMessage,proto3" json:"commit_message,omitempty"`
+	// The agent has ended that turn, or a retry of it, with these words. No other turn's are ever posted.
+	IsAnswered bool   `protobuf:"varint,5,opt,name=is_answered,json=isAnswered,proto3" json:"is_answered,omitempty"`
+	Answer     string `protobuf:"bytes,6,opt,name=answer,proto3" json:"answer,omitempty"`
+	// That work has been committed, so `changed_source_id` is settled.
+	IsCommitted   bool `protobuf:"varint,7,opt,name=is_committed,json=isCommitted,proto3" json:"is_committed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OwedReply) Reset() {
@@ -573,6 +607,41 @@ func (x *OwedReply) GetChangedSourceId() string {
 		return x.ChangedSourceId
 	}
 	return ""
+}
+
+func (x *OwedReply) GetCommentIds() []string {
+	if x != nil {
+		return x.CommentIds
+	}
+	return nil
+}
+
+func (x *OwedReply) GetCommitMessage() string {
+	if x != nil {
+		return x.CommitMessage
+	}
+	return ""
+}
+
+func (x *OwedReply) GetIsAnswered() bool {
+	if x != nil {
+		return x.IsAnswered
+	}
+	return false
+}
+
+func (x *OwedReply) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
+}
+
+func (x *OwedReply) GetIsCommitted() bool {
+	if x != nil {
+		return x.IsCommitted
+	}
+	return false
 }
 
 // Checks that have ended red. As an event it begins a turn that has no prompt, and starts a run.
@@ -644,7 +713,7 @@ const file_recoup_launch_v1_follow_proto_rawDesc = "" +
 	"\vUntilMerged\x12!\n" +
 	"\fauto_confirm\x18\x01 \x01(\bR\vautoConfirm\x12\x12\n" +
 	"\x04bots\x18\x02 \x03(\tR\x04bots\x12>\n" +
-	"\rpoll_interval\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\fpollInterval\"\x95\x04\n" +
+	"\rpoll_interval\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\fpollInterval\"\xf8\x04\n" +
 	"\x06Follow\x123\n" +
 	"\x05asked\x18\x01 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\x05asked\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.recoup.launch.v1.FollowStateR\x05state\x12\x18\n" +
@@ -661,7 +730,10 @@ const file_recoup_launch_v1_follow_proto_rawDesc = "" +
 	" \x01(\x05R\rrefusedPushes\x12<\n" +
 	"\fnext_poll_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"nextPollAt\x12\x1b\n" +
-	"\tin_outage\x18\f \x01(\bR\binOutage\"\xdf\x04\n" +
+	"\tin_outage\x18\f \x01(\bR\binOutage\x12\x1f\n" +
+	"\vpolls_first\x18\r \x01(\bR\n" +
+	"pollsFirst\x12@\n" +
+	"\x0enext_glance_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\fnextGlanceAt\"\x8a\x05\n" +
 	"\x13FollowedPullRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12>\n" +
@@ -682,15 +754,23 @@ const file_recoup_launch_v1_follow_proto_rawDesc = "" +
 	"unreadable\x18\r \x03(\tR\n" +
 	"unreadable\x12\x1f\n" +
 	"\vbase_branch\x18\x0e \x01(\tR\n" +
-	"baseBranch\"\x87\x01\n" +
+	"baseBranch\x12)\n" +
+	"\x10earlier_comments\x18\x0f \x01(\x05R\x0fearlierComments\"\x87\x01\n" +
 	"\x05Rerun\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bcheck_id\x18\x02 \x01(\tR\acheckId\x125\n" +
 	"\basked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aaskedAt\x12\x18\n" +
-	"\arefused\x18\x04 \x01(\bR\arefused\"K\n" +
+	"\arefused\x18\x04 \x01(\bR\arefused\"\xef\x01\n" +
 	"\tOwedReply\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x03R\x04turn\x12*\n" +
-	"\x11changed_source_id\x18\x02 \x01(\tR\x0fchangedSourceId\"w\n" +
+	"\x11changed_source_id\x18\x02 \x01(\tR\x0fchangedSourceId\x12\x1f\n" +
+	"\vcomment_ids\x18\x03 \x03(\tR\n" +
+	"commentIds\x12%\n" +
+	"\x0ecommit_message\x18\x04 \x01(\tR\rcommitMessage\x12\x1f\n" +
+	"\vis_answered\x18\x05 \x01(\bR\n" +
+	"isAnswered\x12\x16\n" +
+	"\x06answer\x18\x06 \x01(\tR\x06answer\x12!\n" +
+	"\fis_committed\x18\a \x01(\bR\visCommitted\"w\n" +
 	"\tRedChecks\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x125\n" +
@@ -738,18 +818,19 @@ var file_recoup_launch_v1_follow_proto_depIdxs = []int32{
 	3,  // 3: recoup.launch.v1.Follow.pull_requests:type_name -> recoup.launch.v1.FollowedPullRequest
 	8,  // 4: recoup.launch.v1.Follow.last_news_at:type_name -> google.protobuf.Timestamp
 	8,  // 5: recoup.launch.v1.Follow.next_poll_at:type_name -> google.protobuf.Timestamp
-	9,  // 6: recoup.launch.v1.FollowedPullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
-	10, // 7: recoup.launch.v1.FollowedPullRequest.checks:type_name -> recoup.materializer.v1.Check
-	4,  // 8: recoup.launch.v1.FollowedPullRequest.reruns:type_name -> recoup.launch.v1.Rerun
-	11, // 9: recoup.launch.v1.FollowedPullRequest.withheld_comments:type_name -> recoup.materializer.v1.Comment
-	5,  // 10: recoup.launch.v1.FollowedPullRequest.owed_reply:type_name -> recoup.launch.v1.OwedReply
-	8,  // 11: recoup.launch.v1.Rerun.asked_at:type_name -> google.protobuf.Timestamp
-	10, // 12: recoup.launch.v1.RedChecks.checks:type_name -> recoup.materializer.v1.Check
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 6: recoup.launch.v1.Follow.next_glance_at:type_name -> google.protobuf.Timestamp
+	9,  // 7: recoup.launch.v1.FollowedPullRequest.state:type_name -> recoup.materializer.v1.PullRequestState
+	10, // 8: recoup.launch.v1.FollowedPullRequest.checks:type_name -> recoup.materializer.v1.Check
+	4,  // 9: recoup.launch.v1.FollowedPullRequest.reruns:type_name -> recoup.launch.v1.Rerun
+	11, // 10: recoup.launch.v1.FollowedPullRequest.withheld_comments:type_name -> recoup.materializer.v1.Comment
+	5,  // 11: recoup.launch.v1.FollowedPullRequest.owed_reply:type_name -> recoup.launch.v1.OwedReply
+	8,  // 12: recoup.launch.v1.Rerun.asked_at:type_name -> google.protobuf.Timestamp
+	10, // 13: recoup.launch.v1.RedChecks.checks:type_name -> recoup.materializer.v1.Check
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_follow_proto_init() }

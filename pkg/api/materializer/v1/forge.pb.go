@@ -91,8 +91,10 @@ type ReadPullRequestRequest struct {
 	Bots []string `protobuf:"bytes,5,rep,name=bots,proto3" json:"bots,omitempty"`
 	// Fill in `Check.failure`, once every check has ended.
 	ExplainFailures bool `protobuf:"varint,6,opt,name=explain_failures,json=explainFailures,proto3" json:"explain_failures,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Of an open one, say only that it is open.
+	OnlyState     bool `protobuf:"varint,7,opt,name=only_state,json=onlyState,proto3" json:"only_state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadPullRequestRequest) Reset() {
@@ -167,6 +169,13 @@ func (x *ReadPullRequestRequest) GetExplainFailures() bool {
 	return false
 }
 
+func (x *ReadPullRequestRequest) GetOnlyState() bool {
+	if x != nil {
+		return x.OnlyState
+	}
+	return false
+}
+
 type ReadPullRequestResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Report        *PullRequestReport     `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
@@ -230,9 +239,11 @@ type PullRequestReport struct {
 	// What the token or the server does not tell, such as "the reviews".
 	Unreadable []string `protobuf:"bytes,10,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
 	// It has ended, and the task's branch has commits that it never had.
-	LacksWork     bool `protobuf:"varint,11,opt,name=lacks_work,json=lacksWork,proto3" json:"lacks_work,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LacksWork bool `protobuf:"varint,11,opt,name=lacks_work,json=lacksWork,proto3" json:"lacks_work,omitempty"`
+	// How many comments were left out for being from before `since`.
+	EarlierComments int32 `protobuf:"varint,12,opt,name=earlier_comments,json=earlierComments,proto3" json:"earlier_comments,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PullRequestReport) Reset() {
@@ -340,6 +351,13 @@ func (x *PullRequestReport) GetLacksWork() bool {
 		return x.LacksWork
 	}
 	return false
+}
+
+func (x *PullRequestReport) GetEarlierComments() int32 {
+	if x != nil {
+		return x.EarlierComments
+	}
+	return 0
 }
 
 // One check of a commit.
@@ -828,16 +846,18 @@ var File_recoup_materializer_v1_forge_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_forge_proto_rawDesc = "" +
 	"\n" +
-	"\"recoup/materializer/v1/forge.proto\x12\x16recoup.materializer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#recoup/materializer/v1/source.proto\"\x94\x02\n" +
+	"\"recoup/materializer/v1/forge.proto\x12\x16recoup.materializer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#recoup/materializer/v1/source.proto\"\xb3\x02\n" +
 	"\x16ReadPullRequestRequest\x126\n" +
 	"\x06source\x18\x01 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x12%\n" +
 	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\x12*\n" +
 	"\x11known_comment_ids\x18\x03 \x03(\tR\x0fknownCommentIds\x120\n" +
 	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
 	"\x04bots\x18\x05 \x03(\tR\x04bots\x12)\n" +
-	"\x10explain_failures\x18\x06 \x01(\bR\x0fexplainFailures\"\\\n" +
+	"\x10explain_failures\x18\x06 \x01(\bR\x0fexplainFailures\x12\x1d\n" +
+	"\n" +
+	"only_state\x18\a \x01(\bR\tonlyState\"\\\n" +
 	"\x17ReadPullRequestResponse\x12A\n" +
-	"\x06report\x18\x01 \x01(\v2).recoup.materializer.v1.PullRequestReportR\x06report\"\xba\x03\n" +
+	"\x06report\x18\x01 \x01(\v2).recoup.materializer.v1.PullRequestReportR\x06report\"\xe5\x03\n" +
 	"\x11PullRequestReport\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12>\n" +
@@ -855,7 +875,8 @@ const file_recoup_materializer_v1_forge_proto_rawDesc = "" +
 	" \x03(\tR\n" +
 	"unreadable\x12\x1d\n" +
 	"\n" +
-	"lacks_work\x18\v \x01(\bR\tlacksWork\"\xb7\x01\n" +
+	"lacks_work\x18\v \x01(\bR\tlacksWork\x12)\n" +
+	"\x10earlier_comments\x18\f \x01(\x05R\x0fearlierComments\"\xb7\x01\n" +
 	"\x05Check\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".recoup.materializer.v1.CheckStateR\x05state\x12\x10\n" +

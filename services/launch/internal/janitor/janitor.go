@@ -1,4 +1,4 @@
-// Package janitor acts on tasks' deadlines and retentions. Every replica runs it,
+// Package janitor acts on tasks' deadlines and retentions, and on merges that no job would see. Every replica runs it,
 // and the task's row settles which of them acts.
 package janitor
 
@@ -17,7 +17,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
-// Janitor has two chores, so that a slow removal delays no deadline.
+// Janitor has several chores, so that a slow removal delays no deadline.
 type Janitor struct {
 	Store *store.Store
 	Jobs  *jobs.Runner
@@ -40,6 +40,11 @@ func (j Janitor) RemoveExpired(ctx context.Context) error {
 		}
 		return j.remove(ctx, t.GetId())
 	})
+}
+
+// GlanceAtPullRequests notices the end of those whose tasks wait.
+func (j Janitor) GlanceAtPullRequests(ctx context.Context) error {
+	return j.each(ctx, store.Matching(store.Active, nil, task.WaitingStates), func(t *pb.Task) error { return j.Jobs.Glance(ctx, t) })
 }
 
 func (j Janitor) each(ctx context.Context, due records.Filter, act func(*pb.Task) error) error {

@@ -43,13 +43,9 @@ func rerunChecks(ctx context.Context, s *step) error {
 
 func reply(ctx context.Context, s *step) error {
 	pr := task.ToReplyTo(s.task)
-	story, err := s.story(ctx, pr.GetOwedReply().GetTurn())
-	if err != nil {
-		return err
-	}
 	limited, cancel := context.WithTimeout(ctx, forgeTimeout)
 	defer cancel()
-	req := task.ReplyRequest(s.task, pr, story.GetSummary())
+	req := task.ReplyRequest(s.task, pr)
 	req.EnvironmentId = s.environmentID()
 	resp, err := s.host.Forge.ReplyToReview(limited, req)
 	if err != nil {
@@ -58,10 +54,10 @@ func reply(ctx context.Context, s *step) error {
 	return s.change(ctx, func(tx task.JobTx) { tx.Replied(pr.GetSourceId(), resp.GetRefusal()) })
 }
 
-// story reads the task's history from an event on.
-func (s *step) story(ctx context.Context, from int64) (*materializerv1.Story, error) {
+// story reads the task's whole history.
+func (s *step) story(ctx context.Context) (*materializerv1.Story, error) {
 	var story task.Story
-	for after := from - 1; ; {
+	for after := int64(0); ; {
 		events, err := s.store.Events(ctx, s.taskID, after, math.MaxInt32)
 		if len(events) == 0 || err != nil {
 			return story.Of(s.task, s.job), err

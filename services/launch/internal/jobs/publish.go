@@ -27,7 +27,7 @@ func publish(ctx context.Context, s *step) (err error) {
 	}
 	publication := s.publication()
 	if publication.GetPullRequestTitle() != "" {
-		if publication.Story, err = s.story(ctx, 1); err != nil {
+		if publication.Story, err = s.story(ctx); err != nil {
 			return err
 		}
 	}

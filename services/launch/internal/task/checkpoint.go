@@ -14,6 +14,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
 // The results of the steps that take a checkpoint, or go back to one.
@@ -101,6 +102,10 @@ func (tx JobTx) Rewound(result *executorv1.Rewound) {
 		if sources.IsLink(source) {
 			tx.Tell(fmt.Sprintf("Left %s alone: it is your own, and only linked to the task.", sources.Place(source)))
 		}
+	}
+	isPushed := func(s *materializerv1.Source) bool { return s.GetPushed().GetCommit() != "" }
+	if slices.ContainsFunc(t.GetSources(), isPushed) && slices.ContainsFunc(result.GetChanges(), (*commonv1.WorktreeChanges).GetHeadMoved) {
+		tx.Tell("Warning: what the task has pushed stays on the remote. To undo that too, take this rewind back, and ask the agent to revert it.")
 	}
 	if len(result.GetChanges()) > 0 {
 		t.Rewinds = keepLatest(append(t.Rewinds, result), maxRewinds)

@@ -76,6 +76,7 @@ func (tx JobTx) observeTurn(activities []*commonv1.Activity) {
 func (tx JobTx) TurnEnded(result *executorv1.TurnResult) {
 	tx.Job.LastStep = StepTurn
 	tx.Task.DidNothing, tx.Task.LastReply = result.GetDidNothing(), result.GetLastReply()
+	tx.answerReview(result.GetLastReply())
 	tx.Task.ReplyAsks = endsOnQuestion(result.GetLastReply())
 	tx.Task.Rewinds, tx.Task.BaseMoves = nil, nil
 	tx.endConversation()

@@ -74,7 +74,7 @@ func UntilMergedOf(t *pb.Task, job *pb.Job) *pb.UntilMerged {
 	return job.GetPublish().GetUntilMerged()
 }
 
-// beginFollow starts the counts afresh, and keeps only which comments have been dealt with.
+// beginFollow starts the counts afresh, and keeps only which comments have been dealt with, and the replies that are owed.
 func (tx JobTx) beginFollow(now time.Time) {
 	t := tx.Task
 	t.Follow = &pb.Follow{
@@ -88,6 +88,7 @@ func (tx JobTx) beginFollow(now time.Time) {
 	for _, pr := range t.GetFollow().GetPullRequests() {
 		pr.FixesInARow = 0
 	}
+	tx.resendUnanswered()
 	if !tx.matchPullRequests() {
 		tx.endFollow(gaveUp, "there is no pull request to follow, since the task has no commit of its own")
 	}
@@ -146,9 +147,6 @@ func (tx Tx) endFollow(state pb.FollowState, why string) {
 	}
 	f := tx.Task.GetFollow()
 	f.State, f.Message, f.OwesPush, f.NextPollAt, f.InOutage = state, why, false, nil, false
-	for _, pr := range f.GetPullRequests() {
-		pr.OwedReply = nil
-	}
 	tx.Note(FollowEnding(f))
 }
 
@@ -172,6 +170,7 @@ func nextOfFollow(t *pb.Task) pb.JobStep {
 	switch {
 	case !IsFollowed(t):
 		return noStep
+	case t.GetFollow().GetPollsFirst():
 	case ToReplyTo(t) != nil:
 		return StepReply
 	case ToRerun(t) != nil:
@@ -219,11 +218,11 @@ func (tx JobTx) followFailed(cause error, now time.Time) {
 		tx.endFollow(gaveUp, fault.GetMessage())
 		return
 	}
-	f.Message = "waits for an answer: " + fault.GetMessage()
+	f.Message = "waits for the forge: " + fault.GetMessage()
 	if !f.GetInOutage() {
 		tx.Note("The pull request " + f.GetMessage() + ".")
 	}
-	f.InOutage = true
+	f.InOutage, f.PollsFirst = true, true
 	tx.pause(now, fault.GetResetsAt().AsTime())
 }
 
@@ -272,6 +271,11 @@ func FollowCommitMessage(t *pb.Task, job *pb.Job) string {
 	if SyncOf(job) != nil {
 		return "Fix the gate after: " + t.GetTitle()
 	}
+	for _, pr := range t.GetFollow().GetPullRequests() {
+		if reply := pr.GetOwedReply(); reply != nil && !reply.GetIsCommitted() {
+			return reply.GetCommitMessage()
+		}
+	}
 	return cmp.Or(job.GetTurn().GetCommitMessage(), t.GetTitle())
 }
 
@@ -280,8 +284,13 @@ func (tx JobTx) Committed(updated []*materializerv1.Source) {
 	tx.Job.LastStep = StepCommit
 	tx.UpdateSources(updated)
 	for _, pr := range tx.Task.GetFollow().GetPullRequests() {
+		reply := pr.GetOwedReply()
+		if !reply.GetIsAnswered() || reply.GetIsCommitted() {
+			continue
+		}
+		reply.IsCommitted = true
 		for _, source := range tx.Task.GetSources() {
-			if reply := pr.GetOwedReply(); reply != nil && hasUnpushed(source) && reply.GetChangedSourceId() != pr.GetSourceId() {
+			if hasUnpushed(source) && reply.GetChangedSourceId() != pr.GetSourceId() {
 				reply.ChangedSourceId = source.GetId()
 			}
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/model/usage"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -42,6 +43,9 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 	}
 	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
 		err = checkStartsToLand(t)
+	}
+	if err == nil && t.GetSpec().GetUntilMerged() != nil && !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
+		err = apierr.Invalid("Recoup pushes only from a worktree, and the task's sources are all linked; leave out --until-merged")
 	}
 	return t, secrets, err
 }

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -56,6 +55,7 @@ func (tx JobTx) Polled(reports []*report, now time.Time) {
 	if !IsFollowed(t) {
 		return
 	}
+	t.Follow.PollsFirst = false
 	open := slices.DeleteFunc(slices.Clone(reports), func(r *report) bool { return r.GetState() != isOpenState })
 	if len(open) == 0 {
 		tx.allEnded(reports)
@@ -69,7 +69,7 @@ func (tx JobTx) Polled(reports []*report, now time.Time) {
 	switch {
 	case !IsFollowed(t):
 	case !FollowsUnaided(t):
-		tx.waitFor("waits for you, since the task is "+enum.Name(t.GetState()), now)
+		tx.waitFor("waits for you, since the task's last turn did not complete", now)
 	case tx.takeCommits(open, now), tx.pushWork():
 	default:
 		tx.reactToAny(open, now)
@@ -104,17 +104,13 @@ func (tx Tx) allEnded(reports []*report) {
 	state := merged
 	var facts, leftOut []string
 	for _, r := range reports {
-		pr, source := Followed(tx.Task, r.GetSourceId()), Row(tx.Task, r.GetSourceId())
-		// Gitea shows the branch's tip as the head even after the merge.
-		wasPushedTooLate := pr.GetState() == isMergedState && pr.GetHeadCommit() != source.GetCheckout().GetBranchTip()
+		pr := Followed(tx.Task, r.GetSourceId())
 		if r.GetState() != isMergedState {
 			state, facts = closed, append(facts, r.GetUrl()+" was closed without a merge")
-		} else if facts = append(facts, r.GetUrl()+" was merged"); r.GetLacksWork() || wasPushedTooLate {
+		} else if facts = append(facts, r.GetUrl()+" was merged"); r.GetLacksWork() {
 			leftOut = append(leftOut, r.GetUrl())
 		}
-		if pr.GetState() != isMergedState {
-			pr.State, pr.HeadCommit = r.GetState(), r.GetHeadCommit()
-		}
+		pr.State, pr.HeadCommit, pr.OwedReply = r.GetState(), r.GetHeadCommit(), nil
 	}
 	if len(leftOut) > 0 {
 		tx.endFollow(gaveUp, strings.Join(leftOut, " and ")+" was merged without the task's latest commits, which need a pull request of their own")
@@ -161,7 +157,10 @@ func (tx JobTx) pushWork() (began bool) {
 		return false
 	}
 	publication := &materializerv1.Publication{Push: true}
-	if slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return hasUnpushed(s) && s.GetPullRequest() == "" }) {
+	needsPullRequest := func(s *materializerv1.Source) bool {
+		return hasUnpushed(s) && (s.GetPullRequest() == "" || Followed(t, s.GetId()).GetState() == isMergedState)
+	}
+	if slices.ContainsFunc(t.GetSources(), needsPullRequest) {
 		publication.PullRequestTitle, publication.PullRequestOptional, publication.Draft = t.GetTitle(), true, t.GetSpec().GetDraft()
 	}
 	job := &pb.Job{Origin: byPullRequest, EnvironmentId: f.GetEnvironmentId(), Kind: &pb.Job_Publish{Publish: &pb.PublishJob{Publication: publication}}}

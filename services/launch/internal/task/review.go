@@ -45,6 +45,10 @@ func (tx Tx) showWithheld(pr *pb.FollowedPullRequest, r *report) {
 		pr.WithheldComments = keepLatest(append(pr.WithheldComments, shown), maxShownComments)
 		tx.Note(fmt.Sprintf("%s wrote %q. The agent is not told, since %s.", c.GetAuthor(), shown.GetBody(), c.GetWithheldBecause()))
 	}
+	if earlier := r.GetEarlierComments(); earlier > 0 && pr.GetEarlierComments() == 0 {
+		tx.Note(fmt.Sprintf("%s has %s from before the task, of which the agent is not told.", pr.GetUrl(), plural(int(earlier), "comment")))
+	}
+	pr.EarlierComments = r.GetEarlierComments()
 	if len(pr.GetKnownCommentIds()) > maxKnownComments {
 		tx.endFollow(gaveUp, fmt.Sprintf("it has over %d comments", maxKnownComments))
 	}
@@ -62,20 +66,20 @@ func (tx JobTx) sendReview(pr *pb.FollowedPullRequest, r *report, now time.Time)
 	if len(tx.Task.GetSources()) > 1 {
 		prompt += "Their paths are within " + markdown.Code(sources.Name(Row(tx.Task, pr.GetSourceId()))) + ".\n"
 	}
-	var authors []string
+	var authors, sent []string
 	for _, c := range steering(r) {
 		if len(prompt) > maxReview {
 			break
 		}
 		prompt += quoteComment(c)
-		pr.KnownCommentIds = append(pr.KnownCommentIds, c.GetId())
-		authors = append(authors, c.GetAuthor())
+		authors, sent = append(authors, c.GetAuthor()), append(sent, c.GetId())
 	}
+	pr.KnownCommentIds = append(pr.KnownCommentIds, sent...)
 	tx.beginWork("waits for the agent to address "+plural(len(authors), "comment"), now)
 	job := newTurn(tx.Append(&pb.TaskEvent{Kind: &pb.TaskEvent_Prompt{Prompt: prompt}}), byReview)
 	slices.Sort(authors)
-	job.GetTurn().CommitMessage = clip.Head("Address the review by "+strings.Join(slices.Compact(authors), ", "), maxTitle)
-	pr.OwedReply = &pb.OwedReply{Turn: job.GetId()}
+	message := clip.Head("Address the review by "+strings.Join(slices.Compact(authors), ", "), maxTitle)
+	pr.OwedReply = &pb.OwedReply{Turn: job.GetId(), CommentIds: sent, CommitMessage: message}
 	tx.resumeWith(job)
 }
 
@@ -94,10 +98,53 @@ func quoteComment(c *comment) string {
 	return text
 }
 
+// withUnansweredReview returns the pull requests whose reviews the agent has been sent, and has not finished with.
+func withUnansweredReview(t *pb.Task) []*pb.FollowedPullRequest {
+	return slices.DeleteFunc(slices.Clone(t.GetFollow().GetPullRequests()), func(pr *pb.FollowedPullRequest) bool {
+		return pr.GetOwedReply() == nil || pr.GetOwedReply().GetIsAnswered()
+	})
+}
+
+// answerReview takes the last words of a turn. While a review is unanswered, that is its own turn or a retry of it.
+func (tx Tx) answerReview(words string) {
+	for _, pr := range withUnansweredReview(tx.Task) {
+		pr.OwedReply.IsAnswered, pr.OwedReply.Answer = true, words
+	}
+}
+
+// dropUnanswered is for a prompt of the user's own. What the agent says to that must not be posted.
+func (tx Tx) dropUnanswered() {
+	for _, pr := range withUnansweredReview(tx.Task) {
+		pr.OwedReply = nil
+		tx.Note("Recoup posts no reply to the latest review of " + pr.GetUrl() + ", since the agent did not finish its turn on that.")
+	}
+}
+
+// resendUnanswered has the next poll take the comments of a review that was stopped for new.
+func (tx Tx) resendUnanswered() {
+	for _, pr := range withUnansweredReview(tx.Task) {
+		sent := pr.GetOwedReply().GetCommentIds()
+		pr.KnownCommentIds = slices.DeleteFunc(pr.GetKnownCommentIds(), func(id string) bool { return slices.Contains(sent, id) })
+		pr.OwedReply = nil
+	}
+}
+
+// settleLateReplies is for a person's commit or push, which may have a review's work that its own turn could not commit.
+func (tx Tx) settleLateReplies(updated []*materializerv1.Source) {
+	for _, source := range updated {
+		if reply := Followed(tx.Task, source.GetId()).GetOwedReply(); reply.GetIsAnswered() && !reply.GetIsCommitted() {
+			reply.IsCommitted = true
+			if source.GetCheckout().GetBranchTip() != Row(tx.Task, source.GetId()).GetPushed().GetCommit() {
+				reply.ChangedSourceId = source.GetId()
+			}
+		}
+	}
+}
+
 // ToReplyTo returns a pull request whose review has had a green turn, and its work pushed. It may be nil.
 func ToReplyTo(t *pb.Task) *pb.FollowedPullRequest {
 	for _, pr := range t.GetFollow().GetPullRequests() {
-		if pr.GetOwedReply() != nil && FollowsUnaided(t) && !t.GetFollow().GetOwesPush() {
+		if pr.GetOwedReply().GetIsAnswered() && FollowsUnaided(t) && !t.GetFollow().GetOwesPush() {
 			return pr
 		}
 	}
@@ -105,13 +152,13 @@ func ToReplyTo(t *pb.Task) *pb.FollowedPullRequest {
 }
 
 // ReplyRequest returns that reply.
-func ReplyRequest(t *pb.Task, pr *pb.FollowedPullRequest, summary string) *materializerv1.ReplyToReviewRequest {
+func ReplyRequest(t *pb.Task, pr *pb.FollowedPullRequest) *materializerv1.ReplyToReviewRequest {
 	owed := pr.GetOwedReply()
 	return &materializerv1.ReplyToReviewRequest{
 		Source:  Row(t, pr.GetSourceId()),
 		Key:     fmt.Sprintf("%s-%d", t.GetId(), owed.GetTurn()),
 		Commit:  Row(t, owed.GetChangedSourceId()).GetPushed().GetCommit(),
-		Summary: summary,
+		Summary: owed.GetAnswer(),
 	}
 }
 

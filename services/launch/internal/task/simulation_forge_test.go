@@ -19,6 +19,8 @@ type forge struct {
 	state materializerv1.PullRequestState
 	// head is the remote's commit, and taken the latest of those that the worktree has.
 	head, taken string
+	// merged is the head that the merge had.
+	merged string
 	// checks is one of the words of tell, or "" before any has reported.
 	checks            string
 	runs              int
@@ -31,7 +33,7 @@ type forge struct {
 func (f *forge) tell(what string) {
 	switch what {
 	case "merged":
-		f.state = isMergedState
+		f.state, f.merged = isMergedState, cmp.Or(f.merged, f.head)
 	case "closed":
 		f.state = materializerv1.PullRequestState_PULL_REQUEST_STATE_CLOSED
 	case "down", "up":
@@ -54,6 +56,7 @@ func (f *forge) tell(what string) {
 
 func (f *forge) report(req *materializerv1.ReadPullRequestRequest) *report {
 	r := &report{SourceId: "first", Url: "PR", State: f.state, HeadCommit: f.head, BranchCommit: f.head, BaseBranch: "main", Conflicts: f.conflicts}
+	r.LacksWork = f.state == isMergedState && !strings.HasPrefix(f.merged, req.GetSource().GetCheckout().GetBranchTip())
 	r.Comments = slices.DeleteFunc(slices.Clone(f.comments), func(c *comment) bool { return slices.Contains(req.GetKnownCommentIds(), c.GetId()) })
 	c := &check{Id: fmt.Sprint(f.runs), Name: "ci", State: redCheck}
 	switch f.checks {
@@ -118,7 +121,7 @@ func (s *simulation) performOfFollow(step pb.JobStep) func(JobTx) {
 	case StepRerunChecks:
 		return func(tx JobTx) { tx.RerunAsked("first", "", s.now) }
 	case StepReply:
-		req := ReplyRequest(s.task, ToReplyTo(s.task), "")
+		req := ReplyRequest(s.task, ToReplyTo(s.task))
 		if commit := req.GetCommit(); commit != "" && commit != Row(s.task, "first").GetPushed().GetCommit() {
 			s.t.Fatalf("the reply names %q, which is not pushed", commit)
 		}

@@ -67,6 +67,9 @@ func (tx Tx) takeNextTurn() {
 	if !job.GetTurn().GetAutomatic() {
 		t.Tries = nil
 	}
+	if job.GetOrigin() == pb.JobOrigin_JOB_ORIGIN_PERSON && SyncOf(job) == nil {
+		tx.dropUnanswered()
+	}
 	tx.forgetFollowEnding()
 }
 
@@ -153,6 +156,8 @@ func (tx Tx) Finish(turn int64, end Ending, now time.Time) {
 	switch {
 	case SyncOf(job) != nil:
 		end.State = tx.endSync(SyncOf(job), end.State)
+	case end.State == Cancelled && wasNeedless(t, job):
+		end.State = Completed
 	case end.State == Completed && t.GetSpec().GetLand() && AtRest(t) && !job.GetStopping():
 		tx.landAsAsked()
 		return

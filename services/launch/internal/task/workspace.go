@@ -37,6 +37,7 @@ func (tx JobTx) Adopted(stay bool) {
 // Published records the branches and pull requests that a publish has left.
 func (tx JobTx) Published(updated []*materializerv1.Source, now time.Time) {
 	tx.Job.LastStep, tx.Task.Position = StepPublish, nil
+	tx.settleLateReplies(updated)
 	tx.UpdateSources(updated)
 	if UntilMergedOf(tx.Task, tx.Job) != nil && !tx.Job.GetStopping() {
 		tx.beginFollow(now)

@@ -62,6 +62,8 @@ type PullRequest struct {
 	State      pb.PullRequestState
 	Head, Base Branch
 	HeadCommit string
+	// HeadMovesOn means that HeadCommit follows the branch even after the merge.
+	HeadMovesOn bool
 	// DefaultBranch is that of the base's project.
 	DefaultBranch string
 	Merging       Merging

@@ -149,3 +149,22 @@ func TestTheLogOfAGiteaActionsJob(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheLatestRunOfAWorkflowCounts(t *testing.T) {
+	f := serve(t, "GITHUB_API", func(w http.ResponseWriter, r *http.Request) {
+		const check = `{"id": %d, "name": "build", "status": "completed", "conclusion": %q, "check_suite": {"id": %[1]d}}`
+		const run = `{"id": %d, "check_suite_id": %[1]d, "workflow_id": %d, "event": "pull_request"}`
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/check-runs"):
+			fmt.Fprintf(w, `{"check_runs": [%s, %s, %s]}`, fmt.Sprintf(check, 1, "cancelled"), fmt.Sprintf(check, 2, "success"), fmt.Sprintf(check, 3, "failure"))
+		case strings.HasSuffix(r.URL.Path, "/actions/runs"):
+			fmt.Fprintf(w, `{"workflow_runs": [%s, %s, %s]}`, fmt.Sprintf(run, 1, 7), fmt.Sprintf(run, 2, 7), fmt.Sprintf(run, 3, 8))
+		default:
+			fmt.Fprint(w, `{"statuses": []}`)
+		}
+	})
+	checks, _, err := f.Checks(t.Context(), app, "abc")
+	if err != nil || len(checks) != 2 || checks[0].State != Green || checks[1].State != Red {
+		t.Errorf("got %+v, %v; want the second run of one workflow, and the other's job of the same name", checks, err)
+	}
+}

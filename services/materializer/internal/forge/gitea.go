@@ -3,7 +3,6 @@ package forge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -99,6 +98,7 @@ func (g *gitea) pullRequest(raw *sdk.PullRequest) PullRequest {
 		Head:          Branch{Project: projectNamed(g.host, headRepo.FullName), Name: head.Name},
 		Base:          Branch{Project: projectNamed(g.host, baseRepo.FullName), Name: base.Name},
 		HeadCommit:    head.Sha,
+		HeadMovesOn: true,
 		DefaultBranch: baseRepo.DefaultBranch,
 	}
 	if !raw.Mergeable {
@@ -195,7 +195,8 @@ func (g *gitea) Comments(ctx context.Context, pr sources.PullRequest) (all []Com
 
 func (g *gitea) commentsOf(ctx context.Context, pr sources.PullRequest, review *sdk.PullReview) ([]Comment, error) {
 	text := Comment{ID: fmt.Sprint("review/", review.ID), Body: review.Body, URL: review.HTMLURL, At: review.Submitted}
-	text.IsApproval, text.ByWriter = review.State == sdk.ReviewStateApproved, review.Official
+	// That a review is official says nothing of write access: a reader can be listed as an approver.
+	text.IsApproval = review.State == sdk.ReviewStateApproved
 	all := []Comment{giteaComment(text, review.Reviewer)}
 	if review.CodeCommentsCount == 0 {
 		return all, nil
@@ -207,8 +208,6 @@ func (g *gitea) commentsOf(ctx context.Context, pr sources.PullRequest, review *
 		}
 		comment := giteaComment(Comment{ID: fmt.Sprint("line/", c.ID), Body: c.Body, URL: c.HTMLURL, At: c.Created}, c.Reviewer)
 		comment.Path, comment.Line, comment.Code = c.Path, int(cmp.Or(c.LineNum, c.OldLineNum)), c.DiffHunk
-		// Anybody can answer in a review's thread.
-		comment.ByWriter = review.Official && comment.Author == all[0].Author
 		all = append(all, comment)
 	}
 	return all, err
@@ -222,24 +221,6 @@ func giteaComment(c Comment, author *sdk.User) Comment {
 		c.Author, c.IsBot = author.UserName, author.ID < 0 || botName.MatchString(author.UserName)
 	}
 	return c
-}
-
-func (g *gitea) CanWrite(ctx context.Context, p sources.Project, login string) (bool, error) {
-	level, _, err := g.api(ctx).CollaboratorPermission(p.Owner, p.Name, login)
-	if !IsRefusal(err) {
-		return level != nil && slices.Contains([]sdk.AccessMode{sdk.AccessModeWrite, sdk.AccessModeAdmin, sdk.AccessModeOwner}, level.Permission), err
-	}
-	// Only an admin may ask that. Anybody may ask who can be assigned, and in a person's
-	// project those are the writers. In an organization's, readers can be too.
-	_, _, orgErr := g.api(ctx).GetOrg(p.Owner)
-	if refused, ok := errors.AsType[*RefusedError](orgErr); !ok || refused.Status != http.StatusNotFound {
-		return false, cmp.Or(orgErr, err)
-	}
-	if _, _, err := g.api(ctx).GetUserInfo(p.Owner); err != nil {
-		return false, err // It is an organization that the token may not see.
-	}
-	writers, _, err := g.api(ctx).GetAssignees(p.Owner, p.Name)
-	return slices.ContainsFunc(writers, func(u *sdk.User) bool { return u.UserName == login }), err
 }
 
 func (g *gitea) Reply(ctx context.Context, pr sources.PullRequest, body string) error {

@@ -57,6 +57,9 @@ func (g *gitHub) checkRuns(ctx context.Context, p sources.Project, ref string) (
 		result, resp, err := g.api.Checks.ListCheckRunsForRef(ctx, p.Owner, p.Name, ref, &github.ListCheckRunsOptions{ListOptions: page})
 		return result.GetCheckRuns(), resp, err
 	})
+	if err == nil {
+		runs, err = g.withoutSuperseded(ctx, p, ref, runs)
+	}
 	for _, run := range runs {
 		check := gitHubCheck(runPrefix, run)
 		if run.GetApp().GetSlug() == "github-actions" {
@@ -69,11 +72,43 @@ func (g *gitHub) checkRuns(ctx context.Context, p sources.Project, ref string) (
 	return checks, err
 }
 
-func (g *gitHub) jobs(ctx context.Context, p sources.Project, commit string) (checks []Check, _ error) {
+// withoutSuperseded drops the checks of a workflow that has since run again on the same commit.
+// Their names cannot tell that, since two workflows may each have a job of one name.
+func (g *gitHub) withoutSuperseded(ctx context.Context, p sources.Project, commit string, checks []*github.CheckRun) ([]*github.CheckRun, error) {
+	names := map[string]bool{}
+	for _, check := range checks {
+		names[check.GetName()] = true
+	}
+	if len(names) == len(checks) {
+		return checks, nil
+	}
+	_, superseded, err := g.workflowRuns(ctx, p, commit)
+	return slices.DeleteFunc(checks, func(check *github.CheckRun) bool {
+		return slices.ContainsFunc(superseded, func(run *github.WorkflowRun) bool { return run.GetCheckSuiteID() == check.GetCheckSuite().GetID() })
+	}), unlessRefused(err)
+}
+
+// workflowRuns returns the latest run of each workflow for each event, and the others.
+func (g *gitHub) workflowRuns(ctx context.Context, p sources.Project, commit string) (latest, superseded []*github.WorkflowRun, _ error) {
 	runs, err := gitHubPages(func(page github.ListOptions) ([]*github.WorkflowRun, *github.Response, error) {
 		result, resp, err := g.api.Actions.ListRepositoryWorkflowRuns(ctx, p.Owner, p.Name, &github.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: page})
 		return result.GetWorkflowRuns(), resp, err
 	})
+	for _, run := range runs {
+		follows := func(other *github.WorkflowRun) bool {
+			return other.GetWorkflowID() == run.GetWorkflowID() && other.GetEvent() == run.GetEvent() && other.GetID() > run.GetID()
+		}
+		if slices.ContainsFunc(runs, follows) {
+			superseded = append(superseded, run)
+		} else {
+			latest = append(latest, run)
+		}
+	}
+	return latest, superseded, err
+}
+
+func (g *gitHub) jobs(ctx context.Context, p sources.Project, commit string) (checks []Check, _ error) {
+	runs, _, err := g.workflowRuns(ctx, p, commit)
 	if err != nil {
 		return nil, err
 	}

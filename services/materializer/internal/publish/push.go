@@ -28,6 +28,12 @@ func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Reposit
 	} else if remote == "" {
 		return apierr.Fault(apierr.PublishFailed, nil, "%s has no remote to push to; add one, or merge the branch %s", source.GetRepository(), k.GetBranch())
 	}
+	client := pullrequest.Client{Dialer: p.Forges, Repo: repository.At(g, tree.CommonDir), Source: source}
+	if asked.GetPullRequestTitle() != "" {
+		if err := client.CheckHead(ctx); err != nil {
+			return apierr.Fault(apierr.PublishFailed, nil, "nothing was pushed: %v", err)
+		}
+	}
 	if err := pushBranch(ctx, g, tree, remote, source); err != nil {
 		return err
 	}
@@ -40,7 +46,7 @@ func (p Publisher) push(ctx context.Context, g git.Git, tree *repository.Reposit
 	if asked.GetPullRequestTitle() == "" {
 		return nil
 	}
-	err = pullrequest.Client{Dialer: p.Forges, Repo: repository.At(g, tree.CommonDir), Source: source}.Open(ctx, p.Op, asked)
+	err = client.Open(ctx, p.Op, asked)
 	if errors.Is(err, forge.ErrUnknown) && asked.GetPullRequestOptional() {
 		p.Op.Notef("No pull request was opened for %s: %v.", name, err)
 	} else if err != nil {
@@ -89,17 +95,31 @@ func pushBranch(ctx context.Context, g git.Git, tree *repository.Repository, rem
 		return nil
 	case refused != nil && refused[1] == "remote rejected":
 		return git.Fault(err, apierr.PublishFailed, "the remote refused %s (%s); its output says why", branch, refused[2])
+	case refused != nil && hasDroppedPushed(ctx, g, source):
+		// To pull would bring back what a rewind has undone.
+		return git.Fault(err, apierr.PublishFailed, "the task no longer has commits that it pushed, as after a rewind, and Recoup forces no push over those; to drop them from the remote too, run `%s` in %s",
+			commands.Join("git", "push", "--force-with-lease="+branch+":"+source.GetPushed().GetCommit(), remote, "HEAD:"+branch), k.GetPath())
 	case refused != nil:
 		err = git.Fault(err, apierr.PublishFailed, "the remote's %s has commits that the task lacks, and a push is never forced over those; run `%s` in %s first",
 			branch, commands.Join("git", "pull", "--no-rebase", remote, branch), k.GetPath())
 		return apierr.Amend(err, func(f *commonv1.Fault) { f.RemoteIsAhead = true })
-	case hook == "" && repository.IsCutOff(err):
-		return tree.RemoteFault(err, remote)
 	case hook != "":
 		return git.Fault(err, apierr.PublishFailed, "your %s hook refused the push of %s; mend what it asks for, and push again", hook, branch)
 	case git.StderrContains(err, "The following submodule paths contain changes"):
 		return git.Fault(err, apierr.PublishFailed, "%s points to commits of a submodule that are not pushed, so nobody else could check it out; push those from the submodule in %s first",
 			branch, k.GetPath())
+	case repository.IsCutOff(err):
+		return tree.RemoteFault(err, remote)
 	}
 	return git.Quote(err, apierr.PublishFailed, "the push of %s failed", branch)
+}
+
+// hasDroppedPushed reports whether the branch is known to lack the commit that the task pushed last, with no sync to blame.
+func hasDroppedPushed(ctx context.Context, g git.Git, source *pb.Source) bool {
+	pushed := source.GetPushed()
+	if pushed.GetCommit() == "" || pushed.GetRewritten() {
+		return false
+	}
+	isKept, err := g.IsAncestor(ctx, pushed.GetCommit(), "HEAD")
+	return err == nil && !isKept
 }

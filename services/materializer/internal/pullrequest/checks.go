@@ -59,7 +59,7 @@ func (r *reading) explain(ctx context.Context, checks []forge.Check) error {
 			break
 		}
 		failure := &pb.CheckFailure{CanRerun: check.CanRerun, Output: r.head(check.Summary, maxSummary)}
-		failure.RedOnBase = slices.ContainsFunc(onBase, func(other forge.Check) bool { return other.Name == check.Name && other.State == forge.Red })
+		failure.RedOnBase = slices.ContainsFunc(onBase, func(other forge.Check) bool { return withoutEvent(other.Name) == withoutEvent(check.Name) && other.State == forge.Red })
 		if !failure.GetRedOnBase() && detailed < maxDetailed {
 			detailed++
 			details, err := r.forge.Details(ctx, r.named.Project, r.pr.HeadCommit, check)
@@ -73,6 +73,11 @@ func (r *reading) explain(ctx context.Context, checks []forge.Check) error {
 	}
 	return nil
 }
+
+// Gitea Actions ends a check's name with the event that ran it, which is another on the base.
+var eventSuffix = regexp.MustCompile(` \((push|pull_request\w*|schedule|workflow_dispatch)\)$`)
+
+func withoutEvent(name string) string { return eventSuffix.ReplaceAllString(name, "") }
 
 func (r *reading) checksOfBase(ctx context.Context) ([]forge.Check, error) {
 	tip, err := r.Repo.Tip(ctx, r.basePlace(ctx), r.pr.Base.Name)

@@ -31,8 +31,11 @@ func (r *reading) readComments(ctx context.Context) error {
 		isKnown[id] = true
 	}
 	all = slices.DeleteFunc(all, func(c forge.Comment) bool {
-		return isKnown[c.ID] || c.At.Before(r.req.GetSince().AsTime()) || strings.TrimSpace(c.Body) == "" || replyMark.MatchString(c.Body)
+		return isKnown[c.ID] || strings.TrimSpace(c.Body) == "" || replyMark.MatchString(c.Body)
 	})
+	unknown := len(all)
+	all = slices.DeleteFunc(all, func(c forge.Comment) bool { return c.At.Before(r.req.GetSince().AsTime()) })
+	r.report.EarlierComments = int32(unknown - len(all))
 	slices.SortStableFunc(all, func(a, b forge.Comment) int { return a.At.Compare(b.At) })
 
 	byAuthor := map[string]string{}
@@ -67,7 +70,7 @@ func (r *reading) whyWithheld(ctx context.Context, c forge.Comment, byAuthor map
 		return "it is from a bot that the setting review_bots does not name", nil
 	case c.Author == "":
 		return "its author is not known", nil
-	case c.ByWriter, strings.EqualFold(c.Author, r.pr.Head.Project.Owner):
+	case c.ByWriter, strings.EqualFold(c.Author, r.pr.Head.Project.Owner): // The branch's owner can push to it anyway.
 		return "", nil
 	}
 	if why, isAsked := byAuthor[c.Author]; isAsked {
@@ -95,6 +98,13 @@ func (c Client) Reply(ctx context.Context, req *pb.ReplyToReviewRequest) error {
 	pr, f, err := c.named(ctx)
 	if err != nil {
 		return err
+	}
+	// After a rename, Gitea redirects in a way that turns a write into a read.
+	present, err := f.Get(ctx, pr)
+	if err != nil {
+		return err
+	} else if present.Base.Project.Name != "" {
+		pr.Owner, pr.Name = present.Base.Project.Owner, present.Base.Project.Name
 	}
 	mark := "<!-- recoup reply " + req.GetKey() + " -->"
 	comments, _, err := f.Comments(ctx, pr)

@@ -14,11 +14,15 @@ import (
 	"github.com/recoup/recoup/services/materializer/internal/forge"
 )
 
-// Open gives the source a pull request for its pushed branch, unless the branch has one that is open or has been the task's.
+// Open gives the source a pull request for its pushed branch, unless the branch has one that is open, or that was the task's and has all its work.
 func (c Client) Open(ctx context.Context, op *operation.Op, asked *pb.Publication) error {
 	f, proposal, err := c.route(ctx)
 	if err != nil {
 		return err
+	}
+	if c.wasMergedWithoutWork(ctx) {
+		op.Notef("%s was merged without the latest commits, so they get another pull request.", c.Source.GetPullRequest())
+		c.Source.PullRequest = ""
 	}
 	if found, err := c.adopt(ctx, op, f, proposal); found || err != nil {
 		return err

@@ -32,12 +32,14 @@ func (c Client) Read(ctx context.Context, req *pb.ReadPullRequestRequest) (_ *pb
 	r.report = &pb.PullRequestReport{SourceId: c.Source.GetId(), Url: c.Source.GetPullRequest(), State: r.pr.State}
 	switch {
 	case r.pr.State == forge.Merged, r.pr.State == forge.Closed:
-		r.readEnding(ctx)
-		return r.report, nil
+		r.report.HeadCommit, r.report.LacksWork, err = c.ending(ctx, r.pr, r.named.Number)
+		return r.report, err
 	case r.pr.State != forge.Open || !sources.IsCommit(r.pr.HeadCommit) || !sources.IsBranchName(r.pr.Base.Name):
 		return nil, apierr.Fault(apierr.RemoteUnreachable, nil, "the forge's answer does not describe a pull request")
 	case r.pr.Head.Name != c.Source.GetCheckout().GetRemoteBranch():
 		return nil, apierr.Fault(apierr.PublishFailed, nil, "%s is for another branch than the task's", r.report.GetUrl())
+	case req.GetOnlyState():
+		return r.report, nil
 	}
 	r.report.HeadCommit, r.report.BaseBranch = r.pr.HeadCommit, r.pr.Base.Name
 	for _, read := range []func(context.Context) error{r.readBranch, r.readConflict, r.readChecks, r.readComments} {
@@ -46,19 +48,6 @@ func (c Client) Read(ctx context.Context, req *pb.ReadPullRequestRequest) (_ *pb
 		}
 	}
 	return r.report, nil
-}
-
-func (r *reading) readEnding(ctx context.Context) {
-	if !sources.IsCommit(r.pr.HeadCommit) {
-		return
-	}
-	// A head that git does not know was pushed by somebody else, on top of what the task had pushed.
-	tip := r.Source.GetCheckout().GetBranchTip()
-	hasAll, err := r.Repo.Git().IsAncestor(ctx, tip, r.pr.HeadCommit)
-	if err != nil {
-		hasAll = tip == r.Source.GetPushed().GetCommit()
-	}
-	r.report.HeadCommit, r.report.LacksWork = r.pr.HeadCommit, !hasAll
 }
 
 // readBranch asks git only if the forge shows another commit than the task has pushed.

@@ -65,6 +65,12 @@ func (r *Repository) Tip(ctx context.Context, place, branch string) (string, err
 	return ad.refs["refs/heads/"+branch], err
 }
 
+// RemoteRef returns the commit that any ref has now on a remote or at a URL, or "" if there is no such ref.
+func (r *Repository) RemoteRef(ctx context.Context, place, ref string) (string, error) {
+	ad, err := r.ask(ctx, place, ref)
+	return ad.refs[ref], err
+}
+
 // FetchBranch fetches a branch from a remote or a URL, and returns the ref that then has it.
 func (r *Repository) FetchBranch(ctx context.Context, place, branch string) (ref, commit string, _ error) {
 	tip, err := r.Tip(ctx, place, branch)
