@@ -16,8 +16,15 @@ func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true}
 
 func takeTerminal(attr *syscall.SysProcAttr) { attr.Setctty = true }
 
+// group is a child's process group.
+type group struct{ leader int }
+
+func newGroup(p *os.Process, _ bool) group { return group{p.Pid} }
+
 // Signalling fails only when the group is gone, which is the aim.
 
-func terminateGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGTERM) }
+func (g group) terminate() { _ = syscall.Kill(-g.leader, syscall.SIGTERM) }
 
-func killGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
+func (g group) kill() { _ = syscall.Kill(-g.leader, syscall.SIGKILL) }
+
+func (group) close() {}

@@ -109,25 +109,27 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, errors.Join(err, out.drain())
 	}
 
+	family := newGroup(cmd.Process, spec.KeepHelpers)
 	failpoint.At("amid run", spec.name())
 	p := &Process{done: make(chan struct{})}
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		terminateGroup(cmd.Process)
+		family.terminate()
 		select {
 		case <-exited:
 		case <-time.After(grace):
-			killGroup(cmd.Process)
+			family.kill()
 		}
 	})
 	go func() {
 		defer close(p.done)
+		defer family.close()
 		err := cmd.Wait()
 		ended()
 		close(exited)
 		if byItself := stop(); !byItself || !spec.KeepHelpers {
 			killTagged(tag)
-			killGroup(cmd.Process)
+			family.kill()
 		}
 		p.state, p.err = cmd.ProcessState, out.drain()
 		if p.state == nil {

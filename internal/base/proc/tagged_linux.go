@@ -5,48 +5,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
-// cleanupTime is how long a stray process has to clean up after itself.
-const cleanupTime = 500 * time.Millisecond
-
-// killTagged ends every process whose tag begins with prefix. Each is asked first,
-// since git removes its lock files on SIGTERM and cannot on SIGKILL. It looks again
-// until it finds none, since one may fork between a look and a signal.
-func killTagged(prefix string) {
-	asked := map[int]bool{}
-	began := time.Now()
-	for time.Since(began) < cleanupTime+grace {
-		pids := findTagged(prefix)
-		if len(pids) == 0 {
-			break
-		}
-		for _, pid := range pids {
-			if time.Since(began) > cleanupTime {
-				signalWithGroup(pid, syscall.SIGKILL)
-			} else if !asked[pid] {
-				asked[pid] = true
-				signalWithGroup(pid, syscall.SIGTERM)
-			}
-		}
-		time.Sleep(time.Millisecond)
-	}
-	// Children that cleared their variables cannot be found, and may have ignored SIGTERM.
-	for pid := range asked {
-		_ = syscall.Kill(-pid, syscall.SIGKILL)
-	}
-}
-
-// signalWithGroup also signals the group that the process leads, if there is one.
-func signalWithGroup(pid int, signal syscall.Signal) {
-	_ = syscall.Kill(-pid, signal)
-	_ = syscall.Kill(pid, signal)
-}
-
 func findTagged(prefix string) []int {
-	needle := []byte("\x00" + TagVariable + "=" + prefix)
 	entries, _ := os.ReadDir("/proc") // With no /proc, process groups are all there is.
 	var pids []int
 	// One read must get them all, or an exec could come between two.
@@ -57,7 +19,7 @@ func findTagged(prefix string) []int {
 			continue
 		}
 		readVariables(env, "/proc/"+entry.Name())
-		if bytes.Contains(env.Bytes(), needle) || bytes.HasPrefix(env.Bytes(), needle[1:]) {
+		if hasTag(env.Bytes(), prefix) {
 			pids = append(pids, pid)
 		}
 	}

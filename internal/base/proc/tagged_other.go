@@ -1,6 +1,7 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package proc
 
-// killTagged needs /proc. Elsewhere the process group is all that is ended.
+// killTagged cannot read other processes' variables here. On Windows a job holds all that a
+// child starts, and elsewhere the process group is all that is ended.
 func killTagged(string) {}

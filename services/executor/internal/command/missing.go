@@ -32,6 +32,9 @@ func missingPrograms(spec usercmd.Spec, exitCode int) (missing []string) {
 }
 
 func notFound(program string, output []byte) error {
+	if program == "sh" {
+		return apierr.Fault(apierr.ToolMissing, output, "there is no sh to run commands with; put one on PATH, or on Windows install Git for Windows, which brings one")
+	}
 	if !filepath.IsAbs(program) && filepath.Base(program) != program {
 		return apierr.Fault(apierr.ToolMissing, output,
 			"the command %q does not exist or is not executable; a task's worktree has only what is committed, so commit it or give its absolute path", program)

@@ -47,6 +47,7 @@ var notations = []notation{
 // beforehand, since a link may be anywhere, so it follows each path on the disk.
 type resolver struct {
 	Move
+	isOnDrive bool
 	// root is nil if From cannot be read.
 	root fs.FileInfo
 	// trees are the canonical paths that move: From, and then the targets of its linked sources.
@@ -57,7 +58,7 @@ type resolver struct {
 
 func newResolver(m Move) *resolver {
 	root, _ := os.Stat(m.From)
-	r := &resolver{Move: m, root: root, trees: []Move{m}, known: map[string]string{}}
+	r := &resolver{Move: m, isOnDrive: onDrive.MatchString(m.From), root: root, trees: []Move{m}, known: map[string]string{}}
 	for _, name := range m.linked {
 		if target, err := filepath.EvalSymlinks(filepath.Join(m.From, name)); err == nil {
 			r.trees = append(r.trees, Move{From: target, To: filepath.Join(m.To, name)})
@@ -69,6 +70,9 @@ func newResolver(m Move) *resolver {
 // match reads a path at the start of text, as far as the point where it enters the tree.
 // It returns what replaces that part and the part's length, which is 0 for any other text.
 func (r *resolver) match(text string) (moved string, length int) {
+	if r.isOnDrive {
+		return r.matchOnDrive(text)
+	}
 	if after, found := strings.CutPrefix(text, r.From); found && endsName(after) {
 		return r.To, len(r.From)
 	}

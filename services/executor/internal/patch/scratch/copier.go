@@ -12,6 +12,7 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/treecopy"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/services/executor/internal/gitstate"
 	"github.com/recoup/recoup/services/executor/internal/repoint"
 	"github.com/recoup/recoup/services/executor/internal/tree"
@@ -83,6 +84,10 @@ func (c *copier) copyLeaf(ctx context.Context, p string, entry fs.DirEntry) erro
 		return c.copyFile(p, c.isWatched(p))
 	case entry.Type()&fs.ModeSymlink != 0:
 		return c.copyLink(ctx, p, c.isWatched(p))
+	case entry.Type()&fs.ModeIrregular != 0:
+		// That is how Go shows a junction on Windows. Without it, a gate would find the live packages, or none.
+		return apierr.Fault(apierr.Generic, nil,
+			"%s is a junction or the like, which Recoup cannot copy, so a fix could not be tried apart from your files; make it a symbolic link, or work in WSL", c.live(p))
 	}
 	return nil
 }

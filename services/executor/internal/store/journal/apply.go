@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -66,6 +68,9 @@ func prepare(root tree.Root, changes []tree.Change) (*record, error) {
 	// would take it from them.
 	if conflicts := slices.Concat(p.conflicts, p.done); len(conflicts) > 0 {
 		slices.Sort(conflicts)
+		if err := checkLetterCase(root, changes, conflicts); err != nil {
+			return nil, err
+		}
 		return nil, conflict(root.Name(), conflicts...)
 	}
 	r := &record{Root: root.Name(), Changes: p.todo, Owners: map[string]owner{}, Nonce: ids.New()}
@@ -75,6 +80,30 @@ func prepare(root tree.Root, changes []tree.Change) (*record, error) {
 		}
 	}
 	return r, nil
+}
+
+// checkLetterCase explains what only seems to be a conflict. On a disk that ignores letter case,
+// the new name of a file that is renamed to another case is there already.
+func checkLetterCase(root tree.Root, changes []tree.Change, conflicts []string) error {
+	leaving := map[string]string{}
+	for _, c := range changes {
+		if c.After.Kind == tree.Absent {
+			leaving[strings.ToLower(c.Path)] = c.Path
+		}
+	}
+	for _, name := range conflicts {
+		old, isLeaving := leaving[strings.ToLower(name)]
+		if !isLeaving || old == name {
+			continue
+		}
+		oldInfo, oldErr := root.Lstat(old)
+		newInfo, newErr := root.Lstat(name)
+		if oldErr == nil && newErr == nil && os.SameFile(oldInfo, newInfo) {
+			return apierr.New(apierr.Conflict,
+				"%q is to become %q, which this disk takes for the same name, so nothing was written; rename it yourself with `git mv`, and have the rest of the change made again", old, name)
+		}
+	}
+	return nil
 }
 
 func checkPaths(root tree.Root, changes []tree.Change) error {

@@ -252,3 +252,16 @@ func TestRecoveryWaitsForAMissingTree(t *testing.T) {
 	check(t, f.Recover())
 	f.want("once the tree is back", f.before)
 }
+
+// A hard link gives one file two names, as a disk that ignores letter case does.
+func TestARenameToAnotherLetterCaseIsNotCalledAConflict(t *testing.T) {
+	live := testenv.Dir(t)
+	testenv.Sh(t, live, "echo 1 >readme; ln readme README")
+	root := testenv.Must(tree.Open(live))(t)
+	defer root.Close()
+	file := testenv.Must(root.Look("readme"))(t)
+	_, err := prepare(root, []tree.Change{{Path: "readme", Before: file}, {Path: "README", After: file}})
+	if err == nil || !strings.Contains(err.Error(), `"readme" is to become "README"`) {
+		t.Errorf("got %v", err)
+	}
+}
