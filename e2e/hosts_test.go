@@ -17,6 +17,9 @@ import (
 	"github.com/recoup/recoup/internal/testenv"
 )
 
+// terminalSuite is the part that needs a pseudo-terminal. It is filled in on the systems where tests have one.
+var terminalSuite = map[string]func(*target){}
+
 // TestHosts is the one suite that every kind of host passes.
 func TestHosts(t *testing.T) {
 	t.Parallel()
@@ -36,7 +39,9 @@ func TestHosts(t *testing.T) {
 			"a conflict and a landing":     (*target).resolvesAndLands,
 			"a rewind and a restore":       (*target).rewindsAndRestores,
 			"a cut connection":             (*target).survivesACut,
+			"a command, rules and a prune": (*target).runsACommand,
 		})
+		each(t, open, terminalSuite)
 	}
 	t.Run("local", func(t *testing.T) { suite(t, localTarget) })
 	t.Run("ssh", func(t *testing.T) {
@@ -115,6 +120,23 @@ func (h *target) healsWithRealNPM() {
 	h.heals()
 }
 
+func (h *target) runsACommand() {
+	task := h.run(3, "execute ls", "--agent", "cmd:testagent").task()
+	id := task.GetId()
+	command := h.command("recoup", "task", "exec", id, "--", "sh", "-c", `wc -c; echo "$PWD $RECOUP_PORT" >&2; exit 5`)
+	command.Stdin = strings.NewReader(strings.Repeat("x", 1<<20))
+	command.start().exits(5).printed(fmt.Sprint(task.GetWorkspacePath(), " ", task.GetFirstPort()))
+	if got := strings.TrimSpace(command.stdout.String()); got != "1048576" || task.GetFirstPort() == 0 {
+		h.t.Errorf("the command has read %s bytes, and the port is %d", got, task.GetFirstPort())
+	}
+	h.recoup(127, "task", "exec", id, "--", "no-such-program")
+
+	h.recoup(0, "task", "answer", id, "always", "--for", "repo")
+	h.recoup(0, "task", "watch", id)
+	wantParts(h.t, "the rules", h.recoup(0, "rules", "list", "--task", id).stdout.String(), "ls *")
+	wantParts(h.t, "the prune", h.recoup(0, "task", "prune").stdout.String(), "Removed", "it changed nothing")
+}
+
 func (h *target) rewindsAndRestores() {
 	task := h.run(0, "write kept 1", "--agent", "cmd:testagent").task()
 	id := task.GetId()
@@ -151,7 +173,7 @@ func (h *target) roundTrip() {
 	h.env = h.env.With("PRIVATE=home", "NAMED=sent")
 	run := h.run(0, "sh echo $PRIVATE/$NAMED ;; write new 1", "--agent", "cmd:testagent", "--env", "NAMED",
 		"--gate", `read -r n <answer; test $n = 42`, "--with", "echo 42 >answer", "--yes")
-	task := run.printed("failure_classified", "thaw").task()
+	task := run.printed("problem", "unlocked the workspace").task()
 	id := task.GetId()
 	wantHealed(h.t, task)
 	wantFile(h.t, "42\n", task.GetWorkspacePath(), "answer")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/proc"
 	"github.com/recoup/recoup/internal/host/npmruntime"
 	"github.com/recoup/recoup/internal/model/agents"
@@ -65,11 +66,15 @@ func (a realAgent) warmCache(t *testing.T) []string {
 // newUser returns a user who has none of the developer's keys or agent settings.
 func (a realAgent) newUser(t *testing.T) *user {
 	u := newUser(t, "echo A project >README")
-	u.env = slices.DeleteFunc(u.env, func(entry string) bool {
+	u.env = a.ownVariables(u.env)
+	return u
+}
+
+func (a realAgent) ownVariables(env environ.Env) environ.Env {
+	return slices.DeleteFunc(env, func(entry string) bool {
 		return !slices.ContainsFunc([]string{"HOME=", "PATH=", "TMPDIR=", "GORACE=", "RECOUP_", "GIT_", "npm_config_"},
 			func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	}).With("RECOUP_AGENT=" + a.name)
-	return u
 }
 
 func (a realAgent) testMainJob(t *testing.T) {

@@ -6,6 +6,9 @@
 //	write PATH TEXT  ask to edit, and have the client write the file
 //	read PATH        have the client read the file, and reply with it
 //	run COMMAND      ask to run the command, and do so if allowed
+//	execute COMMAND  the same, and report its output and exit status as the call's
+//	edit PATH OLD NEW  ask to replace a word, with the diff, and do so if allowed
+//	plan STEP|STEP   send a plan
 //	sh COMMAND       run the command without asking
 //	tool NAME JSON   call a tool of the first MCP server that the session has
 //	burst N          send N updates as fast as possible
@@ -253,6 +256,13 @@ func (a *agent) obey(order, rest string) {
 		if a.permitted(object{"title": "Shell", "kind": "execute", "rawInput": object{"command": rest}}) {
 			a.obey("sh", rest)
 		}
+	case "execute":
+		a.execute(rest)
+	case "edit":
+		words := strings.Fields(rest)
+		a.edit(words[0], words[1], words[2])
+	case "plan":
+		a.plan(rest)
 	case "sh":
 		out, _ := exec.Command("sh", "-c", rest).CombinedOutput()
 		a.say(string(out))

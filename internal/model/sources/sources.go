@@ -142,3 +142,6 @@ func Name(s *pb.Source) string {
 	p := s.GetCheckout().GetPath()
 	return p[strings.LastIndexAny(p, `/\`)+1:]
 }
+
+// RootMarker is the file in a task's root that says whose that is.
+const RootMarker = ".recoup-task.json"

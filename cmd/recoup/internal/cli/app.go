@@ -51,6 +51,11 @@ type app struct {
 	stdinUsed bool
 	// detached means that the command does not wait for the work that it starts.
 	detached bool
+	// conversing means that it stays for more prompts.
+	conversing bool
+	noPager    bool
+	// typist is the one reader of the terminal, once it has been looked for.
+	typist *typist
 
 	launch      launchv1.LaunchServiceClient
 	workspaces  launchv1.TaskWorkspaceServiceClient
@@ -83,6 +88,8 @@ func (a *app) client(cmd *cobra.Command, run func(ctx context.Context, args []st
 			}
 		}
 		a.detached, _ = flags.GetBool("detach") // A command with no such flag waits.
+		a.progress.Verbose, _ = flags.GetBool("verbose")
+		a.out.Verbose = a.progress.Verbose
 		return run(cmd.Context(), args)
 	}
 	return cmd
@@ -96,6 +103,11 @@ func (a *app) connected(cmd *cobra.Command, run func(ctx context.Context, args [
 		}
 		return run(ctx, args)
 	})
+}
+
+func (a *app) verboseFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolP("verbose", "v", false, "show all of each tool call's output and diff, and the agent's reasoning")
+	return cmd
 }
 
 // withoutJSON is for a client that has no result to print.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +28,7 @@ program and its arguments.
 Exit status: 0 green, 1 not fixed, 2 wrong usage, 3 waiting for you, 130 interrupted.`,
 		Example: `  recoup fix --agent claude -- go test ./...
   recoup fix --with "ruff check --fix" --yes -- ruff check
-  recoup fix --llm deepseek --patch fix.patch --json -- "npm run lint && npm test"`,
+  recoup fix --llm deepseek --patch fix.patch --gate "npm run lint && npm test"`,
 	}
 	flags := cmd.Flags()
 	readAgent := agentFlags(flags)
@@ -35,20 +36,26 @@ Exit status: 0 green, 1 not fixed, 2 wrong usage, 3 waiting for you, 130 interru
 	readKeepGoing := keepGoingFlags(flags)
 	patch := flags.String("patch", "", "write the fix to `FILE` for git apply, and change nothing")
 	prompt := flags.String("prompt", "", "`TEXT` that tells the fixer what the work is meant to do")
-	paths := flags.StringArray("path", nil, "freeze `PATH`, and let the fix change nothing else (default this directory)")
+	paths := flags.StringArray("path", nil, "let the fix change only `PATH` (default this directory)")
+	gate := flags.String("gate", "", "the check, as a `COMMAND` for the shell, in place of what follows --")
 	flags.BoolP("detach", "d", false, "start the run and return at once")
-	return a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.client(a.verboseFlag(cmd), func(ctx context.Context, args []string) error {
 		policy, err := readPolicy()
 		toPatch := flags.Changed("patch")
 		switch {
 		case len(args) > 0 && cmd.ArgsLenAtDash() > 0:
 			return usage("%q stands before the --; put quotes around a value that has spaces", args[0])
+		case flags.Changed("gate") && (len(args) > 0 || strings.TrimSpace(*gate) == ""):
+			return usage("give the check once: as --gate COMMAND, or after --")
 		case err != nil:
 			return err
 		case toPatch && policy.AutoConfirm:
 			return usage("--patch and --yes do not go together; give one")
 		case toPatch && a.detached:
 			return usage("--detach and --patch do not go together; give one")
+		}
+		if flags.Changed("gate") {
+			args = []string{*gate}
 		}
 		resolver, err := local.Settings()
 		if err != nil {

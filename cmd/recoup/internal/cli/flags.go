@@ -27,9 +27,14 @@ func ifGiven[T any](flags *pflag.FlagSet, name string, value *T) *T {
 	return value
 }
 
+const gateUsage = "run `COMMAND` after each turn; exit 0 is green"
+
+func agentUsage() string {
+	return "`AGENT`: " + strings.Join(agents.Profiles(), ", ") + ", a profile of yours, npm:PKG@VERSION or cmd:COMMAND"
+}
+
 func agentFlags(flags *pflag.FlagSet) (read func() settings.AgentRequest) {
-	profiles := strings.Join(agents.Profiles(), ", ")
-	name := flags.String("agent", "", "`AGENT`: "+profiles+", a profile of yours, npm:PKG@VERSION or cmd:COMMAND")
+	name := flags.String("agent", "", agentUsage())
 	model := flags.String("model", "", "the agent's `MODEL`")
 	level := flags.String("permissions", "", "`LEVEL`: edits (ask about all else), all or none (default edits)")
 	allow := flags.StringArray("allow", nil, "let the agent run commands that match `PATTERN`, such as 'pnpm *'")
@@ -125,7 +130,7 @@ func taskFlags(flags *pflag.FlagSet) (read func() (settings.TaskRequest, error))
 	readSources := sourceFlags(flags)
 	dir := flags.String("dir", "", "have the agent and the gate work in the folder `PATH` of the first source, such as one package of a monorepo")
 	flags.StringArrayVar(&req.AllowedSources, "allow-source", nil, "let the agent add the folder or the repositories at `PATH|URL`; in a URL, * is one name")
-	gate := flags.String("gate", "", "run `COMMAND` after each turn; exit 0 is green")
+	gate := flags.String("gate", "", gateUsage)
 	readPolicy := policyFlags(flags)
 	readKeepGoing := keepGoingFlags(flags)
 	flags.StringVar(&req.Budget, "budget", "", "stop the task once it has cost `USD` dollars, fixers included")

@@ -7,13 +7,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// tidyHelp mends what cobra prints by default.
+// tidyHelp replaces what cobra prints by default.
 func tidyHelp(root *cobra.Command) {
-	// pflag writes this after every switch. Spaces in its place keep the columns.
-	const optionalValue = "[=true|false]"
-	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer(optionalValue, strings.Repeat(" ", len(optionalValue))).Replace)
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches"))
-
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { fmt.Fprint(cmd.OutOrStdout(), helpText(cmd)) })
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {
 		help.Args = func(_ *cobra.Command, args []string) error {

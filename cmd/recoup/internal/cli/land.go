@@ -41,7 +41,7 @@ Exit status: 0 all landed, 1 some did not, 2 wrong usage, 3 the rest wait for yo
 	cmd.Flags().BoolVar(&asked.Land.Remove, "rm", false, "remove each task once it has landed")
 	cmd.Flags().BoolVarP(&asked.AutoConfirm, "yes", "y", false, yesUsage)
 	cmd.Flags().BoolP("detach", "d", false, "put the tasks in line and return at once")
-	return a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.client(a.verboseFlag(cmd), func(ctx context.Context, args []string) error {
 		if asked.Land.Into = sources.ShortBranch(asked.GetLand().GetInto()); cmd.Flags().Changed("into") && !sources.IsBranchName(asked.GetLand().GetInto()) {
 			return usage("--into takes the name of a local branch")
 		}

@@ -36,11 +36,12 @@ func (a *app) recoverCommand() *cobra.Command {
   retry              try again as is, or now in place of waiting
   mark_review_done   complete the task, because its pull requests have ended`,
 	}
+	cmd.ValidArgsFunction = oneOf(enum.Names[launchv1.RecoveryAction]()...)
 	cmd.Flags().StringVar(&req.Base, "base", "", "the `BRANCH` for pick_base_branch")
 	cmd.Flags().StringVar(&req.Stamp, "stamp", "", "refuse unless the task's failure is still the one with this `STAMP`")
 	cmd.Flags().StringVar(&budget, "budget", "", "go on until the task has cost `USD` dollars in all")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return at once")
-	return a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.client(a.verboseFlag(cmd), func(ctx context.Context, args []string) error {
 		var known bool
 		if req.Action, known = enum.Parse[launchv1.RecoveryAction](strings.ReplaceAll(args[1], "-", "_")); !known {
 			return usage("there is no action %q; choose retry_default, pick_base_branch, retry_runtime, retry or mark_review_done", args[1])

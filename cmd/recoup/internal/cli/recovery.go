@@ -44,10 +44,10 @@ func (a *app) recoveryCommand() *cobra.Command {
 		}
 	}
 
-	return group("recovery", "Look at recovery runs, and decide on their fixes",
+	cmd := group("recovery", "Look at attempts to fix a red gate, and decide on their fixes",
 		a.connected(list, func(ctx context.Context, _ []string) error { return a.listRuns(ctx, task, finished) }),
-		a.onRun(&cobra.Command{Use: "show ID", Short: "Show a run: its phases, fixes and reviews"}, a.showLedger),
-		a.onRun(&cobra.Command{Use: "watch ID", Short: "Follow a run; Ctrl-C leaves it running"},
+		a.onRun(a.verboseFlag(&cobra.Command{Use: "show ID", Short: "Show a run: its steps, fixes and reviews"}), a.showLedger),
+		a.onRun(a.verboseFlag(&cobra.Command{Use: "watch ID", Short: "Follow a run; Ctrl-C leaves it running"}),
 			func(ctx context.Context, r *recoveryv1.Run) error { return a.followRun(ctx, r, false, nil) }),
 		a.onRun(confirm, decide(recoveryv1.Transition_TRANSITION_CONFIRMED)),
 		a.onRun(reject, decide(recoveryv1.Transition_TRANSITION_REJECTED)),
@@ -55,19 +55,48 @@ func (a *app) recoveryCommand() *cobra.Command {
 		a.onRun(&cobra.Command{Use: "cancel ID", Short: "End a run, and take back any fix it has not finished with"}, a.cancelRun),
 		a.onRun(&cobra.Command{Use: "undo ID", Short: "Take a recovered run's fix back"}, a.undoRun),
 		a.onRun(&cobra.Command{Use: "ledger ID", Short: "Print a run's ledger as JSON Lines"}, a.exportLedger),
-		a.connected(&cobra.Command{Use: "break ID", Short: "Break a run's freeze at the executor, when the run cannot be cancelled", Args: takes(1, 1)}, a.breakFreeze),
+		a.connected(&cobra.Command{Use: "break ID", Short: "Unlock a run's files, when the run cannot be cancelled", Args: takes(1, 1)}, a.breakFreeze),
 	)
+	cmd.Long = cmd.Short + `.
+
+A run is one such attempt, from the red gate to its end. Name it by its id, or by the id or the
+branch of its task, which means the task's latest run. Inside a task's worktree, leave it out.`
+	return cmd
 }
 
 func (a *app) onRun(cmd *cobra.Command, run func(context.Context, *recoveryv1.Run) error) *cobra.Command {
 	cmd.Args = takes(1, 1)
-	return a.connected(cmd, func(ctx context.Context, args []string) error {
-		resp, err := a.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: args[0]})
+	a.inferTask(a.connected(cmd, func(ctx context.Context, args []string) error {
+		r, err := a.findRun(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return run(ctx, resp.GetRun())
-	})
+		return run(ctx, r)
+	}))
+	cmd.ValidArgsFunction = a.fromServer(a.runIDs)
+	return cmd
+}
+
+// findRun takes a run's id, or else whatever names a task, for the latest run of that.
+func (a *app) findRun(ctx context.Context, name string) (*recoveryv1.Run, error) {
+	resp, notFound := a.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: name})
+	if !apierr.Is(notFound, apierr.NotFound) {
+		return resp.GetRun(), notFound
+	}
+	t, err := a.findTask(ctx, name)
+	if apierr.Is(err, apierr.AmbiguousID) {
+		return nil, err
+	} else if err != nil {
+		return nil, notFound
+	}
+	runs, err := view.RunsOf(ctx, a.recovery, t.GetId())
+	if err != nil {
+		return nil, err
+	} else if len(runs) == 0 {
+		return nil, apierr.New(apierr.NotFound, "task %s has needed no fix, and so has no run; `recoup task show %[1]s` says where it stands", ids.Short(t.GetId()))
+	}
+	resp, err = a.recovery.GetRun(ctx, &recoveryv1.GetRunRequest{RunId: runs[0].GetAttemptId()})
+	return resp.GetRun(), err
 }
 
 func (a *app) listRuns(ctx context.Context, task string, finished bool) error {
@@ -186,7 +215,7 @@ func (a *app) showEnding(ctx context.Context, r *recoveryv1.Run) (syncHasFailed 
 		})
 		syncHasFailed = isSync(t) && t.GetState() == launchv1.TaskState_TASK_STATE_FAILED
 		if err == nil && !a.json && (t.GetRunId() == r.GetAttemptId() || isSync(t)) {
-			return syncHasFailed, a.showTask(t)
+			return syncHasFailed, a.summarize(ctx, t)
 		}
 	}
 	return syncHasFailed, a.showRun(r)
@@ -312,9 +341,9 @@ func (a *app) breakFreeze(ctx context.Context, args []string) (err error) {
 	if err != nil {
 		return err
 	} else if len(resp.GetThawedPaths()) == 0 {
-		return apierr.New(apierr.NotFound, "run %s holds no freeze; `recoup recovery list` shows the open runs", args[0])
+		return apierr.New(apierr.NotFound, "run %s has nothing locked; `recoup recovery list` shows the open runs", args[0])
 	}
 	return a.result(resp, func() {
-		a.out.Checkf(true, "%s is no longer frozen. The run can apply no fix now; cancel it when you can.", strings.Join(resp.GetThawedPaths(), ", "))
+		a.out.Checkf(true, "%s is no longer locked. The run can apply no fix now; cancel it when you can.", strings.Join(resp.GetThawedPaths(), ", "))
 	})
 }

@@ -52,16 +52,19 @@ func Main(services []service.Definition) int {
 	if ctx.Err() != nil {
 		return int(exitInterrupted)
 	}
-	e := apierr.From(err)
 	a.progress.Printf("recoup: %s", a.explain(err))
-	switch {
-	case !a.began:
+	if !a.began {
 		a.progress.Printf("See `%s --help`.", cmd.CommandPath())
 		return int(exitUsage)
-	case e.Reason == apierr.InvalidArgument, e.Reason == apierr.AmbiguousID:
-		return int(exitUsage)
 	}
-	return int(exitFailed)
+	return int(statusOf(err))
+}
+
+func statusOf(err error) exitStatus {
+	if apierr.Is(err, apierr.InvalidArgument) || apierr.Is(err, apierr.AmbiguousID) {
+		return exitUsage
+	}
+	return exitFailed
 }
 
 func (a *app) root() *cobra.Command {
@@ -70,6 +73,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Run coding agents, and get their tasks through the failures that usually need a person",
 		Example: `  recoup drill
   recoup run "Add a --verbose flag" --agent claude --gate "go test ./..."
+  recoup task list
   recoup fix --agent claude -- go test ./...`,
 		Version:       buildinfo.Version(),
 		SilenceUsage:  true,
@@ -86,7 +90,10 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.drillCommand(), a.runCommand(), a.fixCommand(), a.taskCommand(), a.recoveryCommand(), a.uiCommand(), a.mcpCommand(), a.acpCommand(), a.cacheCommand(), a.doctorCommand(), a.serveCommand(), a.daemonCommand(), a.hostCommand(), &cobra.Command{
+	section(root, "Work", a.runCommand(), a.taskCommand(), a.fixCommand(), a.recoveryCommand(), a.rulesCommand(), a.uiCommand())
+	section(root, "Check your set-up", a.drillCommand(), a.doctorCommand(), a.cacheCommand())
+	section(root, "Serve", a.daemonCommand(), a.serveCommand(), a.mcpCommand(), a.acpCommand())
+	root.AddCommand(a.hostCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { a.out.Printf("recoup %s", buildinfo.Version()) },
 	})
@@ -97,6 +104,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	tidyHelp(root)
+	a.completeFlags(root)
 	return root
 }
 

@@ -3,15 +3,18 @@ package cli
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/local"
+	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/commands"
-	"github.com/recoup/recoup/internal/model/settings"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -28,34 +31,68 @@ prompt is read from standard input.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted.`,
 		Example: `  recoup run "Add a --verbose flag" --agent claude --gate "go test ./..."
+  recoup run -i --agent claude
   recoup run --agent codex --allow 'pnpm *' --gate "pnpm test" --yes < task.md`,
 		Args: takes(0, 1),
 	}
 	readFlags := taskFlags(cmd.Flags())
+	interactive := interactiveFlag(cmd)
 	cmd.Flags().BoolP("detach", "d", false, "start the task and return at once")
-	return a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.client(a.verboseFlag(cmd), func(ctx context.Context, args []string) error {
 		chosen, err := readFlags()
 		if err != nil {
 			return err
 		}
-		return a.startTask(ctx, chosen, args)
+		resolver, err := local.Settings()
+		if err != nil {
+			return err
+		}
+		req, err := resolver.Task(ctx, chosen)
+		if err != nil {
+			return err
+		}
+		if *interactive {
+			return a.runInteractively(ctx, req, args)
+		}
+		return a.runOnce(ctx, req, args)
 	})
 }
 
-func (a *app) startTask(ctx context.Context, chosen settings.TaskRequest, args []string) error {
-	resolver, err := local.Settings()
-	if err != nil {
-		return err
-	}
-	req, err := resolver.Task(ctx, chosen)
-	if err != nil {
-		return err
-	}
+func (a *app) runOnce(ctx context.Context, req *launchv1.StartTaskRequest, args []string) (err error) {
 	if req.Prompt, err = a.readPrompt(args); err != nil {
 		return err
 	}
-	if err := a.connect(ctx); err != nil {
+	t, err := a.startTask(ctx, req)
+	if err != nil {
 		return err
+	}
+	if a.detached && t.GetActiveError() == nil {
+		a.warnOfGate(t, t.GetSpec().GetGate())
+		return a.showTask(t)
+	}
+	a.noteStart(t)
+	return a.followTask(ctx, t, true)
+}
+
+func (a *app) runInteractively(ctx context.Context, req *launchv1.StartTaskRequest, args []string) error {
+	id := ""
+	return a.converse(ctx, nil, args, func(ctx context.Context, prompt string) (*launchv1.Task, error) {
+		if id != "" {
+			return a.sendPrompt(ctx, id, prompt, false)
+		}
+		req.Prompt = prompt
+		t, err := a.startTask(ctx, req)
+		if err == nil {
+			id = t.GetId()
+			a.noteStart(t)
+		}
+		return t, err
+	})
+}
+
+func (a *app) startTask(ctx context.Context, req *launchv1.StartTaskRequest) (*launchv1.Task, error) {
+	if err := a.connect(ctx); err != nil {
+		return nil, err
 	}
 	req.RequestId, req.Environment = ids.New(), a.env
 	if req.GetSpec().GetLand() {
@@ -63,18 +100,31 @@ func (a *app) startTask(ctx context.Context, chosen settings.TaskRequest, args [
 	}
 	// Once it is sent, only its answer says what there is to cancel.
 	resp, err := a.launch.StartTask(context.WithoutCancel(ctx), req)
-	if err != nil {
-		return err
+	if err == nil {
+		a.warnOfSecrets(req.GetSpec().GetGate(), req.GetSpec().GetRecovery())
 	}
-	a.warnOfSecrets(req.GetSpec().GetGate(), req.GetSpec().GetRecovery())
-	if a.detached && resp.GetTask().GetActiveError() == nil {
-		return a.showTask(resp.GetTask())
-	}
-	a.progress.Notef("Task %s", ids.Short(resp.GetTask().GetId()))
-	if warning := resp.GetTask().GetBudgetWarning(); warning != "" {
+	return resp.GetTask(), err
+}
+
+func (a *app) noteStart(t *launchv1.Task) {
+	a.progress.Notef("Task %s", ids.Short(t.GetId()))
+	if warning := t.GetBudgetWarning(); warning != "" {
 		a.progress.Printf("Warning: %s", warning)
 	}
-	return a.followTask(ctx, resp.GetTask(), true)
+}
+
+// warnOfGate is for a caller who will not see the host's own warning. It can know only of this machine's PATH.
+func (a *app) warnOfGate(t *launchv1.Task, gate *commonv1.Command) {
+	if t.GetSpec().GetHost() != hostclient.Local || a.env.GetExtendsHost() {
+		return
+	}
+	for _, program := range commands.LeadingPrograms(gate) {
+		canTell := t.GetGatePath() != "" || filepath.Base(program) == program
+		if _, err := environ.Own().LookPath(program, t.GetGatePath()); err != nil && canTell {
+			a.progress.Printf("%s", commands.GateWarning(program, ids.Short(t.GetId())))
+			return
+		}
+	}
 }
 
 func (a *app) warnOfSecrets(gate *commonv1.Command, policy *recoveryv1.Policy) {

@@ -25,7 +25,8 @@ the bearer token in RECOUP_TOKEN, RECOUP_READ_TOKEN for reading, or a client
 certificate, and beyond loopback it needs TLS. Whoever can write can run commands
 on the hosts. With --db, any number of launch and recovery replicas work as one.`,
 		Example: `  recoup serve
-  RECOUP_TOKEN=... recoup serve recovery --listen 127.0.0.1:7102 --executor 127.0.0.1:7104`,
+  RECOUP_TOKEN=... recoup serve recovery --listen 127.0.0.1:7102 \
+    --executor 127.0.0.1:7104`,
 	}
 	for _, d := range a.services {
 		cmd.ValidArgs = append(cmd.ValidArgs, string(d.Name))

@@ -32,7 +32,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 130 interrupted
 	cmd.Flags().BoolVar(&merge, "merge", false, "merge, even if it has not")
 	cmd.Flags().BoolVarP(&asked.AutoConfirm, "yes", "y", false, yesUsage)
 	cmd.Flags().BoolP("detach", "d", false, "begin the sync and return at once")
-	return a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.client(a.verboseFlag(cmd), func(ctx context.Context, args []string) error {
 		switch {
 		case rebase && merge:
 			return usage("give --rebase or --merge, not both")

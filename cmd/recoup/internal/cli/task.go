@@ -7,38 +7,38 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
 func (a *app) taskCommand() *cobra.Command {
-	var detach, auto bool
-	prompt := &cobra.Command{Use: "prompt ID [TEXT]", Short: "Send the agent another prompt, and follow it", Args: takes(1, 2)}
-	prompt.Flags().BoolVarP(&detach, "detach", "d", false, "send the prompt and return at once")
+	cmd := &cobra.Command{
+		Use:   "task",
+		Short: "Look at tasks, and steer them",
+		Long: `Look at tasks, and steer them.
 
-	prompt.Flags().BoolVar(&auto, "auto", false, "for bots: send nothing if the task's pull requests have all ended")
+Name a task by its id, the start of that, or its branch. Inside its worktree, leave it out.`,
+		Example: `  recoup task list
+  recoup task prompt 3f2a "Add a test too"
+  recoup task land 3f2a`,
+	}
+	show := a.connected(a.verboseFlag(&cobra.Command{Use: "show ID", Short: "Say where a task stands, what it said and what has changed", Args: takes(1, 1)}), a.showWithChanges)
+	watch := a.onTask(a.verboseFlag(&cobra.Command{Use: "watch ID", Short: "Follow a task; Ctrl-C leaves it running"}),
+		func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) })
+	stop := a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask)
+	restore := a.restoreCommand()
+	restore.ValidArgsFunction = a.completeTasks(false, nil)
 
-	return group("task", "Look at tasks, and steer them",
-		a.listCommand(),
-		a.connected(&cobra.Command{Use: "show ID", Short: "Say where a task stands, where its work is and what has changed", Args: takes(1, 1)}, a.showWithChanges),
-		a.onTask(&cobra.Command{Use: "watch ID", Short: "Follow a task; Ctrl-C leaves it running"},
-			func(ctx context.Context, t *launchv1.Task) error { return a.followTask(ctx, t, false) }),
-		a.client(prompt, func(ctx context.Context, args []string) error { return a.promptTask(ctx, args, detach, auto) }),
-		a.client(&cobra.Command{Use: "answer ID allow|always|deny", Short: "Answer the agent's oldest question", Args: takes(2, 2)}, a.answerTask),
-		a.recoverCommand(),
-		a.onTask(&cobra.Command{Use: "stop ID", Short: "Cancel the turn and stop the agent; the work stays"}, a.stopTask),
-		a.diffCommand(), a.checkpointsCommand(), a.rewindCommand(),
-		a.syncCommand(), a.landCommand(),
-		a.commitCommand(), a.pushCommand(), a.pullCommand(), a.attachCommand(), a.detachCommand(),
-		a.removeCommand(), a.restoreCommand(),
-	)
+	section(cmd, "Look", append([]*cobra.Command{a.listCommand()}, a.inferTask(show, watch, a.logCommand(), a.diffCommand(), a.pathCommand(), a.execCommand())...)...)
+	section(cmd, "Steer", a.inferTask(a.promptCommand(), a.answerCommand(), a.recoverCommand(), a.setCommand(), stop, a.attachCommand(), a.detachCommand())...)
+	section(cmd, "Take the work", a.inferTask(a.commitCommand(), a.syncCommand(), a.landCommand(), a.pushCommand(), a.pullCommand())...)
+	section(cmd, "Undo and tidy", append(a.inferTask(a.checkpointsCommand(), a.rewindCommand(), a.removeCommand()), a.pruneCommand(), restore)...)
+	return cmd
 }
 
 func (a *app) onTask(cmd *cobra.Command, run func(context.Context, *launchv1.Task) error) *cobra.Command {
@@ -63,16 +63,44 @@ func (a *app) findTask(ctx context.Context, id string) (*launchv1.Task, error) {
 
 // showWithChanges is `task show`.
 func (a *app) showWithChanges(ctx context.Context, args []string) error {
-	found, err := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: args[0], Compare: true})
+	report, err := a.report(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	t := found.GetTask()
-	resp, err := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: t.GetId()})
-	if err != nil && !apierr.Is(err, apierr.NotFound) {
-		a.progress.Notef("Its changes cannot be read now: %s", a.explain(err))
+	return a.result(report, func() { a.out.Outcome(report.GetTask(), report.GetTrackers()...) })
+}
+
+// report returns a task with its changes, and with where those stand now.
+func (a *app) report(ctx context.Context, id string) (*launchv1.TaskReport, error) {
+	var found *launchv1.GetTaskResponse
+	var comparing errgroup.Group
+	comparing.Go(func() (err error) {
+		found, err = a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: id, Compare: true})
+		return err
+	})
+	changes, changesErr := a.workspaces.ListTaskChanges(ctx, &launchv1.ListTaskChangesRequest{TaskId: id})
+	if err := comparing.Wait(); err != nil {
+		return nil, err
 	}
-	return a.result(&launchv1.TaskReport{Task: t, Trackers: resp.GetTrackers()}, func() { a.out.Task(t, resp.GetTrackers()...) })
+	if changesErr != nil && !apierr.Is(changesErr, apierr.NotFound) {
+		a.progress.Notef("Its changes cannot be read now: %s", a.explain(changesErr))
+	}
+	return &launchv1.TaskReport{Task: found.GetTask(), Trackers: changes.GetTrackers()}, nil
+}
+
+// summarize ends the following of a task.
+func (a *app) summarize(ctx context.Context, t *launchv1.Task) error {
+	isReadable := !attention.InProgress(t) && !t.GetRemoved() && t.GetWorkspacePath() != "" && t.GetActiveError().GetCategory() != apierr.HostUnreachable
+	if a.json || !isReadable || ctx.Err() != nil {
+		return a.showTask(t)
+	}
+	// The task may have gone on already, and it is this turn that the exit status is about.
+	report, err := a.report(ctx, t.GetId())
+	if err != nil || report.GetTask().GetCurrentTurn() != t.GetCurrentTurn() {
+		report = &launchv1.TaskReport{Task: t}
+	}
+	a.out.Outcome(report.GetTask(), report.GetTrackers()...)
+	return nil
 }
 
 func (a *app) showTask(t *launchv1.Task) error {
@@ -80,47 +108,50 @@ func (a *app) showTask(t *launchv1.Task) error {
 }
 
 // followTask follows a task for as long as it can, and ends the command by how it stands.
-func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) (err error) {
+func (a *app) followTask(ctx context.Context, t *launchv1.Task, owns bool) error {
+	t, err := a.followToRest(ctx, t, owns)
+	if err == nil {
+		err = a.summarize(ctx, t)
+	}
+	return cmp.Or(err, taskStatus(ctx, t))
+}
+
+// followToRest follows a task, and offers a person the actions of each failure that it meets.
+func (a *app) followToRest(ctx context.Context, t *launchv1.Task, owns bool) (_ *launchv1.Task, err error) {
 	if err := cmp.Or(attention.Check(t), refuseToFollowOwnTask(t)); err != nil {
-		return err
+		return nil, err
 	}
 	follower := a.follower(owns)
-	isFirstTurn := t.GetFollow() == nil
+	// In a conversation the next prompt comes first, and the daemon follows the pull request meanwhile.
+	awaitsMerge := owns && t.GetSpec().GetUntilMerged() != nil && t.GetFollow() == nil && !a.conversing
 	// A hook that runs this command would wait for its own commit.
 	follower.FollowsJobs = !owns && !ownCallers().Has(t.GetId())
 	for {
 		// An action that began no turn has none to replay.
 		if attention.InProgress(t) || !owns {
 			if t, err = follower.Task(ctx, t); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		if owns && t.GetSpec().GetUntilMerged() != nil && isFirstTurn && attention.Offers(t, attention.WatchPullRequests) && ctx.Err() == nil {
+		if awaitsMerge && attention.Offers(t, attention.WatchPullRequests) && ctx.Err() == nil {
 			a.noteFollowing()
 			follower.Owns = false
 			if t, err = follower.PullRequests(ctx, t, 0); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		a.progress.Printf("")
 		canAsk := follower.Person != nil && !a.json && ctx.Err() == nil
 		// Going on past a budget takes an amount, which the summary's command has room for.
 		if !canAsk || !attention.Offers(t, attention.Recover) || t.GetActiveError().GetCategory() == apierr.BudgetExceeded {
-			break
+			return t, nil
 		}
 		recovered, err := a.offerActions(ctx, t, follower.Person)
-		if err != nil {
-			return err
-		}
-		if recovered == nil {
-			break
+		if err != nil || recovered == nil {
+			return t, err
 		}
 		t = recovered
 	}
-	if err := a.showTask(t); err != nil {
-		return err
-	}
-	return taskStatus(ctx, t)
 }
 
 // taskStatus returns the exit status for a task that has been followed, or nil for 0.
@@ -136,53 +167,6 @@ func taskStatus(ctx context.Context, t *launchv1.Task) error {
 		return exitFailed
 	}
 	return nil
-}
-
-func (a *app) promptTask(ctx context.Context, args []string, detach, auto bool) error {
-	text, err := a.readPrompt(args[1:])
-	if err != nil {
-		return err
-	}
-	if err := a.connect(ctx); err != nil {
-		return err
-	}
-	if err := a.refuseToAwaitOwnPrompt(ctx, args[0]); err != nil {
-		return err
-	}
-	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: args[0], Prompt: text, Environment: a.env, Automatic: auto})
-	if err != nil {
-		return err
-	}
-	// A prompt gets a later number than all before it, and goes first only past held ones.
-	if turns := resp.GetTask().GetPendingTurns(); len(turns) > 1 && turns[0] == slices.Max(turns) {
-		a.progress.Notef("The prompts that were held follow this one.")
-	} else if len(turns) > 1 {
-		a.progress.Notef("The prompt is number %d in line.", len(turns))
-	}
-	if detach {
-		return a.showTask(resp.GetTask())
-	}
-	return a.followTask(ctx, resp.GetTask(), true)
-}
-
-func (a *app) answerTask(ctx context.Context, args []string) error {
-	answer, ok := enum.Parse[commonv1.Answer](args[1])
-	if !ok {
-		return usage("%q is no answer; say allow, always or deny", args[1])
-	}
-	t, err := a.findTask(ctx, args[0])
-	if err != nil {
-		return err
-	}
-	if len(t.GetQuestions()) == 0 { // The request must name one.
-		return apierr.New(apierr.WrongState, "task %s is %s, and has no open question", ids.Short(t.GetId()), enum.Name(t.GetState()))
-	}
-	resp, err := a.launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: t.GetId(), QuestionId: t.GetQuestions()[0].GetId(), Answer: answer})
-	if err != nil {
-		return err
-	}
-	a.progress.Notef("Answered %s to %s", enum.Name(answer), view.Request(t.GetQuestions()[0].GetToolCall()))
-	return a.showTask(resp.GetTask())
 }
 
 func (a *app) stopTask(ctx context.Context, t *launchv1.Task) error {

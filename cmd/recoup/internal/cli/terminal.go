@@ -18,6 +18,16 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // findPerson returns whoever can both see a question and answer it, or nil.
 func (a *app) findPerson() follow.Person {
+	if person := a.findTypist(); person != nil {
+		return person
+	}
+	return nil
+}
+
+func (a *app) findTypist() *typist {
+	if a.typist != nil {
+		return a.typist
+	}
 	in := os.Stdin
 	if a.stdinUsed {
 		name := "/dev/tty"
@@ -33,7 +43,8 @@ func (a *app) findPerson() follow.Person {
 	if !isTerminal(in) || !isTerminal(os.Stderr) {
 		return nil
 	}
-	return &typist{terminal: in, view: a.progress}
+	a.typist = &typist{terminal: in, view: a.progress}
+	return a.typist
 }
 
 // readPrompt returns the argument, or standard input if there is none or it is "-".

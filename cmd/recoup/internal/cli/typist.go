@@ -19,6 +19,8 @@ type typist struct {
 	answer chan string
 	// typed is the part of a line that has been read.
 	typed strings.Builder
+	// diverted gets what a read for a question that was withdrawn comes back with.
+	diverted chan<- []byte
 }
 
 // Ask implements follow.Person.
@@ -42,6 +44,21 @@ func (t *typist) Ask(question string) <-chan string {
 	return answer
 }
 
+// Read is for a line editor, between questions.
+func (t *typist) Read(p []byte) (int, error) {
+	diverted := make(chan []byte, 1)
+	t.mu.Lock()
+	isReading := t.answer != nil
+	if isReading {
+		t.diverted = diverted
+	}
+	t.mu.Unlock()
+	if !isReading {
+		return t.terminal.Read(p)
+	}
+	return copy(p, <-diverted), nil
+}
+
 func (t *typist) readLine() {
 	chunk := make([]byte, 4096)
 	for {
@@ -59,6 +76,9 @@ func (t *typist) receive(chunk []byte, err error) (settled bool) {
 	t.typed.Write(chunk)
 	line, _, isWhole := strings.Cut(t.typed.String(), "\n")
 	switch {
+	case t.diverted != nil:
+		t.diverted <- chunk
+		t.diverted = nil
 	case isWhole:
 		t.answer <- line
 	case err != nil:

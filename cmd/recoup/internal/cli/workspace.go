@@ -50,7 +50,7 @@ func (a *app) attachCommand() *cobra.Command {
 		}
 		if req.GetLive() && !a.json {
 			for _, source := range resp.GetAttached() {
-				a.out.Printf("%s", source.GetCheckout().GetPath())
+				a.out.Value(source.GetCheckout().GetPath())
 			}
 			return nil
 		}
@@ -91,21 +91,5 @@ func (a *app) detachCommand() *cobra.Command {
 			return err
 		}
 		return a.showTask(resp.GetUpdate().GetTask())
-	})
-}
-
-func (a *app) removeCommand() *cobra.Command {
-	req := new(launchv1.RemoveTaskRequest)
-	cmd := &cobra.Command{Use: "rm ID", Short: "Remove a task and its worktrees; a branch with commits stays", Args: takes(1, 1)}
-	cmd.Flags().BoolVar(&req.Force, "force", false, "drop uncommitted work and unknown files too")
-	cmd.Flags().BoolVar(&req.Purge, "purge", false, "drop its checkpoints too, so that it cannot be restored; it may be removed already")
-	return a.connected(cmd, func(ctx context.Context, args []string) error {
-		req.TaskId, req.Environment = args[0], a.env
-		resp, err := runJob(ctx, a, a.workspaces.RemoveTask, req)
-		if err != nil {
-			return err
-		}
-		t := resp.GetUpdate().GetTask()
-		return a.result(&launchv1.GetTaskResponse{Task: t}, func() { a.out.Removed(t, req.GetPurge()) })
 	})
 }

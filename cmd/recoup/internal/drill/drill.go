@@ -61,6 +61,7 @@ type stage struct {
 
 // Run plays every scene, and reports whether every check held.
 func Run(ctx context.Context, out *view.View, services []service.Definition) (passed bool, err error) {
+	out.NamesPhases = true // The drill's traces have those names.
 	dir, err := os.MkdirTemp("", "recoup-drill-")
 	if err != nil {
 		return false, err

@@ -54,6 +54,8 @@ type subject interface {
 	watch(ctx context.Context, deliver func(show func())) error
 	// decision returns what the work waits for a person to decide, or nil.
 	decision() *decision
+	// doing says in a few words what the work is busy with.
+	doing() string
 	needsEnvironment() bool
 	supply(ctx context.Context, validateOnly bool) (missing []string, err error)
 	cancel(context.Context) error
@@ -63,6 +65,8 @@ type subject interface {
 type decision struct {
 	id       string
 	question string
+	// introduce, if set, shows what the question is about.
+	introduce func()
 	// decide acts on a line. It returns errUnclear for one that is no answer.
 	decide func(ctx context.Context, line string) error
 }
@@ -71,22 +75,35 @@ var errUnclear = errors.New("that is not one of the answers")
 
 // follow returns when the work ends, or needs a person who is not there.
 func (f *Follower) follow(interrupt context.Context, s subject) error {
-	defer f.View.EndLine()
+	f.View.LeavesQuestions = f.Person != nil
+	defer f.View.Settle()
+	refresh := time.NewTicker(view.RefreshEvery)
+	defer refresh.Stop()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(interrupt))
 	defer cancel()
 	batches, ended := make(chan func()), make(chan error, 1)
 	go func() { ended <- keepWatching(ctx, s, batches) }()
 
 	var (
-		asked, decided string
-		lines          <-chan string
-		cancelled      chan error
-		interrupted    = interrupt.Done()
+		introduced, asked, decided string
+		lines                      <-chan string
+		cancelled                  chan error
+		interrupted                = interrupt.Done()
 	)
 	for {
 		select {
+		case now := <-refresh.C:
+			// Nothing is drawn over a question, or over what is typed for it.
+			if lines == nil {
+				f.View.Refresh(s.doing(), now)
+			}
+			continue
 		case show := <-batches:
-			show()
+			if lines == nil {
+				show()
+			} else if f.View.BelowQuestion(show) {
+				introduced, asked = "", "" // Whatever was written must not pass for what is asked about.
+			}
 			if s.needsEnvironment() {
 				if err := f.supplyVariables(interrupt, s.supply); err != nil && interrupt.Err() == nil {
 					return err
@@ -100,7 +117,7 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 			switch err := s.decision().decide(ctx, line); {
 			case err == nil, apierr.Is(err, apierr.Stale), apierr.Is(err, apierr.WrongState):
 				decided = asked // By this person, or by someone else just before.
-			case apierr.Is(err, apierr.Conflict):
+			case apierr.Is(err, apierr.Conflict), apierr.Is(err, apierr.InvalidArgument):
 				f.View.Checkf(false, "%s", apierr.From(err).Message) // They can put that right, and answer again.
 			case !errors.Is(err, errUnclear):
 				return err
@@ -125,9 +142,16 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 		switch open := s.decision(); {
 		case open == nil || open.id == decided || cancelled != nil:
 			asked, lines = "", nil
+			if f.View.IsScreen() {
+				f.View.Refresh(s.doing(), time.Now())
+			}
 		case f.Person == nil:
 			return nil
 		case open.id != asked:
+			if open.introduce != nil && open.id != introduced {
+				introduced = open.id
+				open.introduce()
+			}
 			asked, lines = open.id, f.Person.Ask(open.question)
 		}
 	}

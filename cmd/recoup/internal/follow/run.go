@@ -93,6 +93,8 @@ func (f *Follower) decideFix(ctx context.Context, runID, proposalID, line string
 	return err
 }
 
+func (s *run) doing() string { return "Working on a fix" }
+
 func (s *run) needsEnvironment() bool {
 	return attention.Offers(s.current, attention.SupplyEnvironment)
 }

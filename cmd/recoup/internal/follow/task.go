@@ -1,15 +1,13 @@
 package follow
 
 import (
+	"cmp"
 	"context"
-	"strings"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/server/rpc"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
@@ -53,8 +51,9 @@ func (s *task) watch(ctx context.Context, deliver func(func())) error {
 		}
 		s.after += int64(len(resp.GetEvents()))
 		deliver(func() {
+			s.View.Workspace = cmp.Or(resp.GetTask().GetWorkspacePath(), s.last.GetWorkspacePath())
 			for _, event := range resp.GetEvents() {
-				s.View.TaskEvent(s.last.GetSpec(), event)
+				s.View.TaskEvent(cmp.Or(resp.GetTask(), s.last), event)
 				s.shown = event.GetSequence()
 				if s.FollowsJobs && event.GetJob().GetJobId() != s.shownJob {
 					s.View.Activity(event.GetJob().GetActivity())
@@ -71,12 +70,6 @@ func (s *task) watch(ctx context.Context, deliver func(func())) error {
 	return nil
 }
 
-var answers = map[string]commonv1.Answer{
-	"y": commonv1.Answer_ANSWER_ALLOW, "yes": commonv1.Answer_ANSWER_ALLOW, "allow": commonv1.Answer_ANSWER_ALLOW,
-	"a": commonv1.Answer_ANSWER_ALWAYS, "always": commonv1.Answer_ANSWER_ALWAYS,
-	"n": commonv1.Answer_ANSWER_DENY, "no": commonv1.Answer_ANSWER_DENY, "deny": commonv1.Answer_ANSWER_DENY,
-}
-
 func (s *task) decision() *decision {
 	switch t := s.current; {
 	case attention.Offers(t, attention.Confirm):
@@ -87,21 +80,27 @@ func (s *task) decision() *decision {
 	return nil
 }
 
-func (s *task) permission(question *commonv1.Question) *decision {
-	// Several may be open, so the prompt says which one it means.
-	what, _, _ := strings.Cut(view.Request(question.GetToolCall()), "\n")
-	return &decision{
-		id:       question.GetId(),
-		question: "Allow it to " + clip.Head(what, 60) + "? [y]es, [a]lways, [n]o:",
-		decide: func(ctx context.Context, line string) error {
-			answer, ok := answers[strings.ToLower(strings.TrimSpace(line))]
-			if !ok {
-				return errUnclear
-			}
-			_, err := s.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: s.id, QuestionId: question.GetId(), Answer: answer})
-			return err
-		},
+// doing says what the task is busy with.
+func (s *task) doing() string {
+	t := s.current
+	switch t.GetState() {
+	case launchv1.TaskState_TASK_STATE_LAUNCHING:
+		return "Getting the worktree and the agent ready"
+	case launchv1.TaskState_TASK_STATE_RUNNING:
+		return "The agent is working"
+	case launchv1.TaskState_TASK_STATE_CHECKING:
+		return "The gate is running"
+	case launchv1.TaskState_TASK_STATE_RECOVERING:
+		return "Working on a fix"
+	case launchv1.TaskState_TASK_STATE_SYNCING:
+		return "Syncing"
+	case launchv1.TaskState_TASK_STATE_LANDING:
+		return "Landing"
 	}
+	if why := view.Why(t); why != "" && !t.GetAttention().GetNeedsPerson() {
+		return "It " + why
+	}
+	return ""
 }
 
 func (s *task) needsEnvironment() bool {

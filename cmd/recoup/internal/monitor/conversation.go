@@ -129,7 +129,7 @@ func describe(a *commonv1.Activity) (entryKind, string) {
 		return toolEntry, text
 	case *commonv1.Activity_Ruling:
 		if kind.Ruling.GetAnswer() == commonv1.Answer_ANSWER_DENY {
-			return noteEntry, "Not allowed to " + view.Request(kind.Ruling.GetToolCall())
+			return noteEntry, "Not allowed to " + view.Request(kind.Ruling.GetToolCall(), "")
 		}
 	}
 	return "", ""

@@ -154,7 +154,7 @@ func taskRow(t *launchv1.Task) row {
 	case attention.Offers(t, attention.Confirm):
 		r.Link = "/runs/" + t.GetRunId()
 	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:
-		r.Detail = "The agent asks to " + view.Request(t.GetQuestions()[0].GetToolCall())
+		r.Detail = "The agent asks to " + view.Request(t.GetQuestions()[0].GetToolCall(), t.GetWorkspacePath())
 	case view.OpenFailure(t) != nil:
 		r.Detail = headline(view.OpenFailure(t).GetCategory()) + "."
 	case attention.Offers(t, attention.WatchPullRequests):

@@ -196,3 +196,16 @@ func (v *View) Restored(branches []*launchv1.RestoredBranch) {
 	}
 	v.next(steps)
 }
+
+// Pruned says what a prune has made of a task.
+func (v *View) Pruned(r *launchv1.PruneResult, isDryRun bool) {
+	task := fmt.Sprintf("%s (%s): %s.", ids.Short(r.GetTaskId()), shorten(oneLine(r.GetTitle()), 30), strings.TrimSuffix(r.GetReason(), "."))
+	switch {
+	case !r.GetRemoved():
+		v.lines(faint.Render("· "), plain, "Kept "+task)
+	case isDryRun:
+		v.lines(good.Render("· "), plain, "Would remove "+task)
+	default:
+		v.Checkf(true, "Removed %s", task)
+	}
+}

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -17,10 +15,12 @@ import (
 )
 
 // TaskEvent shows one item of a task's history.
-func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
+func (v *View) TaskEvent(t *launchv1.Task, e *launchv1.TaskEvent) {
 	switch kind := e.GetKind().(type) {
 	case *launchv1.TaskEvent_Prompt:
-		clear(v.tools)
+		if v.OmitsPrompts {
+			return
+		}
 		first, _, more := strings.Cut(strings.TrimSpace(kind.Prompt), "\n")
 		if more {
 			first += " …"
@@ -39,8 +39,12 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 			v.Notef("Attached %s.", source.GetCheckout().GetPath())
 		}
 	case *launchv1.TaskEvent_State:
+		v.lastActivity = time.Now()
+		if kind.State != launchv1.TaskState_TASK_STATE_RUNNING && kind.State != launchv1.TaskState_TASK_STATE_AWAITING_ANSWER {
+			v.Settle()
+		}
 		if kind.State == launchv1.TaskState_TASK_STATE_CHECKING {
-			v.Headingf("Gate: %s", commands.Redacted(spec.GetGate(), os.Environ()))
+			v.gateHeading(t, e)
 		}
 	case *launchv1.TaskEvent_Activity:
 		v.Activity(kind.Activity)
@@ -60,13 +64,22 @@ func (v *View) TaskEvent(spec *launchv1.TaskSpec, e *launchv1.TaskEvent) {
 	}
 }
 
+// gateHeading names the gate only if that has not been changed since.
+func (v *View) gateHeading(t *launchv1.Task, e *launchv1.TaskEvent) {
+	if last := t.GetLastTurnOfEarlierGate(); last != 0 && e.GetCurrentTurn() <= last {
+		v.Headingf("Gate, as it was then")
+	} else {
+		v.Headingf("Gate: %s", commands.Redacted(t.GetSpec().GetGate(), os.Environ()))
+	}
+}
+
 // automaticRetry also shows the failure, which for any other retry the summary has done.
 func (v *View) automaticRetry(action *launchv1.ActionTaken) {
+	v.Settle()
 	if v.failure.GetStamp() == action.GetStamp() {
 		v.Checkf(false, "Failed (%s): %s", enum.Name(v.failure.GetCategory()), v.failure.GetMessage())
 		v.tail(v.failure.GetDetails(), 5)
 	}
-	clear(v.tools)
 	v.lines(warn.Render("● "), plain, Retrying(action))
 }
 
@@ -81,9 +94,16 @@ func (v *View) RunEvent(e *recoveryv1.RunEvent) {
 
 // Activity shows one thing that happened on a host.
 func (v *View) Activity(a *commonv1.Activity) {
+	if a.GetThought() == "" || v.doing == "" {
+		v.doing, v.lastActivity = "", time.Now()
+	}
 	switch kind := a.GetKind().(type) {
+	case *commonv1.Activity_Thought:
+		v.think(kind.Thought)
+	case *commonv1.Activity_Plan:
+		v.showPlan(kind.Plan)
 	case *commonv1.Activity_Note:
-		v.Notef("%s", kind.Note)
+		v.note(kind.Note)
 	case *commonv1.Activity_Output:
 		v.commandOutput(kind.Output)
 	case *commonv1.Activity_Message:
@@ -91,7 +111,9 @@ func (v *View) Activity(a *commonv1.Activity) {
 	case *commonv1.Activity_ToolCall:
 		v.toolCall(kind.ToolCall)
 	case *commonv1.Activity_Question:
-		v.lines(warn.Render("? "), plain, "The agent asks to "+Request(kind.Question.GetToolCall()))
+		if !v.LeavesQuestions {
+			v.Question(kind.Question)
+		}
 	case *commonv1.Activity_Ruling:
 		v.ruling(kind.Ruling)
 	case *commonv1.Activity_Heal:
@@ -104,59 +126,38 @@ func (v *View) Healf(kind commonv1.HealKind, format string, args ...any) {
 	v.Checkf(true, "Healed (%s): %s", enum.Name(kind), fmt.Sprintf(format, args...))
 }
 
-func (v *View) toolCall(call *commonv1.ToolCall) {
-	title, _, _ := strings.Cut(cmp.Or(call.GetTitle(), enum.Name(call.GetKind())), "\n")
-	if call.GetStatus() == commonv1.ToolStatus_TOOL_STATUS_FAILED {
-		v.lines(bad.Render("  • "), faint, title+" (failed)")
-	} else if v.tools[call.GetId()] != title {
-		v.lines(accent.Render("  • "), faint, title)
-	}
-	v.tools[call.GetId()] = title
-	if call.GetStatus() >= commonv1.ToolStatus_TOOL_STATUS_COMPLETED {
-		delete(v.tools, call.GetId())
+// note lets a warning stand out from the progress around it.
+func (v *View) note(text string) {
+	if strings.HasPrefix(text, "Warning: ") {
+		v.lines("", warn, text)
+	} else {
+		v.Notef("%s", text)
 	}
 }
 
-func (v *View) ruling(r *commonv1.Ruling) {
-	switch denied := r.GetAnswer() == commonv1.Answer_ANSWER_DENY; {
-	case r.GetQuestionId() == "" && denied:
-		v.lines(bad.Render("  • "), faint, "Refused without asking: "+Request(r.GetToolCall()))
-	case r.GetQuestionId() == "":
-	case r.GetAnswer() == commonv1.Answer_ANSWER_UNSPECIFIED:
-		v.Notef("  The question was withdrawn.")
-	case denied:
-		v.Notef("  Denied.")
-	default:
-		v.Notef("  Allowed.")
-	}
-}
-
-// Request says what a tool call would do, to follow "asks to". It leads with
-// the command or the paths, since the title is only the agent's word for them.
-func Request(call *commonv1.ToolCall) string {
-	verb := strings.ReplaceAll(enum.Name(call.GetKind()), "_", " ")
-	if call.GetKind() == commonv1.ToolKind_TOOL_KIND_UNSPECIFIED {
-		verb = "use a tool"
-	}
-	switch {
-	case call.GetCommand() != "":
-		return Reveal("run: " + call.GetCommand())
-	case len(call.GetPaths()) > 0:
-		return Reveal(fmt.Sprintf("%s: %s (%s)", verb, bytes.Join(call.GetPaths(), []byte(", ")), call.GetTitle()))
-	}
-	return Reveal(verb + ": " + call.GetTitle())
+// phaseWords are a run's phases as its user would name them.
+var phaseWords = map[recoveryv1.Phase]string{
+	recoveryv1.Phase_PHASE_FAILURE_CLASSIFIED: "problem",
+	recoveryv1.Phase_PHASE_FREEZE:             "lock",
+	recoveryv1.Phase_PHASE_SNAPSHOT:           "prepare",
+	recoveryv1.Phase_PHASE_FIX_PROPOSAL:       "fix",
+	recoveryv1.Phase_PHASE_REVIEW:             "review",
+	recoveryv1.Phase_PHASE_APPLY:              "apply",
+	recoveryv1.Phase_PHASE_THAW:               "unlock",
+	recoveryv1.Phase_PHASE_RESUME:             "result",
 }
 
 func (v *View) entry(e *recoveryv1.LedgerEntry) {
-	clear(v.tools) // The next agent may use the same ids.
+	v.Settle() // The next agent may use the same ids.
+	v.lastActivity = time.Now()
 	if e.GetTransition() == recoveryv1.Transition_TRANSITION_CLASSIFIED {
 		v.Headingf("Recovery %.8s", e.GetRunId())
 	}
-	phase := ""
-	if e.GetPhase() != recoveryv1.Phase_PHASE_UNSPECIFIED {
-		phase = enum.Name(e.GetPhase())
+	label := fmt.Sprintf("  %-9s", phaseWords[e.GetPhase()])
+	if v.NamesPhases && e.GetPhase() != recoveryv1.Phase_PHASE_UNSPECIFIED {
+		label = fmt.Sprintf("  %-20s", enum.Name(e.GetPhase()))
 	}
-	v.lines(accent.Render(fmt.Sprintf("  %-20s", phase)), plain, e.GetMessage())
+	v.lines(accent.Render(label), plain, e.GetMessage())
 	v.Diff("    ", e.GetProposal().GetDiff())
 	v.findings(e.GetReview())
 	// The first red output has been shown already; after a fix it is news.

@@ -34,7 +34,15 @@ func (v *View) next(steps []step) {
 	}
 	v.Headingf("Next")
 	for _, s := range steps {
-		v.write(fmt.Sprintf("  %-*s  %s\n", width, Clean(s.command), faint.Render("# "+s.purpose)))
+		command, comment := Clean(s.command), "# "+Clean(s.purpose)
+		switch room := v.width() - len(comment) - 5; {
+		case !v.IsScreen() || width <= room:
+			v.write(fmt.Sprintf("  %-*s  %s\n", width, command, faint.Render(comment)))
+		case len(command) <= room:
+			v.write(fmt.Sprintf("  %s  %s\n", command, faint.Render(comment)))
+		default:
+			v.write(fmt.Sprintf("  %s\n  %s\n", faint.Render(comment), command))
+		}
 	}
 }
 
@@ -64,10 +72,18 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 	case attention.SupplyEnvironment:
 		return []step{{"recoup task watch " + id, "go on, with this shell's variables"}}
 	case attention.Answer:
-		return []step{{"recoup task answer " + id + " allow", "or: always, deny"}}
+		return answerSteps(id, t.GetQuestions())
+	case attention.Set:
+		if t.GetActiveError().GetCategory() == apierr.ModelUnavailable {
+			return []step{{"recoup task set " + id + " --model MODEL", "choose another, and then retry"}}
+		}
+		return []step{{"recoup task set " + id + " --gate COMMAND", "mend the gate, and then retry"}}
 	case attention.Recover:
 		return recoverySteps(id, t.GetActiveError())
 	case attention.Prompt:
+		if awaitsReply(t) {
+			return []step{{"recoup task prompt " + id + ` "..."`, "answer it"}}
+		}
 		return []step{{"recoup task prompt " + id + ` "..."`, "send another prompt"}}
 	case attention.Stop:
 		return []step{{"recoup task stop " + id, "cancel it"}}
@@ -99,6 +115,19 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task restore " + id, "bring its work back, on a new branch"}}
 	}
 	return stepsForRun(t, t.GetRunId(), action)
+}
+
+func answerSteps(id string, questions []*commonv1.Question) []step {
+	answer := "recoup task answer " + id
+	steps := []step{{answer + " yes", "allow it once"}}
+	if len(questions) > 0 && questions[0].GetOffer() != nil {
+		offer := questions[0].GetOffer()
+		steps = append(steps, step{answer + " always --for task", "allow " + Covered(offer) + " in this task"})
+		if offer.GetRepository() != "" {
+			steps = append(steps, step{answer + " always --for repo", "or in every task of " + RepositoryName(offer.GetRepository())})
+		}
+	}
+	return append(steps, step{answer + ` no "..."`, "refuse, and say why"})
 }
 
 func recoverySteps(id string, failure *launchv1.TaskFailure) (steps []step) {

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/usage"
-	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -44,31 +42,6 @@ func (v *View) Run(r *recoveryv1.Run) {
 	v.next(runSteps(r))
 }
 
-// Tasks lists tasks.
-func (v *View) Tasks(tasks []*launchv1.Task) {
-	var rows [][]string
-	for _, t := range tasks {
-		state := enum.Name(t.GetState())
-		if t.GetWait() != nil {
-			state = Waits(t.GetWait())
-		}
-		state = cmp.Or(Awaits(t), state)
-		if brief := FollowInBrief(t); brief != "" {
-			state += " (" + brief + ")"
-		}
-		if held := len(t.GetHeldTurns()); held > 0 {
-			state += fmt.Sprintf(" (%d held)", held)
-		}
-		if t.GetAttention().GetReason() == attention.Environment {
-			state += " (needs its variables)"
-		} else if job := t.GetFailedJob(); job != nil {
-			state += " (" + strings.ToLower(jobName(job)) + " failed)"
-		}
-		rows = append(rows, []string{ids.Short(t.GetId()), state, BaseInBrief(t), Age(t.GetCreatedAt()), usage.Brief(t.GetUsage()), t.GetTitle()})
-	}
-	v.Table("", []string{"ID", "STATE", "BASE", "AGE", "COST", "TITLE"}, rows)
-}
-
 // Runs lists runs.
 func (v *View) Runs(runs []*recoveryv1.RunSummary) {
 	var rows [][]string
@@ -96,6 +69,7 @@ func Age(at *timestamppb.Timestamp) string {
 
 // Ledger tells a run's story.
 func (v *View) Ledger(r *recoveryv1.Run, events []*recoveryv1.RunEvent) {
+	v.NamesPhases = true
 	if target := r.GetTarget(); target.GetDirectory() != "" {
 		v.Table("", nil, [][]string{{"Directory", target.GetDirectory()}, {"Gate", commands.Redacted(target.GetGate(), os.Environ())}})
 		v.tail(RedGate(r).GetOutput(), 20)

@@ -105,7 +105,7 @@ func Awaits(t *launchv1.Task) string {
 	return "waits for task " + strings.Join(parts, ", ")
 }
 
-// BaseInBrief says in a few words how a task stands to its base and to the others. It is "?" if that is not known yet.
+// BaseInBrief says in a few words how a task stands to its base and to the others, if that is news.
 func BaseInBrief(t *launchv1.Task) string {
 	var behind, conflicts int
 	for _, c := range t.GetPosition().GetComparisons() {
@@ -115,13 +115,13 @@ func BaseInBrief(t *launchv1.Task) string {
 	switch {
 	case t.GetLanded():
 		return "landed"
-	case t.GetPosition() == nil && attention.Offers(t, attention.Sync):
-		return "?"
-	case len(t.GetPosition().GetComparisons()) == 0:
-		return "-"
-	case behind == 0:
-		parts = append(parts, "current")
-	default:
+	case isMerged(t):
+		return "its base has all its work"
+	case hasNoChanges(t) && awaitsReply(t):
+		return ""
+	case hasNoChanges(t):
+		return "changed nothing"
+	case behind > 0:
 		parts = append(parts, fmt.Sprintf("%d behind", behind))
 	}
 	if conflicts > 0 {

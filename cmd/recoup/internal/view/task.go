@@ -13,6 +13,7 @@ import (
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/transport"
 	"github.com/recoup/recoup/internal/model/attention"
+	"github.com/recoup/recoup/internal/model/ports"
 	"github.com/recoup/recoup/internal/model/sources"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -21,7 +22,28 @@ import (
 
 // Task says where a task stands, where its work is and what to type next.
 func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
+	v.standing(t)
+	v.Table("  ", nil, taskFacts(t, trackers))
+	v.next(taskSteps(t))
+}
+
+// Outcome is Task, with what the agent said last.
+func (v *View) Outcome(t *launchv1.Task, trackers ...*executorv1.Tracker) {
+	v.standing(t)
+	v.lastReply(t)
+	v.Table("  ", nil, taskFacts(t, trackers))
+	v.next(taskSteps(t))
+}
+
+// Recap says where a conversation was left.
+func (v *View) Recap(t *launchv1.Task) {
+	v.standing(t)
+	v.lastReply(t)
+}
+
+func (v *View) standing(t *launchv1.Task) {
 	id := ids.Short(t.GetId())
+	v.Workspace = t.GetWorkspacePath()
 	switch state := t.GetState(); {
 	case OpenFailure(t) != nil:
 		v.Failure(t)
@@ -31,15 +53,15 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Awaits(t), t.GetTitle()))
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED && FollowInBrief(t) != "":
 		v.followHeadline(t)
-	case state == launchv1.TaskState_TASK_STATE_COMPLETED && t.GetLanded():
-		v.Checkf(true, "Task %s is completed, and has landed: %s", id, t.GetTitle())
+	case awaitsReply(t):
+		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s is completed%s: %s", id, completion(t), t.GetTitle()))
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
-		v.Checkf(true, "Task %s is completed: %s", id, t.GetTitle())
+		v.Checkf(true, "Task %s is completed%s: %s", id, completion(t), t.GetTitle())
 	default:
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s is %s: %s", id, words(enum.Name(state)), t.GetTitle()))
 	}
 	for _, q := range t.GetQuestions() {
-		v.lines("  ", plain, "The agent asks to "+Request(q.GetToolCall()))
+		v.Question(q)
 	}
 	for _, remark := range Remarks(t) {
 		v.lines(warn.Render("! "), plain, remark)
@@ -55,8 +77,6 @@ func (v *View) Task(t *launchv1.Task, trackers ...*executorv1.Tracker) {
 		}
 	}
 	v.warnOfOldServer(t)
-	v.Table("  ", nil, taskFacts(t, trackers))
-	v.next(taskSteps(t))
 }
 
 func taskFacts(t *launchv1.Task, trackers []*executorv1.Tracker) (facts [][]string) {
@@ -84,7 +104,10 @@ func taskFacts(t *launchv1.Task, trackers []*executorv1.Tracker) (facts [][]stri
 		}
 		facts = append(facts, sourceFacts(source, tracker, isRemote(t))...)
 	}
-	return slices.Concat(facts, FollowFacts(t), BaseFacts(t), costFacts(t))
+	if first := t.GetFirstPort(); first != 0 && len(trackers) > 0 {
+		facts = append(facts, []string{"Ports", fmt.Sprintf("%d to %d", first, first+ports.Count-1)})
+	}
+	return slices.Concat(facts, gateFacts(t), FollowFacts(t), BaseFacts(t), costFacts(t))
 }
 
 // OpenFailure returns the failure that needs a person, or nil. One that is being retried does not.
@@ -99,6 +122,9 @@ func OpenFailure(t *launchv1.Task) *launchv1.TaskFailure {
 func Remarks(t *launchv1.Task) (remarks []string) {
 	if t.GetDidNothing() {
 		remarks = append(remarks, "In its last turn the agent gave no reply, called no tool and changed nothing.")
+	}
+	if t.GetNextSpec() != nil {
+		remarks = append(remarks, "Its new settings take effect when this turn has ended.")
 	}
 	if t.GetRedBaseAccepted() {
 		remarks = append(remarks, "The gate is red. It fails just as it does on the base, which --red-base accept allows.")
@@ -168,6 +194,7 @@ func (v *View) Failure(t *launchv1.Task) {
 	}
 	v.Checkf(false, "Task %s %s (%s): %s", ids.Short(t.GetId()), has, enum.Name(failure.GetCategory()), failure.GetMessage())
 	v.Output(failure.GetDetails())
+	v.failureShown = failure.GetStamp()
 }
 
 func sourceFacts(s *materializerv1.Source, tracker *executorv1.Tracker, remote bool) [][]string {

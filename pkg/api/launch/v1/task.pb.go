@@ -365,9 +365,11 @@ type Task struct {
 	// The first of its ten ports on its host, which `RECOUP_PORT` has. Zero until it has launched.
 	FirstPort int32 `protobuf:"varint,69,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
 	// What `UpdateTask` has made of `spec`, until the turn under way has ended.
-	NextSpec      *TaskSpec `protobuf:"bytes,70,opt,name=next_spec,json=nextSpec,proto3" json:"next_spec,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NextSpec *TaskSpec `protobuf:"bytes,70,opt,name=next_spec,json=nextSpec,proto3" json:"next_spec,omitempty"`
+	// The turns up to this one had another gate than `spec` has. Zero if it was never changed.
+	LastTurnOfEarlierGate int64 `protobuf:"varint,71,opt,name=last_turn_of_earlier_gate,json=lastTurnOfEarlierGate,proto3" json:"last_turn_of_earlier_gate,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -888,6 +890,13 @@ func (x *Task) GetNextSpec() *TaskSpec {
 		return x.NextSpec
 	}
 	return nil
+}
+
+func (x *Task) GetLastTurnOfEarlierGate() int64 {
+	if x != nil {
+		return x.LastTurnOfEarlierGate
+	}
+	return 0
 }
 
 // Where a task stood whose agent had not finished.
@@ -1942,7 +1951,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x8e\x1b\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xc8\x1b\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -2028,7 +2037,8 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"reply_asks\x18D \x01(\bR\treplyAsks\x12\x1d\n" +
 	"\n" +
 	"first_port\x18E \x01(\x05R\tfirstPort\x127\n" +
-	"\tnext_spec\x18F \x01(\v2\x1a.recoup.launch.v1.TaskSpecR\bnextSpec\x1a@\n" +
+	"\tnext_spec\x18F \x01(\v2\x1a.recoup.launch.v1.TaskSpecR\bnextSpec\x128\n" +
+	"\x19last_turn_of_earlier_gate\x18G \x01(\x03R\x15lastTurnOfEarlierGate\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +

@@ -463,9 +463,11 @@ type Comparison struct {
 	// It has nothing that a commit would take.
 	AllCommitted bool `protobuf:"varint,8,opt,name=all_committed,json=allCommitted,proto3" json:"all_committed,omitempty"`
 	// Its branch has moved since it was made, or last synced.
-	HasCommits    bool `protobuf:"varint,9,opt,name=has_commits,json=hasCommits,proto3" json:"has_commits,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HasCommits bool `protobuf:"varint,9,opt,name=has_commits,json=hasCommits,proto3" json:"has_commits,omitempty"`
+	// It changes no file. Unlike `changed_files`, this is also in a list of tasks.
+	ChangesNothing bool `protobuf:"varint,10,opt,name=changes_nothing,json=changesNothing,proto3" json:"changes_nothing,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Comparison) Reset() {
@@ -557,6 +559,13 @@ func (x *Comparison) GetAllCommitted() bool {
 func (x *Comparison) GetHasCommits() bool {
 	if x != nil {
 		return x.HasCommits
+	}
+	return false
+}
+
+func (x *Comparison) GetChangesNothing() bool {
+	if x != nil {
+		return x.ChangesNothing
 	}
 	return false
 }
@@ -1339,7 +1348,7 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\x17CompareWithBaseResponse\x12B\n" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\".recoup.materializer.v1.ComparisonR\n" +
-	"comparison\"\xc2\x02\n" +
+	"comparison\"\xeb\x02\n" +
 	"\n" +
 	"Comparison\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x120\n" +
@@ -1352,7 +1361,9 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\rlines_removed\x18\a \x01(\x05R\flinesRemoved\x12#\n" +
 	"\rall_committed\x18\b \x01(\bR\fallCommitted\x12\x1f\n" +
 	"\vhas_commits\x18\t \x01(\bR\n" +
-	"hasCommits\"\xeb\x02\n" +
+	"hasCommits\x12'\n" +
+	"\x0fchanges_nothing\x18\n" +
+	" \x01(\bR\x0echangesNothing\"\xeb\x02\n" +
 	"\x0fPlanSyncRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x126\n" +
 	"\x06source\x18\x02 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x120\n" +

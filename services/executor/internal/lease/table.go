@@ -234,7 +234,7 @@ func (t *Table) Pin(id string) (l Lease, unpin func(), err error) {
 	defer t.mu.Unlock()
 	l, held := t.inForce()[id]
 	if !held {
-		return l, nil, apierr.New(apierr.LeaseLost, "the freeze has expired or was broken, so nothing was changed")
+		return l, nil, apierr.New(apierr.LeaseLost, "the lock on the workspace has expired or was broken, so nothing was changed")
 	}
 	t.pins[id]++
 	return l, func() {

@@ -75,7 +75,7 @@ func generalize(words []string) string {
 	case !subcommand.MatchString(words[1]), slices.Contains(riskyPrefixes, program+" "+words[1]):
 		return "" // An option before the subcommand, as in `git -c …`, could stand before any.
 	case words[1] == "run":
-		if len(words) < 3 || !subcommand.MatchString(words[2]) || generalize(words[2:]) == "" {
+		if len(words) < 3 || !subcommand.MatchString(words[2]) || slices.Contains(riskyPrograms, words[2]) || python.MatchString(words[2]) {
 			return ""
 		}
 		kept = 3

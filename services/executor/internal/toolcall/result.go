@@ -3,6 +3,7 @@ package toolcall
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -61,6 +62,8 @@ func mergeResult(call *commonv1.ToolCall, u acp.ToolCallUpdate) {
 	case HasEnded(call) && IsCommand(call), call.GetStatus() == commonv1.ToolStatus_TOOL_STATUS_FAILED:
 		call.Output = cmp.Or(call.GetOutput(), lastLines(cmp.Or(fenced.ReplaceAllString(text, "$1"), raw.Text)))
 	}
+	// Claude repeats a failure's status as the first line of its output.
+	call.Output = strings.TrimPrefix(call.GetOutput(), fmt.Sprintf("Exit code %d\n", call.GetExitCode()))
 }
 
 // lastLines cuts between lines, so that no secret is cut in two before it is redacted.

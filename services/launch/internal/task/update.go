@@ -98,6 +98,7 @@ func (tx Tx) takeNextSpec() {
 	t.Spec, t.NextSpec = spec, nil
 	if commands.Line(spec.GetGate()) != commands.Line(old.GetGate()) {
 		t.GateResult, t.PassedTrees, t.RedBaseAccepted = nil, nil, false
+		t.LastTurnOfEarlierGate = t.GetCurrentTurn()
 	}
 	if proto.Equal(spec.GetAgent(), old.GetAgent()) {
 		return

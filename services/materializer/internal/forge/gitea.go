@@ -98,7 +98,7 @@ func (g *gitea) pullRequest(raw *sdk.PullRequest) PullRequest {
 		Head:          Branch{Project: projectNamed(g.host, headRepo.FullName), Name: head.Name},
 		Base:          Branch{Project: projectNamed(g.host, baseRepo.FullName), Name: base.Name},
 		HeadCommit:    head.Sha,
-		HeadMovesOn: true,
+		HeadMovesOn:   true,
 		DefaultBranch: baseRepo.DefaultBranch,
 	}
 	if !raw.Mergeable {

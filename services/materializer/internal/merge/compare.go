@@ -80,7 +80,7 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 		changed = append(changed, together.conflicts...)
 		slices.Sort(changed)
 		committed, err := g.Text(ctx, "rev-parse", found.State.Head+"^{tree}")
-		result.AllCommitted = committed == tree
+		result.AllCommitted, result.ChangesNothing = committed == tree, len(changed) == 0
 		result.HasCommits = found.State.Head != source.GetCheckout().GetBaseCommit()
 		result.Behind = int32(behind)
 		result.Conflicts = toBytes(together.conflicts, maxComparedConflicts)

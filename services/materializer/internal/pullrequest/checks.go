@@ -59,7 +59,9 @@ func (r *reading) explain(ctx context.Context, checks []forge.Check) error {
 			break
 		}
 		failure := &pb.CheckFailure{CanRerun: check.CanRerun, Output: r.head(check.Summary, maxSummary)}
-		failure.RedOnBase = slices.ContainsFunc(onBase, func(other forge.Check) bool { return withoutEvent(other.Name) == withoutEvent(check.Name) && other.State == forge.Red })
+		failure.RedOnBase = slices.ContainsFunc(onBase, func(other forge.Check) bool {
+			return withoutEvent(other.Name) == withoutEvent(check.Name) && other.State == forge.Red
+		})
 		if !failure.GetRedOnBase() && detailed < maxDetailed {
 			detailed++
 			details, err := r.forge.Details(ctx, r.named.Project, r.pr.HeadCommit, check)

@@ -21,6 +21,7 @@ import (
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/operation"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
@@ -28,7 +29,7 @@ import (
 
 const (
 	// markerName is the manifest's file. It also proves whose the root is.
-	markerName    = ".recoup-task.json"
+	markerName    = sources.RootMarker
 	formatVersion = 1
 )
 

@@ -50,7 +50,7 @@ func judgeSafety(c *commonv1.Change, root string, frozen []string) (pb.Verdict, 
 	case !slices.ContainsFunc(frozen, func(dir string) bool {
 		return strings.HasPrefix(abs+"/", strings.TrimSuffix(filepath.ToSlash(dir), "/")+"/")
 	}):
-		return pb.Verdict_VERDICT_REJECTED, "is outside the frozen paths"
+		return pb.Verdict_VERDICT_REJECTED, "is outside the paths that the fix may change"
 	}
 	return pb.Verdict_VERDICT_APPROVED, ""
 }

@@ -72,7 +72,7 @@ func (tx *Tx) putOff(cause error, now time.Time) {
 }
 
 func (tx *Tx) giveUpCleaning(cause error) {
-	left := "the freeze ends by itself"
+	left := "the lock ends by itself"
 	if owesRollback(tx.Run) {
 		left = "the fix may still be in the workspace"
 		tx.Run.Ending.Reason = "the host never answered again, so " + left

@@ -108,26 +108,26 @@ func Fixed(r *pb.Run) bool {
 func NextAction(r *pb.Run) string {
 	switch {
 	case !IsOpen(r) && owesRollback(r) && HasWork(r):
-		return "take the fix back and thaw the workspace, once the host answers"
+		return "take the fix back and unlock the workspace, once the host answers"
 	case !IsOpen(r) && HasWork(r):
-		return "thaw the workspace, once the host answers"
+		return "unlock the workspace, once the host answers"
 	case r.GetState() == Recovered || r.GetState() == Cancelled:
 		return "none"
 	case !IsOpen(r):
 		return "fix the failure by hand"
 	case r.GetEnding() != nil:
-		return "thaw the workspace and end"
+		return "unlock the workspace and end"
 	case r.GetWaitingForEnvironment():
 		return "wait for a command to supply the environment again"
 	case r.GetWait() != nil:
 		return "wait for " + r.GetWait().GetReason()
 	}
 	return map[pb.RunState]string{
-		Created:   "freeze the workspace and take a snapshot",
-		Proposing: "wait for the fixer's proposal",
-		Reviewing: "review the proposal",
-		Awaiting:  "wait for a person to confirm or reject the proposal",
-		Applying:  "apply the patch",
-		Rerunning: "wait for the gate, and roll back if it is red",
+		Created:   "lock the workspace and save its files",
+		Proposing: "wait for the fixer",
+		Reviewing: "review the fix",
+		Awaiting:  "wait for a person to confirm or reject the fix",
+		Applying:  "apply the fix",
+		Rerunning: "wait for the gate, and take the fix back if it is red",
 	}[r.GetState()]
 }
