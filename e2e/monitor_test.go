@@ -57,34 +57,36 @@ func TestMonitorConfirmsAFixAndRecoversALaunch(t *testing.T) {
 	b.shows("#frozen", red.GetWorkspacePath())
 	b.shows("#timeline .current", "Review")
 	b.look("run")
-	b.press("#confirm")
+	b.click("#confirm")
 	b.shows("#ending", "the gate is green")
 	b.shows("#timeline li:nth-child(8).passed", " ms")
 	wantFile(t, "def total(prices, discount):\n    subtotal = sum(prices)\n    return subtotal - discount\n", red.GetWorkspacePath(), "cart.py")
 	b.look("recovered")
-	b.press("nav a")
+	b.open("nav a")
 	b.shows("#head", "Completed")
-	b.shows("#changes", "Discounts now apply.")
+	b.shows("#to-changes", "+2 −1")
 	b.shows(".reply", "The cart takes a discount now.")
 	b.look("task")
-	b.press("#runs a")
-	b.press("#undo")
+	b.open("#runs a")
+	b.confirm("#undo")
 	b.shows("#ending", "undone")
 
-	b.press(".brand")
-	b.press("#row-" + lost.GetId())
+	b.open(".brand")
+	b.open("#row-" + lost.GetId())
 	b.shows("#failure", "The base branch is missing")
 	b.look("failure")
-	b.do(chromedp.SetValue(chromedp.CSS("#base"), "release"))
-	b.press("#pick_base_branch")
+	if own := b.value(`[...document.querySelectorAll("#base > option")].map(e => e.value + (e.selected ? "!" : ""))`); own != "main,release!" {
+		t.Errorf("the user's branches are %s", own)
+	}
+	b.click("#pick_base_branch")
 	b.shows("#head", "Completed")
 	b.shows("#sources", "at release")
 	b.lacks("#failure")
 
-	b.press(".brand")
-	b.press("#row-" + asking.GetId())
-	b.look("question")
-	b.press("[value=allow]")
+	b.open(".brand")
+	b.open("#row-" + asking.GetId())
+	b.click("[name=scope][value=task]")
+	b.open("#to-changes")
 	b.shows("#changes", "upgraded")
 }
 
@@ -102,14 +104,14 @@ func TestMonitorKeepsTextAsText(t *testing.T) {
 	}
 	b.lacks(".planted")
 	b.look("markup-task")
-	b.press(".card a")
+	b.open(".card a")
 	b.shows(".file", "<b class=planted>")
 	b.shows(".added", `\x1b[2K`)
 	b.lacks(".planted")
 	b.look("markup-run")
 
 	b.do(chromedp.SendKeys(chromedp.CSS("#reason"), "not like that"))
-	b.press("#reject")
+	b.click("#reject")
 	b.shows("#attempt-1", "not like that")
 	b.shows("#ending", "repeated attempt 1")
 	b.look("unfixed")
@@ -123,8 +125,8 @@ func TestMonitorShowsNoCardAfterAnNPMHeal(t *testing.T) {
 	task := u.launch().exits(0).task()
 	b := u.browse(u.monitor())
 	b.shows("#head", "Nothing needs you")
-	b.press("#row-" + task.GetId())
-	b.shows("#heals", "Stale metadata")
+	b.open("#row-" + task.GetId())
+	b.shows("#conversation", "Healed by itself (stale metadata)")
 	b.lacks(".card")
 	b.look("healed")
 }
@@ -162,12 +164,21 @@ func TestMonitorAuth(t *testing.T) {
 	request(token, "GET", page, http.StatusMisdirectedRequest, "Host", "rebound.invalid")
 	request(token, "POST", page+"/cancel", http.StatusForbidden, "Origin", "http://127.0.0.1:1")
 	request("read-token", "POST", page+"/cancel", http.StatusForbidden)
+	for _, route := range []string{"/new", "/land", "/tasks/" + task.GetId() + "/prompt", "/tasks/" + task.GetId() + "/remove"} {
+		request("read-token", "POST", route, http.StatusForbidden)
+		request("wrong", "POST", route, http.StatusUnauthorized)
+		request(token, "POST", route, http.StatusForbidden, "Origin", "http://127.0.0.1:1")
+	}
+	request("read-token", "GET", "/new", http.StatusForbidden)
+	if signIn := request("from before a restart", "POST", page+"/confirm", http.StatusUnauthorized); !strings.Contains(signIn, `name="next" value="`+page+`"`) {
+		t.Errorf("signing in would not lead to the run's page:\n%s", signIn)
+	}
 	request(token, "GET", "/tasks/ffff", http.StatusNotFound)
 	if refusal := request(token, "POST", page+"/confirm", http.StatusConflict); !strings.Contains(refusal, "look at it first") {
 		t.Errorf("confirming a fix that was not seen gave:\n%s", refusal)
 	}
-	for _, path := range []string{page, "/tasks/" + task.GetId()} {
-		if reader, writer := request("read-token", "GET", path, http.StatusOK), request(token, "GET", path, http.StatusOK); strings.Contains(reader, "<button") || !strings.Contains(writer, "<button") {
+	for _, path := range []string{page, "/tasks/" + task.GetId(), "/tasks/" + task.GetId() + "/changes"} {
+		if reader, writer := request("read-token", "GET", path, http.StatusOK), request(token, "GET", path, http.StatusOK); strings.Contains(reader, `method="post"`) || !strings.Contains(writer, "<button") {
 			t.Errorf("%s for the read token:\n%s", path, reader)
 		}
 	}

@@ -22,7 +22,7 @@ func TestLabelsDeadlinesAndRetention(t *testing.T) {
 	wantFailure(t, late, apierr.DeadlineExceeded, "a retry has no deadline")
 	wantActions(t, late, "retry")
 	precious, idle := run(0, "write new mine", "--retention", "0s", "--label", "team=web"), run(0, "say hi", "--retention", "1s")
-	if got := u.recoup(0, "task", "list", "--label", "team=web", "--state", "failed,queued").stdout.String(); strings.Count(got, "\n") != 2 || !strings.Contains(got, late.GetId()[:8]) {
+	if got := u.recoup(0, "task", "list", "--label", "team=web", "--state", "failed,queued").stdout.String(); strings.Count(got, " · testagent") != 1 || !strings.Contains(got, late.GetId()[:8]) {
 		t.Errorf("the list is:\n%s", got)
 	}
 

@@ -102,7 +102,7 @@ func TestRunbook(t *testing.T) {
 	if !slices.Contains(thawed.GetThawedPaths(), broken.GetWorkspacePath()) {
 		t.Errorf("it thawed %q, want %s", thawed.GetThawedPaths(), broken.GetWorkspacePath())
 	}
-	confirm(broken)
+	u.recoup(1, "recovery", "watch", broken.GetRunId()).printed("was broken")
 	wantFile(t, "41\n", broken.GetWorkspacePath(), "answer")
 
 	u.damage("rm $agent/lib.js")

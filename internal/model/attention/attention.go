@@ -42,6 +42,7 @@ const (
 	TryNow            = commonv1.Action_ACTION_TRY_NOW
 	Sync              = commonv1.Action_ACTION_SYNC
 	Land              = commonv1.Action_ACTION_LAND
+	Dismiss           = commonv1.Action_ACTION_DISMISS
 	Set               = commonv1.Action_ACTION_SET
 	Follow            = commonv1.Action_ACTION_FOLLOW
 	WatchPullRequests = commonv1.Action_ACTION_WATCH_PULL_REQUESTS

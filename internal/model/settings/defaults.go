@@ -88,3 +88,21 @@ func (r Resolver) entriesForDirectory(ctx context.Context, place string) (entrie
 	}
 	return slices.Concat(around, repository, own)
 }
+
+// Usual returns the agent and the gate that a task in a place gets unless it names its own. Either may be empty.
+func (r Resolver) Usual(ctx context.Context, place string) (agent, gate string) {
+	defaults := r.Defaults(ctx, place)
+	return AgentRequest{}.name(defaults), commandLine(nil, "RECOUP_GATE", defaults.Gate)
+}
+
+// ConfiguredRepositories returns the URLs and the checkouts that the file has entries for.
+func (r Resolver) ConfiguredRepositories(ctx context.Context) (places []string) {
+	for _, name := range slices.Sorted(maps.Keys(r.File.Repositories)) {
+		if sources.IsURL(name) {
+			places = append(places, name)
+		} else if top := r.Disk.Top(ctx, expandHome(name)); top != "" {
+			places = append(places, top)
+		}
+	}
+	return places
+}

@@ -23,7 +23,14 @@ type UpdateRequest struct {
 
 // Update returns the request that changes a task. The caller adds its id.
 func (r Resolver) Update(ctx context.Context, t *launchv1.Task, asked UpdateRequest) (*launchv1.UpdateTaskRequest, error) {
-	req := &launchv1.UpdateTaskRequest{TaskId: t.GetId(), Model: asked.Model, AllowedCommands: asked.Allow}
+	req := &launchv1.UpdateTaskRequest{TaskId: t.GetId(), Model: asked.Model}
+	for _, pattern := range asked.Allow {
+		if strings.TrimSpace(pattern) == "" {
+			req.DropAllowedCommands = true
+		} else {
+			req.AllowedCommands = append(req.AllowedCommands, pattern)
+		}
+	}
 	if asked.Gate != nil {
 		req.Gate = &commonv1.Command{Line: strings.TrimSpace(*asked.Gate)}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ agent at once. "allow" and "deny" are the same as "yes" and "no".`,
 		Example: `  recoup task answer 3f2a yes
   recoup task answer 3f2a always --for repo
   recoup task answer 3f2a no "use printf"`,
-		Args:              takes(2, 3),
+		Args:              takes(2, math.MaxInt),
 		ValidArgsFunction: oneOf("yes", "always", "no"),
 	}
 	cmd.Flags().StringVar(&scope, "for", "", "with always: keep the offered rule for the `task|repo`")
@@ -66,7 +67,7 @@ func (a *app) answerTask(ctx context.Context, id string, req *launchv1.AnswerTas
 	}
 	a.progress.Notef("Answered %s to %s", enum.Name(req.GetAnswer()), view.Request(question.GetToolCall(), t.GetWorkspacePath()))
 	if req.GetScope() != commonv1.RuleScope_RULE_SCOPE_UNSPECIFIED {
-		a.progress.Notef("From now on, %s is allowed. `recoup rules list` shows such rules.", view.Covered(question.GetOffer()))
+		a.progress.Notef("From now on, %s is allowed. `recoup rules list` shows such rules.", view.Covered(question.GetOffer(), question.GetToolCall()))
 	}
 	return a.showTask(resp.GetTask())
 }

@@ -58,7 +58,9 @@ func (a *app) converse(ctx context.Context, t *launchv1.Task, args []string, sen
 	if c.task == nil {
 		return nil
 	}
-	a.out.Task(c.task)
+	if err := a.summarize(ctx, c.task); err != nil {
+		return err
+	}
 	if c.task.GetState() == launchv1.TaskState_TASK_STATE_CANCELLED && ctx.Err() == nil {
 		return nil // They stopped it themselves.
 	}

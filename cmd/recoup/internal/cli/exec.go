@@ -20,6 +20,7 @@ import (
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/transport"
 	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/host/inuse"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/ports"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -103,6 +104,7 @@ func (a *app) execHere(t *launchv1.Task, argv []string) error {
 	if err != nil {
 		return apierr.Fault(apierr.ToolMissing, nil, "there is no program %q; check its spelling, and for a line of shell write: -- sh -c 'LINE'", argv[0])
 	}
+	defer inuse.Hold(dir)()
 	child := &exec.Cmd{Path: path, Args: argv, Dir: dir, Env: env.Exported(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)

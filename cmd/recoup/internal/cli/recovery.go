@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -335,6 +336,10 @@ func (a *app) breakFreeze(ctx context.Context, args []string) (err error) {
 	if len(freezes) == 1 {
 		resp = &recoveryv1.BreakFreezeResponse{ThawedPaths: freezes[0].GetPaths()}
 		_, err = workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: freezes[0].GetId()})
+		limited, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		// Ignore the error: the run finds out by itself if it ever tries to apply its fix.
+		_, _ = a.recovery.BreakFreeze(limited, &recoveryv1.BreakFreezeRequest{RunId: freezes[0].GetId()})
 	} else {
 		resp, err = a.recovery.BreakFreeze(ctx, &recoveryv1.BreakFreezeRequest{RunId: args[0]})
 	}
@@ -344,6 +349,6 @@ func (a *app) breakFreeze(ctx context.Context, args []string) (err error) {
 		return apierr.New(apierr.NotFound, "run %s has nothing locked; `recoup recovery list` shows the open runs", args[0])
 	}
 	return a.result(resp, func() {
-		a.out.Checkf(true, "%s is no longer locked. The run can apply no fix now; cancel it when you can.", strings.Join(resp.GetThawedPaths(), ", "))
+		a.out.Checkf(true, "%s is no longer locked. The run can apply no fix now, and is cancelled if it can be reached.", strings.Join(resp.GetThawedPaths(), ", "))
 	})
 }

@@ -18,7 +18,8 @@ func (a *app) setCommand() *cobra.Command {
 		Long: `Change the gate, agent, model, fixer or permissions, from the task's next turn on.
 
 Another agent is given a record of the conversation, and the changes so far. An empty
---gate takes the gate away, and an empty --with makes the agent the fixer again.`,
+--gate takes the gate away, an empty --allow drops the earlier patterns, and an empty
+--with makes the agent the fixer again.`,
 		Example: `  recoup task set 3f2a --gate "go test ./..."
   recoup task set 3f2a --agent codex --permissions all`,
 	}
@@ -58,6 +59,6 @@ Another agent is given a record of the conversation, and the changes so far. An 
 		a.progress.Checkf(true, "Changed. It holds from the next turn.")
 		a.warnOfSecrets(req.GetGate(), resp.GetTask().GetSpec().GetRecovery())
 		a.warnOfGate(resp.GetTask(), req.GetGate())
-		return a.showTask(resp.GetTask())
+		return a.summarize(ctx, resp.GetTask())
 	})
 }

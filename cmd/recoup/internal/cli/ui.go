@@ -16,6 +16,7 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
+	"github.com/recoup/recoup/cmd/recoup/internal/local"
 	"github.com/recoup/recoup/cmd/recoup/internal/monitor"
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -32,8 +33,8 @@ type uiOptions struct {
 func (a *app) uiCommand() *cobra.Command {
 	var o uiOptions
 	cmd := &cobra.Command{
-		Use: "ui", Short: "Open the monitor: a live page of your tasks, with those that need you first", Args: cobra.NoArgs,
-		Long: `Open the monitor: a live page of your tasks, with those that need you first.
+		Use: "ui", Short: "Open the monitor: a live page to start, review and land tasks on", Args: cobra.NoArgs,
+		Long: `Open the monitor: a live page to start, review and land tasks on.
 
 It runs until Ctrl-C. On loopback it prints a link with a token of its own. It also
 takes RECOUP_TOKEN, and RECOUP_READ_TOKEN, which sees no buttons. Beyond loopback it
@@ -91,7 +92,15 @@ func (a *app) serveMonitor(ctx context.Context, o uiOptions) error {
 		environ.UnsetCredentials()
 		go browser.OpenURL(link + "/?token=" + auth.Ticket(own)) //nolint:errcheck // The link has been printed.
 	}
-	api := monitor.API{Launch: a.launch, Workspaces: a.workspaces, Checkpoints: a.checkpoints, Recovery: a.recovery, Environment: a.env}
+	api := monitor.API{
+		Launch:       a.launch,
+		Workspaces:   a.workspaces,
+		Checkpoints:  a.checkpoints,
+		Recovery:     a.recovery,
+		Environment:  a.env,
+		WithIdentity: a.withIdentity,
+		Settings:     local.Settings,
+	}
 	server := &http.Server{
 		Handler:           monitor.Handler(api, auth),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,8 +21,8 @@ import (
 // taskHere returns the id of the task whose root the working directory is in, or "".
 func taskHere() (id string) {
 	dir, _ := os.Getwd() // A directory that is gone is in no task.
-	real, _ := filepath.EvalSymlinks(dir)
-	for _, dir := range []string{dir, real} {
+	resolved, _ := filepath.EvalSymlinks(dir)
+	for _, dir := range []string{dir, resolved} {
 		// The outermost one counts, since a repository could hold a file of that name.
 		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			marker, err := atomicfile.Load[struct {
@@ -48,6 +49,8 @@ func (a *app) inferTask(commands ...*cobra.Command) []*cobra.Command {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			err, here := check(cmd, args), taskHere()
 			switch withHere := slices.Concat([]string{here}, args); {
+			case takesSeveral && len(args) == 0 && cmd.Flags().Changed("force"):
+				return errors.New("with --force, name the task by its id or its branch") // A script's variable may be empty.
 			case here != "" && check(cmd, withHere) == nil:
 				return nil
 			case here == "" && (len(args) == 0 || hasOnlyOperands(cmd)):
@@ -82,12 +85,18 @@ func hasOnlyOperands(cmd *cobra.Command) bool {
 	return strings.Contains(cmd.Use, "-- ") && cmd.ArgsLenAtDash() == 0
 }
 
-var looksLikeID = regexp.MustCompile(`^(?i)[0-9a-f]{8,16}$`)
+var hexadecimal = regexp.MustCompile(`^(?i)[0-9a-f]{4,16}$`)
+
+// looksLikeTask reports whether an argument has the form of an id or of a task's branch. A word such as "added" has not.
+func looksLikeTask(arg string) bool {
+	isID := hexadecimal.MatchString(arg) && (len(arg) >= 8 || strings.ContainsAny(arg, "0123456789"))
+	return isID || strings.HasPrefix(arg, "recoup/") && !strings.Contains(arg, " ")
+}
 
 // namesNoTask settles whether an argument that could be either is an id, or what follows one.
 func (a *app) namesNoTask(ctx context.Context, arg, here string) (bool, error) {
 	const shortest = 4
-	if arg == "" || looksLikeID.MatchString(arg) {
+	if arg == "" || looksLikeTask(arg) {
 		return false, nil // A mistyped id must not become a prompt for this task.
 	}
 	switch _, err := a.findTask(ctx, arg); {

@@ -39,7 +39,7 @@ func (s *task) permission(question *commonv1.Question) *decision {
 	if question.GetToolCall().GetCommand() != "" {
 		verb = "run"
 	}
-	choices, rule := "[y]es, [a]lways, [n]o and why", fmt.Sprintf("Always: allow %s in this task.", view.Covered(offer))
+	choices, rule := "[y]es, [a]lways, [n]o and why", fmt.Sprintf("Always: allow %s in this task.", view.Covered(offer, question.GetToolCall()))
 	if offer.GetRepository() != "" {
 		choices = "[y]es, [a]lways, [r]epo, [n]o and why"
 		rule += fmt.Sprintf(" Repo: in every task of %s.", view.RepositoryName(offer.GetRepository()))

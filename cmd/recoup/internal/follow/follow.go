@@ -119,7 +119,9 @@ func (f *Follower) follow(interrupt context.Context, s subject) error {
 				decided = asked // By this person, or by someone else just before.
 			case apierr.Is(err, apierr.Conflict), apierr.Is(err, apierr.InvalidArgument):
 				f.View.Checkf(false, "%s", apierr.From(err).Message) // They can put that right, and answer again.
-			case !errors.Is(err, errUnclear):
+			case errors.Is(err, errUnclear):
+				f.View.Notef("  Type one of the choices, or its first letter.")
+			default:
 				return err
 			}
 			asked = ""

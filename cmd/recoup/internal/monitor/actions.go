@@ -1,130 +1,118 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"google.golang.org/grpc"
 
-	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
-	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/rpc"
-	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
-	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
 // action is what a button does. Its form names the failure, the question or the
 // proposal that the person saw, so it cannot act on a later one.
-type action func(ctx context.Context, id string, form url.Values) error
+type action func(ctx context.Context, id string, f form) (result, error)
 
-func handle(mux *http.ServeMux, prefix string, open func(id string) page, actions map[string]action) {
+// result is what the page's script shows where the button was.
+type result struct {
+	// Message may be empty, if the page itself shows what has happened.
+	Message   string `json:"message"`
+	IsRefusal bool   `json:"refused"`
+	// Location is another page to go to.
+	Location string `json:"location"`
+}
+
+// form is what a button has sent.
+type form struct{ url.Values }
+
+// text undoes what browsers make of line breaks.
+func (f form) text(name string) string {
+	return strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(f.Get(name), "\uFFFD"), "\r\n", "\n"))
+}
+
+// given is nil for a field that was left empty, so that the settings fill it in.
+func (f form) given(name string) *string {
+	if f.text(name) == "" {
+		return nil
+	}
+	return new(f.text(name))
+}
+
+// requestID is the same for a form that is sent twice.
+func (f form) requestID() string { return cmp.Or(f.text("request"), ids.New()) }
+
+func readForm(r *http.Request) (form, error) {
+	if r.ParseForm() != nil {
+		return form{}, apierr.Invalid("the form is over 1 MiB, or malformed; shorten the text")
+	}
+	return form{r.PostForm}, nil
+}
+
+// handle serves a page's actions at its address and their names.
+func handle(mux *http.ServeMux, pattern string, open opener, actions map[string]action) {
 	for name, act := range actions {
-		mux.HandleFunc("POST "+prefix+"{id}/"+name, func(w http.ResponseWriter, r *http.Request) {
-			id, err := r.PathValue("id"), r.ParseForm()
-			if err != nil {
-				err = apierr.Invalid("the form is over 64 KiB, or malformed; shorten the text")
-			} else {
-				err = act(context.WithoutCancel(r.Context()), id, r.PostForm)
+		mux.HandleFunc("POST "+pattern+"/"+name, func(w http.ResponseWriter, r *http.Request) {
+			var done result
+			f, err := readForm(r)
+			if err == nil {
+				done, err = act(context.WithoutCancel(r.Context()), r.PathValue("id"), f)
 			}
-			if err != nil {
-				show(w, r, open(id), err)
-				return
+			switch {
+			case r.Header.Get("Accept") == "application/json":
+				answerScript(w, done, err)
+			case err != nil:
+				show(w, r, open(r), err)
+			default:
+				http.Redirect(w, r, cmp.Or(done.Location, pageOf(r)), http.StatusSeeOther)
 			}
-			http.Redirect(w, r, prefix+url.PathEscape(id), http.StatusSeeOther)
 		})
 	}
 }
 
-func only[T any](_ T, err error) error { return err }
+func answerScript(w http.ResponseWriter, done result, refusal error) {
+	if refusal != nil {
+		done = result{Message: apierr.From(refusal).Message, IsRefusal: true}
+	}
+	done.Message = sentence(done.Message)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(statusOf(refusal))
+	_ = json.NewEncoder(w).Encode(done) // The browser has left.
+}
 
-// toEnd waits for a job, whose progress the page shows anyway.
-func toEnd[T any](stream grpc.ServerStreamingClient[T], err error) error {
-	for _, err := range rpc.Messages(stream, err) {
+// silently is for a call whose effect the page shows by itself.
+func silently[T any](_ T, err error) (result, error) { return result{}, err }
+
+// toEnd waits for a job, and returns what it has said on the way.
+func toEnd[T any, Response interface {
+	*T
+	GetUpdate() *launchv1.Update
+}](stream grpc.ServerStreamingClient[T], err error) (result, error) {
+	var notes []string
+	for resp, err := range rpc.Messages(stream, err) {
 		if err != nil {
-			return err
+			return result{}, withDetails(err)
 		}
-	}
-	return nil
-}
-
-// thenSupply fills in any variables that a restart has lost, once an action has been accepted.
-func thenSupply(supply, act action) action {
-	return func(ctx context.Context, id string, form url.Values) error {
-		if err := act(ctx, id, form); err != nil {
-			return err
-		}
-		_ = supply(ctx, id, form) // If this fails, the page shows that the work waits for them.
-		return nil
-	}
-}
-
-func (api API) taskActions() map[string]action {
-	supply := func(ctx context.Context, id string, _ url.Values) error {
-		return only(api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: api.Environment}))
-	}
-	sync := func(asked *launchv1.Sync) action {
-		return func(ctx context.Context, id string, _ url.Values) error {
-			return only(api.Launch.SyncTask(ctx, &launchv1.SyncTaskRequest{RequestId: ids.New(), TaskId: id, Sync: asked, Environment: api.Environment}))
-		}
-	}
-	return map[string]action{
-		"supply": supply,
-		"recover": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
-			action, _ := enum.Parse[launchv1.RecoveryAction](form.Get("action"))
-			budget, err := settings.ParseBudget(form.Get("budget"))
-			if err != nil {
-				return err
+		for _, activity := range Response(resp).GetUpdate().GetActivities() {
+			if note := cmp.Or(activity.GetNote(), activity.GetHeal().GetMessage()); note != "" {
+				notes = append(notes, note)
 			}
-			return only(api.Launch.RecoverTask(ctx, &launchv1.RecoverTaskRequest{
-				RequestId: ids.New(), TaskId: id, Stamp: form.Get("stamp"), Action: action, Base: form.Get("base"), BudgetUsd: budget,
-			}))
-		}),
-		"answer": func(ctx context.Context, id string, form url.Values) error {
-			answer, _ := enum.Parse[commonv1.Answer](form.Get("answer"))
-			return only(api.Launch.AnswerTask(ctx, &launchv1.AnswerTaskRequest{TaskId: id, QuestionId: form.Get("question"), Answer: answer}))
-		},
-		"rewind": func(ctx context.Context, id string, form url.Values) error {
-			// With no checkpoint named, a second click would undo a second turn.
-			if form.Get("checkpoint") == "" {
-				return apierr.Invalid("choose a checkpoint")
-			}
-			req := &launchv1.RewindTaskRequest{TaskId: id, CheckpointId: form.Get("checkpoint"), Environment: api.Environment}
-			return toEnd(api.Checkpoints.RewindTask(ctx, req))
-		},
-		"sync": sync(new(launchv1.Sync)),
-		"land": sync(&launchv1.Sync{Land: new(launchv1.Land)}),
-		"stop": func(ctx context.Context, id string, _ url.Values) error {
-			return only(api.Launch.StopTask(ctx, &launchv1.StopTaskRequest{RequestId: ids.New(), TaskId: id}))
-		},
+		}
 	}
+	return result{Message: strings.Join(notes, "\n")}, nil
 }
 
-func (api API) runActions() map[string]action {
-	supply := func(ctx context.Context, id string, _ url.Values) error {
-		return only(api.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: id, Environment: api.Environment}))
+// withDetails adds what a hook or a remote printed, which a refusal's message refers to.
+func withDetails(err error) error {
+	e := apierr.From(err)
+	if details := output(e.Fault.GetDetails()); details != "" {
+		return apierr.New(e.Reason, "%s\n%s", e.Message, details)
 	}
-	return map[string]action{
-		"supply": supply,
-		"confirm": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
-			return only(api.Recovery.ConfirmRun(ctx, &recoveryv1.ConfirmRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal")}))
-		}),
-		"reject": thenSupply(supply, func(ctx context.Context, id string, form url.Values) error {
-			reason := redact.ForEnvironment(api.Environment).String(form.Get("reason"))
-			return only(api.Recovery.RejectRun(ctx, &recoveryv1.RejectRunRequest{RequestId: ids.New(), RunId: id, ProposalId: form.Get("proposal"), Reason: reason}))
-		}),
-		"retry": func(ctx context.Context, id string, _ url.Values) error {
-			return only(api.Recovery.RetryRun(ctx, &recoveryv1.RetryRunRequest{RequestId: ids.New(), RunId: id}))
-		},
-		"cancel": func(ctx context.Context, id string, _ url.Values) error {
-			return only(api.Recovery.CancelRun(ctx, &recoveryv1.CancelRunRequest{RequestId: ids.New(), RunId: id}))
-		},
-		"undo": func(ctx context.Context, id string, _ url.Values) error {
-			return only(api.Recovery.UndoRun(ctx, &recoveryv1.UndoRunRequest{RequestId: ids.New(), RunId: id}))
-		},
-	}
+	return err
 }

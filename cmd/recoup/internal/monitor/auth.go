@@ -18,6 +18,9 @@ import (
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+// Only somebody who has signed in may send as much as a prompt.
+const maxSignIn, maxForm = 64 << 10, 1 << 20
+
 // Auth decides who sees the monitor, and who may press its buttons.
 type Auth struct {
 	// hosts are the names that the monitor answers to. Another name that leads here is DNS rebinding.
@@ -65,6 +68,7 @@ func (a *Auth) middleware(pages http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxSignIn)
 		a.signIn(w, r, r.PostFormValue("token"), r.PostFormValue("next"))
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
@@ -76,14 +80,14 @@ func (a *Auth) middleware(pages http.Handler) http.Handler {
 		case r.Method == http.MethodGet && r.URL.Query().Has("token"):
 			a.signIn(w, r, r.URL.Query().Get("token"), r.URL.Path)
 		case access == rpc.NoAccess:
-			askForToken(w, r.URL.Path, "")
+			askForToken(w, pageOf(r), "")
 		case access == rpc.ReadAccess && r.Method != http.MethodGet:
-			write(w, http.StatusForbidden, frame{Template: "problem", Title: "Read only", Problem: "this token can only read"})
+			refuseReader(w)
 		default:
 			pages.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), accessKey{}, access)))
 		}
 	})
-	sameOrigin := http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), 64<<10)
+	sameOrigin := http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), maxForm)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -116,4 +120,8 @@ func (a *Auth) signIn(w http.ResponseWriter, r *http.Request, token, next string
 
 func askForToken(w http.ResponseWriter, next, problem string) {
 	write(w, http.StatusUnauthorized, frame{Template: "sign-in", Title: "Sign in", Problem: problem, Next: next})
+}
+
+func refuseReader(w http.ResponseWriter) {
+	write(w, http.StatusForbidden, frame{Template: "problem", Title: "Read only", Problem: "this token can only read"})
 }

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
+	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
@@ -41,8 +42,20 @@ func needBadge(a *commonv1.Attention) badge {
 	return badge{"Needs you", waiting} // The reason is a later server's.
 }
 
+// agentTroubles may come before the agent has taken its prompt, and yet are no fault of the launch.
+var agentTroubles = map[commonv1.FailureCategory]string{
+	apierr.AgentRateLimited:  "Usage limit",
+	apierr.AgentNoCredit:     "No credit",
+	apierr.AgentAuthRequired: "Needs a login",
+	apierr.AgentOverloaded:   "Overloaded",
+	apierr.ModelUnavailable:  "No such model",
+	apierr.BudgetExceeded:    "Over budget",
+}
+
 func taskBadge(t *launchv1.Task) badge {
 	switch state := t.GetState(); {
+	case agentTroubles[view.OpenFailure(t).GetCategory()] != "":
+		return badge{agentTroubles[view.OpenFailure(t).GetCategory()], failing}
 	case view.OpenFailure(t).GetStage() == launchv1.Stage_STAGE_LAUNCH:
 		return badge{"Launch failed", failing}
 	case t.GetAttention().GetNeedsPerson():
@@ -53,6 +66,12 @@ func taskBadge(t *launchv1.Task) badge {
 		return badge{"Waiting", quiet}
 	case attention.InProgress(t):
 		return badge{words(state), working}
+	case attention.Offers(t, attention.WatchPullRequests):
+		return badge{"Pull request", working}
+	case view.AwaitsReply(t):
+		return badge{"Asks you", waiting}
+	case t.GetFollow().GetState() == launchv1.FollowState_FOLLOW_STATE_MERGED:
+		return badge{"Merged", good}
 	case t.GetLanded():
 		return badge{"Landed", good}
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
@@ -65,11 +84,15 @@ func taskBadge(t *launchv1.Task) badge {
 type runOrSummary interface {
 	attention.Subject
 	GetState() recoveryv1.RunState
+	GetUndone() bool
 }
 
 func runBadge(r runOrSummary) badge {
 	if r.GetAttention().GetNeedsPerson() {
 		return needBadge(r.GetAttention())
+	}
+	if r.GetUndone() {
+		return badge{"Undone", quiet}
 	}
 	state := r.GetState()
 	switch state {

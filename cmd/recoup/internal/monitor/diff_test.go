@@ -41,7 +41,11 @@ func TestSplitDiff(t *testing.T) {
 		"a quoted rename":       {diff: `diff --git a/plan b/f "b/\303\251"` + "\nrename from plan b/f\n" + `rename to "\303\251"`, want: []string{"é +0 -0"}},
 	} {
 		var got []string
-		for _, f := range splitDiff([]byte(c.diff), func(file, _ int) bool { return c.room == 0 || file <= c.room }) {
+		r := diffReader{fits: func(_ *fileDiff, file, _ int) bool { return c.room == 0 || file <= c.room }}
+		for piece := range slices.Chunk([]byte(c.diff), 7) {
+			r.add(piece)
+		}
+		for _, f := range r.end() {
 			summary := fmt.Sprintf("%s +%d -%d", f.Name, f.Added, f.Removed)
 			if !f.IsOpen {
 				summary += " folded"

@@ -4,90 +4,92 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/model/attention"
-	"github.com/recoup/recoup/internal/model/sources"
-	"github.com/recoup/recoup/internal/model/usage"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-// The list has every task at work, up to a page of the API, and the latest of the rest.
 const (
-	maxAtWork = 1000
-	maxAtRest = 50
+	// tasksAtOnce is the API's largest page, and the list reads at most maxTasks.
+	tasksAtOnce, maxTasks = 1000, 5000
+	finishedAtOnce        = 50
 )
-
-var statesAtWork = []launchv1.TaskState{
-	launchv1.TaskState_TASK_STATE_QUEUED, launchv1.TaskState_TASK_STATE_LAUNCHING, launchv1.TaskState_TASK_STATE_RUNNING,
-	launchv1.TaskState_TASK_STATE_AWAITING_ANSWER, launchv1.TaskState_TASK_STATE_CHECKING,
-	launchv1.TaskState_TASK_STATE_RECOVERING, launchv1.TaskState_TASK_STATE_AWAITING_CONFIRMATION, launchv1.TaskState_TASK_STATE_WAITING,
-	launchv1.TaskState_TASK_STATE_SYNCING, launchv1.TaskState_TASK_STATE_LANDING,
-}
 
 // listPage has tasks, and the runs that no task's row speaks for.
 type listPage struct {
 	api API
+	// Search, Repository and Number are what the person has asked for. Number counts the pages of finished ones from 1.
+	Search, Repository string
+	Number             int
 
-	Waiting, Working, Finished []row
-	// IsCut means that there are older ones.
-	IsCut bool
+	Waiting, Working, Ready, Finished []row
+	Repositories                      []string
+	// AllFinished counts those of every page.
+	AllFinished int
+	// HasAny is set if there is a task or a run at all, and IsCut if there are more than were read.
+	HasAny, IsCut bool
 }
 
-type row struct {
-	ID, Link, Title, Place, Detail string
-	Status                         badge
-	CreatedAt                      *timestamppb.Timestamp
+func (api API) openList(r *http.Request) page {
+	query := r.URL.Query()
+	number, _ := strconv.Atoi(query.Get("page")) // What is no number means the first.
+	return &listPage{api: api, Search: query.Get("q"), Repository: query.Get("repo"), Number: max(number, 1)}
 }
 
 func (p *listPage) load(ctx context.Context) (frame, error) {
+	*p = listPage{api: p.api, Search: p.Search, Repository: p.Repository, Number: p.Number}
 	var (
-		atWork, failed, rest *launchv1.ListTasksResponse
-		open                 *recoveryv1.ListActiveRunsResponse
-		ended                *recoveryv1.ListFinishedRunsResponse
+		tasks []*launchv1.Task
+		open  *recoveryv1.ListActiveRunsResponse
+		ended *recoveryv1.ListFinishedRunsResponse
 	)
 	calls, ctx := errgroup.WithContext(ctx)
-	list := func(into **launchv1.ListTasksResponse, size int32, states ...launchv1.TaskState) {
-		calls.Go(func() (err error) {
-			*into, err = p.api.Launch.ListTasks(ctx, &launchv1.ListTasksRequest{PageSize: size, States: states})
-			return err
-		})
-	}
-	list(&atWork, maxAtWork, statesAtWork...)
-	list(&failed, maxAtRest, launchv1.TaskState_TASK_STATE_FAILED, launchv1.TaskState_TASK_STATE_CREATED)
-	list(&rest, maxAtRest, launchv1.TaskState_TASK_STATE_COMPLETED, launchv1.TaskState_TASK_STATE_CANCELLED)
 	calls.Go(func() (err error) {
-		if open, err = p.api.Recovery.ListActiveRuns(ctx, &recoveryv1.ListActiveRunsRequest{PageSize: maxAtWork}); err == nil {
-			ended, err = p.api.Recovery.ListFinishedRuns(ctx, &recoveryv1.ListFinishedRunsRequest{PageSize: maxAtRest})
+		tasks, err = p.readTasks(ctx)
+		return err
+	})
+	calls.Go(func() (err error) {
+		if open, err = p.api.Recovery.ListActiveRuns(ctx, &recoveryv1.ListActiveRunsRequest{PageSize: tasksAtOnce}); err == nil {
+			ended, err = p.api.Recovery.ListFinishedRuns(ctx, &recoveryv1.ListFinishedRunsRequest{PageSize: finishedAtOnce})
 		}
 		return err
 	})
 	if err := calls.Wait(); err != nil {
 		return frame{}, err
 	}
-	nextPages := atWork.GetNextPageToken() + failed.GetNextPageToken() + rest.GetNextPageToken()
-	*p = listPage{api: p.api, IsCut: nextPages != ""}
-	tasks := slices.Concat(atWork.GetTasks(), failed.GetTasks(), rest.GetTasks())
 	endedWithNoTask := slices.DeleteFunc(ended.GetRuns(), func(r *recoveryv1.RunSummary) bool { return r.GetTaskId() != "" })
 	if err := p.fill(tasks, slices.Concat(endedWithNoTask, open.GetRuns())); err != nil {
 		return frame{}, err
 	}
-	f := frame{Template: "list", Title: "Tasks", Path: "/"}
+	f := frame{Template: "list", Title: "Tasks", Live: "/", Version: fmt.Sprint(len(p.Ready))}
 	if len(p.Waiting) > 0 {
 		f.Title = fmt.Sprintf("(%d) Tasks", len(p.Waiting))
 	}
 	return f, nil
 }
 
-// fill sorts tasks and runs into the three groups.
+func (p *listPage) readTasks(ctx context.Context) (tasks []*launchv1.Task, _ error) {
+	// Git is not kept at work for a list: each task is compared with its base when its turn ends.
+	for req := (&launchv1.ListTasksRequest{PageSize: tasksAtOnce}); ; {
+		resp, err := p.api.Launch.ListTasks(ctx, req)
+		tasks, req.PageToken = append(tasks, resp.GetTasks()...), resp.GetNextPageToken()
+		if req.GetPageToken() == "" || len(tasks) >= maxTasks {
+			p.IsCut = req.GetPageToken() != ""
+			return tasks, err
+		}
+	}
+}
+
+// fill sorts tasks and runs into the groups.
 func (p *listPage) fill(tasks []*launchv1.Task, runs []*recoveryv1.RunSummary) error {
-	// What changed between the calls may be in two answers.
 	shown := map[string]bool{}
 	for _, t := range tasks {
 		if err := attention.Check(t); err != nil {
@@ -108,68 +110,40 @@ func (p *listPage) fill(tasks []*launchv1.Task, runs []*recoveryv1.RunSummary) e
 			p.add(r, runRow(r))
 		}
 	}
-	for _, rows := range [][]row{p.Waiting, p.Working, p.Finished} {
-		slices.SortFunc(rows, func(a, b row) int {
-			return cmp.Or(cmp.Compare(a.rank(), b.rank()), b.CreatedAt.AsTime().Compare(a.CreatedAt.AsTime()))
+	for _, rows := range [][]row{p.Waiting, p.Working, p.Ready, p.Finished} {
+		slices.SortStableFunc(rows, func(a, b row) int {
+			return cmp.Or(cmp.Compare(a.rank(), b.rank()), b.At.AsTime().Compare(a.At.AsTime()))
 		})
 	}
+	slices.Sort(p.Repositories)
+	p.Repositories, p.AllFinished = slices.Compact(p.Repositories), len(p.Finished)
+	first := min((min(max(p.Number, 1), maxTasks)-1)*finishedAtOnce, len(p.Finished))
+	p.Finished = p.Finished[first:min(first+finishedAtOnce, len(p.Finished))]
 	return nil
 }
 
-// rank puts what holds an agent or a freeze before what has failed.
-func (r row) rank() int {
-	if r.Status.Tone == waiting {
-		return 0
-	}
-	return 1
-}
-
 func (p *listPage) add(s attention.Subject, r row) {
+	p.HasAny, p.Repositories = true, append(p.Repositories, r.repositories...)
+	isMissing := func(word string) bool { return !strings.Contains(r.searched, word) }
 	switch {
-	case s.GetAttention().GetNeedsPerson():
+	case p.Repository != "" && !slices.Contains(r.repositories, p.Repository):
+	case slices.ContainsFunc(strings.Fields(strings.ToLower(p.Search)), isMissing):
+	case s.GetAttention().GetNeedsPerson(), r.Status.Tone == waiting:
 		p.Waiting = append(p.Waiting, r)
-	case attention.InProgress(s):
+	case attention.InProgress(s), attention.Offers(s, attention.WatchPullRequests):
 		p.Working = append(p.Working, r)
+	case slices.Contains(s.GetAttention().GetSuggestedActions(), attention.Land):
+		p.Ready = append(p.Ready, r)
 	default:
 		p.Finished = append(p.Finished, r)
 	}
 }
 
-func taskRow(t *launchv1.Task) row {
-	r := row{ID: t.GetId(), Link: "/tasks/" + t.GetId(), Title: t.GetTitle(), Status: taskBadge(t), CreatedAt: t.GetCreatedAt()}
-	var names []string
-	for _, s := range t.GetSources() {
-		names = append(names, lastName(sources.Place(s)))
+// Link returns the address of a page so many after this one, or "" if there is no such page.
+func (p *listPage) Link(after int) string {
+	number := p.Number + after
+	if number < 1 || after > 0 && p.Number*finishedAtOnce >= p.AllFinished {
+		return ""
 	}
-	r.Place = strings.Join(names, ", ") + " · " + agentName(t)
-	if usage.HasCost(t.GetUsage()) {
-		r.Place += " · " + usage.Brief(t.GetUsage())
-	}
-	r.Detail = t.GetAttention().GetMessage()
-	switch {
-	case t.GetWait() != nil:
-		r.Detail = "It " + view.Waits(t.GetWait()) + "."
-	case view.Awaits(t) != "":
-		r.Detail = "It " + view.Awaits(t) + "."
-	case attention.Offers(t, attention.Confirm):
-		r.Link = "/runs/" + t.GetRunId()
-	case attention.Offers(t, attention.Answer) && len(t.GetQuestions()) > 0:
-		r.Detail = "The agent asks to " + view.Request(t.GetQuestions()[0].GetToolCall(), t.GetWorkspacePath())
-	case view.OpenFailure(t) != nil:
-		r.Detail = headline(view.OpenFailure(t).GetCategory()) + "."
-	case attention.Offers(t, attention.WatchPullRequests):
-		r.Detail = "Its pull request " + t.GetFollow().GetMessage() + "."
-	}
-	return r
-}
-
-func runRow(r *recoveryv1.RunSummary) row {
-	return row{
-		ID:        r.GetAttemptId(),
-		Link:      "/runs/" + r.GetAttemptId(),
-		Title:     "Recovery in " + cmp.Or(lastName(r.GetDirectory()), "no directory"),
-		Place:     r.GetDirectory(),
-		Status:    runBadge(r),
-		CreatedAt: r.GetCreatedAt(),
-	}
+	return "/?" + url.Values{"q": {p.Search}, "repo": {p.Repository}, "page": {strconv.Itoa(number)}}.Encode() + "#finished"
 }

@@ -2,8 +2,11 @@ package monitor
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/model/attention"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
@@ -54,5 +57,22 @@ func TestAnOlderServersTasksAreNotListedAsFinished(t *testing.T) {
 	asking := &launchv1.Task{Id: "a", State: launchv1.TaskState_TASK_STATE_AWAITING_ANSWER}
 	if err := new(listPage).fill([]*launchv1.Task{asking}, nil); !errors.Is(err, attention.ErrOldServer) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFinishedTasksAreOrderedByWhenTheyFinished(t *testing.T) {
+	var tasks []*launchv1.Task
+	for i := range int64(60) {
+		tasks = append(tasks, &launchv1.Task{Id: fmt.Sprint(i), Attention: new(commonv1.Attention), CreatedAt: &timestamppb.Timestamp{Seconds: 60 - i}})
+	}
+	tasks[59].FinishedAt = &timestamppb.Timestamp{Seconds: 100}
+	for number, want := range map[int]string{1: "59 50 false true", 2: "49 10 true false"} {
+		p := listPage{Number: number}
+		if err := p.fill(tasks, nil); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(p.Finished[0].ID, " ", len(p.Finished), p.Link(-1) != "", p.Link(1) != ""); got != want {
+			t.Errorf("page %d: its first, its length, and whether there are newer and older: %s, want %s", number, got, want)
+		}
 	}
 }

@@ -29,6 +29,7 @@ func (api API) stream(w http.ResponseWriter, r *http.Request, p page) {
 	go api.watch(ctx, changed)
 	var sent []byte
 	for {
+		began := time.Now()
 		f, err := load(r, p)
 		html, renderErr := render(f)
 		// The comment keeps a proxy from closing a quiet stream.
@@ -42,7 +43,8 @@ func (api API) stream(w http.ResponseWriter, r *http.Request, p page) {
 		if _, err := fmt.Fprint(w, event); renderErr != nil || err != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}
-		next := time.Now().Add(loadAtMost)
+		// A page that is slow to make, such as a list of thousands, is made less often.
+		next := time.Now().Add(max(loadAtMost, min(time.Since(began), loadEvery)))
 		select {
 		case <-changed:
 		case <-time.After(loadEvery):

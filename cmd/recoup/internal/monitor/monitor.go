@@ -1,4 +1,4 @@
-// Package monitor is the web page that shows which tasks need a person. It is a
+// Package monitor is the web page on which tasks are started, followed, reviewed and landed. It is a
 // client of the API like any other.
 package monitor
 
@@ -8,14 +8,18 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
+	"net/url"
+	"path"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
@@ -30,33 +34,57 @@ type API struct {
 	Workspaces  launchv1.TaskWorkspaceServiceClient
 	Checkpoints launchv1.TaskCheckpointServiceClient
 	Recovery    recoveryv1.RecoveryServiceClient
-	// Environment is supplied to work whose host has lost its own.
+	// Environment is what new tasks and git get, and on request work whose host has lost its own.
 	Environment *commonv1.Environment
+	// WithIdentity returns it for work that commits on a host, which may not know who the user is.
+	WithIdentity func(ctx context.Context, host string, sources []*materializerv1.Source) *commonv1.Environment
+	// Settings reads the user's, which may change while the monitor runs.
+	Settings func() (settings.Resolver, error)
 }
+
+// opener returns the page that a request is about.
+type opener func(*http.Request) page
 
 // Handler serves the monitor to those whom auth lets in.
 func Handler(api API, auth *Auth) http.Handler {
 	mux := http.NewServeMux()
-	serve := func(pattern string, open func(id string) page) {
+	serve := func(pattern string, open opener) {
 		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
-			if p := open(r.PathValue("id")); r.URL.Query().Has("live") {
+			if p := open(r); r.URL.Query().Has("live") {
 				api.stream(w, r, p)
 			} else {
 				show(w, r, p, nil)
 			}
 		})
 	}
-	openTask := func(id string) page { return &taskPage{api: api, id: id} }
-	openRun := func(id string) page { return &runPage{api: api, id: id} }
-	serve("/{$}", func(string) page { return &listPage{api: api} })
-	serve("/tasks/{id}", openTask)
-	serve("/runs/{id}", openRun)
-	handle(mux, "/tasks/", openTask, api.taskActions())
-	handle(mux, "/runs/", openRun, api.runActions())
+	serve("/{$}", api.openList)
+	serve("/tasks/{id}", api.openTask)
+	serve("/tasks/{id}/changes", api.openReview)
+	serve("/runs/{id}", api.openRun)
+	handle(mux, "", api.openList, map[string]action{"land": api.landSeveral})
+	handle(mux, "/tasks/{id}", api.openTask, api.taskActions())
+	handle(mux, "/runs/{id}", api.openRun, api.runActions())
+	mux.HandleFunc("GET /new", func(w http.ResponseWriter, r *http.Request) {
+		// The form shows the user's settings, which are none of a reader's business.
+		if accessOf(r) != rpc.WriteAccess {
+			refuseReader(w)
+			return
+		}
+		show(w, r, &startPage{api: api}, nil)
+	})
+	mux.HandleFunc("POST /new", api.serveStart)
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		write(w, http.StatusNotFound, problem(r, apierr.New(apierr.NotFound, "there is no such page")))
 	})
 	return auth.middleware(mux)
+}
+
+// pageOf returns the path of the page that a request is for, or whose button sent it.
+func pageOf(r *http.Request) string {
+	if r.Method == http.MethodGet || r.URL.Path == "/new" {
+		return r.URL.Path
+	}
+	return path.Dir(r.URL.Path)
 }
 
 // page is something to show. It may keep what it has loaded, since a live one loads again and again.
@@ -67,8 +95,13 @@ type page interface {
 // frame is what a template is given.
 type frame struct {
 	Template, Title string
-	// Path is the page's own. It is empty for one that is not live.
-	Path     string
+	// Path is where the page's actions are.
+	Path string
+	// Live and Query are the address that updates come from. Live is empty for a page that has none.
+	Live  string
+	Query url.Values
+	// Version changes when a refusal that is shown may have stopped being true.
+	Version  string
 	Page     page
 	CanWrite bool
 	// Problem is why a page could not be loaded, or an action was refused.
@@ -82,12 +115,19 @@ func problem(r *http.Request, err error) frame {
 	if rpc.Transient(err) {
 		f.Title = "Recoup does not answer"
 		if r.Method == http.MethodGet {
-			f.Path = r.URL.Path
+			f.Live, f.Query = r.URL.Path, queryOf(r)
 		}
 	} else if !apierr.Is(err, apierr.NotFound) {
 		f.Title = "That did not work"
 	}
 	return f
+}
+
+// queryOf returns what a request asks of its page.
+func queryOf(r *http.Request) url.Values {
+	query := r.URL.Query()
+	query.Del("live")
+	return query
 }
 
 func statusOf(err error) int {
@@ -112,6 +152,9 @@ func load(r *http.Request, p page) (frame, error) {
 		return problem(r, err), err
 	}
 	f.Page, f.CanWrite = p, accessOf(r) == rpc.WriteAccess
+	if f.Query == nil {
+		f.Query = queryOf(r)
+	}
 	return f, nil
 }
 

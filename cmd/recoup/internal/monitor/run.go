@@ -2,7 +2,10 @@ package monitor
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"slices"
+	"time"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/base/ids"
@@ -18,6 +21,9 @@ type runPage struct {
 	id  string
 	// after is the last event that has been read.
 	after int64
+	// work is what has happened on the host in each attempt, by its number.
+	work    map[int32]*conversation
+	attempt int32
 
 	Run    *recoveryv1.Run
 	Ledger []*recoveryv1.RunEvent
@@ -27,6 +33,46 @@ type runPage struct {
 	MissingNames []string
 }
 
+func (api API) openRun(r *http.Request) page {
+	return &runPage{api: api, id: r.PathValue("id"), work: map[int32]*conversation{}}
+}
+
+func (p *runPage) add(event *recoveryv1.RunEvent) {
+	p.after = event.GetSequence()
+	if e := event.GetEntry(); e != nil {
+		p.Ledger = append(p.Ledger, event)
+		if work := p.work[p.attempt]; work != nil {
+			work.closeCalls()
+		}
+		// What is printed after the fixer has ended is a gate's, and is shown with its result.
+		if p.attempt = 0; e.GetTransition() == recoveryv1.Transition_TRANSITION_ATTEMPT_STARTED {
+			p.attempt, p.work[e.GetAttempt()] = e.GetAttempt(), new(conversation)
+		}
+	} else if work := p.work[p.attempt]; work != nil {
+		work.addActivity(event.GetSequence(), event.GetActivity())
+	}
+}
+
+// FixerSaid returns the end of what an attempt's fixer has printed and done.
+func (p *runPage) FixerSaid(attempt int32) (entries []*entry) {
+	if work := p.work[attempt]; work != nil {
+		entries, _ = work.since(0)
+	}
+	return entries
+}
+
+// InPhase returns how long ago the run's latest step was.
+func (p *runPage) InPhase() time.Duration {
+	since := p.Run.GetCreatedAt()
+	if len(p.Ledger) > 0 {
+		since = p.Ledger[len(p.Ledger)-1].GetOccurredAt()
+	}
+	return time.Since(since.AsTime()).Truncate(time.Second)
+}
+
+// Command is what gives the run a terminal's variables.
+func (p *runPage) Command() string { return "recoup recovery watch " + ids.Short(p.id) }
+
 func (p *runPage) load(ctx context.Context) (frame, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -35,10 +81,7 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 			return frame{}, err
 		}
 		for _, event := range resp.GetEvents() {
-			p.after = event.GetSequence()
-			if event.GetEntry() != nil {
-				p.Ledger = append(p.Ledger, event)
-			}
+			p.add(event)
 		}
 		if resp.GetRun() != nil {
 			p.Run, p.id = resp.GetRun(), resp.GetRun().GetAttemptId()
@@ -57,7 +100,11 @@ func (p *runPage) load(ctx context.Context) (frame, error) {
 		resp, _ := p.api.Recovery.SupplyEnvironment(ctx, &recoveryv1.SupplyEnvironmentRequest{RunId: p.id, Environment: p.api.Environment, ValidateOnly: true})
 		p.MissingNames = resp.GetMissingNames()
 	}
-	return frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id}, nil
+	f := frame{Template: "run", Title: "Recovery " + ids.Short(p.id), Path: "/runs/" + p.id, Live: "/runs/" + p.id, Version: fmt.Sprint(p.Run.GetState(), len(p.Run.GetAttempts()))}
+	if p.Run.GetAttention().GetNeedsPerson() {
+		f.Title = "(" + runBadge(p.Run).Label + ") " + f.Title
+	}
+	return f, nil
 }
 
 // Waiting returns the attempt that waits for a person, or nil.

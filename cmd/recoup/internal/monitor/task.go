@@ -2,73 +2,57 @@ package monitor
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
-	"time"
+	"strconv"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
-	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/attention"
-	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-const (
-	// hostLimit keeps a host that is gone from holding up the rest of a page.
-	hostLimit = 4 * time.Second
-	// changesEvery spares the host a `git diff` for each word of the agent's.
-	changesEvery = 5 * time.Second
-	// Of maxRead bytes, maxShown are shown. A lock file must not use up the room of the files after it.
-	maxRead, maxShown, maxShownOfFile = 4 << 20, 256 << 10, 64 << 10
-	maxFiles                          = 500
-)
-
 type taskPage struct {
 	api API
 	id  string
-	// after is the last event that has been read.
-	after    int64
-	overlaps []*launchv1.Overlap
+	// after is the last event that has been read, and from the first that is shown.
+	after, from  int64
+	overlaps     []*launchv1.Overlap
+	conversation conversation
 
-	Task         *launchv1.Task
-	Conversation conversation
-	Runs         []*recoveryv1.RunSummary
-	Changes      changes
-	Checkpoints  checkpoints
-	Picker       picker
+	Task    *launchv1.Task
+	Entries []*entry
+	// Earlier is where the page would begin with more of the conversation, or 0.
+	Earlier     int64
+	Runs        []*recoveryv1.RunSummary
+	Changes     changes
+	Checkpoints checkpoints
+	Picker      picker
 	// MissingNames are the lost variables that the monitor does not have either.
 	MissingNames []string
 }
 
-type changes struct {
-	at    time.Time
-	state launchv1.TaskState
-	// wasChanging means that a job, such as a rewind, was under way.
-	wasChanging bool
-
-	Sources []sourceDiff
-	IsCut   bool
-	Problem string
+func (api API) openTask(r *http.Request) page {
+	from, _ := strconv.ParseInt(r.URL.Query().Get("from"), 10, 64) // What is no number means the latest.
+	return &taskPage{api: api, id: r.PathValue("id"), from: from, Changes: changes{onlyCounts: true}}
 }
 
-func (c *changes) isOutdated(t *launchv1.Task) bool {
-	return c.state != t.GetState() || c.wasChanging != (len(t.GetJobs()) > 0) || time.Since(c.at) > changesEvery
+// versionOf changes whenever what was said about a task may have stopped being true.
+func versionOf(t *launchv1.Task) string {
+	return fmt.Sprint(t.GetState(), t.GetCurrentTurn(), len(t.GetJobs()), len(t.GetQuestions()), t.GetRunId())
 }
 
-type sourceDiff struct {
-	Name  string
-	Files []*fileDiff
-
-	diff []byte
-}
-
-// picker holds the branches for one failure.
-type picker struct {
-	stamp string
-	// Branches is empty if they cannot all be listed, and the person then types one.
-	Branches []string
-	Default  string
+// taskFrame is for each of a task's pages. Its title says if a person is needed, for a tab that is not in front.
+func taskFrame(template string, t *launchv1.Task) frame {
+	path := "/tasks/" + t.GetId()
+	f := frame{Template: template, Title: t.GetTitle(), Path: path, Live: path, Version: fmt.Sprint(t.GetCurrentTurn(), t.GetState())}
+	if t.GetAttention().GetNeedsPerson() {
+		f.Title = "(" + taskBadge(t).Label + ") " + f.Title
+	}
+	return f
 }
 
 // Failure is the one card's, or nil.
@@ -76,6 +60,25 @@ func (p *taskPage) Failure() *launchv1.TaskFailure { return view.OpenFailure(p.T
 
 // Remarks are what the task's state alone would hide.
 func (p *taskPage) Remarks() []string { return view.Remarks(p.Task) }
+
+// Command is what gives the task a terminal's variables.
+func (p *taskPage) Command() string { return fmt.Sprintf("recoup task watch %.8s", p.id) }
+
+// syncOutcome says how the latest sync or landing stands, if nothing has come after it.
+func syncOutcome(t *launchv1.Task) string {
+	switch {
+	case t.GetStage() != launchv1.Stage_STAGE_SYNC:
+		return ""
+	case t.GetLastSync().GetLand() != nil:
+		_, outcome := view.LandingOutcome(t)
+		return "The task " + outcome
+	case attention.InProgress(t):
+		return "It is being brought up to date with its base."
+	case t.GetLastSyncOutcome() == launchv1.JobOutcome_JOB_OUTCOME_SUCCEEDED:
+		return "The sync is done."
+	}
+	return "The sync did not go through."
+}
 
 func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	if err := p.catchUp(ctx); err != nil {
@@ -87,33 +90,40 @@ func (p *taskPage) load(ctx context.Context) (_ frame, err error) {
 	if p.Runs, err = view.RunsOf(ctx, p.api.Recovery, p.id); err != nil {
 		return frame{}, err
 	}
-	onHost, cancel := context.WithTimeout(ctx, hostLimit)
+	p.readHost(ctx)
+	// The page keeps its beginning from now on, so that nothing goes from under a reader.
+	if p.Entries, p.Earlier = p.conversation.since(p.from); p.from == 0 {
+		p.from = 1
+		if p.Earlier > 0 {
+			p.from = p.Entries[0].Sequence
+		}
+	}
+	f := taskFrame("task", p.Task)
+	f.Query = url.Values{"from": {fmt.Sprint(p.from)}}
+	return f, nil
+}
+
+// readHost gets what only the task's host knows. Whatever fails, the page goes without.
+func (p *taskPage) readHost(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, hostLimit)
 	defer cancel()
-	if p.Changes.isOutdated(p.Task) {
-		p.loadChanges(onHost)
+	if p.Changes.refresh(ctx, p.api, p.Task) {
 		if attention.Offers(p.Task, attention.Sync) {
-			// Ignore the error: the page then shows the position that was found last.
-			if resp, _ := p.api.Launch.GetTask(onHost, &launchv1.GetTaskRequest{TaskId: p.id, Compare: true}); resp != nil {
-				p.overlaps = resp.GetTask().GetOverlaps()
+			if resp, _ := p.api.Launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: p.id, Compare: true}); versionOf(resp.GetTask()) == versionOf(p.Task) {
+				p.Task, p.overlaps = resp.GetTask(), resp.GetTask().GetOverlaps()
 			}
 		}
-		p.Checkpoints = p.api.readCheckpoints(onHost, p.id)
+		p.Checkpoints = p.api.readCheckpoints(ctx, p.id)
 	}
 	p.Task.Overlaps = p.overlaps
 	if attention.Offers(p.Task, attention.SupplyEnvironment) {
-		// Ignore the error: a caller who may only read cannot supply any.
-		resp, _ := p.api.Launch.SupplyEnvironment(onHost, &launchv1.SupplyEnvironmentRequest{TaskId: p.id, Environment: p.api.Environment, ValidateOnly: true})
+		resp, _ := p.api.Launch.SupplyEnvironment(ctx, &launchv1.SupplyEnvironmentRequest{TaskId: p.id, Environment: p.api.Environment, ValidateOnly: true})
 		p.MissingNames = resp.GetMissingNames()
 	}
-	for _, action := range p.Failure().GetRecoveryActions() {
-		if action == launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH && p.Picker.stamp != p.Failure().GetStamp() {
-			p.Picker = picker{stamp: p.Failure().GetStamp()}
-			if resp, _ := p.api.Launch.ListBaseBranches(onHost, &launchv1.ListBaseBranchesRequest{TaskId: p.id}); resp.GetNextPageToken() == "" {
-				p.Picker.Branches, p.Picker.Default = resp.GetBranches(), resp.GetDefaultBranch()
-			}
-		}
+	failure := p.Task.GetActiveError()
+	if slices.Contains(failure.GetRecoveryActions(), launchv1.RecoveryAction_RECOVERY_ACTION_PICK_BASE_BRANCH) && p.Picker.stamp != failure.GetStamp() {
+		p.Picker = p.api.readPicker(ctx, p.Task)
 	}
-	return frame{Template: "task", Title: p.Task.GetTitle(), Path: "/tasks/" + p.id}, nil
 }
 
 // catchUp reads the events since the last time, and the task as they leave it.
@@ -125,7 +135,7 @@ func (p *taskPage) catchUp(ctx context.Context) error {
 			return err
 		}
 		for _, event := range resp.GetEvents() {
-			p.Conversation.add(event)
+			p.conversation.add(event)
 			p.after = event.GetSequence()
 		}
 		if resp.GetTask() != nil {
@@ -134,40 +144,4 @@ func (p *taskPage) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (p *taskPage) loadChanges(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c := &p.Changes
-	*c = changes{at: time.Now(), state: p.Task.GetState(), wasChanging: len(p.Task.GetJobs()) > 0}
-	names := map[string]string{}
-	for _, s := range p.Task.GetSources() {
-		names[s.GetId()] = sources.Name(s)
-	}
-	defer c.split()
-	size := 0
-	for resp, err := range rpc.Messages(p.api.Workspaces.DiffTask(ctx, &launchv1.DiffTaskRequest{TaskId: p.id, Redacted: true})) {
-		if err != nil {
-			c.Problem = apierr.From(err).Message
-			return
-		}
-		if name := names[resp.GetSourceId()]; len(c.Sources) == 0 || c.Sources[len(c.Sources)-1].Name != name {
-			c.Sources = append(c.Sources, sourceDiff{Name: name})
-		}
-		last, piece := &c.Sources[len(c.Sources)-1], resp.GetDiff()
-		last.diff = append(last.diff, piece[:min(len(piece), maxRead-size)]...)
-		if size += len(piece); size > maxRead {
-			c.IsCut = true
-			return
-		}
-	}
-}
-
-func (c *changes) split() {
-	for i, s := range c.Sources {
-		files := splitDiff(s.diff, func(file, all int) bool { return file <= maxShownOfFile && all <= maxShown/len(c.Sources) })
-		c.IsCut = c.IsCut || len(files) > maxFiles || slices.ContainsFunc(files, func(f *fileDiff) bool { return f.Dropped > 0 })
-		c.Sources[i] = sourceDiff{Name: s.Name, Files: files[:min(len(files), maxFiles)]}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -34,11 +35,31 @@ var functions = template.FuncMap{
 	"ending":  commands.Ending, "passed": commands.Passed,
 	"place": sources.Place, "realPath": sources.RealPath, "lastName": lastName,
 	"request": view.Request, "finding": view.Finding, "purpose": view.ActionPurpose, "headline": headline,
-	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": wholeDiff, "hasGap": gap.Match,
+	"taskBadge": taskBadge, "runBadge": runBadge, "agent": agentName, "files": proposedFiles, "hasGap": gap.Match,
 	"offers": offers, "cause": view.Cause, "changed": view.Changed,
 	"waits": view.Waits, "used": usage.Describe, "stint": view.Stint, "awaits": view.Awaits, "baseFacts": view.BaseFacts,
-	"followFacts": view.FollowFacts,
+	"followFacts": view.FollowFacts, "covered": view.Covered, "markdown": markdown, "planOf": planOf, "editOf": editOf,
+	"isWebAddress": isWebAddress, "gist": gist, "syncOutcome": syncOutcome, "bytes": func(text string) []byte { return []byte(text) },
+	"in":     func(workspace string, entries []*entry) entriesIn { return entriesIn{workspace, entries} },
+	"callIn": func(workspace string, call *commonv1.ToolCall) callIn { return callIn{workspace, call} },
 }
+
+// entriesIn and callIn are for the templates that show paths as seen from a workspace.
+type (
+	entriesIn struct {
+		Workspace string
+		Entries   []*entry
+	}
+	callIn struct {
+		Workspace string
+		Call      *commonv1.ToolCall
+	}
+)
+
+var providersJSON = regexp.MustCompile(`:? *\(?\{".*\}\)?`)
+
+// gist is a failure's message without the JSON that an agent has passed on from its provider.
+func gist(message string) string { return sentence(providersJSON.ReplaceAllString(message, "")) }
 
 // offers reports whether the server says that an action is open. A name that is no
 // action's fails the page, where it would else only hide a button.

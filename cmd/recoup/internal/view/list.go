@@ -33,7 +33,7 @@ var sectionTitles = map[section]string{needsYou: "Needs you", atWork: "At work",
 
 func sectionOf(t *launchv1.Task) section {
 	switch {
-	case t.GetAttention().GetNeedsPerson(), t.GetFailedJob() != nil, awaitsReply(t):
+	case t.GetAttention().GetNeedsPerson(), t.GetFailedJob() != nil, AwaitsReply(t):
 		return needsYou
 	case attention.InProgress(t), attention.Offers(t, attention.WatchPullRequests):
 		return atWork
@@ -41,9 +41,9 @@ func sectionOf(t *launchv1.Task) section {
 	return finished
 }
 
-// awaitsReply reports whether a task's agent has ended on a question, and nothing has come of its work since.
-func awaitsReply(t *launchv1.Task) bool {
-	return t.GetReplyAsks() && t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && !t.GetLanded() && t.GetFollow() == nil && !isMerged(t)
+// AwaitsReply reports whether a task's agent has ended on a question, and nothing has come of its work since.
+func AwaitsReply(t *launchv1.Task) bool {
+	return t.GetReplyAsks() && t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && !t.GetLanded() && t.GetFollow() == nil
 }
 
 // Tasks lists tasks, and first those that need a person.
@@ -74,7 +74,7 @@ func (v *View) taskLines(tasks []*launchv1.Task) []string {
 	slices.SortStableFunc(tasks, func(a, b *launchv1.Task) int { return int(sectionOf(a) - sectionOf(b)) })
 	rows := [][]string{{"ID", "STATE", "AGE", "LINES", "COST", "TITLE"}}
 	for _, t := range tasks {
-		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), Age(t.GetCreatedAt()), linesChanged(t), usage.Brief(t.GetUsage()), t.GetTitle()})
+		rows = append(rows, []string{ids.Short(t.GetId()), enum.Name(t.GetState()), Age(t.GetCreatedAt()), LinesChanged(t), usage.Brief(t.GetUsage()), t.GetTitle()})
 	}
 	width, aligned := cmp.Or(v.width(), usualWidth)-1, align(rows)
 	const margin = "          "
@@ -113,9 +113,10 @@ func whereabouts(t *launchv1.Task, width int) string {
 	return shorten(strings.Join(slices.DeleteFunc([]string{place, branch, agent}, func(part string) bool { return part == "" }), " · "), width)
 }
 
-func linesChanged(t *launchv1.Task) string {
+// LinesChanged returns words such as "+3 -1". It is "?" if they are not counted yet, and "-" if there is nothing to count.
+func LinesChanged(t *launchv1.Task) string {
 	comparisons := t.GetPosition().GetComparisons()
-	if len(comparisons) == 0 {
+	if len(comparisons) == 0 || t.GetLanded() && !attention.HasChangedSinceLanding(t) {
 		if attention.Offers(t, attention.Land) {
 			return "?"
 		}
@@ -154,7 +155,7 @@ func Why(t *launchv1.Task) string {
 		return t.GetAttention().GetMessage()
 	case t.GetFailedJob() != nil:
 		return strings.ToLower(jobName(t.GetFailedJob())) + " failed: " + t.GetFailedJob().GetEnding().GetMessage()
-	case awaitsReply(t):
+	case AwaitsReply(t):
 		return "asks: " + lastSentence(t.GetLastReply())
 	case t.GetWait() != nil:
 		return Waits(t.GetWait())

@@ -81,7 +81,7 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 	case attention.Recover:
 		return recoverySteps(id, t.GetActiveError())
 	case attention.Prompt:
-		if awaitsReply(t) {
+		if AwaitsReply(t) {
 			return []step{{"recoup task prompt " + id + ` "..."`, "answer it"}}
 		}
 		return []step{{"recoup task prompt " + id + ` "..."`, "send another prompt"}}
@@ -122,7 +122,7 @@ func answerSteps(id string, questions []*commonv1.Question) []step {
 	steps := []step{{answer + " yes", "allow it once"}}
 	if len(questions) > 0 && questions[0].GetOffer() != nil {
 		offer := questions[0].GetOffer()
-		steps = append(steps, step{answer + " always --for task", "allow " + Covered(offer) + " in this task"})
+		steps = append(steps, step{answer + " always --for task", "allow " + Covered(offer, questions[0].GetToolCall()) + " in this task"})
 		if offer.GetRepository() != "" {
 			steps = append(steps, step{answer + " always --for repo", "or in every task of " + RepositoryName(offer.GetRepository())})
 		}

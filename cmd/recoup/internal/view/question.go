@@ -41,6 +41,18 @@ func Relative(text, dir string) string {
 	}) + text[end:]
 }
 
+const worktreeMark = "‹worktree›"
+
+// markWorktree shortens the worktree's path in a command that is to be allowed. A relative path
+// would not do: as a link's target, or as a text to search for, it means something else.
+func markWorktree(command, dir string) string {
+	if dir == "" || strings.Contains(command, worktreeMark) {
+		return command
+	}
+	whole := regexp.MustCompile(`(^|[\s"'=(;&|])` + regexp.QuoteMeta(dir) + `($|[/\s"';&|)])`)
+	return whole.ReplaceAllString(command, "${1}"+worktreeMark+"${2}")
+}
+
 // Request says what a tool call would do, to follow "asks to". It leads with the command or the
 // paths, since the title is only the agent's word for them. Paths are as seen from workspace, which may be "".
 func Request(call *commonv1.ToolCall, workspace string) string {
@@ -55,7 +67,7 @@ func Request(call *commonv1.ToolCall, workspace string) string {
 	title := Relative(call.GetTitle(), workspace)
 	switch {
 	case call.GetCommand() != "":
-		return Reveal("run: " + Relative(call.GetCommand(), workspace))
+		return Reveal("run: " + markWorktree(call.GetCommand(), workspace))
 	case call.GetKind() == commonv1.ToolKind_TOOL_KIND_SWITCH_MODE && call.GetOutput() != "":
 		return "act on its plan"
 	case len(paths) == 1 && strings.Contains(title, paths[0]) && call.GetDiff() != "":
@@ -107,12 +119,19 @@ func (v *View) markdown(prefix, text string) {
 	}
 }
 
-// Covered says what a rule allows.
-func Covered(rule *commonv1.Rule) string {
-	if len(rule.GetPatterns()) == 0 {
-		return "exactly this"
+// Covered says what the rule for a call allows.
+func Covered(rule *commonv1.Rule, call *commonv1.ToolCall) string {
+	switch {
+	case len(rule.GetPatterns()) > 0:
+		return Reveal("`" + strings.Join(rule.GetPatterns(), "` and `") + "`")
+	case call.GetCommand() != "":
+		return "this very command"
+	case call.GetKind() == commonv1.ToolKind_TOOL_KIND_SWITCH_MODE:
+		return "this very plan"
+	case call.GetKind() == commonv1.ToolKind_TOOL_KIND_EDIT:
+		return "any edit of this file"
 	}
-	return Reveal("`" + strings.Join(rule.GetPatterns(), "` and `") + "`")
+	return "any request with this title"
 }
 
 // RepositoryName returns the last part of a repository's path or URL.
@@ -140,11 +159,13 @@ func (v *View) ruling(r *commonv1.Ruling) {
 		v.lines("  ", faint, "The agent is told: "+r.GetReason())
 	case denied:
 		v.verbatim("  ", faint, "Denied"+about)
+	case r.GetByRule():
+		v.verbatim("  ", faint, "Allowed by a new rule"+about)
 	default:
 		v.verbatim("  ", faint, "Allowed"+about)
 	}
 	if rule := r.GetRule(); rule != nil {
-		v.lines("  ", faint, fmt.Sprintf("From now on, %s is allowed %s.", Covered(rule), Where(rule)))
+		v.lines("  ", faint, fmt.Sprintf("From now on, %s is allowed %s.", Covered(rule, r.GetToolCall()), Where(rule)))
 	}
 }
 

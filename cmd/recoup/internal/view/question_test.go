@@ -21,3 +21,15 @@ func TestPathsAreRelativeOnlyWhereThatMeansTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuestionShowsWhereItShortensACommand(t *testing.T) {
+	for command, want := range map[string]string{
+		`cd /w/app && grep "/w/app/sub" a`: `cd ‹worktree› && grep "‹worktree›/sub" a`,
+		"ln -s /w/app/a /w/app2/l":         "ln -s ‹worktree›/a /w/app2/l",
+		"rm ‹worktree› /w/app":             "rm ‹worktree› /w/app",
+	} {
+		if got := markWorktree(command, "/w/app"); got != want {
+			t.Errorf("%s became %s, want %s", command, got, want)
+		}
+	}
+}

@@ -37,12 +37,14 @@ func isMerged(t *launchv1.Task) bool {
 // completion says more than "completed", to follow it.
 func completion(t *launchv1.Task) string {
 	switch {
+	case attention.HasChangedSinceLanding(t):
+		return ", and landed once, but has changes that have not"
 	case t.GetLanded():
 		return ", and has landed"
+	case AwaitsReply(t):
+		return ", and ended on a question"
 	case isMerged(t):
 		return ", and its base has all its work"
-	case awaitsReply(t):
-		return ", and ended on a question"
 	case hasNoChanges(t):
 		return ", and changed nothing"
 	}
@@ -88,6 +90,9 @@ func gateFacts(t *launchv1.Task) (facts [][]string) {
 		ending = fmt.Sprintf("%s (%v)", commands.Ending(result), result.GetDuration().AsDuration().Round(time.Millisecond))
 	}
 	facts = [][]string{{"Gate", commands.Redacted(gate, os.Environ()) + ": " + ending}}
+	if hasChangedSinceGate(t) {
+		facts = append(facts, []string{"", "Files have changed since it began."})
+	}
 	// A failure shows its own output.
 	if output := strings.Trim(string(result.GetOutput()), "\r\n"); output != "" && len(OpenFailure(t).GetDetails()) == 0 {
 		lines := strings.Split(output, "\n")
@@ -96,6 +101,14 @@ func gateFacts(t *launchv1.Task) (facts [][]string) {
 		}
 	}
 	return facts
+}
+
+// hasChangedSinceGate reports whether a worktree was last found with other files than the gate has passed.
+func hasChangedSinceGate(t *launchv1.Task) bool {
+	return slices.ContainsFunc(t.GetPosition().GetComparisons(), func(c *materializerv1.Comparison) bool {
+		passed := t.GetPassedTrees()[c.GetSourceId()]
+		return passed != "" && c.GetWorkTree() != "" && c.GetWorkTree() != passed
+	})
 }
 
 // AfterTurn says in brief how a turn has ended, to a person who is about to send the next prompt.

@@ -113,11 +113,13 @@ func BaseInBrief(t *launchv1.Task) string {
 	}
 	var parts []string
 	switch {
+	case attention.HasChangedSinceLanding(t):
+		return "changed since it landed"
 	case t.GetLanded():
 		return "landed"
 	case isMerged(t):
 		return "its base has all its work"
-	case hasNoChanges(t) && awaitsReply(t):
+	case hasNoChanges(t) && AwaitsReply(t):
 		return ""
 	case hasNoChanges(t):
 		return "changed nothing"

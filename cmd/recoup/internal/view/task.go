@@ -45,7 +45,7 @@ func (v *View) standing(t *launchv1.Task) {
 	id := ids.Short(t.GetId())
 	v.Workspace = t.GetWorkspacePath()
 	switch state := t.GetState(); {
-	case OpenFailure(t) != nil:
+	case OpenFailure(t) != nil, state == launchv1.TaskState_TASK_STATE_FAILED && t.GetActiveError() != nil:
 		v.Failure(t)
 	case t.GetWait() != nil:
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Waits(t.GetWait()), t.GetTitle()))
@@ -53,7 +53,7 @@ func (v *View) standing(t *launchv1.Task) {
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s %s: %s", id, Awaits(t), t.GetTitle()))
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED && FollowInBrief(t) != "":
 		v.followHeadline(t)
-	case awaitsReply(t):
+	case AwaitsReply(t):
 		v.lines(warn.Render("● "), plain, fmt.Sprintf("Task %s is completed%s: %s", id, completion(t), t.GetTitle()))
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
 		v.Checkf(true, "Task %s is completed%s: %s", id, completion(t), t.GetTitle())

@@ -36,6 +36,10 @@ func (v *View) openCall(id string) *openCall {
 
 func (v *View) toolCall(call *commonv1.ToolCall) {
 	v.EndLine()
+	if earlier := v.openCall(call.GetId()); earlier != nil && call.GetIsNew() {
+		v.announceCalls(func(c *openCall) bool { return c == earlier })
+		v.calls = slices.DeleteFunc(v.calls, func(c *openCall) bool { return c == earlier })
+	}
 	open := v.openCall(call.GetId())
 	if call.GetStatus() >= commonv1.ToolStatus_TOOL_STATUS_COMPLETED {
 		v.calls = slices.DeleteFunc(v.calls, func(c *openCall) bool { return c == open })
@@ -147,8 +151,8 @@ func (v *View) noteLeftOut(lines int) {
 	}
 }
 
-// diffLines sorts the lines of a tool's diff. A line of the file may itself begin with "--", so only a pair is a header.
-func diffLines(diff string, file, line func(string)) {
+// DiffLines sorts the lines of a tool's diff. A line of the file may itself begin with "--", so only a pair is a header.
+func DiffLines(diff string, file, line func(string)) {
 	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
 	for i := 0; i < len(lines); i++ {
 		name, isHeader := strings.CutPrefix(lines[i], "--- ")
@@ -162,7 +166,7 @@ func diffLines(diff string, file, line func(string)) {
 }
 
 func changedLines(diff string) (changed []string) {
-	diffLines(diff, func(string) {}, func(line string) {
+	DiffLines(diff, func(string) {}, func(line string) {
 		if line[0] == '+' || line[0] == '-' {
 			changed = append(changed, line)
 		}
@@ -173,7 +177,7 @@ func changedLines(diff string) (changed []string) {
 // toolDiff shows all of a tool's diff. Its line numbers are left out, since agents often give only an excerpt.
 func (v *View) toolDiff(diff string) {
 	isFirstHunk := true
-	diffLines(diff, func(name string) {
+	DiffLines(diff, func(name string) {
 		v.verbatim("    ", bold, Reveal(Relative(name, v.Workspace)))
 		isFirstHunk = true
 	}, func(line string) {

@@ -614,7 +614,9 @@ type ToolCall struct {
 	// What an edit changes, as a unified diff. Its line numbers may count from the start of an excerpt.
 	Diff string `protobuf:"bytes,9,opt,name=diff,proto3" json:"diff,omitempty"`
 	// The command is over 64 KiB, or the diff over 256 KiB, so this has only its start.
-	IsClipped     bool `protobuf:"varint,10,opt,name=is_clipped,json=isClipped,proto3" json:"is_clipped,omitempty"`
+	IsClipped bool `protobuf:"varint,10,opt,name=is_clipped,json=isClipped,proto3" json:"is_clipped,omitempty"`
+	// This is the first report of it. Some agents give one id to several calls.
+	IsNew         bool `protobuf:"varint,11,opt,name=is_new,json=isNew,proto3" json:"is_new,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +717,13 @@ func (x *ToolCall) GetDiff() string {
 func (x *ToolCall) GetIsClipped() bool {
 	if x != nil {
 		return x.IsClipped
+	}
+	return false
+}
+
+func (x *ToolCall) GetIsNew() bool {
+	if x != nil {
+		return x.IsNew
 	}
 	return false
 }
@@ -972,7 +981,9 @@ type Ruling struct {
 	// Why a person said no.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The rule that the answer has made.
-	Rule          *Rule `protobuf:"bytes,5,opt,name=rule,proto3" json:"rule,omitempty"`
+	Rule *Rule `protobuf:"bytes,5,opt,name=rule,proto3" json:"rule,omitempty"`
+	// A rule has allowed it, and no person was needed.
+	ByRule        bool `protobuf:"varint,6,opt,name=by_rule,json=byRule,proto3" json:"by_rule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1042,6 +1053,13 @@ func (x *Ruling) GetRule() *Rule {
 	return nil
 }
 
+func (x *Ruling) GetByRule() bool {
+	if x != nil {
+		return x.ByRule
+	}
+	return false
+}
+
 var File_recoup_common_v1_agent_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_agent_proto_rawDesc = "" +
@@ -1066,7 +1084,7 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\aprogram\"q\n" +
 	"\vPermissions\x127\n" +
 	"\x05level\x18\x01 \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x05level\x12)\n" +
-	"\x10allowed_commands\x18\x02 \x03(\tR\x0fallowedCommands\"\xc1\x02\n" +
+	"\x10allowed_commands\x18\x02 \x03(\tR\x0fallowedCommands\"\xd8\x02\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12.\n" +
@@ -1079,7 +1097,8 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\x04diff\x18\t \x01(\tR\x04diff\x12\x1d\n" +
 	"\n" +
 	"is_clipped\x18\n" +
-	" \x01(\bR\tisClippedB\f\n" +
+	" \x01(\bR\tisClipped\x12\x15\n" +
+	"\x06is_new\x18\v \x01(\bR\x05isNewB\f\n" +
 	"\n" +
 	"_exit_code\"8\n" +
 	"\x04Plan\x120\n" +
@@ -1098,14 +1117,15 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\atask_id\x18\x04 \x01(\tR\x06taskId\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x05 \x01(\tR\n" +
-	"repository\"\xd8\x01\n" +
+	"repository\"\xf1\x01\n" +
 	"\x06Ruling\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x127\n" +
 	"\ttool_call\x18\x02 \x01(\v2\x1a.recoup.common.v1.ToolCallR\btoolCall\x120\n" +
 	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12*\n" +
-	"\x04rule\x18\x05 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule*\xca\x01\n" +
+	"\x04rule\x18\x05 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\x12\x17\n" +
+	"\aby_rule\x18\x06 \x01(\bR\x06byRule*\xca\x01\n" +
 	"\n" +
 	"AgentTrait\x12\x1b\n" +
 	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +

@@ -140,6 +140,8 @@ const (
 	Action_ACTION_WATCH_PULL_REQUESTS Action = 24
 	// `UpdateTask`.
 	Action_ACTION_SET Action = 25
+	// `DismissFailure`.
+	Action_ACTION_DISMISS Action = 26
 )
 
 // Enum value maps for Action.
@@ -171,6 +173,7 @@ var (
 		23: "ACTION_FOLLOW",
 		24: "ACTION_WATCH_PULL_REQUESTS",
 		25: "ACTION_SET",
+		26: "ACTION_DISMISS",
 	}
 	Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED":         0,
@@ -199,6 +202,7 @@ var (
 		"ACTION_FOLLOW":              23,
 		"ACTION_WATCH_PULL_REQUESTS": 24,
 		"ACTION_SET":                 25,
+		"ACTION_DISMISS":             26,
 	}
 )
 
@@ -331,7 +335,7 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\x1cATTENTION_REASON_ENVIRONMENT\x10\x02\x12!\n" +
 	"\x1dATTENTION_REASON_CONFIRMATION\x10\x03\x12\x1d\n" +
 	"\x19ATTENTION_REASON_QUESTION\x10\x04\x12!\n" +
-	"\x1dATTENTION_REASON_PULL_REQUEST\x10\x05*\x97\x04\n" +
+	"\x1dATTENTION_REASON_PULL_REQUEST\x10\x05*\xab\x04\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_WATCH\x10\x01\x12\x1d\n" +
@@ -360,7 +364,8 @@ const file_recoup_common_v1_attention_proto_rawDesc = "" +
 	"\rACTION_FOLLOW\x10\x17\x12\x1e\n" +
 	"\x1aACTION_WATCH_PULL_REQUESTS\x10\x18\x12\x0e\n" +
 	"\n" +
-	"ACTION_SET\x10\x19B7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
+	"ACTION_SET\x10\x19\x12\x12\n" +
+	"\x0eACTION_DISMISS\x10\x1aB7Z5github.com/recoup/recoup/pkg/api/common/v1;commonv1b\x06proto3"
 
 var (
 	file_recoup_common_v1_attention_proto_rawDescOnce sync.Once

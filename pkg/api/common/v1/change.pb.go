@@ -93,7 +93,10 @@ type Change struct {
 	// The file had a conflict of a sync's, and a marker of that is still there.
 	LeavesMarkers bool `protobuf:"varint,8,opt,name=leaves_markers,json=leavesMarkers,proto3" json:"leaves_markers,omitempty"`
 	// Each such conflict in the file is settled by taking the same side as it is.
-	DropsSide     bool `protobuf:"varint,9,opt,name=drops_side,json=dropsSide,proto3" json:"drops_side,omitempty"`
+	DropsSide bool `protobuf:"varint,9,opt,name=drops_side,json=dropsSide,proto3" json:"drops_side,omitempty"`
+	// The lines that it adds and removes. Set only in a patch whose `diff` is cut.
+	LinesAdded    int32 `protobuf:"varint,10,opt,name=lines_added,json=linesAdded,proto3" json:"lines_added,omitempty"`
+	LinesRemoved  int32 `protobuf:"varint,11,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +192,20 @@ func (x *Change) GetDropsSide() bool {
 		return x.DropsSide
 	}
 	return false
+}
+
+func (x *Change) GetLinesAdded() int32 {
+	if x != nil {
+		return x.LinesAdded
+	}
+	return 0
+}
+
+func (x *Change) GetLinesRemoved() int32 {
+	if x != nil {
+		return x.LinesRemoved
+	}
+	return 0
 }
 
 // A set of changes that a host keeps, ready to apply.
@@ -348,7 +365,7 @@ var File_recoup_common_v1_change_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\xc6\x02\n" +
+	"\x1drecoup/common/v1/change.proto\x12\x10recoup.common.v1\"\x8c\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x120\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1c.recoup.common.v1.ChangeKindR\x04kind\x12'\n" +
@@ -360,7 +377,11 @@ const file_recoup_common_v1_change_proto_rawDesc = "" +
 	"\vrun_by_gate\x18\a \x01(\bR\trunByGate\x12%\n" +
 	"\x0eleaves_markers\x18\b \x01(\bR\rleavesMarkers\x12\x1d\n" +
 	"\n" +
-	"drops_side\x18\t \x01(\bR\tdropsSide\"\xbe\x01\n" +
+	"drops_side\x18\t \x01(\bR\tdropsSide\x12\x1f\n" +
+	"\vlines_added\x18\n" +
+	" \x01(\x05R\n" +
+	"linesAdded\x12#\n" +
+	"\rlines_removed\x18\v \x01(\x05R\flinesRemoved\"\xbe\x01\n" +
 	"\x05Patch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x12\x16\n" +

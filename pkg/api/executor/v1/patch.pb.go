@@ -805,7 +805,9 @@ type CheckPatchResponse struct {
 	// The patch was applied, and has not been reverted.
 	Applied bool `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
 	// Of an applied patch, the files that are as they were before it.
-	Unpatched     [][]byte `protobuf:"bytes,4,rep,name=unpatched,proto3" json:"unpatched,omitempty"`
+	Unpatched [][]byte `protobuf:"bytes,4,rep,name=unpatched,proto3" json:"unpatched,omitempty"`
+	// Of a patch that is not applied, the files that have changed so that it would be refused.
+	Conflicts     [][]byte `protobuf:"bytes,5,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -864,6 +866,13 @@ func (x *CheckPatchResponse) GetApplied() bool {
 func (x *CheckPatchResponse) GetUnpatched() [][]byte {
 	if x != nil {
 		return x.Unpatched
+	}
+	return nil
+}
+
+func (x *CheckPatchResponse) GetConflicts() [][]byte {
+	if x != nil {
+		return x.Conflicts
 	}
 	return nil
 }
@@ -1139,12 +1148,13 @@ const file_recoup_executor_v1_patch_proto_rawDesc = "" +
 	"\x04diff\x18\x01 \x01(\fR\x04diff\"U\n" +
 	"\x11CheckPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12%\n" +
-	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"\x8a\x01\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"\xa8\x01\n" +
 	"\x12CheckPatchResponse\x12 \n" +
 	"\vdifferences\x18\x01 \x03(\tR\vdifferences\x12\x1a\n" +
 	"\bswitched\x18\x02 \x01(\bR\bswitched\x12\x18\n" +
 	"\aapplied\x18\x03 \x01(\bR\aapplied\x12\x1c\n" +
-	"\tunpatched\x18\x04 \x03(\fR\tunpatched\"p\n" +
+	"\tunpatched\x18\x04 \x03(\fR\tunpatched\x12\x1c\n" +
+	"\tconflicts\x18\x05 \x03(\fR\tconflicts\"p\n" +
 	"\x11ApplyPatchRequest\x12\x19\n" +
 	"\bpatch_id\x18\x01 \x01(\tR\apatchId\x12\x19\n" +
 	"\blease_id\x18\x02 \x01(\tR\aleaseId\x12%\n" +

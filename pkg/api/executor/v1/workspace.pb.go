@@ -1381,6 +1381,8 @@ type ReadChangesRequest struct {
 	Raw bool `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`
 	// Untracked paths to leave out, from the directory.
 	ExcludedPaths [][]byte `protobuf:"bytes,5,rep,name=excluded_paths,json=excludedPaths,proto3" json:"excluded_paths,omitempty"`
+	// Unless `raw`: keep files such as `.env` in, with their values hidden, and name nested repositories.
+	NamesAll      bool `protobuf:"varint,6,opt,name=names_all,json=namesAll,proto3" json:"names_all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1448,6 +1450,13 @@ func (x *ReadChangesRequest) GetExcludedPaths() [][]byte {
 		return x.ExcludedPaths
 	}
 	return nil
+}
+
+func (x *ReadChangesRequest) GetNamesAll() bool {
+	if x != nil {
+		return x.NamesAll
+	}
+	return false
 }
 
 type ReadChangesResponse struct {
@@ -1592,14 +1601,15 @@ const file_recoup_executor_v1_workspace_proto_rawDesc = "" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\"@\n" +
 	"\x10ReadFileResponse\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\xb9\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xd6\x01\n" +
 	"\x12ReadChangesRequest\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\tdirectory\x12\x1f\n" +
 	"\vbase_commit\x18\x02 \x01(\tR\n" +
 	"baseCommit\x12%\n" +
 	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\x12\x10\n" +
 	"\x03raw\x18\x04 \x01(\bR\x03raw\x12%\n" +
-	"\x0eexcluded_paths\x18\x05 \x03(\fR\rexcludedPaths\")\n" +
+	"\x0eexcluded_paths\x18\x05 \x03(\fR\rexcludedPaths\x12\x1b\n" +
+	"\tnames_all\x18\x06 \x01(\bR\bnamesAll\")\n" +
 	"\x13ReadChangesResponse\x12\x12\n" +
 	"\x04diff\x18\x01 \x01(\fR\x04diff*j\n" +
 	"\tLeaseKind\x12\x1a\n" +

@@ -1351,8 +1351,10 @@ type UpdateTaskRequest struct {
 	PermissionLevel v11.PermissionLevel `protobuf:"varint,7,opt,name=permission_level,json=permissionLevel,proto3,enum=recoup.common.v1.PermissionLevel" json:"permission_level,omitempty"`
 	// These are added to the commands that the agent may run.
 	AllowedCommands []string `protobuf:"bytes,8,rep,name=allowed_commands,json=allowedCommands,proto3" json:"allowed_commands,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Those that it had are dropped first.
+	DropAllowedCommands bool `protobuf:"varint,9,opt,name=drop_allowed_commands,json=dropAllowedCommands,proto3" json:"drop_allowed_commands,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *UpdateTaskRequest) Reset() {
@@ -1439,6 +1441,13 @@ func (x *UpdateTaskRequest) GetAllowedCommands() []string {
 		return x.AllowedCommands
 	}
 	return nil
+}
+
+func (x *UpdateTaskRequest) GetDropAllowedCommands() bool {
+	if x != nil {
+		return x.DropAllowedCommands
+	}
+	return false
 }
 
 type UpdateTaskResponse struct {
@@ -1756,6 +1765,103 @@ func (x *RecoverTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type DismissFailureRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// As in `RecoverTaskRequest`.
+	Stamp         string `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissFailureRequest) Reset() {
+	*x = DismissFailureRequest{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissFailureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissFailureRequest) ProtoMessage() {}
+
+func (x *DismissFailureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissFailureRequest.ProtoReflect.Descriptor instead.
+func (*DismissFailureRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *DismissFailureRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *DismissFailureRequest) GetStamp() string {
+	if x != nil {
+		return x.Stamp
+	}
+	return ""
+}
+
+type DismissFailureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissFailureResponse) Reset() {
+	*x = DismissFailureResponse{}
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissFailureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissFailureResponse) ProtoMessage() {}
+
+func (x *DismissFailureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissFailureResponse.ProtoReflect.Descriptor instead.
+func (*DismissFailureResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *DismissFailureResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type StartTaskRecoveryRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1768,7 +1874,7 @@ type StartTaskRecoveryRequest struct {
 
 func (x *StartTaskRecoveryRequest) Reset() {
 	*x = StartTaskRecoveryRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1886,7 @@ func (x *StartTaskRecoveryRequest) String() string {
 func (*StartTaskRecoveryRequest) ProtoMessage() {}
 
 func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[29]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1899,7 @@ func (x *StartTaskRecoveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryRequest.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{29}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StartTaskRecoveryRequest) GetRequestId() string {
@@ -1828,7 +1934,7 @@ type StartTaskRecoveryResponse struct {
 
 func (x *StartTaskRecoveryResponse) Reset() {
 	*x = StartTaskRecoveryResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +1946,7 @@ func (x *StartTaskRecoveryResponse) String() string {
 func (*StartTaskRecoveryResponse) ProtoMessage() {}
 
 func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[30]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +1959,7 @@ func (x *StartTaskRecoveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTaskRecoveryResponse.ProtoReflect.Descriptor instead.
 func (*StartTaskRecoveryResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{30}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StartTaskRecoveryResponse) GetRunId() string {
@@ -1884,7 +1990,7 @@ type ListBaseBranchesRequest struct {
 
 func (x *ListBaseBranchesRequest) Reset() {
 	*x = ListBaseBranchesRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2002,7 @@ func (x *ListBaseBranchesRequest) String() string {
 func (*ListBaseBranchesRequest) ProtoMessage() {}
 
 func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[31]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2015,7 @@ func (x *ListBaseBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{31}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListBaseBranchesRequest) GetTaskId() string {
@@ -1952,7 +2058,7 @@ type ListBaseBranchesResponse struct {
 
 func (x *ListBaseBranchesResponse) Reset() {
 	*x = ListBaseBranchesResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2070,7 @@ func (x *ListBaseBranchesResponse) String() string {
 func (*ListBaseBranchesResponse) ProtoMessage() {}
 
 func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[32]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1977,7 +2083,7 @@ func (x *ListBaseBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBaseBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBaseBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{32}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListBaseBranchesResponse) GetBranches() []string {
@@ -2016,7 +2122,7 @@ type RepairHostCacheRequest struct {
 
 func (x *RepairHostCacheRequest) Reset() {
 	*x = RepairHostCacheRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2028,7 +2134,7 @@ func (x *RepairHostCacheRequest) String() string {
 func (*RepairHostCacheRequest) ProtoMessage() {}
 
 func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[33]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2041,7 +2147,7 @@ func (x *RepairHostCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheRequest.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{33}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *RepairHostCacheRequest) GetPackageSpec() string {
@@ -2082,7 +2188,7 @@ type RepairHostCacheResponse struct {
 
 func (x *RepairHostCacheResponse) Reset() {
 	*x = RepairHostCacheResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2200,7 @@ func (x *RepairHostCacheResponse) String() string {
 func (*RepairHostCacheResponse) ProtoMessage() {}
 
 func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[34]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2213,7 @@ func (x *RepairHostCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairHostCacheResponse.ProtoReflect.Descriptor instead.
 func (*RepairHostCacheResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{34}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *RepairHostCacheResponse) GetRemoved() bool {
@@ -2129,7 +2235,7 @@ type SupplyEnvironmentRequest struct {
 
 func (x *SupplyEnvironmentRequest) Reset() {
 	*x = SupplyEnvironmentRequest{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2247,7 @@ func (x *SupplyEnvironmentRequest) String() string {
 func (*SupplyEnvironmentRequest) ProtoMessage() {}
 
 func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[35]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2260,7 @@ func (x *SupplyEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{35}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SupplyEnvironmentRequest) GetTaskId() string {
@@ -2188,7 +2294,7 @@ type SupplyEnvironmentResponse struct {
 
 func (x *SupplyEnvironmentResponse) Reset() {
 	*x = SupplyEnvironmentResponse{}
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2200,7 +2306,7 @@ func (x *SupplyEnvironmentResponse) String() string {
 func (*SupplyEnvironmentResponse) ProtoMessage() {}
 
 func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_launch_v1_launch_proto_msgTypes[36]
+	mi := &file_recoup_launch_v1_launch_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2213,7 +2319,7 @@ func (x *SupplyEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*SupplyEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{36}
+	return file_recoup_launch_v1_launch_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SupplyEnvironmentResponse) GetMissingNames() []string {
@@ -2318,7 +2424,7 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\arule_id\x18\x01 \x01(\tR\x06ruleId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\"B\n" +
 	"\x14DropHostRuleResponse\x12*\n" +
-	"\x04rule\x18\x01 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\"\xf9\x02\n" +
+	"\x04rule\x18\x01 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\"\xad\x03\n" +
 	"\x11UpdateTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -2328,7 +2434,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x120\n" +
 	"\x05fixer\x18\x06 \x01(\v2\x1a.recoup.recovery.v1.WorkerR\x05fixer\x12L\n" +
 	"\x10permission_level\x18\a \x01(\x0e2!.recoup.common.v1.PermissionLevelR\x0fpermissionLevel\x12)\n" +
-	"\x10allowed_commands\x18\b \x03(\tR\x0fallowedCommandsB\b\n" +
+	"\x10allowed_commands\x18\b \x03(\tR\x0fallowedCommands\x122\n" +
+	"\x15drop_allowed_commands\x18\t \x01(\bR\x13dropAllowedCommandsB\b\n" +
 	"\x06_model\"@\n" +
 	"\x12UpdateTaskResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"}\n" +
@@ -2354,6 +2461,11 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"budget_usd\x18\t \x01(\x01R\tbudgetUsd\"A\n" +
 	"\x13RecoverTaskResponse\x12*\n" +
+	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"F\n" +
+	"\x15DismissFailureRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
+	"\x05stamp\x18\x02 \x01(\tR\x05stamp\"D\n" +
+	"\x16DismissFailureResponse\x12*\n" +
 	"\x04task\x18\x01 \x01(\v2\x16.recoup.launch.v1.TaskR\x04task\"l\n" +
 	"\x18StartTaskRecoveryRequest\x12\x1d\n" +
 	"\n" +
@@ -2385,7 +2497,7 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\venvironment\x18\x02 \x01(\v2\x1d.recoup.common.v1.EnvironmentR\venvironment\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"@\n" +
 	"\x19SupplyEnvironmentResponse\x12#\n" +
-	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\x8e\r\n" +
+	"\rmissing_names\x18\x01 \x03(\tR\fmissingNames2\xf8\r\n" +
 	"\rLaunchService\x12Y\n" +
 	"\tStartTask\x12\".recoup.launch.v1.StartTaskRequest\x1a#.recoup.launch.v1.StartTaskResponse\"\x03\x90\x02\x02\x12S\n" +
 	"\aGetTask\x12 .recoup.launch.v1.GetTaskRequest\x1a!.recoup.launch.v1.GetTaskResponse\"\x03\x90\x02\x01\x12Y\n" +
@@ -2402,7 +2514,8 @@ const file_recoup_launch_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"UpdateTask\x12#.recoup.launch.v1.UpdateTaskRequest\x1a$.recoup.launch.v1.UpdateTaskResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bStopTask\x12!.recoup.launch.v1.StopTaskRequest\x1a\".recoup.launch.v1.StopTaskResponse\"\x03\x90\x02\x02\x12_\n" +
-	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12q\n" +
+	"\vRecoverTask\x12$.recoup.launch.v1.RecoverTaskRequest\x1a%.recoup.launch.v1.RecoverTaskResponse\"\x03\x90\x02\x02\x12h\n" +
+	"\x0eDismissFailure\x12'.recoup.launch.v1.DismissFailureRequest\x1a(.recoup.launch.v1.DismissFailureResponse\"\x03\x90\x02\x02\x12q\n" +
 	"\x11StartTaskRecovery\x12*.recoup.launch.v1.StartTaskRecoveryRequest\x1a+.recoup.launch.v1.StartTaskRecoveryResponse\"\x03\x90\x02\x02\x12n\n" +
 	"\x10ListBaseBranches\x12).recoup.launch.v1.ListBaseBranchesRequest\x1a*.recoup.launch.v1.ListBaseBranchesResponse\"\x03\x90\x02\x01\x12k\n" +
 	"\x0fRepairHostCache\x12(.recoup.launch.v1.RepairHostCacheRequest\x1a).recoup.launch.v1.RepairHostCacheResponse\"\x03\x90\x02\x02\x12q\n" +
@@ -2420,7 +2533,7 @@ func file_recoup_launch_v1_launch_proto_rawDescGZIP() []byte {
 	return file_recoup_launch_v1_launch_proto_rawDescData
 }
 
-var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_recoup_launch_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StartTaskRequest)(nil),          // 0: recoup.launch.v1.StartTaskRequest
 	(*StartTaskResponse)(nil),         // 1: recoup.launch.v1.StartTaskResponse
@@ -2451,106 +2564,111 @@ var file_recoup_launch_v1_launch_proto_goTypes = []any{
 	(*StopTaskResponse)(nil),          // 26: recoup.launch.v1.StopTaskResponse
 	(*RecoverTaskRequest)(nil),        // 27: recoup.launch.v1.RecoverTaskRequest
 	(*RecoverTaskResponse)(nil),       // 28: recoup.launch.v1.RecoverTaskResponse
-	(*StartTaskRecoveryRequest)(nil),  // 29: recoup.launch.v1.StartTaskRecoveryRequest
-	(*StartTaskRecoveryResponse)(nil), // 30: recoup.launch.v1.StartTaskRecoveryResponse
-	(*ListBaseBranchesRequest)(nil),   // 31: recoup.launch.v1.ListBaseBranchesRequest
-	(*ListBaseBranchesResponse)(nil),  // 32: recoup.launch.v1.ListBaseBranchesResponse
-	(*RepairHostCacheRequest)(nil),    // 33: recoup.launch.v1.RepairHostCacheRequest
-	(*RepairHostCacheResponse)(nil),   // 34: recoup.launch.v1.RepairHostCacheResponse
-	(*SupplyEnvironmentRequest)(nil),  // 35: recoup.launch.v1.SupplyEnvironmentRequest
-	(*SupplyEnvironmentResponse)(nil), // 36: recoup.launch.v1.SupplyEnvironmentResponse
-	nil,                               // 37: recoup.launch.v1.ListTasksRequest.LabelsEntry
-	(*v1.Source)(nil),                 // 38: recoup.materializer.v1.Source
-	(*TaskSpec)(nil),                  // 39: recoup.launch.v1.TaskSpec
-	(*v11.Environment)(nil),           // 40: recoup.common.v1.Environment
-	(*Task)(nil),                      // 41: recoup.launch.v1.Task
-	(TaskState)(0),                    // 42: recoup.launch.v1.TaskState
-	(*TaskEvent)(nil),                 // 43: recoup.launch.v1.TaskEvent
-	(*Sync)(nil),                      // 44: recoup.launch.v1.Sync
-	(v11.Answer)(0),                   // 45: recoup.common.v1.Answer
-	(v11.RuleScope)(0),                // 46: recoup.common.v1.RuleScope
-	(*v11.Rule)(nil),                  // 47: recoup.common.v1.Rule
-	(*v11.Command)(nil),               // 48: recoup.common.v1.Command
-	(*v11.Agent)(nil),                 // 49: recoup.common.v1.Agent
-	(*v12.Worker)(nil),                // 50: recoup.recovery.v1.Worker
-	(v11.PermissionLevel)(0),          // 51: recoup.common.v1.PermissionLevel
-	(RecoveryAction)(0),               // 52: recoup.launch.v1.RecoveryAction
+	(*DismissFailureRequest)(nil),     // 29: recoup.launch.v1.DismissFailureRequest
+	(*DismissFailureResponse)(nil),    // 30: recoup.launch.v1.DismissFailureResponse
+	(*StartTaskRecoveryRequest)(nil),  // 31: recoup.launch.v1.StartTaskRecoveryRequest
+	(*StartTaskRecoveryResponse)(nil), // 32: recoup.launch.v1.StartTaskRecoveryResponse
+	(*ListBaseBranchesRequest)(nil),   // 33: recoup.launch.v1.ListBaseBranchesRequest
+	(*ListBaseBranchesResponse)(nil),  // 34: recoup.launch.v1.ListBaseBranchesResponse
+	(*RepairHostCacheRequest)(nil),    // 35: recoup.launch.v1.RepairHostCacheRequest
+	(*RepairHostCacheResponse)(nil),   // 36: recoup.launch.v1.RepairHostCacheResponse
+	(*SupplyEnvironmentRequest)(nil),  // 37: recoup.launch.v1.SupplyEnvironmentRequest
+	(*SupplyEnvironmentResponse)(nil), // 38: recoup.launch.v1.SupplyEnvironmentResponse
+	nil,                               // 39: recoup.launch.v1.ListTasksRequest.LabelsEntry
+	(*v1.Source)(nil),                 // 40: recoup.materializer.v1.Source
+	(*TaskSpec)(nil),                  // 41: recoup.launch.v1.TaskSpec
+	(*v11.Environment)(nil),           // 42: recoup.common.v1.Environment
+	(*Task)(nil),                      // 43: recoup.launch.v1.Task
+	(TaskState)(0),                    // 44: recoup.launch.v1.TaskState
+	(*TaskEvent)(nil),                 // 45: recoup.launch.v1.TaskEvent
+	(*Sync)(nil),                      // 46: recoup.launch.v1.Sync
+	(v11.Answer)(0),                   // 47: recoup.common.v1.Answer
+	(v11.RuleScope)(0),                // 48: recoup.common.v1.RuleScope
+	(*v11.Rule)(nil),                  // 49: recoup.common.v1.Rule
+	(*v11.Command)(nil),               // 50: recoup.common.v1.Command
+	(*v11.Agent)(nil),                 // 51: recoup.common.v1.Agent
+	(*v12.Worker)(nil),                // 52: recoup.recovery.v1.Worker
+	(v11.PermissionLevel)(0),          // 53: recoup.common.v1.PermissionLevel
+	(RecoveryAction)(0),               // 54: recoup.launch.v1.RecoveryAction
 }
 var file_recoup_launch_v1_launch_proto_depIdxs = []int32{
-	38, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
-	39, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
-	40, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	41, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
-	41, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
-	37, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
-	42, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
-	41, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
-	43, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
-	41, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
+	40, // 0: recoup.launch.v1.StartTaskRequest.sources:type_name -> recoup.materializer.v1.Source
+	41, // 1: recoup.launch.v1.StartTaskRequest.spec:type_name -> recoup.launch.v1.TaskSpec
+	42, // 2: recoup.launch.v1.StartTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	43, // 3: recoup.launch.v1.StartTaskResponse.task:type_name -> recoup.launch.v1.Task
+	43, // 4: recoup.launch.v1.GetTaskResponse.task:type_name -> recoup.launch.v1.Task
+	39, // 5: recoup.launch.v1.ListTasksRequest.labels:type_name -> recoup.launch.v1.ListTasksRequest.LabelsEntry
+	44, // 6: recoup.launch.v1.ListTasksRequest.states:type_name -> recoup.launch.v1.TaskState
+	43, // 7: recoup.launch.v1.ListTasksResponse.tasks:type_name -> recoup.launch.v1.Task
+	45, // 8: recoup.launch.v1.WatchTaskResponse.events:type_name -> recoup.launch.v1.TaskEvent
+	43, // 9: recoup.launch.v1.WatchTaskResponse.task:type_name -> recoup.launch.v1.Task
 	10, // 10: recoup.launch.v1.WatchEventsResponse.events:type_name -> recoup.launch.v1.FleetEvent
-	43, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
-	40, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	41, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
-	44, // 14: recoup.launch.v1.SyncTaskRequest.sync:type_name -> recoup.launch.v1.Sync
-	40, // 15: recoup.launch.v1.SyncTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	41, // 16: recoup.launch.v1.SyncTaskResponse.task:type_name -> recoup.launch.v1.Task
+	45, // 11: recoup.launch.v1.FleetEvent.event:type_name -> recoup.launch.v1.TaskEvent
+	42, // 12: recoup.launch.v1.PromptTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	43, // 13: recoup.launch.v1.PromptTaskResponse.task:type_name -> recoup.launch.v1.Task
+	46, // 14: recoup.launch.v1.SyncTaskRequest.sync:type_name -> recoup.launch.v1.Sync
+	42, // 15: recoup.launch.v1.SyncTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	43, // 16: recoup.launch.v1.SyncTaskResponse.task:type_name -> recoup.launch.v1.Task
 	16, // 17: recoup.launch.v1.LandReport.results:type_name -> recoup.launch.v1.LandResult
-	41, // 18: recoup.launch.v1.LandResult.task:type_name -> recoup.launch.v1.Task
-	45, // 19: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
-	46, // 20: recoup.launch.v1.AnswerTaskRequest.scope:type_name -> recoup.common.v1.RuleScope
-	41, // 21: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
-	47, // 22: recoup.launch.v1.ListHostRulesResponse.rules:type_name -> recoup.common.v1.Rule
-	47, // 23: recoup.launch.v1.DropHostRuleResponse.rule:type_name -> recoup.common.v1.Rule
-	48, // 24: recoup.launch.v1.UpdateTaskRequest.gate:type_name -> recoup.common.v1.Command
-	49, // 25: recoup.launch.v1.UpdateTaskRequest.agent:type_name -> recoup.common.v1.Agent
-	50, // 26: recoup.launch.v1.UpdateTaskRequest.fixer:type_name -> recoup.recovery.v1.Worker
-	51, // 27: recoup.launch.v1.UpdateTaskRequest.permission_level:type_name -> recoup.common.v1.PermissionLevel
-	41, // 28: recoup.launch.v1.UpdateTaskResponse.task:type_name -> recoup.launch.v1.Task
-	41, // 29: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
-	52, // 30: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
-	40, // 31: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
-	41, // 32: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
-	40, // 33: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
-	40, // 34: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
-	0,  // 35: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
-	2,  // 36: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
-	4,  // 37: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
-	6,  // 38: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
-	8,  // 39: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
-	11, // 40: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
-	13, // 41: recoup.launch.v1.LaunchService.SyncTask:input_type -> recoup.launch.v1.SyncTaskRequest
-	17, // 42: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
-	19, // 43: recoup.launch.v1.LaunchService.ListHostRules:input_type -> recoup.launch.v1.ListHostRulesRequest
-	21, // 44: recoup.launch.v1.LaunchService.DropHostRule:input_type -> recoup.launch.v1.DropHostRuleRequest
-	23, // 45: recoup.launch.v1.LaunchService.UpdateTask:input_type -> recoup.launch.v1.UpdateTaskRequest
-	25, // 46: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
-	27, // 47: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
-	29, // 48: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
-	31, // 49: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
-	33, // 50: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
-	35, // 51: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
-	1,  // 52: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
-	3,  // 53: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
-	5,  // 54: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
-	7,  // 55: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
-	9,  // 56: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
-	12, // 57: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
-	14, // 58: recoup.launch.v1.LaunchService.SyncTask:output_type -> recoup.launch.v1.SyncTaskResponse
-	18, // 59: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
-	20, // 60: recoup.launch.v1.LaunchService.ListHostRules:output_type -> recoup.launch.v1.ListHostRulesResponse
-	22, // 61: recoup.launch.v1.LaunchService.DropHostRule:output_type -> recoup.launch.v1.DropHostRuleResponse
-	24, // 62: recoup.launch.v1.LaunchService.UpdateTask:output_type -> recoup.launch.v1.UpdateTaskResponse
-	26, // 63: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
-	28, // 64: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
-	30, // 65: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
-	32, // 66: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
-	34, // 67: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
-	36, // 68: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
-	52, // [52:69] is the sub-list for method output_type
-	35, // [35:52] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	43, // 18: recoup.launch.v1.LandResult.task:type_name -> recoup.launch.v1.Task
+	47, // 19: recoup.launch.v1.AnswerTaskRequest.answer:type_name -> recoup.common.v1.Answer
+	48, // 20: recoup.launch.v1.AnswerTaskRequest.scope:type_name -> recoup.common.v1.RuleScope
+	43, // 21: recoup.launch.v1.AnswerTaskResponse.task:type_name -> recoup.launch.v1.Task
+	49, // 22: recoup.launch.v1.ListHostRulesResponse.rules:type_name -> recoup.common.v1.Rule
+	49, // 23: recoup.launch.v1.DropHostRuleResponse.rule:type_name -> recoup.common.v1.Rule
+	50, // 24: recoup.launch.v1.UpdateTaskRequest.gate:type_name -> recoup.common.v1.Command
+	51, // 25: recoup.launch.v1.UpdateTaskRequest.agent:type_name -> recoup.common.v1.Agent
+	52, // 26: recoup.launch.v1.UpdateTaskRequest.fixer:type_name -> recoup.recovery.v1.Worker
+	53, // 27: recoup.launch.v1.UpdateTaskRequest.permission_level:type_name -> recoup.common.v1.PermissionLevel
+	43, // 28: recoup.launch.v1.UpdateTaskResponse.task:type_name -> recoup.launch.v1.Task
+	43, // 29: recoup.launch.v1.StopTaskResponse.task:type_name -> recoup.launch.v1.Task
+	54, // 30: recoup.launch.v1.RecoverTaskRequest.action:type_name -> recoup.launch.v1.RecoveryAction
+	42, // 31: recoup.launch.v1.RecoverTaskRequest.environment:type_name -> recoup.common.v1.Environment
+	43, // 32: recoup.launch.v1.RecoverTaskResponse.task:type_name -> recoup.launch.v1.Task
+	43, // 33: recoup.launch.v1.DismissFailureResponse.task:type_name -> recoup.launch.v1.Task
+	42, // 34: recoup.launch.v1.RepairHostCacheRequest.environment:type_name -> recoup.common.v1.Environment
+	42, // 35: recoup.launch.v1.SupplyEnvironmentRequest.environment:type_name -> recoup.common.v1.Environment
+	0,  // 36: recoup.launch.v1.LaunchService.StartTask:input_type -> recoup.launch.v1.StartTaskRequest
+	2,  // 37: recoup.launch.v1.LaunchService.GetTask:input_type -> recoup.launch.v1.GetTaskRequest
+	4,  // 38: recoup.launch.v1.LaunchService.ListTasks:input_type -> recoup.launch.v1.ListTasksRequest
+	6,  // 39: recoup.launch.v1.LaunchService.WatchTask:input_type -> recoup.launch.v1.WatchTaskRequest
+	8,  // 40: recoup.launch.v1.LaunchService.WatchEvents:input_type -> recoup.launch.v1.WatchEventsRequest
+	11, // 41: recoup.launch.v1.LaunchService.PromptTask:input_type -> recoup.launch.v1.PromptTaskRequest
+	13, // 42: recoup.launch.v1.LaunchService.SyncTask:input_type -> recoup.launch.v1.SyncTaskRequest
+	17, // 43: recoup.launch.v1.LaunchService.AnswerTask:input_type -> recoup.launch.v1.AnswerTaskRequest
+	19, // 44: recoup.launch.v1.LaunchService.ListHostRules:input_type -> recoup.launch.v1.ListHostRulesRequest
+	21, // 45: recoup.launch.v1.LaunchService.DropHostRule:input_type -> recoup.launch.v1.DropHostRuleRequest
+	23, // 46: recoup.launch.v1.LaunchService.UpdateTask:input_type -> recoup.launch.v1.UpdateTaskRequest
+	25, // 47: recoup.launch.v1.LaunchService.StopTask:input_type -> recoup.launch.v1.StopTaskRequest
+	27, // 48: recoup.launch.v1.LaunchService.RecoverTask:input_type -> recoup.launch.v1.RecoverTaskRequest
+	29, // 49: recoup.launch.v1.LaunchService.DismissFailure:input_type -> recoup.launch.v1.DismissFailureRequest
+	31, // 50: recoup.launch.v1.LaunchService.StartTaskRecovery:input_type -> recoup.launch.v1.StartTaskRecoveryRequest
+	33, // 51: recoup.launch.v1.LaunchService.ListBaseBranches:input_type -> recoup.launch.v1.ListBaseBranchesRequest
+	35, // 52: recoup.launch.v1.LaunchService.RepairHostCache:input_type -> recoup.launch.v1.RepairHostCacheRequest
+	37, // 53: recoup.launch.v1.LaunchService.SupplyEnvironment:input_type -> recoup.launch.v1.SupplyEnvironmentRequest
+	1,  // 54: recoup.launch.v1.LaunchService.StartTask:output_type -> recoup.launch.v1.StartTaskResponse
+	3,  // 55: recoup.launch.v1.LaunchService.GetTask:output_type -> recoup.launch.v1.GetTaskResponse
+	5,  // 56: recoup.launch.v1.LaunchService.ListTasks:output_type -> recoup.launch.v1.ListTasksResponse
+	7,  // 57: recoup.launch.v1.LaunchService.WatchTask:output_type -> recoup.launch.v1.WatchTaskResponse
+	9,  // 58: recoup.launch.v1.LaunchService.WatchEvents:output_type -> recoup.launch.v1.WatchEventsResponse
+	12, // 59: recoup.launch.v1.LaunchService.PromptTask:output_type -> recoup.launch.v1.PromptTaskResponse
+	14, // 60: recoup.launch.v1.LaunchService.SyncTask:output_type -> recoup.launch.v1.SyncTaskResponse
+	18, // 61: recoup.launch.v1.LaunchService.AnswerTask:output_type -> recoup.launch.v1.AnswerTaskResponse
+	20, // 62: recoup.launch.v1.LaunchService.ListHostRules:output_type -> recoup.launch.v1.ListHostRulesResponse
+	22, // 63: recoup.launch.v1.LaunchService.DropHostRule:output_type -> recoup.launch.v1.DropHostRuleResponse
+	24, // 64: recoup.launch.v1.LaunchService.UpdateTask:output_type -> recoup.launch.v1.UpdateTaskResponse
+	26, // 65: recoup.launch.v1.LaunchService.StopTask:output_type -> recoup.launch.v1.StopTaskResponse
+	28, // 66: recoup.launch.v1.LaunchService.RecoverTask:output_type -> recoup.launch.v1.RecoverTaskResponse
+	30, // 67: recoup.launch.v1.LaunchService.DismissFailure:output_type -> recoup.launch.v1.DismissFailureResponse
+	32, // 68: recoup.launch.v1.LaunchService.StartTaskRecovery:output_type -> recoup.launch.v1.StartTaskRecoveryResponse
+	34, // 69: recoup.launch.v1.LaunchService.ListBaseBranches:output_type -> recoup.launch.v1.ListBaseBranchesResponse
+	36, // 70: recoup.launch.v1.LaunchService.RepairHostCache:output_type -> recoup.launch.v1.RepairHostCacheResponse
+	38, // 71: recoup.launch.v1.LaunchService.SupplyEnvironment:output_type -> recoup.launch.v1.SupplyEnvironmentResponse
+	54, // [54:72] is the sub-list for method output_type
+	36, // [36:54] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_launch_proto_init() }
@@ -2569,7 +2687,7 @@ func file_recoup_launch_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_launch_v1_launch_proto_rawDesc), len(file_recoup_launch_v1_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,6 +32,7 @@ const (
 	LaunchService_UpdateTask_FullMethodName        = "/recoup.launch.v1.LaunchService/UpdateTask"
 	LaunchService_StopTask_FullMethodName          = "/recoup.launch.v1.LaunchService/StopTask"
 	LaunchService_RecoverTask_FullMethodName       = "/recoup.launch.v1.LaunchService/RecoverTask"
+	LaunchService_DismissFailure_FullMethodName    = "/recoup.launch.v1.LaunchService/DismissFailure"
 	LaunchService_StartTaskRecovery_FullMethodName = "/recoup.launch.v1.LaunchService/StartTaskRecovery"
 	LaunchService_ListBaseBranches_FullMethodName  = "/recoup.launch.v1.LaunchService/ListBaseBranches"
 	LaunchService_RepairHostCache_FullMethodName   = "/recoup.launch.v1.LaunchService/RepairHostCache"
@@ -79,6 +80,8 @@ type LaunchServiceClient interface {
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
 	RecoverTask(ctx context.Context, in *RecoverTaskRequest, opts ...grpc.CallOption) (*RecoverTaskResponse, error)
+	// Has the active error no longer count as needing a person. The task stays as it is, and keeps its actions.
+	DismissFailure(ctx context.Context, in *DismissFailureRequest, opts ...grpc.CallOption) (*DismissFailureResponse, error)
 	// Starts a run for the task's gate, with the task's policy, or returns the one
 	// that is open. During a turn it waits for the turn's end, and is then its run.
 	StartTaskRecovery(ctx context.Context, in *StartTaskRecoveryRequest, opts ...grpc.CallOption) (*StartTaskRecoveryResponse, error)
@@ -246,6 +249,16 @@ func (c *launchServiceClient) RecoverTask(ctx context.Context, in *RecoverTaskRe
 	return out, nil
 }
 
+func (c *launchServiceClient) DismissFailure(ctx context.Context, in *DismissFailureRequest, opts ...grpc.CallOption) (*DismissFailureResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DismissFailureResponse)
+	err := c.cc.Invoke(ctx, LaunchService_DismissFailure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *launchServiceClient) StartTaskRecovery(ctx context.Context, in *StartTaskRecoveryRequest, opts ...grpc.CallOption) (*StartTaskRecoveryResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StartTaskRecoveryResponse)
@@ -327,6 +340,8 @@ type LaunchServiceServer interface {
 	// Takes one of the active error's actions. A stamp that is not the active
 	// error's gives `STALE`, and changes nothing.
 	RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error)
+	// Has the active error no longer count as needing a person. The task stays as it is, and keeps its actions.
+	DismissFailure(context.Context, *DismissFailureRequest) (*DismissFailureResponse, error)
 	// Starts a run for the task's gate, with the task's policy, or returns the one
 	// that is open. During a turn it waits for the turn's end, and is then its run.
 	StartTaskRecovery(context.Context, *StartTaskRecoveryRequest) (*StartTaskRecoveryResponse, error)
@@ -384,6 +399,9 @@ func (UnimplementedLaunchServiceServer) StopTask(context.Context, *StopTaskReque
 }
 func (UnimplementedLaunchServiceServer) RecoverTask(context.Context, *RecoverTaskRequest) (*RecoverTaskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecoverTask not implemented")
+}
+func (UnimplementedLaunchServiceServer) DismissFailure(context.Context, *DismissFailureRequest) (*DismissFailureResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DismissFailure not implemented")
 }
 func (UnimplementedLaunchServiceServer) StartTaskRecovery(context.Context, *StartTaskRecoveryRequest) (*StartTaskRecoveryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartTaskRecovery not implemented")
@@ -638,6 +656,24 @@ func _LaunchService_RecoverTask_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LaunchService_DismissFailure_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DismissFailureRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServiceServer).DismissFailure(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LaunchService_DismissFailure_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServiceServer).DismissFailure(ctx, req.(*DismissFailureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LaunchService_StartTaskRecovery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(StartTaskRecoveryRequest)
 	if err := dec(in); err != nil {
@@ -760,6 +796,10 @@ var LaunchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RecoverTask",
 			Handler:    _LaunchService_RecoverTask_Handler,
+		},
+		{
+			MethodName: "DismissFailure",
+			Handler:    _LaunchService_DismissFailure_Handler,
 		},
 		{
 			MethodName: "StartTaskRecovery",

@@ -368,8 +368,12 @@ type Task struct {
 	NextSpec *TaskSpec `protobuf:"bytes,70,opt,name=next_spec,json=nextSpec,proto3" json:"next_spec,omitempty"`
 	// The turns up to this one had another gate than `spec` has. Zero if it was never changed.
 	LastTurnOfEarlierGate int64 `protobuf:"varint,71,opt,name=last_turn_of_earlier_gate,json=lastTurnOfEarlierGate,proto3" json:"last_turn_of_earlier_gate,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// When it last came to rest. Absent while it is at work, and for a task that has not moved since this was kept.
+	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,72,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	// The stamp of a failure that a person has seen, and leaves as it is.
+	DismissedStamp string `protobuf:"bytes,73,opt,name=dismissed_stamp,json=dismissedStamp,proto3" json:"dismissed_stamp,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -897,6 +901,20 @@ func (x *Task) GetLastTurnOfEarlierGate() int64 {
 		return x.LastTurnOfEarlierGate
 	}
 	return 0
+}
+
+func (x *Task) GetFinishedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishedAt
+	}
+	return nil
+}
+
+func (x *Task) GetDismissedStamp() string {
+	if x != nil {
+		return x.DismissedStamp
+	}
+	return ""
 }
 
 // Where a task stood whose agent had not finished.
@@ -1951,7 +1969,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xc8\x1b\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xae\x1c\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -2038,7 +2056,10 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"first_port\x18E \x01(\x05R\tfirstPort\x127\n" +
 	"\tnext_spec\x18F \x01(\v2\x1a.recoup.launch.v1.TaskSpecR\bnextSpec\x128\n" +
-	"\x19last_turn_of_earlier_gate\x18G \x01(\x03R\x15lastTurnOfEarlierGate\x1a@\n" +
+	"\x19last_turn_of_earlier_gate\x18G \x01(\x03R\x15lastTurnOfEarlierGate\x12;\n" +
+	"\vfinished_at\x18H \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"finishedAt\x12'\n" +
+	"\x0fdismissed_stamp\x18I \x01(\tR\x0edismissedStamp\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
@@ -2274,48 +2295,49 @@ var file_recoup_launch_v1_task_proto_depIdxs = []int32{
 	37, // 36: recoup.launch.v1.Task.overlaps:type_name -> recoup.launch.v1.Overlap
 	38, // 37: recoup.launch.v1.Task.follow:type_name -> recoup.launch.v1.Follow
 	9,  // 38: recoup.launch.v1.Task.next_spec:type_name -> recoup.launch.v1.TaskSpec
-	2,  // 39: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
-	23, // 40: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
-	19, // 41: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
-	2,  // 42: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
-	35, // 43: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
-	31, // 44: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
-	39, // 45: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
-	1,  // 46: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
-	40, // 47: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
-	41, // 48: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
-	42, // 49: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
-	43, // 50: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
-	17, // 51: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
-	21, // 52: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
-	44, // 53: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
-	45, // 54: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
-	46, // 55: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
-	47, // 56: recoup.launch.v1.TaskSpec.until_merged:type_name -> recoup.launch.v1.UntilMerged
-	21, // 57: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
-	2,  // 58: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
-	48, // 59: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
-	22, // 60: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
-	49, // 61: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
-	19, // 62: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
-	12, // 63: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
-	13, // 64: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
-	50, // 65: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
-	11, // 66: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
-	33, // 67: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
-	35, // 68: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
-	51, // 69: recoup.launch.v1.TaskEvent.red_checks:type_name -> recoup.launch.v1.RedChecks
-	27, // 70: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
-	52, // 71: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
-	23, // 72: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
-	29, // 73: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
-	18, // 74: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
-	18, // 75: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	21, // 39: recoup.launch.v1.Task.finished_at:type_name -> google.protobuf.Timestamp
+	2,  // 40: recoup.launch.v1.Unfinished.state:type_name -> recoup.launch.v1.TaskState
+	23, // 41: recoup.launch.v1.Unfinished.stage:type_name -> recoup.launch.v1.Stage
+	19, // 42: recoup.launch.v1.Unfinished.failure:type_name -> recoup.launch.v1.TaskFailure
+	2,  // 43: recoup.launch.v1.AwaitedTask.state:type_name -> recoup.launch.v1.TaskState
+	35, // 44: recoup.launch.v1.AwaitedTask.landings:type_name -> recoup.launch.v1.Landing
+	31, // 45: recoup.launch.v1.Stint.usage:type_name -> recoup.common.v1.Usage
+	39, // 46: recoup.launch.v1.Stint.ended_by:type_name -> recoup.common.v1.FailureCategory
+	1,  // 47: recoup.launch.v1.TaskSession.state:type_name -> recoup.launch.v1.SessionState
+	40, // 48: recoup.launch.v1.TaskSpec.agent:type_name -> recoup.common.v1.Agent
+	41, // 49: recoup.launch.v1.TaskSpec.permissions:type_name -> recoup.common.v1.Permissions
+	42, // 50: recoup.launch.v1.TaskSpec.gate:type_name -> recoup.common.v1.Command
+	43, // 51: recoup.launch.v1.TaskSpec.recovery:type_name -> recoup.recovery.v1.Policy
+	17, // 52: recoup.launch.v1.TaskSpec.labels:type_name -> recoup.launch.v1.TaskSpec.LabelsEntry
+	21, // 53: recoup.launch.v1.TaskSpec.deadline:type_name -> google.protobuf.Timestamp
+	44, // 54: recoup.launch.v1.TaskSpec.retention:type_name -> google.protobuf.Duration
+	45, // 55: recoup.launch.v1.TaskSpec.keep_going:type_name -> recoup.common.v1.KeepGoing
+	46, // 56: recoup.launch.v1.TaskSpec.red_base:type_name -> recoup.launch.v1.RedBase
+	47, // 57: recoup.launch.v1.TaskSpec.until_merged:type_name -> recoup.launch.v1.UntilMerged
+	21, // 58: recoup.launch.v1.TaskEvent.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 59: recoup.launch.v1.TaskEvent.state:type_name -> recoup.launch.v1.TaskState
+	48, // 60: recoup.launch.v1.TaskEvent.activity:type_name -> recoup.common.v1.Activity
+	22, // 61: recoup.launch.v1.TaskEvent.gate_result:type_name -> recoup.common.v1.CommandResult
+	49, // 62: recoup.launch.v1.TaskEvent.recovery:type_name -> recoup.recovery.v1.LedgerEntry
+	19, // 63: recoup.launch.v1.TaskEvent.failure:type_name -> recoup.launch.v1.TaskFailure
+	12, // 64: recoup.launch.v1.TaskEvent.action:type_name -> recoup.launch.v1.ActionTaken
+	13, // 65: recoup.launch.v1.TaskEvent.sources:type_name -> recoup.launch.v1.SourcesChanged
+	50, // 66: recoup.launch.v1.TaskEvent.job:type_name -> recoup.launch.v1.JobEvent
+	11, // 67: recoup.launch.v1.TaskEvent.rewound:type_name -> recoup.launch.v1.TaskRewound
+	33, // 68: recoup.launch.v1.TaskEvent.sync:type_name -> recoup.launch.v1.Sync
+	35, // 69: recoup.launch.v1.TaskEvent.landed:type_name -> recoup.launch.v1.Landing
+	51, // 70: recoup.launch.v1.TaskEvent.red_checks:type_name -> recoup.launch.v1.RedChecks
+	27, // 71: recoup.launch.v1.TaskRewound.result:type_name -> recoup.executor.v1.Rewound
+	52, // 72: recoup.launch.v1.ActionTaken.action:type_name -> recoup.launch.v1.RecoveryAction
+	23, // 73: recoup.launch.v1.ActionTaken.stage:type_name -> recoup.launch.v1.Stage
+	29, // 74: recoup.launch.v1.ActionTaken.wait:type_name -> recoup.common.v1.Wait
+	18, // 75: recoup.launch.v1.SourcesChanged.attached:type_name -> recoup.materializer.v1.Source
+	18, // 76: recoup.launch.v1.SourcesChanged.detached:type_name -> recoup.materializer.v1.Source
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_recoup_launch_v1_task_proto_init() }

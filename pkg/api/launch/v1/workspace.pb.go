@@ -1264,7 +1264,9 @@ type DiffTaskRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Mask secrets, and leave out binaries and files such as `.env`: for showing.
-	Redacted      bool `protobuf:"varint,2,opt,name=redacted,proto3" json:"redacted,omitempty"`
+	Redacted bool `protobuf:"varint,2,opt,name=redacted,proto3" json:"redacted,omitempty"`
+	// With `redacted`: keep files such as `.env` in, with their values hidden, and name nested repositories.
+	NamesAll      bool `protobuf:"varint,3,opt,name=names_all,json=namesAll,proto3" json:"names_all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1309,6 +1311,13 @@ func (x *DiffTaskRequest) GetTaskId() string {
 func (x *DiffTaskRequest) GetRedacted() bool {
 	if x != nil {
 		return x.Redacted
+	}
+	return false
+}
+
+func (x *DiffTaskRequest) GetNamesAll() bool {
+	if x != nil {
+		return x.NamesAll
 	}
 	return false
 }
@@ -1731,10 +1740,11 @@ const file_recoup_launch_v1_workspace_proto_rawDesc = "" +
 	"\x16ListTaskChangesRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\"R\n" +
 	"\x17ListTaskChangesResponse\x127\n" +
-	"\btrackers\x18\x01 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers\"F\n" +
+	"\btrackers\x18\x01 \x03(\v2\x1b.recoup.executor.v1.TrackerR\btrackers\"c\n" +
 	"\x0fDiffTaskRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1a\n" +
-	"\bredacted\x18\x02 \x01(\bR\bredacted\"C\n" +
+	"\bredacted\x18\x02 \x01(\bR\bredacted\x12\x1b\n" +
+	"\tnames_all\x18\x03 \x01(\bR\bnamesAll\"C\n" +
 	"\x10DiffTaskResponse\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\fR\x04diff\"b\n" +

@@ -466,8 +466,10 @@ type Comparison struct {
 	HasCommits bool `protobuf:"varint,9,opt,name=has_commits,json=hasCommits,proto3" json:"has_commits,omitempty"`
 	// It changes no file. Unlike `changed_files`, this is also in a list of tasks.
 	ChangesNothing bool `protobuf:"varint,10,opt,name=changes_nothing,json=changesNothing,proto3" json:"changes_nothing,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The git tree of all the files in the worktree.
+	WorkTree      string `protobuf:"bytes,11,opt,name=work_tree,json=workTree,proto3" json:"work_tree,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Comparison) Reset() {
@@ -568,6 +570,13 @@ func (x *Comparison) GetChangesNothing() bool {
 		return x.ChangesNothing
 	}
 	return false
+}
+
+func (x *Comparison) GetWorkTree() string {
+	if x != nil {
+		return x.WorkTree
+	}
+	return ""
 }
 
 type PlanSyncRequest struct {
@@ -1348,7 +1357,7 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\x17CompareWithBaseResponse\x12B\n" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\".recoup.materializer.v1.ComparisonR\n" +
-	"comparison\"\xeb\x02\n" +
+	"comparison\"\x88\x03\n" +
 	"\n" +
 	"Comparison\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x120\n" +
@@ -1363,7 +1372,8 @@ const file_recoup_materializer_v1_merge_proto_rawDesc = "" +
 	"\vhas_commits\x18\t \x01(\bR\n" +
 	"hasCommits\x12'\n" +
 	"\x0fchanges_nothing\x18\n" +
-	" \x01(\bR\x0echangesNothing\"\xeb\x02\n" +
+	" \x01(\bR\x0echangesNothing\x12\x1b\n" +
+	"\twork_tree\x18\v \x01(\tR\bworkTree\"\xeb\x02\n" +
 	"\x0fPlanSyncRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x126\n" +
 	"\x06source\x18\x02 \x01(\v2\x1e.recoup.materializer.v1.SourceR\x06source\x120\n" +

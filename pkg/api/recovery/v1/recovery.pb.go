@@ -39,8 +39,10 @@ type RunSummary struct {
 	Outcome        Outcome                `protobuf:"varint,11,opt,name=outcome,proto3,enum=recoup.recovery.v1.Outcome" json:"outcome,omitempty"`
 	CreatedAt      *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	Attention      *v1.Attention          `protobuf:"bytes,13,opt,name=attention,proto3" json:"attention,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its fix has since been taken back.
+	Undone        bool `protobuf:"varint,14,opt,name=undone,proto3" json:"undone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunSummary) Reset() {
@@ -162,6 +164,13 @@ func (x *RunSummary) GetAttention() *v1.Attention {
 		return x.Attention
 	}
 	return nil
+}
+
+func (x *RunSummary) GetUndone() bool {
+	if x != nil {
+		return x.Undone
+	}
+	return false
 }
 
 type StartRunRequest struct {
@@ -1679,7 +1688,7 @@ var File_recoup_recovery_v1_recovery_proto protoreflect.FileDescriptor
 
 const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\n" +
-	"!recoup/recovery/v1/recovery.proto\x12\x12recoup.recovery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xf2\x04\n" +
+	"!recoup/recovery/v1/recovery.proto\x12\x12recoup.recovery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a recoup/common/v1/attention.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\x8a\x05\n" +
 	"\n" +
 	"RunSummary\x12\x1d\n" +
 	"\n" +
@@ -1698,7 +1707,8 @@ const file_recoup_recovery_v1_recovery_proto_rawDesc = "" +
 	"\aoutcome\x18\v \x01(\x0e2\x1b.recoup.recovery.v1.OutcomeR\aoutcome\x129\n" +
 	"\n" +
 	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
-	"\tattention\x18\r \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\"\xa9\x02\n" +
+	"\tattention\x18\r \x01(\v2\x1b.recoup.common.v1.AttentionR\tattention\x12\x16\n" +
+	"\x06undone\x18\x0e \x01(\bR\x06undone\"\xa9\x02\n" +
 	"\x0fStartRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +

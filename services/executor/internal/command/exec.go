@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/base/proc"
+	"github.com/recoup/recoup/internal/host/inuse"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/ports"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -34,6 +35,7 @@ func (s *Server) Exec(stream execStream) error {
 	}
 	s.execs.Add(1)
 	defer s.execs.Add(-1)
+	defer inuse.Hold(spec.Dir)()
 	call := &execCall{stream: stream, procs: s.host.Processes}
 	var state *os.ProcessState
 	if terminal := first.GetStart().GetTerminal(); terminal != nil {

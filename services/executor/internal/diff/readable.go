@@ -5,8 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/recoup/recoup/internal/base/clip"
@@ -25,8 +24,8 @@ const (
 // Readable returns the diff without binary payloads, redacted and then cut to
 // 256 KiB. The secrets are those that the changed files hold.
 func (d Differ) Readable(ctx context.Context, r *redact.Redactor, secrets []string) ([]byte, error) {
-	out, err := d.run(ctx, "--abbrev")
-	if err != nil {
+	out := bytes.NewBuffer(extraHeaders(d.changes))
+	if err := d.write(ctx, NewSecretHider(out), "--abbrev"); err != nil {
 		return nil, err
 	}
 	// A hunk may show the middle of a key, where no pattern can know it for one.
@@ -38,34 +37,31 @@ func (d Differ) Readable(ctx context.Context, r *redact.Redactor, secrets []stri
 			}
 		}
 	}
-	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(append(extraHeaders(d.changes), hideSecretFiles(out)...))))
+	text := strings.NewReplacer(masks...).Replace(string(r.Bytes(out.Bytes())))
 	cut := clip.NewBuffer(maxReadable/2, maxReadable/2-gapRoom)
-	_, err = cut.Write([]byte(text))
+	_, err := cut.Write([]byte(text))
 	return cut.Bytes(), err
 }
 
-// hideSecretFiles keeps only the names of the settings in files such as .env.
-func hideSecretFiles(diff []byte) (out []byte) {
-	secret, inHunk := false, false
-	for line := range bytes.Lines(diff) {
-		switch {
-		case bytes.HasPrefix(line, []byte("diff --git ")):
-			secret, inHunk = redact.IsSecretFile(strings.TrimRight(string(line), "\"\n")), false
-		case secret && bytes.HasPrefix(line, []byte("@@")):
-			// After the numbers, git quotes a line of the file.
-			line, inHunk = append(slices.Clone(hunkHead.Find(line)), '\n'), true
-		case inHunk && len(bytes.TrimSpace(line[1:])) > 0 && line[0] != '\\':
-			line = fmt.Appendf(nil, "%c%s%s\n", line[0], settingName.Find(line[1:]), redact.Mask)
-		}
-		out = append(out, line...)
-	}
-	return out
-}
+// Lines are how many a change adds and removes.
+type Lines struct{ Added, Removed int32 }
 
-var (
-	hunkHead    = regexp.MustCompile(`^@@[^@]*@@`)
-	settingName = regexp.MustCompile(`^(export )?[A-Z][A-Z0-9_]{0,40}=`)
-)
+// LinesIfCut returns each file's lines, if a readable diff has been cut and so cannot tell them.
+func (d Differ) LinesIfCut(ctx context.Context, readable []byte) (map[string]Lines, error) {
+	if len(readable) < maxReadable-gapRoom {
+		return nil, nil
+	}
+	entries, err := d.git.Paths(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "before", "after", "--")
+	all := map[string]Lines{}
+	for _, entry := range entries {
+		fields := strings.SplitN(entry, "\t", 3)
+		// A binary file has dashes in place of the numbers, and counts as no lines.
+		added, _ := strconv.ParseInt(fields[0], 10, 32)
+		removed, _ := strconv.ParseInt(fields[1], 10, 32)
+		all[fields[2]] = Lines{Added: int32(added), Removed: int32(removed)}
+	}
+	return all, err
+}
 
 // extraHeaders lists what git's format has no words for, so that it too is reviewed:
 // full modes, and directories that no changed file accounts for.

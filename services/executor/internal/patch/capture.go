@@ -104,6 +104,9 @@ func (s *Server) addDiffs(ctx context.Context, op *operation.Op, p *stored, secr
 	if p.Readable, err = differ.Readable(ctx, op.Redactor, secrets); err != nil {
 		return err
 	}
+	if p.Lines, err = differ.LinesIfCut(ctx, p.Readable); err != nil {
+		return err
+	}
 	whole, err := differ.Whole(ctx)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/recoup/recoup/internal/model/apierr"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/gitstate"
+	"github.com/recoup/recoup/services/executor/internal/store/journal"
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
@@ -40,6 +41,10 @@ func (s *Server) CheckPatch(ctx context.Context, req *executorv1.CheckPatchReque
 		}
 		for _, path := range unpatched {
 			resp.Unpatched = append(resp.Unpatched, []byte(path))
+		}
+	} else {
+		for _, path := range journal.Conflicts(p.Root, p.Changes) {
+			resp.Conflicts = append(resp.Conflicts, []byte(path))
 		}
 	}
 

@@ -25,6 +25,8 @@ type stored struct {
 	// Diff is for git, and Readable for people.
 	Diff     blob.Sum
 	Readable []byte
+	// Lines are by path, and only kept if Readable is cut.
+	Lines map[string]diff.Lines
 	// Parts and Uncommitted are the state that the patch was made for. A patch of an
 	// earlier version has neither.
 	Parts       []gitstate.Part
@@ -53,6 +55,8 @@ func (p *stored) toProto(id string) *commonv1.Patch {
 				RunByGate:      p.RunByGate[c.Path],
 				LeavesMarkers:  p.LeavesMarkers[c.Path],
 				DropsSide:      p.DropsSide[c.Path],
+				LinesAdded:     p.Lines[c.Path].Added,
+				LinesRemoved:   p.Lines[c.Path].Removed,
 			})
 		}
 	}

@@ -20,7 +20,13 @@ func (p Policy) allowsCommand(line string) bool {
 		return true
 	}
 	parts, plain := split(line)
-	return plain && len(parts) > 0 && !slices.ContainsFunc(parts, func(words []string) bool { return !p.allowsWords(words, len(p.Rules) > 0) })
+	for _, words := range parts {
+		if !p.allowsWords(words, len(p.Rules) > 0) {
+			return false
+		}
+		p.hasMoved = p.hasMoved || words[0] == "cd"
+	}
+	return plain && len(parts) > 0
 }
 
 // allowsWords reports whether one command of a line is allowed.
@@ -37,6 +43,10 @@ func (p Policy) allowsWords(words []string, mayChangeDirectory bool) bool {
 // entersWorkspace reports whether a command is a cd that stays inside, which agents put before most others.
 func (p Policy) entersWorkspace(words []string) bool {
 	if len(words) != 2 || words[0] != "cd" || strings.HasPrefix(words[1], "-") || strings.Contains(words[1], "..") {
+		return false
+	}
+	// Where a glob leads, or a relative path after another cd, is not what Locate would find.
+	if strings.ContainsAny(words[1], "*?[") || p.hasMoved && !path.IsAbs(words[1]) {
 		return false
 	}
 	_, _, inside := p.Layout().Locate(words[1], false)

@@ -17,9 +17,16 @@ var (
 		truncate uvx watch wget xargs zsh`)
 	riskyPrefixes = []string{
 		"bundle exec", "gh api", "git branch", "git checkout", "git clean", "git config", "git push", "git rebase",
+		"git lfs", "git notes", "git reflog", "git remote", "git tag",
 		"git reset", "git restore", "git rm", "git stash", "git submodule", "git worktree", "npm exec",
 		"npm publish", "npm x", "pnpm dlx", "pnpm exec", "yarn dlx", "yarn exec",
 	}
+)
+
+// These act on a service, and their verb follows a noun, as in `gh pr view`. Only verbs that read get a pattern.
+var (
+	servicePrograms = strings.Fields("aws az doctl fly gcloud gh glab gsutil helm heroku tea terraform")
+	readingVerbs    = strings.Fields("checks diff list ls show status view")
 )
 
 // plainPrograms take files or text, so their first argument is no subcommand.
@@ -40,7 +47,9 @@ func (p Policy) Offer(line string) (patterns []string) {
 	}
 	for _, words := range parts {
 		more := []string{generalize(words)}
-		if p.allowsWords(words, true) {
+		isAllowed := p.allowsWords(words, true)
+		p.hasMoved = p.hasMoved || words[0] == "cd"
+		if isAllowed {
 			continue
 		} else if inner, ok := unwrapShell(words); ok {
 			more = p.Offer(inner)
@@ -74,6 +83,11 @@ func generalize(words []string) string {
 		kept = 3
 	case !subcommand.MatchString(words[1]), slices.Contains(riskyPrefixes, program+" "+words[1]):
 		return "" // An option before the subcommand, as in `git -c …`, could stand before any.
+	case slices.Contains(servicePrograms, program):
+		if len(words) < 3 || !slices.Contains(readingVerbs, words[2]) {
+			return ""
+		}
+		kept = 3
 	case words[1] == "run":
 		if len(words) < 3 || !subcommand.MatchString(words[2]) || slices.Contains(riskyPrograms, words[2]) || python.MatchString(words[2]) {
 			return ""

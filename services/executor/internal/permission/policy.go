@@ -30,6 +30,9 @@ type Policy struct {
 	Rules []string
 	// Gate is the line of a command that is always allowed.
 	Gate string
+
+	// hasMoved is set, on a copy, for the part of a line that follows a cd.
+	hasMoved bool
 }
 
 // ownTool is how Claude and Gemini title a call to Recoup's MCP server, which has rules of its own.

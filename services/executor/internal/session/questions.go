@@ -97,14 +97,16 @@ func (q *question) ruleFor(scope commonv1.RuleScope) (rules.Rule, error) {
 	return rule, nil
 }
 
-// settle closes a question without a person, unless one was first.
-func (q *questions) settle(asked *question, answer commonv1.Answer) {
+// settle closes a question without a person, and reports whether it has: one may have been first.
+func (q *questions) settle(asked *question, answer commonv1.Answer) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !asked.isSettled() {
-		asked.answer = answer
-		close(asked.settled)
+	if asked.isSettled() {
+		return false
 	}
+	asked.answer = answer
+	close(asked.settled)
+	return true
 }
 
 // withdrawAll closes the questions that are open.

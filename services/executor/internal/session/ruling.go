@@ -44,7 +44,7 @@ func (t *turn) rule(ctx context.Context, q *questions, u acp.ToolCallUpdate) com
 	isGranted, _ := t.isGranted(q.rules, call)
 	switch decision := t.policy.Decide(call); {
 	case decision == permission.Allow, decision == permission.Ask && isGranted:
-		ruling.Answer = allow
+		ruling.Answer, ruling.ByRule = allow, decision == permission.Ask
 	case decision == permission.Refuse, t.unattended:
 		ruling.Answer = deny
 	default:
@@ -86,7 +86,7 @@ func (t *turn) ask(ctx context.Context, q *questions, call *commonv1.ToolCall, r
 		// The answer to another question, also of another task, may make a rule that covers this one.
 		isGranted, added := t.isGranted(q.rules, call)
 		if isGranted {
-			q.settle(asked, allow)
+			ruling.ByRule = q.settle(asked, allow)
 		}
 		select {
 		case <-added:

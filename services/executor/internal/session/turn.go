@@ -265,5 +265,6 @@ func (t *turn) reportCall(u acp.ToolCallUpdate) {
 		report = toolcall.Whole(after, t.op.Redactor)
 		after.Output, after.Diff = "", "" // A long turn has thousands of calls.
 	}
+	report.IsNew = before == nil
 	t.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_ToolCall{ToolCall: report}})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/services/executor/internal/diff"
 )
 
 // A form is a way to write changes.
@@ -21,6 +23,8 @@ const (
 	exact form = iota + 1
 	// readable leaves out the files that exist to hold secrets.
 	readable
+	// masked has those too, with their values hidden, and names what no diff can hold.
+	masked
 	// names is a status and a path for each file, each ending in NUL.
 	names
 )
@@ -66,6 +70,13 @@ func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte
 				return err
 			}
 		}
+	case masked:
+		for _, path := range skipped.Repositories {
+			if _, err := fmt.Fprintf(out, "# %q is a repository of its own, whose files are not shown\n", path); err != nil {
+				return err
+			}
+		}
+		out = diff.NewSecretHider(out)
 	case readable:
 		for _, pattern := range redact.SecretFiles {
 			paths = append(paths, ":(exclude,glob,icase)**/"+pattern)

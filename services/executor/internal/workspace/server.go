@@ -84,8 +84,11 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	if req.GetRaw() {
 		return writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), out, exact)
 	}
-	redacted := redact.New(env).NewWriter(out)
-	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), redacted, readable), redacted.Flush())
+	redacted, as := redact.New(env).NewWriter(out), readable
+	if req.GetNamesAll() {
+		as = masked
+	}
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), redacted, as), redacted.Flush())
 }
 
 // ListGateOutput implements WorkspaceService.

@@ -87,6 +87,7 @@ func (s *Server) DiffTask(req *pb.DiffTaskRequest, stream grpc.ServerStreamingSe
 			ExcludedPaths: state.GetSetupLinks(),
 			EnvironmentId: t.GetEnvironmentId(),
 			Raw:           !req.GetRedacted(),
+			NamesAll:      req.GetNamesAll(),
 		})) {
 			if err == nil {
 				err = stream.Send(&pb.DiffTaskResponse{SourceId: state.GetSourceId(), Diff: piece.GetDiff()})

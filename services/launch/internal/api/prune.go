@@ -57,7 +57,9 @@ func (s *Server) prune(ctx context.Context, t *pb.Task, req *pb.PruneTasksReques
 		job := &pb.Job{Origin: pb.JobOrigin_JOB_ORIGIN_PERSON, Kind: &pb.Job_Remove{Remove: new(pb.RemoveJob)}}
 		_, err = s.Jobs.Remove(ctx, jobs.Call{Task: t, Job: job, Environment: req.GetEnvironment(), Report: func(*pb.Update) error { return nil }})
 	}
-	if err != nil {
+	if apierr.Is(err, apierr.WouldLoseWork) {
+		return false, "`recoup task rm` would answer: " + apierr.Safe(err, nil).Message
+	} else if err != nil {
 		return false, apierr.Safe(err, nil).Message
 	}
 	return true, reason

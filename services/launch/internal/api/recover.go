@@ -109,6 +109,16 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 	return func(tx task.Tx) { tx.Relaunch(action, base) }, nil
 }
 
+// DismissFailure implements LaunchService.
+func (s *Server) DismissFailure(ctx context.Context, req *pb.DismissFailureRequest) (*pb.DismissFailureResponse, error) {
+	ctx, t, _, err := s.find(ctx, req.GetTaskId())
+	if err != nil {
+		return nil, err
+	}
+	t, err = s.Store.Try(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) error { return tx.Dismiss(req.GetStamp()) })
+	return &pb.DismissFailureResponse{Task: t}, err
+}
+
 // ListBaseBranches implements LaunchService.
 func (s *Server) ListBaseBranches(ctx context.Context, req *pb.ListBaseBranchesRequest) (*pb.ListBaseBranchesResponse, error) {
 	const maxPageSize = 1000

@@ -91,7 +91,7 @@ func (c *Checker) CheckDue(ctx context.Context) error {
 
 // Now checks a task, and returns it with the result. If that cannot be had, its old position stays, with its time.
 func (c *Checker) Now(ctx context.Context, t *pb.Task) *pb.Task {
-	if !task.IsOpen(t) || t.GetStage() == pb.Stage_STAGE_SYNC && !task.AtRest(t) {
+	if !task.IsComparable(t) || t.GetStage() == pb.Stage_STAGE_SYNC && !task.AtRest(t) {
 		return t
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
@@ -99,7 +99,11 @@ func (c *Checker) Now(ctx context.Context, t *pb.Task) *pb.Task {
 	host := c.hosts.Of(t.GetSpec().GetHost())
 	position := &pb.Position{CheckedAt: timestamppb.Now()}
 	for _, source := range task.ToSync(t, nil) {
-		found, err := transfer.Base(limited, host, &materializerv1.FindBaseRequest{Source: source, Cached: true, EnvironmentId: t.GetEnvironmentId()})
+		req := &materializerv1.FindBaseRequest{Source: source, Cached: true, EnvironmentId: t.GetEnvironmentId()}
+		if t.GetLanded() {
+			req.LocalBranch = task.LandedOn(t, source)
+		}
+		found, err := transfer.Base(limited, host, req)
 		if err != nil {
 			return t
 		}

@@ -24,12 +24,13 @@ func (m *move) make(stored *storedTx) error {
 	t := stored.Record
 	before, stamp := t.GetState(), t.GetActiveError().GetStamp()
 	standing, turn := task.StandingOf(t), task.FindJob(t, t.GetCurrentTurn()).GetTurn()
-	heal := turn.GetHeal()
+	heal, wasAtRest := turn.GetHeal(), task.AtRest(t)
 	tx := task.Tx{Task: t, Append: func(e *pb.TaskEvent) int64 {
 		e.CurrentTurn, e.TurnNumber = t.GetCurrentTurn(), t.GetTurnNumber()
 		return stored.Append(e)
 	}}
 	err := m.change(tx)
+	tx.DateRest(wasAtRest, time.Now())
 	tx.KeepFollowing()
 	tx.Retain(time.Now())
 	tx.KeepLine(time.Now())

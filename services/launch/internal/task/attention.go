@@ -22,7 +22,7 @@ func Attention(t *pb.Task) *commonv1.Attention {
 	a := attention.New(open, likelyActions(t, open))
 	switch failure := t.GetActiveError(); {
 	// A failure stays on the task while it is retried, and needs nobody then.
-	case failure != nil && AtRest(t):
+	case failure != nil && AtRest(t) && !isLeftAsItIs(t):
 		attention.Need(a, attention.Failure, "The task cannot go on: "+failure.GetMessage())
 	case t.GetStopping():
 		// Whatever it waited for ends with the turn.
@@ -40,6 +40,13 @@ func Attention(t *pb.Task) *commonv1.Attention {
 		attention.Need(a, attention.PullRequest, FollowEnding(t.GetFollow()))
 	}
 	return a
+}
+
+// isLeftAsItIs reports whether a person has seen a task's failure, and has dismissed it or stopped its retry.
+func isLeftAsItIs(t *pb.Task) bool {
+	failure := t.GetActiveError()
+	isStopped := t.GetState() == Cancelled && failure.GetCategory() != apierr.PRAlreadyClosed
+	return isStopped || t.GetDismissedStamp() != "" && t.GetDismissedStamp() == failure.GetStamp()
 }
 
 func openActions(t *pb.Task) map[commonv1.Action]bool {
@@ -62,11 +69,12 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.WatchPullRequests: atRest && FollowsUnaided(t),
 		attention.Pull:              hasWorktree && IsRemote(t),
 		attention.Remove:            free,
+		attention.Dismiss:           atRest && t.GetActiveError() != nil && !isLeftAsItIs(t),
 		attention.Set:               true,
 		attention.TryNow:            goingOn && t.GetWait() != nil,
 		attention.Rewind:            free && hasWorktree && t.GetTurnNumber() > 0,
 		attention.Sync:              atRest && CheckSync(t, nil) == nil,
-		attention.Land:              atRest && !t.GetLanded() && CheckSync(t, &pb.Sync{Land: new(pb.Land)}) == nil,
+		attention.Land:              atRest && !isAllLanded(t) && CheckSync(t, &pb.Sync{Land: new(pb.Land)}) == nil,
 		attention.Restore:           len(t.GetDetachedSources()) > 0,
 		attention.ShowRun:           t.GetRunId() != "",
 		attention.Confirm:           fixWaits,
@@ -101,7 +109,7 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 		return append(likely, attention.WatchPullRequests, attention.Prompt, attention.Stop)
 	case failure == nil && (t.GetFollow().GetState() == gaveUp || t.GetFollow().GetState() == stopped):
 		return append(likely, attention.Diff, attention.Prompt, attention.Follow)
-	case failure == nil && (t.GetLanded() || t.GetFollow().GetState() == merged):
+	case failure == nil && (isAllLanded(t) || t.GetFollow().GetState() == merged):
 		return append(likely, attention.Remove, attention.Prompt)
 	case failure.GetCategory() == apierr.BaseRed && failure.GetStage() != pb.Stage_STAGE_SYNC:
 		return append(likely, attention.Sync, attention.Diff, attention.Prompt)
@@ -112,6 +120,8 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	}
 	return append(likely, likelyForWork(t)...)
 }
+
+func isAllLanded(t *pb.Task) bool { return t.GetLanded() && !attention.HasChangedSinceLanding(t) }
 
 // likelyForWork goes by where a finished task's work was last found to be.
 func likelyForWork(t *pb.Task) []commonv1.Action {

@@ -146,7 +146,11 @@ func TestAttention(t *testing.T) {
 			if got.GetReason() != c.reason || got.GetNeedsPerson() != needed || (got.GetMessage() != "") != needed {
 				t.Errorf("got %v, want the reason %v", got, c.reason)
 			}
-			if open := actionNames(got.GetOpenActions()); open != c.open+" set" { // Any task that is there can be changed.
+			// Any task that is there can be changed, and any failure that needs a person dismissed.
+			if c.open += " set"; c.reason == commonv1.AttentionReason_ATTENTION_REASON_FAILURE {
+				c.open += " dismiss"
+			}
+			if open := actionNames(got.GetOpenActions()); open != c.open {
 				t.Errorf("open: got %q, want %q", open, c.open)
 			}
 			if suggested := actionNames(got.GetSuggestedActions()); suggested != c.suggested {

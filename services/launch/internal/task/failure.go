@@ -183,3 +183,12 @@ func (tx Tx) MarkReviewDone() {
 	tx.forgetUnsent()
 	tx.Enter(Completed)
 }
+
+// Dismiss has a failure that a person has seen no longer count as needing one.
+func (tx Tx) Dismiss(stamp string) error {
+	if stamp == "" || stamp != tx.Task.GetActiveError().GetStamp() {
+		return apierr.New(apierr.Stale, "that failure is not the one that task %s has; look at the task again", ids.Short(tx.Task.GetId()))
+	}
+	tx.Task.DismissedStamp = stamp
+	return nil
+}

@@ -12,13 +12,28 @@ const maxOverlapFiles = 20
 // IsOpen reports whether a task has work that may yet land.
 func IsOpen(t *pb.Task) bool { return !t.GetRemoved() && !t.GetLanded() && HasWorktree(t) }
 
+// IsComparable reports whether a task has a worktree to compare with its base. One that has landed may have been worked in since.
+func IsComparable(t *pb.Task) bool {
+	return IsOpen(t) || t.GetLanded() && !t.GetRemoved() && !t.GetTrimmed()
+}
+
+// LandedOn returns the branch that a source last landed on, or "".
+func LandedOn(t *pb.Task, source *materializerv1.Source) string {
+	for _, landing := range t.GetLandings() {
+		if landing.GetSourceId() == source.GetId() {
+			return landing.GetBranch()
+		}
+	}
+	return ""
+}
+
 // Positioned records a check that was made of the task as it was, unless a turn or a sync has outdated that.
 func (tx Tx) Positioned(was *pb.Task, position *pb.Position) {
 	sameBase := func(a, b *materializerv1.Source) bool {
 		return a.GetCheckout().GetBaseCommit() == b.GetCheckout().GetBaseCommit()
 	}
 	isSameTurn := was.GetCurrentTurn() == tx.Task.GetCurrentTurn() && AtRest(was) == AtRest(tx.Task)
-	if IsOpen(tx.Task) && isSameTurn && slices.EqualFunc(was.GetSources(), tx.Task.GetSources(), sameBase) {
+	if IsComparable(tx.Task) && was.GetLanded() == tx.Task.GetLanded() && isSameTurn && slices.EqualFunc(was.GetSources(), tx.Task.GetSources(), sameBase) {
 		tx.Task.Position = position
 	}
 }

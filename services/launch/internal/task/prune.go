@@ -40,6 +40,8 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 		files += len(c.GetChangedFiles())
 	}
 	switch {
+	case t.GetLanded() && files > 0:
+		return false, "it landed once, but has changes now that the branch it landed on lacks"
 	case t.GetLanded():
 		return true, "it has landed"
 	case t.GetFollow().GetState() == merged:
@@ -54,10 +56,10 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 		return false, "it has 1 changed file that has not landed"
 	case files > 1:
 		return false, fmt.Sprintf("it has %d changed files that have not landed", files)
-	case slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
-		return true, "its base has all its work"
 	case t.GetReplyAsks():
 		return false, "it ended on a question"
+	case slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
+		return true, "its base has all its work"
 	}
 	return true, "it changed nothing"
 }

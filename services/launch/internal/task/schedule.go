@@ -70,6 +70,15 @@ func (tx Tx) byDeadline(end Ending) Ending {
 		"the deadline passed at %s, so the task was stopped; its work is kept, and a retry has no deadline", tx.Task.GetSpec().GetDeadline().AsTime().Format(time.RFC3339)))}
 }
 
+// DateRest keeps when a task last came to rest.
+func (tx Tx) DateRest(wasAtRest bool, now time.Time) {
+	if !AtRest(tx.Task) {
+		tx.Task.FinishedAt = nil
+	} else if !wasAtRest {
+		tx.Task.FinishedAt = timestamppb.New(now)
+	}
+}
+
 // Retain starts the retention of a task that has come to rest, and ends that of one
 // that is at work, is followed or has prompts held. A tombstone is kept for as long as it has jobs or checkpoints.
 func (tx Tx) Retain(now time.Time) {

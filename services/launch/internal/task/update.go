@@ -42,7 +42,7 @@ func changedSettings(req *pb.UpdateTaskRequest) (names []string) {
 		"the agent":       req.GetAgent() != nil,
 		"the model":       req.Model != nil,
 		"the fixer":       req.GetFixer() != nil,
-		"the permissions": req.GetPermissionLevel() != commonv1.PermissionLevel_PERMISSION_LEVEL_UNSPECIFIED || len(req.GetAllowedCommands()) > 0,
+		"the permissions": req.GetPermissionLevel() != commonv1.PermissionLevel_PERMISSION_LEVEL_UNSPECIFIED || len(req.GetAllowedCommands()) > 0 || req.GetDropAllowedCommands(),
 	} {
 		if isGiven {
 			names = append(names, name)
@@ -70,9 +70,13 @@ func updatedSpec(old *pb.TaskSpec, req *pb.UpdateTaskRequest) (*pb.TaskSpec, err
 	if _, isKnown := commonv1.PermissionLevel_name[int32(req.GetPermissionLevel())]; !isKnown {
 		return nil, apierr.Invalid("there are no permissions %d; choose edits, all or none", req.GetPermissionLevel())
 	}
+	kept := old.GetPermissions().GetAllowedCommands()
+	if req.GetDropAllowedCommands() {
+		kept = nil
+	}
 	spec.Permissions = &commonv1.Permissions{
 		Level:           cmp.Or(req.GetPermissionLevel(), old.GetPermissions().GetLevel()),
-		AllowedCommands: slices.Concat(old.GetPermissions().GetAllowedCommands(), req.GetAllowedCommands()),
+		AllowedCommands: slices.Concat(kept, req.GetAllowedCommands()),
 	}
 
 	spec.Recovery = cmp.Or(spec.GetRecovery(), new(recoveryv1.Policy))

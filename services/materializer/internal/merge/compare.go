@@ -82,6 +82,7 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 		committed, err := g.Text(ctx, "rev-parse", found.State.Head+"^{tree}")
 		result.AllCommitted, result.ChangesNothing = committed == tree, len(changed) == 0
 		result.HasCommits = found.State.Head != source.GetCheckout().GetBaseCommit()
+		result.WorkTree = tree
 		result.Behind = int32(behind)
 		result.Conflicts = toBytes(together.conflicts, maxComparedConflicts)
 		result.ChangedFiles = toBytes(slices.Compact(changed), maxChangedFiles)

@@ -9,12 +9,16 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/host/git"
+	"github.com/recoup/recoup/internal/host/inuse"
 	"github.com/recoup/recoup/internal/model/apierr"
 )
 
 const maxListed = 40
 
 func (rt *root) checkLosses(ctx context.Context, going []*entry, unknown []string, gateOutput [][]byte) error {
+	if inuse.IsHeld(rt.dir) {
+		return apierr.New(apierr.WouldLoseWork, "nothing was removed, because a command of `recoup task exec` still runs there; end it, or give --force")
+	}
 	var built, losses []string
 	for _, path := range gateOutput {
 		built = append(built, string(path))

@@ -25,5 +25,6 @@ func driftOf(ctx context.Context, host *hostclient.Host, r *pb.Run) (run.Drift, 
 		Differences: checked.GetDifferences(),
 		Switched:    checked.GetSwitched(),
 		Unpatched:   checked.GetUnpatched(),
+		Conflicts:   checked.GetConflicts(),
 	}, err
 }

@@ -58,7 +58,7 @@ func (s *Server) list(ctx context.Context, open bool, taskID string, page record
 			FailureClass: r.GetFailure().GetFailureClass(), LockedFiles: r.GetLockedFiles(), PreSnapshotIds: r.GetPreSnapshotIds(),
 			FreezeEventUtc: r.GetFreezeEventUtc(), NextAction: r.GetNextAction(),
 			Directory: r.GetTarget().GetDirectory(), Outcome: r.GetEnding().GetOutcome(), CreatedAt: r.GetCreatedAt(),
-			Attention: r.GetAttention(),
+			Attention: r.GetAttention(), Undone: r.GetUndone(),
 		})
 	}
 	return summaries, next, err

@@ -143,13 +143,19 @@ func (s *Server) BreakFreeze(ctx context.Context, req *pb.BreakFreezeRequest) (*
 		return nil, err
 	}
 	held, err := host.Workspace.ListLeases(ctx, &executorv1.ListLeasesRequest{})
+	resp := new(pb.BreakFreezeResponse)
 	for _, lease := range held.GetLeases() {
 		if lease.GetId() == r.GetAttemptId() {
+			resp.ThawedPaths = lease.GetPaths()
 			_, err = host.Workspace.ReleaseLease(ctx, &executorv1.ReleaseLeaseRequest{LeaseId: lease.GetId()})
-			return &pb.BreakFreezeResponse{ThawedPaths: lease.GetPaths()}, host.Explain(err)
 		}
 	}
-	return &pb.BreakFreezeResponse{}, host.Explain(err)
+	// The caller may have broken it at the executor already.
+	if err != nil || r.GetFreezeEventUtc() == nil {
+		return resp, host.Explain(err)
+	}
+	_, err = s.Store.Change(ctx, r.GetAttemptId(), records.Mark{}, (*run.Tx).FreezeBroken)
+	return resp, err
 }
 
 // undoLease is long enough for any revert, and frees the workspace by itself

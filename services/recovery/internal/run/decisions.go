@@ -38,7 +38,7 @@ func NeedsRecheck(r *pb.Run) bool {
 	return r.GetBranch() == pb.Branch_BRANCH_REFRESH_CONTEXT_RETRY_ONCE || !r.GetPolicy().GetSkipRecheck()
 }
 
-// Confirm approves the proposal that a person has seen. On another branch it is
+// Confirm approves the proposal that a person has seen. On another branch, or over an edit, it is
 // refused, and the run goes on waiting.
 func (tx *Tx) Confirm(proposalID string, drift Drift) {
 	if slices.ContainsFunc(tx.Run.GetAttempts(), func(a *pb.Attempt) bool { return a.GetConfirmed() && a.GetProposal().GetId() == proposalID }) {
@@ -49,6 +49,10 @@ func (tx *Tx) Confirm(proposalID string, drift Drift) {
 	}
 	if drift.Switched {
 		tx.refuse(apierr.Conflict, "applied nothing, and still waits%s; switch back and confirm again, or cancel the run", drift.aside())
+		return
+	}
+	if len(drift.Conflicts) > 0 {
+		tx.refuse(apierr.Conflict, "applied nothing, and still waits, because %s changed after the fix was made; take that edit back and confirm again, or cancel the run", listOf(drift.Conflicts))
 		return
 	}
 	Current(tx.Run).Confirmed, tx.Run.ConfirmBy = true, nil
@@ -91,6 +95,13 @@ func (tx *Tx) Cancel(why string) {
 		return
 	}
 	tx.CancelWithoutHost(why)
+}
+
+// FreezeBroken ends a run whose fix could now never be applied. An apply that is under way has the last word.
+func (tx *Tx) FreezeBroken() {
+	if IsOpen(tx.Run) && tx.Run.GetState() != Applying && tx.Run.GetState() != Rerunning {
+		tx.Cancel("its lock on the workspace was broken")
+	}
 }
 
 // IsApplying reports whether a run's patch is going in, or waits for its host to do so.

@@ -18,6 +18,8 @@ type Drift struct {
 	Switched bool
 	// Unpatched are the files of an applied fix that are as they were before it.
 	Unpatched [][]byte
+	// Conflicts are the files of a fix that waits which have been edited since it was made.
+	Conflicts [][]byte
 }
 
 // aside returns the differences as the end of a sentence, or nothing.
@@ -35,7 +37,7 @@ func (d Drift) BeforeUndo(r *pb.Run) (Drift, error) {
 	if len(d.Unpatched) == 0 {
 		return d, nil
 	}
-	files := clip.Head(strings.ToValidUTF8(string(bytes.Join(d.Unpatched, []byte(", "))), "\uFFFD"), 500)
+	files := listOf(d.Unpatched)
 	isWhollyMissing := len(d.Unpatched) == len(Current(r).GetProposal().GetChanges())
 	if !d.Switched && !isWhollyMissing {
 		d.Differences = append(d.Differences, "the fix was already gone from "+files)
@@ -48,3 +50,5 @@ func (d Drift) BeforeUndo(r *pb.Run) (Drift, error) {
 	return d, apierr.New(apierr.Conflict, "nothing was undone, because the fix of run %s is not in %s%s; %s",
 		ids.Short(r.GetAttemptId()), files, d.aside(), advice)
 }
+
+func listOf(files [][]byte) string { return clip.Head(string(bytes.Join(files, []byte(", "))), 500) }

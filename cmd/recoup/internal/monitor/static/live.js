@@ -1,45 +1,38 @@
-// Keeps the page as the server renders it. Only the children of main that have
-// changed are replaced, so the rest keep their selection, scroll and focus.
+// Keeps the page as the server renders it.
+import { morph } from "./morph.js";
+
 const main = document.querySelector("main");
 const link = document.getElementById("link");
-const rendered = new Map([...main.children].map((part) => [part.id, part.outerHTML]));
-const keyOf = (element) => element.id || element.querySelector("summary code")?.textContent;
 
-function replace(old, part) {
-  const folds = new Map([old, ...old.querySelectorAll("details")].map((fold) => [keyOf(fold), fold.open]));
-  for (const fold of [part, ...part.querySelectorAll("details")]) {
-    if (fold.matches("details")) fold.open = folds.get(keyOf(fold)) ?? fold.open;
+// A browser has six connections to a host. This many tabs get a stream, and the others ask again and again.
+const STREAMS = 3;
+const POLL_MS = 2000;
+
+// readersPlaces returns elements that are in view, the innermost and topmost first, each with where it is.
+function readersPlaces() {
+  if (scrollY === 0) return [];
+  const places = [];
+  for (const element of main.querySelectorAll("[id], [data-key]")) {
+    const { top, height } = element.getBoundingClientRect();
+    if (height === 0 || top + height <= 0 || element.closest("#dock, #earlier")) continue;
+    if (top > innerHeight) break;
+    places.push({ element, top });
   }
-  for (const field of old.querySelectorAll("input[id], select[id]")) {
-    const next = part.querySelector(`#${field.id}`);
-    if (next) next.value = field.value;
-  }
-  old.replaceWith(part);
+  const typing = places.filter(({ element }) => element === document.activeElement);
+  return [...typing, ...places.filter(({ top }) => top >= 0), ...places.reverse()];
 }
 
 function update(html) {
   const page = new DOMParser().parseFromString(html, "text/html");
-  const parts = [...page.querySelector("main").children];
+  const places = readersPlaces();
   const focused = document.activeElement;
-  const section = focused.closest("main > *");
   document.title = page.title;
-  for (const old of [...main.children]) {
-    if (!page.getElementById(old.id)?.matches("main > *")) old.remove();
-  }
-  parts.forEach((part, i) => {
-    const old = main.children[i];
-    const source = part.outerHTML;
-    if (old?.id !== part.id) {
-      main.querySelector(`:scope > #${CSS.escape(part.id)}`)?.remove();
-      main.insertBefore(part, main.children[i] ?? null);
-    } else if (rendered.get(part.id) !== source) {
-      replace(old, part);
-    }
-    rendered.set(part.id, source);
-  });
-  // A row may move to another section. A button may not: Confirm there would be for another fix.
-  const heir = focused.isConnected ? null : document.getElementById(focused.id);
-  if (heir && (heir.matches("a") || heir.closest("main > *").id === section.id)) heir.focus({ preventScroll: true });
+  morph(main, page.querySelector("main"));
+  document.dispatchEvent(new Event("updated"));
+  // A row may move to another section. A button may not: it could be for something else there.
+  if (!focused.isConnected && focused.matches("a[id]")) document.getElementById(focused.id)?.focus({ preventScroll: true });
+  const kept = places.find(({ element }) => element.isConnected);
+  if (kept) scrollBy(0, kept.element.getBoundingClientRect().top - kept.top);
 }
 
 function say(state, text) {
@@ -47,21 +40,66 @@ function say(state, text) {
   link.textContent = text;
 }
 
-let events;
-function connect() {
-  events?.close();
-  // A browser has six connections to a host, and hidden pages would use them up. The list stays, for the count in its title.
-  if (document.hidden && document.body.dataset.path !== "/") return;
-  events = new EventSource(`${document.body.dataset.path}?live`);
-  events.onmessage = (event) => {
-    update(JSON.parse(event.data));
-    say("live", "Live");
-  };
-  events.addEventListener("stale", () => say("stale", "Recoup does not answer"));
-  events.onerror = () => say("stale", events.readyState === EventSource.CLOSED ? "Signed out; reload" : "Reconnecting");
+// stream resolves when it is stopped, or has broken.
+function stream(signal) {
+  return new Promise((resolve) => {
+    const events = new EventSource(`${main.dataset.live}&live`);
+    const end = () => resolve(events.close());
+    signal.addEventListener("abort", end);
+    events.onerror = end;
+    events.onmessage = (event) => {
+      update(JSON.parse(event.data));
+      say("live", "Live");
+    };
+    events.addEventListener("stale", () => say("stale", "Recoup does not answer"));
+  });
 }
 
+async function streamIfFree(signal) {
+  if (!navigator.locks) return stream(signal);
+  for (let i = 0; i < STREAMS; i++) {
+    const had = await navigator.locks.request(`stream-${i}`, { ifAvailable: true }, async (lock) => {
+      if (lock && !signal.aborted) await stream(signal);
+      return lock !== null;
+    });
+    if (had) return;
+  }
+}
+
+async function poll(signal) {
+  try {
+    const response = await fetch(main.dataset.live, { signal });
+    if (response.status === 401) return say("stale", "Signed out; reload");
+    if (response.status >= 500) return say("stale", "Recoup does not answer");
+    update(await response.text());
+    say("live", "Live");
+  } catch {
+    if (!signal.aborted) say("stale", "Reconnecting");
+  }
+}
+
+let following;
+async function follow() {
+  following?.abort();
+  const { signal } = (following = new AbortController());
+  while (!signal.aborted && main.dataset.live) {
+    // A tab that is hidden needs only its title.
+    if (!document.hidden) await streamIfFree(signal);
+    await poll(signal);
+    await new Promise((resolve) => setTimeout(resolve, document.hidden ? 3 * POLL_MS : POLL_MS));
+  }
+}
+
+// Earlier items are loaded above the reader, who stays where they are.
+document.addEventListener("click", (event) => {
+  const earlier = event.target.closest("#earlier a");
+  if (!earlier) return;
+  event.preventDefault();
+  main.dataset.live = earlier.getAttribute("href");
+  follow();
+});
+
 if (link) {
-  document.addEventListener("visibilitychange", connect);
-  connect();
+  document.addEventListener("visibilitychange", follow);
+  follow();
 }

@@ -82,6 +82,25 @@ func prepare(root tree.Root, changes []tree.Change) (*record, error) {
 	return r, nil
 }
 
+// Conflicts returns the paths that have changed so that Apply would refuse. Whatever else it would meet is for Apply to report.
+func Conflicts(dir string, changes []tree.Change) []string {
+	root, err := openRoot(dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	changes = slices.SortedFunc(slices.Values(changes), func(a, b tree.Change) int { return cmp.Compare(a.Path, b.Path) })
+	p, err := newPlan(root, changes, false)
+	if err != nil || checkPaths(root, changes) != nil {
+		return nil
+	}
+	conflicts := slices.Concat(p.conflicts, p.done)
+	if checkLetterCase(root, changes, conflicts) != nil {
+		return nil
+	}
+	return conflicts
+}
+
 // checkLetterCase explains what only seems to be a conflict. On a disk that ignores letter case,
 // the new name of a file that is renamed to another case is there already.
 func checkLetterCase(root tree.Root, changes []tree.Change, conflicts []string) error {
