@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -34,7 +35,8 @@ func TestMonitorStartsReviewsAndLandsATask(t *testing.T) {
 		b.click("#more summary")
 		b.fill("#budget", "lots")
 		b.open("#begin")
-		b.shows("#budget-mistake", "amount of dollars")
+		b.shows("#budget-mistake", "The budget lots must be an amount of dollars")
+		b.wants(`sessionStorage.getItem("draft /new prompt").startsWith("Add discounts")`)
 		if kept := b.value(`document.querySelector("#prompt").value + document.querySelector("#gate").value`); !strings.HasPrefix(kept, "Add discounts") || !strings.HasSuffix(kept, "cart.py") {
 			t.Errorf("the form now has %q", kept)
 		}
@@ -46,6 +48,7 @@ func TestMonitorStartsReviewsAndLandsATask(t *testing.T) {
 		if tasks := b.tasks(); len(tasks) != 1 || tasks[0].GetSpec().GetKeepGoing() == nil {
 			t.Fatalf("the tasks are %v", tasks)
 		}
+		b.wants(`sessionStorage.getItem("draft /new prompt") === null`)
 		b.shows(".reply strong", "cart")
 		b.shows(".reply .keyword", "return")
 		b.shows(".plan .completed", "Read the cart")
@@ -85,6 +88,7 @@ func TestMonitorStartsReviewsAndLandsATask(t *testing.T) {
 		b.shows("#sync-outcome", "The sync is done")
 		b.click("#land summary")
 		b.shows("#land", "cannot take a landing back")
+		b.shows("#land", "adds .env.example, which may hold secrets")
 		b.look("land")
 		b.click("#land button")
 		b.shows("#sync-outcome", "landed on main")
@@ -140,7 +144,7 @@ func TestMonitorKeepsWhatAPersonIsDoing(t *testing.T) {
 		b.recoup(0, "task", "stop", id)
 		b.shows("#conversation", "The turn was stopped")
 		got := b.value(`[...document.querySelectorAll(".tool summary")].slice(-3).map(e => e.textContent.replace(/\s+/g, " "))`)
-		if want := "touch oneyou allowed it No result,touch twoyou refused it Did not run,touch threenobody answered Did not run"; got != want {
+		if want := "touch oneyou allowed it No end reported,touch twoyou refused it Did not run,touch threenobody answered Did not run"; got != want {
 			t.Errorf("the calls are %q, want %q", got, want)
 		}
 
@@ -227,6 +231,7 @@ func TestMonitorTellsFailuresTruly(t *testing.T) {
 	b.shows("#checkpoint-3", "Turn 2")
 	b.click("#checkpoint-2 button")
 	b.shows("#checkpoint-2 .result", "Rewound")
+	b.shows("#to-changes", "+1 ")
 	b.confirm("#push")
 	b.shows("#act .result", "Pushed")
 	b.confirm("#open-pr")
@@ -284,4 +289,42 @@ func TestMonitorShowsARunAsItIs(t *testing.T) {
 	u.recoup(0, "recovery", "break", lost)
 	b.shows("#ending", "lock on the workspace was broken")
 	b.shows("#frozen", "Nothing")
+}
+
+func TestMonitorLosesNoWordsAndLandsOnlyWhatItShowed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.env = u.env.With("RECOUP_AGENT=cmd:testagent")
+	link := u.monitor()
+	task := u.recoup(0, "run", "write a 1", "--json").task()
+	b := u.browse(link)
+	b.open("#row-" + task.GetId())
+
+	b.fill("#prompt", "say First.")
+	b.value(`(field => { field.form.requestSubmit(); field.value += " And more"; })(document.querySelector("#prompt"))`)
+	b.shows(".reply", "First.")
+	b.wants(`document.querySelector("#prompt").value === "And more"`)
+	u.recoup(0, "task", "watch", task.GetId())
+
+	b.open("#to-changes")
+	other := b.inNewTab(b.value("location.href"))
+	other.shows("#changes", "+1")
+	b.value(`(document.querySelector(".added .number").click(), (field => { field.value = "Keep me"; field.oninput(); })(document.querySelector(".remarks textarea")))`)
+	other.wants(`document.querySelector(".remarks textarea")?.value === "Keep me"`)
+
+	other.shows("#land summary", "Land")
+	other.value(`(form => window.landAsShown = fetch.bind(window, form.getAttribute("action"),
+		{method: "POST", body: new URLSearchParams(new FormData(form)), headers: {Accept: "application/json"}}))(document.querySelector("#land form"))`)
+	u.recoup(0, "task", "prompt", task.GetId(), "sh echo KEY=1 >.env")
+	other.value(`void landAsShown().then(answer => answer.json()).then(result => window.told = result.message)`)
+	other.wants(`window.told?.includes("changed since this page showed them")`)
+	other.wants(`localStorage.getItem(localStorage.key(0)).includes("Keep me")`)
+
+	other.open(".brand")
+	other.click("#pick-" + task.GetId())
+	other.confirm("#land")
+	other.shows(".refusal", "it adds .env, which may hold secrets")
+	if _, err := os.Stat(u.repo + "/a"); err == nil {
+		t.Error("it has landed")
+	}
 }

@@ -64,7 +64,7 @@ func (r Resolver) entriesForDirectory(ctx context.Context, place string) (entrie
 	}
 	byPath := map[string]Defaults{}
 	for name, entry := range r.File.Repositories {
-		if path, err := r.Disk.Canonical(expandHome(name)); err == nil && filepath.IsAbs(expandHome(name)) {
+		if path, err := r.Disk.Canonical(ExpandHome(name)); err == nil && filepath.IsAbs(ExpandHome(name)) {
 			byPath[path] = entry
 		}
 	}
@@ -100,7 +100,7 @@ func (r Resolver) ConfiguredRepositories(ctx context.Context) (places []string) 
 	for _, name := range slices.Sorted(maps.Keys(r.File.Repositories)) {
 		if sources.IsURL(name) {
 			places = append(places, name)
-		} else if top := r.Disk.Top(ctx, expandHome(name)); top != "" {
+		} else if top := r.Disk.Top(ctx, ExpandHome(name)); top != "" {
 			places = append(places, top)
 		}
 	}

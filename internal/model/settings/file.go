@@ -101,7 +101,7 @@ type LLM struct {
 func Path() string {
 	dir := os.Getenv("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(dir) {
-		dir = expandHome("~/.config")
+		dir = ExpandHome("~/.config")
 	}
 	return cmp.Or(os.Getenv("RECOUP_CONFIG"), filepath.Join(dir, "recoup", "config.yaml"))
 }
@@ -188,7 +188,7 @@ func (f *File) HostAddress(name string) string {
 			continue
 		}
 		query := url.Values{"arg": h.RunArgs}
-		for option, value := range map[string]string{"image": h.Image, "binary": expandHome(h.Binary)} {
+		for option, value := range map[string]string{"image": h.Image, "binary": ExpandHome(h.Binary)} {
 			if value != "" {
 				query.Set(option, value)
 			}
@@ -198,7 +198,8 @@ func (f *File) HostAddress(name string) string {
 	return name
 }
 
-func expandHome(path string) string {
+// ExpandHome reads a leading "~" as a shell would.
+func ExpandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return filepath.Join(home, path[1:])
 	}

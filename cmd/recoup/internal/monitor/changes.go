@@ -2,10 +2,13 @@ package monitor
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"iter"
 	"slices"
 	"time"
 
+	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
 	"github.com/recoup/recoup/internal/server/rpc"
@@ -40,6 +43,10 @@ type changes struct {
 	// Unlisted counts the files past maxFiles.
 	Unlisted int
 	Problem  string
+	// Digest is the same for the same changes, and empty if they could not be read.
+	Digest string
+	// Secrets are the new files that may hold some.
+	Secrets []string
 }
 
 type sourceDiff struct {
@@ -84,7 +91,7 @@ func readDiff[Piece diffPiece](c *changes, t *launchv1.Task, pieces iter.Seq2[Pi
 		}
 		return !c.onlyCounts && file <= maxShownOfFile && all <= maxShown/len(t.GetSources())
 	}
-	readers := map[string]*diffReader{}
+	readers, digest := map[string]*diffReader{}, sha256.New()
 	for piece, err := range pieces {
 		if err != nil {
 			c.Problem = apierr.From(err).Message
@@ -94,7 +101,9 @@ func readDiff[Piece diffPiece](c *changes, t *launchv1.Task, pieces iter.Seq2[Pi
 			readers[piece.GetSourceId()] = &diffReader{fits: fits}
 		}
 		readers[piece.GetSourceId()].add(piece.GetDiff())
+		digest.Write(piece.GetDiff())
 	}
+	c.Digest = hex.EncodeToString(digest.Sum(nil))
 	for _, s := range slices.Concat(t.GetSources(), t.GetDetachedSources()) {
 		if r := readers[s.GetId()]; r != nil {
 			c.add(sourceDiff{ID: s.GetId(), Name: sources.Name(s), Files: r.end()})
@@ -109,6 +118,9 @@ func (c *changes) add(s sourceDiff) {
 	for _, f := range s.Files {
 		c.Files, c.Added, c.Removed = c.Files+1, c.Added+f.Added, c.Removed+f.Removed
 		f.IsOpen = f.IsOpen || c.File != ""
+		if f.isNew && redact.IsSecretFile(f.Name) {
+			c.Secrets = append(c.Secrets, f.Name)
+		}
 	}
 	c.Unlisted += max(0, len(s.Files)-maxFiles)
 	if s.Files = s.Files[:min(len(s.Files), maxFiles)]; len(s.Files) > 0 {

@@ -27,12 +27,40 @@ func (api API) sync(ctx context.Context, t *launchv1.Task, f form) (result, erro
 	return api.beginSync(ctx, t, new(launchv1.Sync), f.requestID())
 }
 
+func (api API) readWork(ctx context.Context, t *launchv1.Task) changes {
+	work := changes{onlyCounts: true}
+	work.refresh(ctx, api, t)
+	return work
+}
+
+// checkShown refuses to send away other work than the form's page had.
+func (api API) checkShown(ctx context.Context, t *launchv1.Task, f form) error {
+	if shown := f.text("shown"); shown != "" && shown != api.readWork(ctx, t).Digest {
+		return apierr.New(apierr.Conflict, "nothing was done, because the task's files have changed since this page showed them; look at its changes again")
+	}
+	return nil
+}
+
 func (api API) land(ctx context.Context, t *launchv1.Task, f form) (result, error) {
+	if err := api.checkShown(ctx, t, f); err != nil {
+		return result{}, err
+	}
 	asked := &launchv1.Sync{Land: new(launchv1.Land)}
 	if f.Has("squash") {
 		asked.Method = materializerv1.SyncMethod_SYNC_METHOD_SQUASH
 	}
 	return api.beginSync(ctx, t, asked, f.requestID())
+}
+
+// landFromList refuses what a row of the list could not have told.
+func (api API) landFromList(ctx context.Context, t *launchv1.Task, f form) (result, error) {
+	if shown := f.text("turn-" + t.GetId()); shown != "" && shown != fmt.Sprint(t.GetCurrentTurn()) {
+		return result{}, apierr.New(apierr.Conflict, "it has done more work since the list showed it; look at it again")
+	}
+	if secrets := api.readWork(ctx, t).Secrets; len(secrets) > 0 {
+		return result{}, apierr.New(apierr.Conflict, "it adds %s, which may hold secrets; land it from its own page if that is right", strings.Join(secrets, ", "))
+	}
+	return api.land(ctx, t, f)
 }
 
 // landSeveral puts each of the chosen tasks in line, also past one that is refused.
@@ -43,7 +71,7 @@ func (api API) landSeveral(ctx context.Context, _ string, f form) (result, error
 	}
 	var refusals []string
 	for _, id := range chosen {
-		if _, err := api.onTask(api.land)(ctx, id, f); err != nil {
+		if _, err := api.onTask(api.landFromList)(ctx, id, f); err != nil {
 			refusals = append(refusals, fmt.Sprintf("Task %s: %s", ids.Short(id), apierr.From(err).Message))
 		}
 	}
@@ -63,6 +91,9 @@ func (api API) commit(ctx context.Context, t *launchv1.Task, f form) (result, er
 
 // push commits first, since on a phone nobody would see that a push had left the work behind.
 func (api API) push(ctx context.Context, t *launchv1.Task, f form) (result, error) {
+	if err := api.checkShown(ctx, t, f); err != nil {
+		return result{}, err
+	}
 	req := &launchv1.PublishTaskRequest{Publication: &materializerv1.Publication{CommitMessage: t.GetTitle(), Push: true}}
 	if f.Has("open") {
 		req.Publication.PullRequestTitle, req.Publication.Draft = cmp.Or(f.text("title"), t.GetTitle()), f.Has("draft")

@@ -29,7 +29,8 @@ type fileDiff struct {
 	// Dropped counts the lines that there was no room for.
 	Dropped int
 
-	size int
+	size  int
+	isNew bool
 }
 
 // line is one line of a diff, with its sign.
@@ -196,7 +197,7 @@ func (f *fileDiff) readHeader(text string) (isKnown bool) {
 	begins := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
 	switch {
 	case begins("new file mode "):
-		f.Facts = append(f.Facts, "new")
+		f.Facts, f.isNew = append(f.Facts, "new"), true
 		return text == "new file mode 100644"
 	case begins("deleted file mode "):
 		f.Facts = append(f.Facts, "deleted")

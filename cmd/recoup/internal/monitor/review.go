@@ -16,6 +16,8 @@ type reviewPage struct {
 
 	Task    *launchv1.Task
 	Changes changes
+	// Work is all of them, also where the page is narrowed to a turn or a file.
+	Work changes
 }
 
 func (api API) openReview(r *http.Request) page {
@@ -30,6 +32,12 @@ func (p *reviewPage) load(ctx context.Context) (frame, error) {
 	}
 	p.Task = resp.GetTask()
 	p.Changes.refresh(ctx, p.api, p.Task)
+	if p.Changes.Turn == 0 && p.Changes.File == "" {
+		p.Work = p.Changes
+	} else {
+		p.Work.onlyCounts = true
+		p.Work.refresh(ctx, p.api, p.Task)
+	}
 	f := taskFrame("review", p.Task)
 	f.Live += "/changes"
 	return f, attention.Check(p.Task)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ type row struct {
 	Checks []badge
 	// At is when it finished, or else when it began.
 	At *timestamppb.Timestamp
+	// Turn is a task's latest.
+	Turn int64
 
 	repositories []string
 	// searched is all that a search looks at, in lower case.
@@ -48,11 +51,12 @@ func taskRow(t *launchv1.Task) row {
 		Status: taskBadge(t),
 		Detail: detailOf(t),
 		Checks: checksOf(t),
+		Turn:   t.GetCurrentTurn(),
 		At:     cmp.Or(t.GetFinishedAt(), t.GetCreatedAt()),
 	}
 	var names, branches []string
 	for _, s := range t.GetSources() {
-		r.repositories = append(r.repositories, sources.Place(s))
+		r.repositories = append(r.repositories, withoutLinks(sources.Place(s)))
 		names, branches = append(names, lastName(sources.Place(s))), append(branches, s.GetCheckout().GetBranch())
 	}
 	facts := []string{strings.Join(names, ", "), agentName(t), view.LinesChanged(t), view.BaseInBrief(t)}
@@ -66,6 +70,12 @@ func taskRow(t *launchv1.Task) row {
 	}
 	r.searched = strings.ToLower(strings.Join(append(branches, r.ID, r.Title, r.Place, r.Status.Label), " "))
 	return r
+}
+
+// withoutLinks gives a repository one name, whichever way a task was pointed at it.
+func withoutLinks(place string) string {
+	resolved, _ := filepath.EvalSymlinks(place) // A URL has none, and nor has a path of another machine.
+	return cmp.Or(resolved, place)
 }
 
 func detailOf(t *launchv1.Task) string {

@@ -113,7 +113,7 @@ func (api API) serveStart(w http.ResponseWriter, r *http.Request) {
 	if mistake, ok := errors.AsType[*settings.FieldError](err); ok && slices.Contains(shown, mistake.Field) {
 		blamed = string(mistake.Field)
 	}
-	p.Mistakes[blamed] = apierr.From(err).Message
+	p.Mistakes[blamed] = strings.Replace(apierr.From(err).Message, "--"+blamed+" ", "the "+blamed+" ", 1) // Here it is no flag.
 	page, loadErr := load(r, p)
 	if loadErr != nil { // What was typed is kept even while Recoup does not answer.
 		page = frame{Template: "start", Title: "New task", Page: p, CanWrite: true}
@@ -144,7 +144,7 @@ func (api API) startTask(ctx context.Context, f form) (*launchv1.Task, error) {
 	}
 	for _, id := range chosen.After {
 		if _, err := api.Launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: id, EvenIfRemoved: true}); err != nil {
-			return nil, &settings.FieldError{Field: fieldAfter, Err: err}
+			return nil, &settings.FieldError{Field: fieldAfter, Err: apierr.From(err)}
 		}
 	}
 	req.RequestId, req.Prompt = f.requestID(), f.text("prompt")
@@ -154,7 +154,7 @@ func (api API) startTask(ctx context.Context, f form) (*launchv1.Task, error) {
 }
 
 func taskRequest(f form) (req settings.TaskRequest, _ error) {
-	repository, base := f.text("repo"), f.text("base")
+	repository, base := settings.ExpandHome(f.text("repo")), f.text("base")
 	switch {
 	case f.text("prompt") == "":
 		return req, mistakeIn(fieldPrompt, "say what the agent should do")

@@ -42,7 +42,7 @@ func (api API) openTask(r *http.Request) page {
 
 // versionOf changes whenever what was said about a task may have stopped being true.
 func versionOf(t *launchv1.Task) string {
-	return fmt.Sprint(t.GetState(), t.GetCurrentTurn(), len(t.GetJobs()), len(t.GetQuestions()), t.GetRunId())
+	return fmt.Sprint(t.GetState(), t.GetCurrentTurn(), len(t.GetJobs()), len(t.GetQuestions()), len(t.GetRewinds()), t.GetRunId())
 }
 
 // taskFrame is for each of a task's pages. Its title says if a person is needed, for a tab that is not in front.
@@ -58,6 +58,9 @@ func taskFrame(template string, t *launchv1.Task) frame {
 // Failure is the one card's, or nil.
 func (p *taskPage) Failure() *launchv1.TaskFailure { return view.OpenFailure(p.Task) }
 
+// Work is what a commit would take.
+func (p *taskPage) Work() changes { return p.Changes }
+
 // Remarks are what the task's state alone would hide.
 func (p *taskPage) Remarks() []string { return view.Remarks(p.Task) }
 
@@ -69,6 +72,8 @@ func syncOutcome(t *launchv1.Task) string {
 	switch {
 	case t.GetStage() != launchv1.Stage_STAGE_SYNC:
 		return ""
+	case t.GetLastSync().GetLand() != nil && t.GetActiveError() != nil && !attention.InProgress(t):
+		return "The task has not landed: " + t.GetActiveError().GetMessage()
 	case t.GetLastSync().GetLand() != nil:
 		_, outcome := view.LandingOutcome(t)
 		return "The task " + outcome

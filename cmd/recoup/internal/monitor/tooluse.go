@@ -77,8 +77,10 @@ func (u *toolUse) Outcome() badge {
 		return badge{"Done", good}
 	case !u.isOver:
 		return badge{"Running", working}
+	case u.Call.GetOutput() != "":
+		return badge{"Ran", quiet}
 	}
-	return badge{"No result", quiet}
+	return badge{"No end reported", quiet}
 }
 
 // Leave says who allowed or refused it.

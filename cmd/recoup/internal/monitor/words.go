@@ -97,7 +97,7 @@ var headlines = map[commonv1.FailureCategory]string{
 	apierr.TurnInterrupted:    "A restart cut the turn off",
 	apierr.BudgetExceeded:     "The budget is spent",
 	apierr.GateFailed:         "The gate is still red",
-	apierr.PublishFailed:      "The work could not be pushed",
+	apierr.PublishFailed:      "The work could not be committed or pushed",
 	apierr.DeadlineExceeded:   "The deadline passed",
 	apierr.AgentNoCredit:      "The agent's account has no credit",
 	apierr.AgentOverloaded:    "The agent's provider is overloaded",

@@ -63,6 +63,16 @@ async function send(form, submitter) {
   }
 }
 
+// On a slow network a person types on while the form is on its way.
+function resetButForLaterWords(form, drafts) {
+  const rests = drafts.map(({ field, sent }) => (field.value.startsWith(sent) ? field.value.slice(sent.length).trimStart() : field.value));
+  form.reset();
+  drafts.forEach(({ field }, i) => {
+    field.value = rests[i];
+    sessionStorage.setItem(draftKey(field), field.value);
+  });
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post" || !main.dataset.live) return;
@@ -72,11 +82,12 @@ document.addEventListener("submit", async (event) => {
   const place = [form.closest("li, .card, section"), form.closest("section"), main.querySelector("#head")].filter(Boolean);
   for (const note of main.querySelectorAll(".result")) note.remove();
   form.ariaBusy = "true";
+  const drafts = [...form.querySelectorAll("[data-draft]")].map((field) => ({ field, sent: field.value }));
   const result = await send(form, event.submitter);
   form.ariaBusy = "false";
   if (!result.refused) {
     requestIds.delete(form);
-    form.reset();
+    resetButForLaterWords(form, drafts);
     form.closest("details.confirm")?.removeAttribute("open");
     form.dispatchEvent(new Event("accepted", { bubbles: true }));
   }
@@ -91,9 +102,11 @@ for (const field of main.querySelectorAll("[data-draft]")) field.value ||= sessi
 document.addEventListener("input", ({ target }) => {
   if ("draft" in target.dataset) sessionStorage.setItem(draftKey(target), target.value);
 });
-document.addEventListener("accepted", ({ target }) => {
-  for (const field of target.querySelectorAll("[data-draft]")) sessionStorage.removeItem(draftKey(field));
-});
+
+// The form for a new task leaves its page, so its draft goes once a task's page has followed it.
+if (location.pathname.startsWith("/tasks/")) sessionStorage.removeItem(sessionStorage.getItem("starting"));
+sessionStorage.removeItem("starting");
+document.getElementById("start")?.addEventListener("submit", ({ target }) => sessionStorage.setItem("starting", draftKey(target.prompt)));
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();

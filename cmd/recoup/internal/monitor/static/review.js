@@ -3,11 +3,18 @@ const main = document.querySelector("main");
 const form = () => document.getElementById("review");
 const storageKey = `comments ${form()?.getAttribute("action")}`;
 
-let comments = JSON.parse(localStorage.getItem(storageKey) ?? "[]");
+const stored = () => JSON.parse(localStorage.getItem(storageKey) ?? "[]");
+let comments = stored();
+let sent = [];
 const boxes = new Map();
 
+// Only a person's edit is saved, so that a tab in the background never writes over another's.
 function save() {
   localStorage.setItem(storageKey, JSON.stringify(comments));
+  tally();
+}
+
+function tally() {
   const written = comments.filter(({ text }) => text.trim()).length;
   const count = (form().querySelector(".tally") ?? form().appendChild(own("p", "tally meta")));
   count.textContent = written === 1 ? "1 comment is ready to send." : `${written} comments are ready to send.`;
@@ -41,6 +48,7 @@ function makeBox(comment) {
   };
   drop.onclick = () => {
     comments = comments.filter((other) => other !== comment);
+    save();
     place();
   };
   box.append(own("p", "meta"), field, drop);
@@ -70,7 +78,7 @@ function place() {
     else if (!line && box.parentNode !== form()) form().prepend(box);
   }
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
-  save();
+  tally();
 }
 
 function commentOn(line) {
@@ -97,11 +105,19 @@ main.addEventListener("keydown", (event) => {
   commentOn(event.target.parentNode);
 });
 main.addEventListener("formdata", ({ target, formData }) => {
-  if (target === form()) formData.set("comments", JSON.stringify(comments));
+  if (target !== form()) return;
+  formData.set("comments", JSON.stringify(comments));
+  sent = comments.map((comment) => JSON.stringify(comment));
 }, true);
 main.addEventListener("accepted", ({ target }) => {
   if (target !== form()) return;
-  comments = [];
+  comments = comments.filter((comment) => !sent.includes(JSON.stringify(comment)));
+  save();
+  place();
+});
+addEventListener("storage", ({ key }) => {
+  if (key !== storageKey) return;
+  comments = stored();
   place();
 });
 document.addEventListener("updated", place);
