@@ -35,7 +35,7 @@ Name a task by its id, the start of that, or its branch. Inside its worktree, le
 	restore.ValidArgsFunction = a.completeTasks(false, nil)
 
 	section(cmd, "Look", append([]*cobra.Command{a.listCommand()}, a.inferTask(show, watch, a.logCommand(), a.diffCommand(), a.pathCommand(), a.execCommand())...)...)
-	section(cmd, "Steer", a.inferTask(a.promptCommand(), a.answerCommand(), a.recoverCommand(), a.setCommand(), stop, a.attachCommand(), a.detachCommand())...)
+	section(cmd, "Steer", a.inferTask(a.promptCommand(), a.answerCommand(), a.recoverCommand(), a.dismissCommand(), a.setCommand(), stop, a.attachCommand(), a.detachCommand())...)
 	section(cmd, "Take the work", a.inferTask(a.commitCommand(), a.syncCommand(), a.landCommand(), a.pushCommand(), a.pullCommand())...)
 	section(cmd, "Undo and tidy", append(a.inferTask(a.checkpointsCommand(), a.rewindCommand(), a.removeCommand()), a.pruneCommand(), restore)...)
 	return cmd

@@ -80,6 +80,8 @@ func stepsForTask(t *launchv1.Task, action commonv1.Action) []step {
 		return []step{{"recoup task set " + id + " --gate COMMAND", "mend the gate, and then retry"}}
 	case attention.Recover:
 		return recoverySteps(id, t.GetActiveError())
+	case attention.Dismiss:
+		return []step{{"recoup task dismiss " + id, "leave it as it is"}}
 	case attention.Prompt:
 		if AwaitsReply(t) {
 			return []step{{"recoup task prompt " + id + ` "..."`, "answer it"}}
