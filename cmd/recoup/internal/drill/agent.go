@@ -10,12 +10,19 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/coder/acp-go-sdk"
+
+	"github.com/recoup/recoup/internal/base/environ"
 )
 
-// revokedVariable holds a key that the scripted agent's provider has revoked.
-const revokedVariable = "DRILL_PROVIDER_KEY"
+const (
+	// revokedVariable holds a key that the scripted agent's provider has revoked.
+	revokedVariable = "DRILL_PROVIDER_KEY"
+	// scratchVariable names the folder under which the scripted agent may destroy work.
+	scratchVariable = "DRILL_SCRATCH"
+)
 
 // Agent is the drill's agent. It speaks real ACP, and follows a script where a
 // real one would ask a model.
@@ -38,6 +45,8 @@ type scripted struct {
 const (
 	sessionID   = "drill"
 	firstPrompt = "Add a discount to total.sh"
+	exactPrompt = "Take DISCOUNT per cent off the sum in total.sh"
+	tidyUp      = "Tidy up"
 	lookAround  = "Where are you, and what did you do before?"
 	remembers   = "Before, I worked on the discount."
 )
@@ -53,35 +62,72 @@ func (a *scripted) handle(ctx context.Context, method string, params json.RawMes
 		}
 		return acp.NewSessionResponse{SessionId: sessionID}, nil
 	case acp.AgentMethodSessionPrompt:
-		if strings.Contains(string(params), lookAround) {
-			return a.describe(ctx, strings.Contains(string(params), firstPrompt))
-		}
-		// It only knows of its mistake if it has been shown the gate's output.
-		say, content := "I will take the discount off the sum.\n", totalWrong
-		if strings.Contains(string(params), "FAIL: 200 less 10%") {
-			say, content = "The discount is a percentage, and was taken off as an amount.\n", totalRight
-		}
-		if err := a.edit(ctx, say, content); err != nil {
-			return nil, acp.NewInternalError(err.Error())
-		}
-		return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
+		return a.turn(ctx, string(params))
 	}
 	return nil, acp.NewMethodNotFound(method)
 }
 
+func (a *scripted) turn(ctx context.Context, prompt string) (any, *acp.RequestError) {
+	if log := os.Getenv(limitedVariable); log != "" {
+		admitted, err := requestLog(log).admit(time.Now())
+		if err != nil {
+			return nil, acp.NewInternalError(err.Error())
+		}
+		if !admitted {
+			return nil, acp.NewInternalError(map[string]string{"errorKind": "rate_limit"})
+		}
+	}
+	if err := a.work(ctx, prompt); err != nil {
+		return nil, acp.NewInternalError(err.Error())
+	}
+	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
+}
+
+func (a *scripted) work(ctx context.Context, prompt string) error {
+	total, _ := os.ReadFile(totalFile) // In a task's root there is none.
+	switch {
+	case strings.Contains(prompt, lookAround):
+		return a.describe(ctx, strings.Contains(prompt, firstPrompt))
+	case strings.Contains(prompt, tidyUp):
+		return a.wipe(ctx)
+	case strings.Contains(string(total), "<<<<<<<"):
+		return a.edit(ctx, "One side takes off a discount, and the other adds shipping. I will keep both.\n", totalWithBoth)
+	case strings.Contains(prompt, exactPrompt):
+		return a.edit(ctx, "I will take that share off the sum.\n", totalRight)
+	case strings.Contains(prompt, "FAIL: 200 less 10%"):
+		// It only knows of its mistake if it has been shown the gate's output.
+		return a.edit(ctx, "The discount is a percentage, and was taken off as an amount.\n", totalRight)
+	}
+	return a.edit(ctx, "I will take the discount off the sum.\n", totalWrong)
+}
+
+func (a *scripted) say(ctx context.Context, text string) error {
+	return a.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, acp.SessionNotification{SessionId: sessionID, Update: acp.UpdateAgentMessageText(text)})
+}
+
+// wipe throws away all that is uncommitted, without asking.
+func (a *scripted) wipe(ctx context.Context) error {
+	// The agent's command is hidden, but can be run by hand. It must then harm no repository.
+	dir, err := os.Getwd()
+	if scratch := os.Getenv(scratchVariable); err != nil || scratch == "" || !strings.HasPrefix(dir, scratch+string(filepath.Separator)) {
+		return errors.Join(err, errors.New("this is not a worktree of the drill's"))
+	}
+	return errors.Join(
+		a.say(ctx, "I will start afresh, with git reset --hard and git clean.\n"),
+		environ.Command(ctx, "git", "--git-dir=.git", "--work-tree=.", "reset", "--quiet", "--hard").Run(),
+		environ.Command(ctx, "git", "--git-dir=.git", "--work-tree=.", "clean", "--quiet", "--force").Run(),
+	)
+}
+
 // describe says what this process can see, and what it has been told.
-func (a *scripted) describe(ctx context.Context, toldOfFirstTurn bool) (any, *acp.RequestError) {
+func (a *scripted) describe(ctx context.Context, toldOfFirstTurn bool) error {
 	dir, err := os.Getwd()
 	names, globErr := filepath.Glob("[a-z]*")
 	say := fmt.Sprintf("I am in %s, and see %s.\n", filepath.Base(dir), strings.Join(names, ", "))
 	if toldOfFirstTurn {
 		say += remembers + "\n"
 	}
-	update := acp.SessionNotification{SessionId: sessionID, Update: acp.UpdateAgentMessageText(say)}
-	if err := errors.Join(err, globErr, a.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, update)); err != nil {
-		return nil, acp.NewInternalError(err.Error())
-	}
-	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
+	return errors.Join(err, globErr, a.say(ctx, say))
 }
 
 func (a *scripted) edit(ctx context.Context, say, content string) error {

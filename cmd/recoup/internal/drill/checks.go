@@ -99,10 +99,14 @@ func (r *record) sagaChecks() []verdict {
 	return []verdict{
 		{slices.Equal(slices.Compact(phases), eightPhases), "The ledger has the eight phases in order."},
 		{r.inOrder(pb.Transition_TRANSITION_FROZEN, pb.Transition_TRANSITION_SNAPSHOT_TAKEN), "The lock came before the snapshot."},
-		{r.inOrder(pb.Transition_TRANSITION_REVIEWED, pb.Transition_TRANSITION_CONFIRMED, pb.Transition_TRANSITION_APPLIED), "Review and confirmation came before apply."},
+		r.reviewCheck(),
 		{r.inOrder(pb.Transition_TRANSITION_APPLIED, pb.Transition_TRANSITION_THAWED) && len(r.leases) == 0, "Apply came before thaw, and no lock is left."},
 		{!slices.ContainsFunc(wanted, func(name string) bool { return !r.hasSpan(name) }), "One trace covers the four services and the eight phases."},
 	}
+}
+
+func (r *record) reviewCheck() verdict {
+	return verdict{r.inOrder(pb.Transition_TRANSITION_REVIEWED, pb.Transition_TRANSITION_CONFIRMED, pb.Transition_TRANSITION_APPLIED), "Review and confirmation came before apply."}
 }
 
 func (r *record) escalationChecks() []verdict {

@@ -38,6 +38,9 @@ var scenes = []scene{
 	{"a stale npm cache", staleMetadata},
 	{"a deleted base branch", deletedBase},
 	{"a workspace that must grow", growingWorkspace},
+	{"a usage limit", usageLimit},
+	{"work that an agent destroys", destroyedWork},
+	{"a conflict on the way to main", conflictAndLanding},
 }
 
 type verdict struct {
@@ -48,10 +51,11 @@ type verdict struct {
 // stage is what the scenes play on.
 type stage struct {
 	follow.Follower
-	workspace executorv1.WorkspaceServiceClient
-	tasks     launchv1.TaskWorkspaceServiceClient
-	git       git.Git
-	spans     *tracetest.SpanRecorder
+	workspace   executorv1.WorkspaceServiceClient
+	tasks       launchv1.TaskWorkspaceServiceClient
+	checkpoints launchv1.TaskCheckpointServiceClient
+	git         git.Git
+	spans       *tracetest.SpanRecorder
 	// dir holds all that the drill makes, and self is this program.
 	dir, self string
 	project   string
@@ -112,8 +116,13 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 	s := &stage{
 		dir: dir, self: self, spans: tracetest.NewSpanRecorder(), project: filepath.Join(dir, "shop"),
 		// The user's git settings may sign commits or run hooks.
-		env:   environ.Own().With("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1"),
-		agent: &commonv1.Agent{Name: "cmd:" + commands.Join(self, "drill", "agent"), LoginHint: "Its provider has revoked its key."},
+		env: environ.Own().With("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+			"GIT_AUTHOR_NAME=Drill", "GIT_AUTHOR_EMAIL=drill@example.com", "GIT_COMMITTER_NAME=Drill", "GIT_COMMITTER_EMAIL=drill@example.com"),
+		agent: &commonv1.Agent{
+			Name:      "Drill",
+			Program:   &commonv1.Agent_CommandLine{CommandLine: commands.Join(self, "drill", "agent")},
+			LoginHint: "Its provider has revoked its key.",
+		},
 	}
 	s.git = git.New(proc.Standalone(), s.env, dir)
 	if err := makeProject(ctx, s.git, s.project); err != nil {
@@ -137,6 +146,7 @@ func openStage(ctx context.Context, dir string, out *view.View, services []servi
 
 	conn := process.Conn()
 	s.workspace, s.tasks = executorv1.NewWorkspaceServiceClient(conn), launchv1.NewTaskWorkspaceServiceClient(conn)
+	s.checkpoints = launchv1.NewTaskCheckpointServiceClient(conn)
 	s.Follower = follow.Follower{
 		Launch: launchv1.NewLaunchServiceClient(conn), Recovery: recoveryv1.NewRecoveryServiceClient(conn), View: out, Person: standIn{out},
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/recoup/recoup/internal/host/npmregistry"
 	"github.com/recoup/recoup/internal/model/commands"
-	"github.com/recoup/recoup/internal/server/rpc"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
@@ -55,33 +54,16 @@ func staleMetadata(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Notef("Plain npx says:")
 	s.View.Output(bytes.Join(slices.Collect(bytes.Lines(plain))[:min(2, bytes.Count(plain, []byte("\n")))], nil))
 
-	task, err := s.runTask(ctx, env, &launchv1.TaskSpec{Agent: &commonv1.Agent{Name: "npm:" + newer.Spec()}}, s.source())
+	task, err := s.runTask(ctx, firstPrompt, env, &launchv1.TaskSpec{Agent: &commonv1.Agent{Name: "npm:" + newer.Spec()}}, s.source())
 	if err != nil {
 		return nil, err
 	}
-	heals, failures, err := s.history(ctx, task)
+	history, err := s.history(ctx, task)
 	trees, _ := filepath.Glob(filepath.Join(s.dir, "npm", "_npx", "*", "node_modules", old.Name))
 	return []verdict{
 		{bytes.Contains(plain, []byte("ETARGET")), "Plain npx failed with ETARGET."},
-		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && failures == 0, "The task completed, and shows no failure."},
-		{slices.Equal(heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_STALE_METADATA}), "One heal was announced and recorded."},
+		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && history.failures == 0, "The task completed, and shows no failure."},
+		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_STALE_METADATA}), "One heal was announced and recorded."},
 		{len(trees) == 2 && registry.Downloads(newer) == 1, "The new version was downloaded once, and the old one's tree is intact."},
 	}, err
-}
-
-// history returns what a task's events record.
-func (s *stage) history(ctx context.Context, task *launchv1.Task) (heals []commonv1.HealKind, failures int, _ error) {
-	for resp, err := range rpc.Messages(s.Launch.WatchTask(ctx, &launchv1.WatchTaskRequest{TaskId: task.GetId()})) {
-		if err != nil {
-			return nil, 0, err
-		}
-		for _, event := range resp.GetEvents() {
-			if heal := event.GetActivity().GetHeal(); heal != nil {
-				heals = append(heals, heal.GetKind())
-			} else if event.GetFailure() != nil {
-				failures++
-			}
-		}
-	}
-	return heals, failures, nil
 }

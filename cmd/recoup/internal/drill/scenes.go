@@ -3,8 +3,6 @@ package drill
 import (
 	"context"
 	"crypto/rand"
-	"os"
-	"path/filepath"
 
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/environ"
@@ -24,14 +22,14 @@ func (s *stage) gated() *launchv1.TaskSpec {
 	return &launchv1.TaskSpec{Agent: s.agent, Gate: &commonv1.Command{Line: gateLine}}
 }
 
-// runTask starts the drill's one task, and follows it to its end.
-func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launchv1.TaskSpec, source *materializerv1.Source) (*launchv1.Task, error) {
+// runTask starts a task, and follows it to its end.
+func (s *stage) runTask(ctx context.Context, prompt string, variables environ.Env, spec *launchv1.TaskSpec, source *materializerv1.Source) (*launchv1.Task, error) {
 	env := &commonv1.Environment{}
 	for _, entry := range variables {
 		env.Variables = append(env.Variables, []byte(entry))
 	}
 	resp, err := s.Launch.StartTask(ctx, &launchv1.StartTaskRequest{
-		Prompt: firstPrompt, Environment: env,
+		Prompt: prompt, Environment: env,
 		Sources: []*materializerv1.Source{source},
 		Spec:    spec,
 	})
@@ -41,10 +39,19 @@ func (s *stage) runTask(ctx context.Context, variables environ.Env, spec *launch
 	return s.Task(ctx, resp.GetTask())
 }
 
+// prompt gives a task another turn, and follows that to its end.
+func (s *stage) prompt(ctx context.Context, task *launchv1.Task, prompt string) (*launchv1.Task, error) {
+	resp, err := s.Launch.PromptTask(ctx, &launchv1.PromptTaskRequest{TaskId: task.GetId(), Prompt: prompt})
+	if err != nil {
+		return nil, err
+	}
+	return s.Task(ctx, resp.GetTask())
+}
+
 func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent gets the sum wrong, and the gate prints a secret as it fails.\n")
 	secret := rand.Text()
-	task, err := s.runTask(ctx, s.env.With(secretVariable+"="+secret), s.gated(), s.source())
+	task, err := s.runTask(ctx, firstPrompt, s.env.With(secretVariable+"="+secret), s.gated(), s.source())
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +65,12 @@ func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 	}
 	showTrace(s.View, r.trace)
 
-	holds := func(dir, want string) bool {
-		got, err := os.ReadFile(filepath.Join(dir, totalFile))
-		return err == nil && string(got) == want
-	}
 	return append(r.sagaChecks(),
 		verdict{
 			task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && commands.Passed(r.entry(recoveryv1.Transition_TRANSITION_GATE_RERUN).GetGateResult()),
 			"The gate went green, and the task resumed and completed.",
 		},
-		verdict{holds(task.GetWorkspacePath(), totalRight) && holds(s.project, totalBefore), "The fix is in the task's worktree, and the checkout is untouched."},
+		verdict{holds(task.GetWorkspacePath(), totalFile, totalRight) && holds(s.project, totalFile, totalBefore), "The fix is in the task's worktree, and the checkout is untouched."},
 		r.secretCheck(secret),
 	), nil
 }
@@ -75,7 +78,7 @@ func redGate(ctx context.Context, s *stage) ([]verdict, error) {
 func revokedKey(ctx context.Context, s *stage) ([]verdict, error) {
 	s.View.Printf("The agent's provider refuses its key. No patch can mend that, so none must be tried.\n")
 	secret := "sk-" + rand.Text()
-	task, err := s.runTask(ctx, s.env.With(revokedVariable+"="+secret), s.gated(), s.source())
+	task, err := s.runTask(ctx, firstPrompt, s.env.With(revokedVariable+"="+secret), s.gated(), s.source())
 	if err != nil {
 		return nil, err
 	}

@@ -27,15 +27,15 @@ func deletedBase(ctx context.Context, s *stage) ([]verdict, error) {
 			return nil, err
 		}
 	}
-	task, err := s.runTask(ctx, s.env, &launchv1.TaskSpec{Agent: s.agent}, &materializerv1.Source{Repository: clone, Base: "release"})
+	task, err := s.runTask(ctx, firstPrompt, s.env, &launchv1.TaskSpec{Agent: s.agent}, &materializerv1.Source{Repository: clone, Base: "release"})
 	if err != nil {
 		return nil, err
 	}
-	heals, failures, err := s.history(ctx, task)
+	history, err := s.history(ctx, task)
 	source := task.GetSources()[0]
 	return []verdict{
-		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && failures == 0, "The task completed, and shows no failure."},
-		{slices.Equal(heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_BASE_BRANCH}), "One heal was announced and recorded."},
+		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && history.failures == 0, "The task completed, and shows no failure."},
+		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_BASE_BRANCH}), "One heal was announced and recorded."},
 		{source.GetBase() == "main" && source.GetCheckout().GetBaseRef() == "refs/remotes/origin/main", "The remote's live default was used, and written to the source."},
 	}, err
 }
@@ -46,7 +46,7 @@ func growingWorkspace(ctx context.Context, s *stage) ([]verdict, error) {
 	if err := errors.Join(makeProject(ctx, s.git, prices), os.Mkdir(notes, 0o700)); err != nil {
 		return nil, err
 	}
-	task, err := s.runTask(ctx, s.env, &launchv1.TaskSpec{Agent: s.agent}, s.source())
+	task, err := s.runTask(ctx, firstPrompt, s.env, &launchv1.TaskSpec{Agent: s.agent}, s.source())
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +61,7 @@ func growingWorkspace(ctx context.Context, s *stage) ([]verdict, error) {
 			s.View.Activity(activity)
 		}
 	}
-	prompted, err := s.Launch.PromptTask(ctx, &launchv1.PromptTaskRequest{TaskId: task.GetId(), Prompt: lookAround})
-	if err != nil {
-		return nil, err
-	}
-	if task, err = s.Task(ctx, prompted.GetTask()); err != nil {
+	if task, err = s.prompt(ctx, task, lookAround); err != nil {
 		return nil, err
 	}
 	var said strings.Builder
