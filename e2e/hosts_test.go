@@ -40,6 +40,10 @@ func TestHosts(t *testing.T) {
 			"a rewind and a restore":       (*target).rewindsAndRestores,
 			"a cut connection":             (*target).survivesACut,
 			"a command, rules and a prune": (*target).runsACommand,
+			"a wait, and a look back":      (*target).waitsAndLooksBack,
+			"a red base, after and a sync": (*target).buildsOnAnother,
+			"a pull request, later":        (*target).followsLater,
+			"a pull request":               (*target).followsAPullRequest,
 		})
 		each(t, open, terminalSuite)
 	}
@@ -162,8 +166,9 @@ func (h *target) resolvesAndLands() {
 	if got := h.sh("git log --format=%s -1 HEAD^; cat log; git status --porcelain"); got != "theirs\nfirst\nboth" {
 		h.t.Errorf("the checkout has %s", got)
 	}
-	h.run(0, "write more 1", "--agent", "cmd:testagent", "--land")
-	if got := h.sh("git log --format=%an -1 -- more"); got != "Test" {
+	id := h.run(0, "write more 1", "--agent", "cmd:testagent", "--land").task().GetId()
+	h.recoup(0, "task", "prompt", id, "write more 2", "--env", "OTHER=1")
+	if got := h.sh("git log --format=%an -- more"); got != "Test\nTest" {
 		h.t.Errorf("the author of what --land has landed is %q", got)
 	}
 }

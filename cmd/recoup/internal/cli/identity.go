@@ -11,10 +11,28 @@ import (
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/control/hostclient"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
+	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 )
 
 var gitIdentity = regexp.MustCompile(`^(.*) <(.*)> `)
+
+func commitsByItself(spec *launchv1.TaskSpec) bool { return spec.GetLand() || spec.GetPublish() }
+
+// renewedEnvironment returns the variables for a task's next turn. On another host, those that
+// --env names replace all that the task had, so a task that commits needs its author named again.
+func (a *app) renewedEnvironment(ctx context.Context, id string) *commonv1.Environment {
+	if len(a.env.GetNamed()) == 0 {
+		return a.env
+	}
+	// Ignore the error: the call that takes the variables looks the task up again, and reports it.
+	resp, _ := a.launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: id})
+	t := resp.GetTask()
+	if !commitsByItself(t.GetSpec()) && t.GetFollow() == nil {
+		return a.env
+	}
+	return a.withIdentity(ctx, t.GetSpec().GetHost(), t.GetSources())
+}
 
 // withIdentity returns the variables for work that commits on a host. For another host they name
 // who git takes the user for, as --env would. It may not know them, and a fresh container never does.

@@ -60,7 +60,8 @@ func (a *app) sendPrompt(ctx context.Context, id, text string, auto bool) (*laun
 	if err := a.refuseToAwaitOwnPrompt(ctx, id); err != nil {
 		return nil, err
 	}
-	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: id, Prompt: text, Environment: a.env, Automatic: auto})
+	env := a.renewedEnvironment(ctx, id)
+	resp, err := a.launch.PromptTask(context.WithoutCancel(ctx), &launchv1.PromptTaskRequest{RequestId: ids.New(), TaskId: id, Prompt: text, Environment: env, Automatic: auto})
 	// A prompt gets a later number than all before it, and goes first only past held ones.
 	if turns := resp.GetTask().GetPendingTurns(); len(turns) > 1 && turns[0] == slices.Max(turns) {
 		a.progress.Notef("The prompts that were held follow this one.")

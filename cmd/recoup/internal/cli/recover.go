@@ -73,7 +73,7 @@ func (a *app) recoverCommand() *cobra.Command {
 }
 
 func (a *app) recoverTask(ctx context.Context, t *launchv1.Task, req *launchv1.RecoverTaskRequest) (*launchv1.Task, error) {
-	req.RequestId, req.TaskId, req.Environment = ids.New(), t.GetId(), a.env
+	req.RequestId, req.TaskId, req.Environment = ids.New(), t.GetId(), a.renewedEnvironment(ctx, t.GetId())
 	req.Stamp = cmp.Or(req.GetStamp(), t.GetActiveError().GetStamp())
 	resp, err := a.launch.RecoverTask(context.WithoutCancel(ctx), req)
 	return resp.GetTask(), err

@@ -95,7 +95,7 @@ func (a *app) startTask(ctx context.Context, req *launchv1.StartTaskRequest) (*l
 		return nil, err
 	}
 	req.RequestId, req.Environment = ids.New(), a.env
-	if req.GetSpec().GetLand() {
+	if commitsByItself(req.GetSpec()) {
 		req.Environment = a.withIdentity(ctx, req.GetSpec().GetHost(), req.GetSources())
 	}
 	// Once it is sent, only its answer says what there is to cancel.
