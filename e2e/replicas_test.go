@@ -107,6 +107,23 @@ func TestAPausedReplicaLosesItsWorkAndComesBack(t *testing.T) {
 	c.recoup(0, "task", "prompt", task.GetId(), "say again", "--server", c.a.address).printed("again")
 }
 
+// As when their machine is suspended: each has been silent for too long, and neither is dead.
+func TestReplicasThatArePausedTogetherKeepTheirWork(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, newUser(t, ""))
+	task := c.startHealing()
+	c.b.signal(syscall.SIGSTOP)
+	c.a.signal(syscall.SIGSTOP)
+	time.Sleep(5 * time.Second) // The length of the silence is the point.
+	c.b.signal(syscall.SIGCONT)
+	c.awaitHealth(c.b, "", grpc_health_v1.HealthCheckResponse_SERVING)
+	c.a.signal(syscall.SIGCONT)
+	c.finishHealing(task)
+	if log := c.a.stderr.String(); strings.Contains(log, "was taken for dead") {
+		t.Errorf("the replica that woke up second says:\n%s", log)
+	}
+}
+
 func TestWorkGoesOnAfterADatabaseOutage(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, newUser(t, ""))
@@ -133,7 +150,7 @@ func (c *cluster) awaitHealth(s *server, service string, want grpc_health_v1.Hea
 	})
 }
 
-// BenchmarkTakeover times how long a paused replica's work lies still. The promise is 15 seconds.
+// BenchmarkTakeover times how long a paused replica's work lies still. The promise is 5 seconds.
 func BenchmarkTakeover(b *testing.B) {
 	var took time.Duration
 	for b.Loop() {
@@ -146,5 +163,5 @@ func BenchmarkTakeover(b *testing.B) {
 		c.finishHealing(task)
 	}
 	b.ReportMetric(float64(took)/float64(b.N), "ns/op")
-	b.ReportMetric(took.Seconds()/float64(b.N)/15, "x-promise")
+	b.ReportMetric(took.Seconds()/float64(b.N)/5, "x-promise")
 }

@@ -17,14 +17,14 @@ func (s *Server) Join(ctx context.Context, replica string) error {
 	return err
 }
 
-// Beat says that a replica is still alive. One that has been removed is Fenced. If
-// ctx's deadline passes with no answer, every connection to the server is given up.
-func (s *Server) Beat(ctx context.Context, replica string) error {
-	err := s.beats.QueryRowContext(ctx, "UPDATE replicas SET heartbeat_at = now() WHERE id = $1 RETURNING id", replica).Scan(&replica)
+// Beat says that a replica is still alive, and returns when. One that has been removed is
+// Fenced. If ctx's deadline passes with no answer, every connection to the server is given up.
+func (s *Server) Beat(ctx context.Context, replica string) (at time.Time, err error) {
+	err = s.beats.QueryRowContext(ctx, "UPDATE replicas SET heartbeat_at = now() WHERE id = $1 RETURNING heartbeat_at", replica).Scan(&at)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.lines.hangUp()
 	}
-	return whileAlive(err)
+	return at, whileAlive(err)
 }
 
 // Leave lets the others take a replica's work over at once.
@@ -33,10 +33,10 @@ func (s *Server) Leave(ctx context.Context, replica string) error {
 	return err
 }
 
-// RemoveSilent removes the replicas that have not beaten for a time, and counts them.
-func (s *Server) RemoveSilent(ctx context.Context, silence time.Duration) (int64, error) {
+// RemoveSilent removes the replicas that have not beaten since a time, and counts them.
+func (s *Server) RemoveSilent(ctx context.Context, since time.Time) (int64, error) {
 	result, err := s.beats.ExecContext(ctx,
-		"DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE heartbeat_at < now() - make_interval(secs => $1) FOR UPDATE SKIP LOCKED)", silence.Seconds())
+		"DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE heartbeat_at < $1 FOR UPDATE SKIP LOCKED)", since)
 	if err != nil {
 		return 0, err
 	}

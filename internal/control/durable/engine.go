@@ -100,9 +100,9 @@ func (e *Engine) Launch(ctx context.Context, hooks Hooks) error {
 		if err := server.Exclusively(ctx, begin); err != nil {
 			return err
 		}
-		r := &replica{Engine: e, ready: hooks.Ready}
-		e.Every(beatEvery, "heartbeat", r.beat)
-		e.Every(beatEvery, "takeover", r.takeOver)
+		if err := e.launchReplica(ctx, hooks.Ready); err != nil {
+			return err
+		}
 	}
 	e.Every(time.Hour, "forgetting finished workflows", e.forgetFinished)
 	e.Every(5*time.Second, "restarting failed workflows", e.restartFailed)

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	beatEvery = time.Second
+	beatEvery = 250 * time.Millisecond
 	beatLimit = 3 * time.Second
-	// deadAfter leaves room, within 15 seconds, for a survivor to notice and for DBOS's queue to be polled.
-	deadAfter = 8 * time.Second
-	// settling is how many beats in a row a replica must have made before it calls
-	// another dead. After an outage all have been silent, and none is.
-	settling = 4
+	// deadAfter lets a replica lose one beat to a silent connection, and make the next on a new one. It
+	// leaves a second of the five that are promised, for a survivor to notice and to begin the work.
+	deadAfter = 4 * time.Second
+	// takeoverQueue is polled as often as a replica beats. DBOS's own is polled only each second.
+	takeoverQueue = "takeover"
 	// strandedAfter is longer than DBOS's longest pause between tries, after which it may yet begin a workflow.
 	strandedAfter = 35 * time.Second
 )
@@ -25,22 +25,41 @@ const (
 // replica is an engine's part among the others on a PostgreSQL server.
 type replica struct {
 	*Engine
-	ready func(bool)
-	// streak counts the beats since the last that failed.
-	streak atomic.Int64
+	ready  func(bool)
+	streak atomic.Pointer[streak]
+}
+
+// launchReplica begins the chores of a replica.
+func (e *Engine) launchReplica(ctx context.Context, ready func(bool)) error {
+	r := &replica{Engine: e, ready: ready}
+	r.streak.Store(new(streak))
+	e.Every(beatEvery, "heartbeat", r.beat)
+	if err := e.registerTakeoverQueue(ctx); err != nil {
+		return err
+	}
+	e.Every(beatEvery, "removing dead replicas", r.removeDead)
+	e.Every(time.Second, "takeover", r.takeOver)
+	return nil
+}
+
+func (e *Engine) registerTakeoverQueue(ctx context.Context) error {
+	client, cancel := e.client(ctx)
+	defer cancel()
+	_, err := dbos.RegisterQueue(client, takeoverQueue, dbos.WithQueueBasePollingInterval(beatEvery))
+	return err
 }
 
 func (r *replica) beat(ctx context.Context) error {
 	in := r.current.Load()
 	limited, cancel := context.WithTimeout(ctx, beatLimit)
 	defer cancel()
-	err := r.DB.Server.Beat(limited, in.replica)
+	at, err := r.DB.Server.Beat(limited, in.replica)
 	r.ready(err == nil)
 	if err == nil {
-		r.streak.Add(1)
+		r.streak.Store(new(r.streak.Load().with(at)))
 		return nil
 	}
-	r.streak.Store(0)
+	r.streak.Store(new(streak))
 	if !apierr.Is(err, apierr.Fenced) {
 		return err
 	}
@@ -50,17 +69,23 @@ func (r *replica) beat(ctx context.Context) error {
 	return r.beginIncarnation(ctx)
 }
 
-func (r *replica) takeOver(ctx context.Context) error {
-	streak := r.streak.Load()
-	if streak == 0 {
+// removeDead removes the replicas that have been silent for deadAfter, and takes their work at once.
+func (r *replica) removeDead(ctx context.Context) error {
+	since, canJudge := r.streak.Load().deadIfSilentSince()
+	if !canJudge {
 		return nil
 	}
-	if streak >= settling {
-		if dead, err := r.DB.Server.RemoveSilent(ctx, deadAfter); err != nil {
-			return err
-		} else if dead > 0 {
-			r.needsResume.Store(true)
-		}
+	dead, err := r.DB.Server.RemoveSilent(ctx, since)
+	if err != nil || dead == 0 {
+		return err
+	}
+	r.needsResume.Store(true)
+	return r.takeOver(ctx)
+}
+
+func (r *replica) takeOver(ctx context.Context) error {
+	if r.streak.Load().last.IsZero() {
+		return nil
 	}
 	if orphans, err := r.orphans(ctx); len(orphans) == 0 || err != nil {
 		return err
@@ -87,7 +112,7 @@ func (r *replica) orphans(ctx context.Context) (names []string, _ error) {
 	}
 	// Only the time for which the database has answered counts.
 	var before time.Time
-	if time.Duration(r.streak.Load())*beatEvery >= r.strandedAfter {
+	if r.streak.Load().length() >= r.strandedAfter {
 		before = time.Now().Add(-r.strandedAfter)
 	}
 	names = in.active.stranded(own, before)
@@ -113,6 +138,6 @@ func (r *replica) resumeOrphans(ctx context.Context) error {
 	defer cancel()
 	r.log.Info("taking over work that no replica runs", "workflows", len(orphans))
 	r.current.Load().active.forget(orphans)
-	_, err = dbos.ResumeWorkflows[struct{}](client, orphans)
+	_, err = dbos.ResumeWorkflows[struct{}](client, orphans, dbos.WithResumeQueue(takeoverQueue))
 	return err
 }
