@@ -42,7 +42,6 @@ func TestHosts(t *testing.T) {
 			"a command, rules and a prune": (*target).runsACommand,
 			"a wait, and a look back":      (*target).waitsAndLooksBack,
 			"a red base, after and a sync": (*target).buildsOnAnother,
-			"a pull request, later":        (*target).followsLater,
 			"a pull request":               (*target).followsAPullRequest,
 		})
 		each(t, open, terminalSuite)
@@ -54,6 +53,7 @@ func TestHosts(t *testing.T) {
 			"an unknown key":      (*target).refusesAStranger,
 			"a partial clone":     (*target).refusesAPartialClone,
 			"SHA-256 ids":         (*target).carriesSHA256,
+			"a later push":        (*target).followsLater,
 			"no node":             (*target).findsNode,
 			"another platform":    (*target).needsABinary,
 			"the user's settings": (*target).followsSSHSettings,
