@@ -3,12 +3,14 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -19,7 +21,7 @@ import (
 )
 
 var (
-	crashes = flag.Int("crashes", 3, "kill each scenario at `N` of its failpoints; 0 is all of them")
+	crashes = flag.Int("crashes", 3, "kill each scenario at `N` of its failpoints, in one layout; 0 is all of them, in both")
 	seed    = flag.Uint64("seed", 1, "for the choice of failpoints, and for the soak")
 )
 
@@ -27,8 +29,55 @@ var (
 type scenario struct {
 	// begin sets a site up, and returns the work, and the judge of what that leaves.
 	begin func(t *testing.T, processes layout) (s *site, work, judge func())
-	// own matches its first failpoint to its last. The rest are the launch scenario's too.
-	own string
+	// own picks the failpoints to crash at. The rest are other scenarios' too. Nil is all.
+	own func(points []string) []string
+}
+
+var scenarios = map[string]scenario{
+	"launch":   {launchScenario, nil},
+	"attach":   {attachScenario, nil},
+	"rewind":   {rewindScenario, nil},
+	"sync":     {syncScenario, nil},
+	"land":     {landScenario, nil},
+	"removal":  {removalScenario, nil},
+	"rollback": {rollbackScenario, firstToLast(`step (rerun_gate|resume)`)},
+	"repair":   {repairScenario, firstToLast(`run npx|remove tree|finish open_session`)},
+	"stop":     {stopScenario, firstToLast(`JOB_STEP_MATERIALIZE|JOB_STEP_FINISH`)},
+	"wait":     {waitScenario, inSteps(`FINISH|WAKE`)},
+	"refill":   {refillScenario, inSteps(`MATERIALIZE|REFILL`)},
+	"after":    {afterScenario, inSteps(`AWAIT_TASKS|MATERIALIZE|BASE_GATE`)},
+	"person":   {personScenario, inSteps(`AWAIT_LEASE|AWAIT_ANSWER|CANCEL_RECOVERY`)},
+	"follow":   {followScenario, inSteps(`PUBLISH|POLL|RERUN_CHECKS|COMMIT|REPLY`)},
+}
+
+// firstToLast picks the failpoints from the first that matches to the last.
+func firstToLast(pattern string) func([]string) []string {
+	matches := regexp.MustCompile(pattern).MatchString
+	return func(points []string) []string {
+		points = points[slices.IndexFunc(points, matches):]
+		for !matches(points[len(points)-1]) {
+			points = points[:len(points)-1]
+		}
+		return points
+	}
+}
+
+// inSteps picks the failpoints that are passed during some steps of a job.
+func inSteps(names string) func([]string) []string {
+	edge := regexp.MustCompile(` (before|after) step JOB_STEP_(` + names + `)$`)
+	return func(points []string) (own []string) {
+		isInside := false
+		for _, point := range points {
+			match := edge.FindStringSubmatch(point)
+			if isInside || match != nil {
+				own = append(own, point)
+			}
+			if match != nil {
+				isInside = match[1] == "before"
+			}
+		}
+		return own
+	}
 }
 
 func TestCrashMatrix(t *testing.T) {
@@ -36,26 +85,42 @@ func TestCrashMatrix(t *testing.T) {
 	if raceEnabled() {
 		t.Skip("its servers are built without the race detector")
 	}
-	for name, s := range map[string]scenario{
-		"launch":   {launchScenario, ``},
-		"attach":   {attachScenario, ``},
-		"rewind":   {rewindScenario, ``},
-		"sync":     {syncScenario, ``},
-		"land":     {landScenario, ``},
-		"rollback": {rollbackScenario, `step (rerun_gate|resume)`},
-		"repair":   {repairScenario, `run npx|remove tree|finish open_session`},
-	} {
-		for _, processes := range []layout{oneProcess, fourProcesses} {
+	var listed sync.Map
+	t.Cleanup(func() { wantEveryStep(t, &listed) })
+	for i, name := range slices.Sorted(maps.Keys(scenarios)) {
+		layouts := []layout{oneProcess, fourProcesses}
+		if *crashes > 0 {
+			layouts = []layout{layouts[(uint64(i)+*seed)%2]}
+		}
+		for _, processes := range layouts {
 			t.Run(fmt.Sprintf("%s in %d", name, len(processes)), func(t *testing.T) {
 				t.Parallel()
-				s.crashEverywhere(t, processes)
+				listed.Store(name, scenarios[name].crashEverywhere(t, processes))
 			})
 		}
 	}
 }
 
-// crashEverywhere runs a scenario once to learn its failpoints, and then once for each.
-func (sc scenario) crashEverywhere(t *testing.T, processes layout) {
+// wantEveryStep wants each step of a job among the failpoints that the scenarios have listed, if they all ran.
+func wantEveryStep(t *testing.T, listed *sync.Map) {
+	var all []string
+	for name := range scenarios {
+		points, ran := listed.Load(name)
+		if !ran {
+			return
+		}
+		all = append(all, points.([]string)...)
+	}
+	for number, name := range launchv1.JobStep_name {
+		// A tidy comes only after a host has been away, which TestARequestTakesEffectWhileTheHostIsAway tries.
+		if number != 0 && launchv1.JobStep(number) != launchv1.JobStep_JOB_STEP_TIDY && !slices.Contains(all, "1 before step "+name) {
+			t.Errorf("no scenario crashes in %s", name)
+		}
+	}
+}
+
+// crashEverywhere runs a scenario once to learn its failpoints, which it returns, and then once for each.
+func (sc scenario) crashEverywhere(t *testing.T, processes layout) []string {
 	run := func(t *testing.T, point string) (passed []string, died bool) {
 		s, work, judge := sc.begin(t, processes)
 		armed, log := filepath.Join(s.home, "armed"), filepath.Join(s.home, "passed")
@@ -68,13 +133,12 @@ func (sc scenario) crashEverywhere(t *testing.T, processes layout) {
 		judge()
 		return passed, died
 	}
-	points, _ := run(t, "")
-	isOwn := regexp.MustCompile(sc.own).MatchString
-	points = points[slices.IndexFunc(points, isOwn):]
-	for !isOwn(points[len(points)-1]) {
-		points = points[:len(points)-1]
+	all, _ := run(t, "")
+	if sc.own != nil {
+		all = sc.own(all)
 	}
-	t.Logf("%d failpoints", len(points))
+	t.Logf("%d failpoints", len(all))
+	points := slices.Clone(all)
 	if *crashes > 0 {
 		rand.New(rand.NewPCG(*seed, 0)).Shuffle(len(points), func(i, j int) { points[i], points[j] = points[j], points[i] })
 		points = points[:min(len(points), *crashes)]
@@ -96,6 +160,7 @@ func (sc scenario) crashEverywhere(t *testing.T, processes layout) {
 			}
 		})
 	}
+	return all
 }
 
 var onlyReads = regexp.MustCompile(` run git (rev-parse|config|status|for-each-ref|ls-files|ls-tree|symbolic-ref|rev-list|cat-file|remote|diff|diff-index|diff-tree|merge-base|merge-tree|write-tree|commit-tree|show-ref|grep|log|reflog|check-\w+|version)$`)

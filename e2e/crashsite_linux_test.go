@@ -17,6 +17,7 @@ import (
 
 	"github.com/recoup/recoup/internal/server/rpc"
 	"github.com/recoup/recoup/internal/testenv"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -125,6 +126,38 @@ func (s *site) try(args ...string) *process {
 	return p
 }
 
+func isAtRest(t *launchv1.Task) bool { return len(t.GetJobs()) == 0 }
+
+// await returns a task, removed or not, once the condition holds. Unlike `task watch` it can end amid a
+// job. Like it, it supplies the variables that a host has lost.
+func (s *site) await(id, what string, holds func(*launchv1.Task) bool) (task *launchv1.Task) {
+	ctx, launch := s.t.Context(), launchv1.NewLaunchServiceClient(s.conns["launch"])
+	supply := &launchv1.SupplyEnvironmentRequest{TaskId: id, Environment: new(commonv1.Environment)}
+	for _, entry := range s.env {
+		supply.Environment.Variables = append(supply.Environment.Variables, []byte(entry))
+	}
+	held := false
+	defer func() {
+		if !held {
+			s.t.Log(task)
+		}
+	}()
+	testenv.Eventually(s.t, what, func() bool {
+		s.awaitServers()
+		resp, err := launch.GetTask(ctx, &launchv1.GetTaskRequest{TaskId: id, EvenIfRemoved: true})
+		if err != nil {
+			return false
+		}
+		task = resp.GetTask()
+		if task.GetWaitingForEnvironment() {
+			_, _ = launch.SupplyEnvironment(ctx, supply) // If a crash cuts it off, the task still waits at the next look.
+		}
+		held = holds(task)
+		return held
+	})
+	return task
+}
+
 // settle follows all work to its end, as a user who came back would, and returns the tasks and the runs.
 func (s *site) settle() (tasks []*launchv1.Task, runs []*recoveryv1.RunSummary) {
 	ctx, launch, recovery := s.t.Context(), launchv1.NewLaunchServiceClient(s.conns["launch"]), recoveryv1.NewRecoveryServiceClient(s.conns["recovery"])
@@ -158,6 +191,10 @@ func (s *site) check() ([]*launchv1.Task, []*recoveryv1.RunSummary) {
 	owned := map[string]bool{}
 	for _, t := range tasks {
 		s.recoup(0, "task", "stop", t.GetId())
+		if t.GetState() == launchv1.TaskState_TASK_STATE_CANCELLED && t.GetRootPath() == "" {
+			// Its row does not name what a launch that was cut off has made, but its removal must find all of that.
+			s.recoup(0, "task", "rm", t.GetId())
+		}
 		owned[t.GetRootPath()], owned[filepath.Join(t.GetRootPath(), ".recoup-task.json")] = true, true
 		for _, source := range t.GetSources() {
 			owned[source.GetCheckout().GetPath()], owned[source.GetCheckout().GetBranch()] = true, true
