@@ -29,7 +29,9 @@ var soakMoves = flag.Int("soak", 12, "each of the soak's users makes `N` moves")
 type soak struct {
 	*site
 	library string
-	serial  atomic.Int64
+	// trunk is the repository that tasks land on.
+	trunk  string
+	serial atomic.Int64
 	// killNow takes the killer's next victim and delay.
 	killNow chan [2]int
 
@@ -38,6 +40,10 @@ type soak struct {
 	typed map[string][]string
 	// accepted are the tasks whose start was acknowledged.
 	accepted []string
+	// landed is the work of the tasks that have landed.
+	landed []string
+	// made counts the moves that have taken effect, by kind.
+	made map[string]int
 }
 
 func TestSoak(t *testing.T) {
@@ -45,22 +51,33 @@ func TestSoak(t *testing.T) {
 	if raceEnabled() {
 		t.Skip("its servers are built without the race detector")
 	}
-	s := &soak{site: newSite(newUser(t, project), fourProcesses), library: testenv.Repo(t, "echo 1 >library"), typed: map[string][]string{}, killNow: make(chan [2]int)}
+	s := &soak{
+		site:    newSite(newUser(t, project), fourProcesses),
+		library: testenv.Repo(t, "echo 1 >library"),
+		trunk:   testenv.Repo(t, "echo first >list"),
+		killNow: make(chan [2]int),
+		typed:   map[string][]string{},
+		made:    map[string]int{},
+	}
 	s.guard(s.library)
 	ctx, stop := context.WithCancel(t.Context())
 	var users, killer sync.WaitGroup
 	kills := 0
 	killer.Go(func() { kills = s.kill(ctx) })
 	for n := range uint64(3) {
-		users.Go(func() { s.act(rand.New(rand.NewPCG(*seed, n))) })
+		users.Go(func() { s.act(rand.New(rand.NewPCG(*seed, n)), 2*int(n)) })
 	}
 	users.Wait()
 	stop()
 	killer.Wait()
 
+	s.settle()
+	s.judgeTrunk()
+	s.guard(s.trunk)
 	tasks, runs := s.check()
-	t.Logf("seed %d: %d tasks, %d runs, %d kills", *seed, len(tasks), len(runs), kills)
-	if len(runs) == 0 || kills == 0 {
+	t.Logf("seed %d: %d tasks, %d runs, %d kills, %v", *seed, len(tasks), len(runs), kills, s.made)
+	// In a short soak, a kill may cut off the only move of a kind.
+	if len(runs) == 0 || kills == 0 || len(s.made) == 0 || *soakMoves >= 100 && len(s.made) < 4 {
 		t.Error("too little happened")
 	}
 	for _, id := range s.accepted {
@@ -75,8 +92,18 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	for _, task := range tasks {
-		s.judge(task, runs)
+		if task.GetSources()[0].GetRepository() == s.trunk {
+			s.wantCompleted(task)
+		} else {
+			s.judge(task, runs)
+		}
 	}
+}
+
+func (s *soak) count(kind string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.made[kind]++
 }
 
 // judge wants each of a task's fixes there once if its run recovered, and else not at all.
@@ -109,15 +136,21 @@ func (s *soak) kill(ctx context.Context) (kills int) {
 	}
 }
 
-func (s *soak) act(r *rand.Rand) {
+// act makes one user's moves. Every fourth is a lander's, from its step firstStep on.
+func (s *soak) act(r *rand.Rand, firstStep int) {
 	var mine []string
+	lander := &lander{soak: s, r: r}
 	// An attach moves the agent up to the task's root.
 	prompt := func() string {
 		return fmt.Sprintf("once-%d.\nsh %stest -e log || cd project; touch broken", s.serial.Add(1), stray)
 	}
-	for range *soakMoves {
+	for n := range *soakMoves {
 		if order := [2]int{r.IntN(len(s.servers)), r.IntN(600)}; r.IntN(3) == 0 {
 			s.killNow <- order
+		}
+		if n%4 == 1 {
+			lander.move(firstStep + n/4)
+			continue
 		}
 		move, pick := r.IntN(8), r.Int()
 		if move == 0 || len(mine) == 0 {
