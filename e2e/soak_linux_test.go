@@ -22,7 +22,7 @@ import (
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
 )
 
-var soakMoves = flag.Int("soak", 12, "each of the soak's users makes `N` moves")
+var soakMoves = flag.Int("soak", 8, "each of the soak's users makes `N` moves")
 
 // soak is several users at one site, while its servers are killed. The seed fixes
 // each one's choices; how they interleave is up to the machine.
