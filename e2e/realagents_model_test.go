@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 type object = map[string]any
@@ -44,12 +45,13 @@ type mockModel struct {
 }
 
 type modelRequest struct {
-	Model string            `json:"model"`
-	Tools []json.RawMessage `json:"tools"`
-	body  string
+	Model   string            `json:"model"`
+	Tools   []json.RawMessage `json:"tools"`
+	body    string
+	arrived time.Time
 }
 
-func newMockModel(t *testing.T) *mockModel {
+func newMockModel(t testing.TB) *mockModel {
 	m := new(mockModel)
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
@@ -89,6 +91,13 @@ func (m *mockModel) lastRequest() modelRequest {
 	return m.last
 }
 
+// requests counts all that the model has answered.
+func (m *mockModel) requests() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.played
+}
+
 func (m *mockModel) next(req modelRequest) (id string, next move) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -108,7 +117,7 @@ func (m *mockModel) next(req modelRequest) (id string, next move) {
 
 func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	req := modelRequest{body: string(body)}
+	req := modelRequest{body: string(body), arrived: time.Now()}
 	var protocol api
 	var dialect func(id string, next move) []object
 	switch model, isGemini := strings.CutSuffix(r.URL.Path, ":streamGenerateContent"); {

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"flag"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -22,13 +24,30 @@ func insideNamespace() bool { return os.Getenv(insideVariable) != "" }
 // but loopback. Real agents call home, whatever model they are pointed at.
 func rerunInsideNamespace(t *testing.T, env ...string) {
 	t.Helper()
+	runInsideNamespace(t, t.Output(), env, "-test.v", "-test.run="+patternFor(t))
+}
+
+// rebenchInsideNamespace is rerunInsideNamespace for a benchmark. The other process prints the results.
+func rebenchInsideNamespace(b *testing.B, env ...string) {
+	b.Helper()
+	rounds := flag.Lookup("test.benchtime").Value.String()
+	runInsideNamespace(b, os.Stdout, env, "-test.run=^$", "-test.bench="+patternFor(b), "-test.benchtime="+rounds)
+	b.SkipNow()
+}
+
+func patternFor(t testing.TB) string {
 	var levels []string
 	for name := range strings.SplitSeq(t.Name(), "/") {
 		levels = append(levels, "^"+regexp.QuoteMeta(name)+"$")
 	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run="+strings.Join(levels, "/"))
+	return strings.Join(levels, "/")
+}
+
+func runInsideNamespace(t testing.TB, output io.Writer, env []string, flags ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], flags...)
 	cmd.Env = append(append(os.Environ(), env...), insideVariable+"=1")
-	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
@@ -40,7 +59,7 @@ func rerunInsideNamespace(t *testing.T, env ...string) {
 }
 
 // raiseLoopback brings up the one interface of a new namespace.
-func raiseLoopback(t *testing.T) {
+func raiseLoopback(t testing.TB) {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()

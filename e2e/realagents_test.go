@@ -35,6 +35,7 @@ func TestRealAgents(t *testing.T) {
 			t.Run("main job", a.testMainJob)
 			t.Run("engines", a.testEngines)
 			t.Run("tools", a.testTools)
+			t.Run("spare", a.testSpare)
 			t.Run("unknown model", a.testUnknownModel)
 			if a.login != "" {
 				t.Run("no credentials", a.testNoCredentials)
@@ -45,26 +46,30 @@ func TestRealAgents(t *testing.T) {
 
 // warmCache installs the agent while there is a network, and returns the
 // variables with which a user who has another home finds it.
-func (a realAgent) warmCache(t *testing.T) []string {
+func (a realAgent) warmCache(t testing.TB) []string {
 	testenv.Need(t, "npx")
 	profile, err := agents.Resolve(&commonv1.Agent{Name: a.name})
 	if err != nil {
 		t.Fatal(err)
 	}
 	npx := exec.CommandContext(t.Context(), "npx", "--yes", "--prefer-offline", "--package="+profile.GetNpmPackage(),
-		"-c", `node -p process.env.npm_config_cache; npm config get registry`)
+		"-c", `node -p process.env.npm_config_cache; npm config get registry; echo "${PATH%%:*}"`)
 	npx.Dir, npx.Stderr = t.TempDir(), t.Output()
 	out, err := npx.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	// The cache keeps metadata by its URL.
-	cache, registry, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-	return []string{"npm_config_cache=" + cache, "npm_config_registry=" + registry, "npm_config_offline=true"}
+	lines := strings.Split(string(out), "\n")
+	cache, registry, binDir := lines[0], lines[1], lines[2]
+	return []string{"npm_config_cache=" + cache, "npm_config_registry=" + registry, "npm_config_offline=true", modulesVariable + "=" + filepath.Dir(binDir)}
 }
 
+// modulesVariable names the node_modules folder that has the agent.
+const modulesVariable = "E2E_AGENT_MODULES"
+
 // newUser returns a user who has none of the developer's keys or agent settings.
-func (a realAgent) newUser(t *testing.T) *user {
+func (a realAgent) newUser(t testing.TB) *user {
 	u := newUser(t, "echo A project >README")
 	u.env = a.ownVariables(u.env)
 	return u

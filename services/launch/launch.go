@@ -4,12 +4,14 @@ package launch
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/recoup/recoup/internal/control/durable"
+	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/server/service"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	recoveryv1 "github.com/recoup/recoup/pkg/api/recovery/v1"
@@ -19,6 +21,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/position"
+	"github.com/recoup/recoup/services/launch/internal/spare"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 )
@@ -46,13 +49,22 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	tasks, recovery := store.New(engine.DB, notices.Wants), recoveryv1.NewRecoveryServiceClient(recoveryConn)
 	runner := jobs.New(engine, tasks, hosts, recovery, r.Home)
 	positions := position.New(tasks, hosts)
-	runner.TurnEnded = positions.AfterTurn
+	spares := spare.None()
+	if r.KeepsSpares() {
+		if spares, err = spare.Open(filepath.Join(r.Dir(service.Launch), "spares.json"), tasks, hosts.Of(hostclient.Local)); err != nil {
+			return nil, errors.Join(err, engine.Close())
+		}
+	}
+	runner.TurnEnded = func(ctx context.Context, t *pb.Task) {
+		spares.AfterTurn(t)
+		positions.AfterTurn(ctx, t)
+	}
 	s := &launch{
 		engine:  engine,
 		janitor: janitor.Janitor{Store: tasks, Jobs: runner},
 		server: &api.Server{
 			Store: tasks, Jobs: runner, Placer: placement.New(tasks, hosts), Hosts: hosts, Recovery: recovery,
-			Outbox: notices, Positions: positions, AllowAutoConfirm: r.AllowAutoConfirm,
+			Outbox: notices, Spares: spares, Positions: positions, AllowAutoConfirm: r.AllowAutoConfirm,
 		},
 	}
 	if err := engine.Launch(ctx, durable.Hooks{Upgrade: tasks.Upgrade, Resume: s.resume, Ready: r.Readiness(service.Launch)}); err != nil {
@@ -62,6 +74,10 @@ func open(ctx context.Context, r *service.Runtime) (service.Service, error) {
 	engine.Every(time.Second, "retention", s.janitor.RemoveExpired)
 	engine.Every(time.Second, "pull requests", s.janitor.GlanceAtPullRequests)
 	engine.Every(time.Second, "positions", positions.CheckDue)
+	if r.KeepsSpares() {
+		engine.Every(time.Second/4, "making spares", spares.Fill)
+		engine.Every(time.Second, "removing spares", spares.Sweep)
+	}
 	if r.Notifier() != nil {
 		engine.Every(time.Second, "notices", func(ctx context.Context) error { return notices.Deliver(ctx, tasks) })
 	}
@@ -85,6 +101,7 @@ func (s *launch) Register(r grpc.ServiceRegistrar) {
 	pb.RegisterLaunchServiceServer(r, s.server)
 	pb.RegisterTaskWorkspaceServiceServer(r, s.server)
 	pb.RegisterTaskCheckpointServiceServer(r, s.server)
+	pb.RegisterSpareServiceServer(r, s.server.Spares)
 }
 
 // Busy leaves out what is owed to a host: that must not keep a daemon up for days, and goes on at its next start.

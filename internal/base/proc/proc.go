@@ -68,6 +68,7 @@ func (s Spec) name() string {
 
 // Process is a running child.
 type Process struct {
+	tag   string
 	done  chan struct{}
 	state *os.ProcessState
 	err   error
@@ -111,7 +112,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 
 	family := newGroup(cmd.Process, spec.KeepHelpers)
 	failpoint.At("amid run", spec.name())
-	p := &Process{done: make(chan struct{})}
+	p := &Process{tag: tag, done: make(chan struct{})}
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		family.terminate()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/recoup/recoup/internal/base/environ"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
 
@@ -13,6 +14,9 @@ type Preparation struct {
 	done chan struct{}
 	// failure is what the install met, if anything.
 	failure *failure
+	// tree and bin say where the program is. The latter is empty unless it is installed.
+	tree tree
+	bin  string
 
 	mu     sync.Mutex
 	report Reporter
@@ -31,9 +35,24 @@ func (r *Runtimes) Prepare(ctx context.Context, req Request, p *Preparation) {
 	if l.settings, err = r.currentSettings(ctx, req.Env); err != nil {
 		return // Start meets the same, and reports it.
 	}
-	held, err := l.obtain(ctx, treeIn(l.settings.Cache, req.Package), nil)
+	p.tree = treeIn(l.settings.Cache, req.Package)
+	held, err := l.obtain(ctx, p.tree, nil)
 	if p.failure, _ = errors.AsType[*failure](err); err == nil {
+		p.bin = held.Bin
 		held.release()
+	}
+}
+
+// Program waits for the install, and returns the program that Start would run with these variables.
+func (p *Preparation) Program(ctx context.Context, env environ.Env) (_ Program, isInstalled bool) {
+	if p == nil {
+		return Program{}, false
+	}
+	select {
+	case <-p.done:
+		return p.tree.program(p.bin, env), p.bin != ""
+	case <-ctx.Done():
+		return Program{}, false
 	}
 }
 

@@ -65,6 +65,11 @@ type Program struct {
 	scriptOwed bool
 }
 
+func (t tree) program(bin string, env environ.Env) Program {
+	path := t.binDir() + string(filepath.ListSeparator) + env.Get("PATH")
+	return Program{Path: filepath.Join(t.binDir(), bin), Env: env.With("PATH=" + path), tree: t}
+}
+
 // Damaged reports whether a start that failed with this output did so for a
 // fault in the tree. Agents have no common way to say that their platform's
 // package is missing, so the tree is looked at as well.
@@ -163,20 +168,15 @@ func (l *launch) attempt(ctx context.Context, t tree, after *failure) (release f
 	if err != nil {
 		return nil, err
 	}
-	path := t.binDir() + string(filepath.ListSeparator) + l.Env.Get("PATH")
 	scripts := scriptPolicyFor(l.Package, l.settings, l.Env)
 	if scripts.remedy != "" && t.isStub(held.Bin) {
 		// Installing it afresh would make the same stub.
 		held.release()
 		return nil, &failure{cause: policy, scriptRemedy: scripts.remedy}
 	}
-	program := Program{
-		Path:       filepath.Join(t.binDir(), held.Bin),
-		Env:        l.Env.With("PATH=" + path),
-		LastTry:    after != nil,
-		tree:       t,
-		scriptOwed: scripts.remedy == "" && !held.ScriptRan,
-	}
+	program := t.program(held.Bin, l.Env)
+	program.LastTry = after != nil
+	program.scriptOwed = scripts.remedy == "" && !held.ScriptRan
 	if err = l.Run(program); err == nil {
 		t.takeInventory()
 		go l.collect(context.WithoutCancel(ctx), time.Now())

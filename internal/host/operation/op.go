@@ -17,14 +17,23 @@ type Op struct {
 	Owner string
 	// Env is what the operation's child processes get.
 	Env environ.Env
+	// TaskEnv is Env without the owner's name, and so is the same for all of a task's work.
+	TaskEnv environ.Env
 	// Redactor knows Env's secrets.
 	Redactor *redact.Redactor
 
 	log *log
+	// recording may be nil.
+	recording *Recording
 }
 
 // Emit records an activity, which the caller must have redacted.
-func (o *Op) Emit(a *commonv1.Activity) { o.log.addActivity(a) }
+func (o *Op) Emit(a *commonv1.Activity) {
+	o.log.addActivity(a)
+	if o.recording != nil {
+		o.recording.add(a)
+	}
+}
 
 // Notef records a line of Recoup's own.
 func (o *Op) Notef(format string, args ...any) {

@@ -144,9 +144,9 @@ func (t *Table) attach(ctx context.Context, ref *hostv1.Operation, work Work[pro
 		if ref.GetTaskId() != "" {
 			env = env.With("RECOUP_TASK_ID=" + ref.GetTaskId())
 		}
-		env = ports.With(env, ref.GetFirstPort())
-		env = callers.Extend(env, ref.GetTaskId(), ref.GetOwner())
-		op := &Op{Owner: ref.GetOwner(), Env: env, Redactor: redact.New(env), log: l}
+		taskEnv := callers.Extend(ports.With(env, ref.GetFirstPort()), ref.GetTaskId())
+		env = callers.Extend(taskEnv, ref.GetOwner())
+		op := &Op{Owner: ref.GetOwner(), Env: env, TaskEnv: taskEnv, Redactor: redact.New(env), log: l}
 		if l.inherited {
 			op.Notef(restartNote)
 		}

@@ -25,6 +25,7 @@ const (
 	MovesOnLoad    = commonv1.AgentTrait_AGENT_TRAIT_MOVES_ON_LOAD
 	ReportsCost    = commonv1.AgentTrait_AGENT_TRAIT_REPORTS_COST
 	ReportsNoCost  = commonv1.AgentTrait_AGENT_TRAIT_REPORTS_NO_COST
+	StartsEarly    = commonv1.AgentTrait_AGENT_TRAIT_STARTS_EARLY
 )
 
 // Has reports whether an agent has a trait.
@@ -38,11 +39,11 @@ func npm(spec string) *commonv1.Agent_NpmPackage { return &commonv1.Agent_NpmPac
 // Left alone, Claude, Codex and OpenCode decide for themselves.
 var profiles = map[string]*commonv1.Agent{
 	"claude": {
-		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsCost},
+		Program: npm("@agentclientprotocol/claude-agent-acp@0.101.0"), Mode: "default", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsCost, StartsEarly},
 		LoginHint: "Run `claude` and type /login, or set ANTHROPIC_API_KEY.",
 	},
 	"codex": {
-		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsNoCost},
+		Program: npm("@agentclientprotocol/codex-acp@2.13.0"), Mode: "read-only", Traits: []commonv1.AgentTrait{MovesOnLoad, ReportsNoCost, StartsEarly},
 		LoginHint: "Run `codex login`, or `npx @agentclientprotocol/codex-acp@2.13.0 login`.",
 	},
 	"gemini": {

@@ -35,6 +35,7 @@ func (r Resolver) Defaults(ctx context.Context, place string) Defaults {
 		if entry.Fallback != nil {
 			d.Fallback = entry.Fallback
 		}
+		d.Spares = cmp.Or(entry.Spares, d.Spares)
 		d.Branch = cmp.Or(entry.Branch, d.Branch)
 		if entry.ReviewBots != nil {
 			d.ReviewBots = entry.ReviewBots

@@ -63,8 +63,9 @@ type Defaults struct {
 	KeepGoing   *bool    `yaml:"keep_going"`
 	Fallback    Names    `yaml:"fallback"`
 	// Branch is a template for the names of new branches.
-	Branch     string `yaml:"branch"`
-	ReviewBots Names  `yaml:"review_bots"`
+	Branch     string      `yaml:"branch"`
+	ReviewBots Names       `yaml:"review_bots"`
+	Spares     *SpareCount `yaml:"spares"`
 }
 
 // Profile is an agent: an npm package, a command, or changes to the built-in
@@ -79,6 +80,8 @@ type Profile struct {
 	UnsetEnv  []string `yaml:"unset_env"`
 	// MovesOnLoad says that a session/load in another directory really moves the agent.
 	MovesOnLoad bool `yaml:"moves_on_load"`
+	// StartsEarly says that the agent may be started once the top-level files and dot-folders are checked out.
+	StartsEarly bool `yaml:"starts_early"`
 }
 
 // Host is a remote host: an address, or an image to make a container of for each task.
@@ -160,6 +163,9 @@ func (f *File) Agent(name string) *commonv1.Agent {
 		agent := &commonv1.Agent{Name: key, Args: p.Args, Model: p.Model, Mode: p.Mode, LoginHint: p.LoginHint, UnsetEnv: p.UnsetEnv}
 		if p.MovesOnLoad {
 			agent.Traits = append(agent.Traits, agents.MovesOnLoad)
+		}
+		if p.StartsEarly {
+			agent.Traits = append(agent.Traits, agents.StartsEarly)
 		}
 		if p.NPM != "" {
 			agent.Program = &commonv1.Agent_NpmPackage{NpmPackage: p.NPM}

@@ -44,6 +44,8 @@ type TaskRequest struct {
 
 	// RedBase is fix, accept or stop.
 	RedBase *string
+	// Spare turns spares on or off, whatever the file says.
+	Spare *bool
 
 	// These are as in the contract.
 	Publish, Draft, UntilMerged, Automatic, Land bool
@@ -65,10 +67,13 @@ func (r Resolver) Task(ctx context.Context, req TaskRequest) (*launchv1.StartTas
 			return nil, err
 		}
 	}
-	spec, err := r.spec(req, r.Defaults(ctx, place))
+	defaults := r.Defaults(ctx, place)
+	spec, err := r.spec(req, defaults)
 	if err != nil {
 		return nil, err
 	}
+	isLocal := spec.GetHost() == "" || spec.GetHost() == "local"
+	spec.Spares = spares(req.Spare, defaults.Spares, isLocal && len(all) == 1 && !sources.IsLink(all[0]))
 	return &launchv1.StartTaskRequest{Sources: all, Spec: spec, Automatic: req.Automatic}, nil
 }
 

@@ -48,6 +48,8 @@ type Config struct {
 	Notifier Notifier
 	// KeepVariables seals callers' variables in the state directory. Only a user's daemon does so.
 	KeepVariables bool
+	// KeepSpares lets tasks ask for spares. It is for a user's daemon that shares its database with no other.
+	KeepSpares bool
 	// Peers are the addresses of the services that run elsewhere.
 	Peers            map[Name]string
 	Security         rpc.Security

@@ -131,6 +131,9 @@ func (r *Runtime) MCP() []string { return r.config.MCP }
 // Notifier returns whoever tells the user about their tasks, or nil.
 func (r *Runtime) Notifier() Notifier { return r.config.Notifier }
 
+// KeepsSpares reports whether tasks may ask for spares.
+func (r *Runtime) KeepsSpares() bool { return r.config.KeepSpares }
+
 // Host returns what the executor and the materializer share.
 func (r *Runtime) Host() *host.Host { return r.host }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/daemon"
+	"github.com/recoup/recoup/cmd/recoup/internal/view"
 	"github.com/recoup/recoup/internal/model/settings"
 	"github.com/recoup/recoup/internal/server/service"
 )
@@ -78,7 +79,7 @@ func (a *app) daemonCommand() *cobra.Command {
 		}
 		return a.daemonStatus(cmd, d)
 	})
-	status := onDaemon("status", "Say whether the daemon runs; exit with 1 if not", a.daemonStatus)
+	status := onDaemon("status", "Say whether the daemon runs, and list its spares; exit with 1 if not", a.daemonStatus)
 	for _, cmd := range []*cobra.Command{start, status} {
 		cmd.Flags().BoolVar(&a.json, "json", false, "print the result as one JSON object")
 	}
@@ -149,6 +150,7 @@ func (a *app) daemonStatus(cmd *cobra.Command, d daemon.Daemon) error {
 			state = "busy"
 		}
 		a.out.Printf("The daemon is running as process %d, and is %s.", status.GetPid(), state)
-		a.out.Table("  ", nil, [][]string{{"Version", status.GetVersion()}, {"Socket", d.Socket}, {"Log", d.Log()}})
+		facts := [][]string{{"Version", status.GetVersion()}, {"Socket", d.Socket}, {"Log", d.Log()}}
+		a.out.Table("  ", nil, append(facts, view.SpareFacts(status.GetSpares())...))
 	})
 }

@@ -21,8 +21,8 @@ import (
 	daemonv1 "github.com/recoup/recoup/pkg/api/daemon/v1"
 )
 
-// Run is the daemon that a command starts. It exits after idle with no client
-// and no work.
+// Run is the daemon that a command starts. It exits after idle with no client,
+// no work and no spare.
 func (d Daemon) Run(ctx context.Context, config service.Config, idle time.Duration, definitions []service.Definition) error {
 	return d.serve(ctx, config, idle, definitions, func() {})
 }
@@ -61,6 +61,7 @@ func (d Daemon) serve(ctx context.Context, config service.Config, idle time.Dura
 	// With no launch service, this is a remote host's daemon.
 	isUsers := len(service.Only(definitions, service.Launch)) > 0
 	config.KeepVariables = isUsers
+	config.KeepSpares = isUsers && config.DB == "" && config.Pool == ""
 	config.Notifier = notifier.Notifier{Patience: notifier.Patience}
 	if self, err := os.Executable(); err == nil && isUsers {
 		config.MCP = []string{self, "mcp", "--server", "unix:" + d.Socket, "--recovery-server", "unix:" + d.Socket}
@@ -78,14 +79,15 @@ func (d Daemon) serve(ctx context.Context, config service.Config, idle time.Dura
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	daemonv1.RegisterDaemonServiceServer(process, &control{status: status, process: process, stop: stop})
+	spares := sparesOf(process, config)
+	daemonv1.RegisterDaemonServiceServer(process, &control{status: status, process: process, spares: spares, stop: stop})
 	clients := &countingListener{Listener: listener}
 	if idle > 0 {
-		go stopWhenIdle(ctx, idle, func() bool { return clients.active() || process.Busy(ctx) }, stop)
+		go stopWhenIdle(ctx, idle, func() bool { return clients.active() || process.Busy(ctx) || spares.areKept(ctx) }, stop)
 	}
 	log.Info("serving", "address", "unix:"+d.Socket, "version", buildinfo.Version())
 	defer log.Info("stopped")
-	return process.Serve(ctx, clients)
+	return process.Serve(spares.dropAtEnd(ctx, log), clients)
 }
 
 func stopWhenIdle(ctx context.Context, idle time.Duration, active func() bool, stop func()) {
@@ -106,12 +108,13 @@ type control struct {
 	daemonv1.UnimplementedDaemonServiceServer
 	status  *daemonv1.GetStatusResponse
 	process *service.Process
+	spares  spares
 	stop    func()
 }
 
 func (c *control) GetStatus(ctx context.Context, _ *daemonv1.GetStatusRequest) (*daemonv1.GetStatusResponse, error) {
 	status := proto.CloneOf(c.status)
-	status.Busy = c.process.Busy(ctx)
+	status.Busy, status.Spares = c.process.Busy(ctx), c.spares.list(ctx)
 	return status, nil
 }
 

@@ -124,6 +124,7 @@ type Activity struct {
 	//	*Activity_Discard
 	//	*Activity_Usage
 	//	*Activity_Plan
+	//	*Activity_FirstFiles
 	Kind          isActivity_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -265,6 +266,15 @@ func (x *Activity) GetPlan() *Plan {
 	return nil
 }
 
+func (x *Activity) GetFirstFiles() *FirstFiles {
+	if x != nil {
+		if x, ok := x.Kind.(*Activity_FirstFiles); ok {
+			return x.FirstFiles
+		}
+	}
+	return nil
+}
+
 type isActivity_Kind interface {
 	isActivity_Kind()
 }
@@ -320,6 +330,11 @@ type Activity_Plan struct {
 	Plan *Plan `protobuf:"bytes,11,opt,name=plan,proto3,oneof"`
 }
 
+type Activity_FirstFiles struct {
+	// Only for a caller of the materializer who asks for it. It is in no task's history.
+	FirstFiles *FirstFiles `protobuf:"bytes,12,opt,name=first_files,json=firstFiles,proto3,oneof"`
+}
+
 func (*Activity_Note) isActivity_Kind() {}
 
 func (*Activity_Output) isActivity_Kind() {}
@@ -342,6 +357,62 @@ func (*Activity_Usage) isActivity_Kind() {}
 
 func (*Activity_Plan) isActivity_Kind() {}
 
+func (*Activity_FirstFiles) isActivity_Kind() {}
+
+// A worktree has its top-level files and dot-folders, and the rest is being checked out.
+type FirstFiles struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Directory string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	// The file of git settings that the workspace will have.
+	GitConfig     string `protobuf:"bytes,2,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FirstFiles) Reset() {
+	*x = FirstFiles{}
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FirstFiles) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FirstFiles) ProtoMessage() {}
+
+func (x *FirstFiles) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FirstFiles.ProtoReflect.Descriptor instead.
+func (*FirstFiles) Descriptor() ([]byte, []int) {
+	return file_recoup_common_v1_activity_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FirstFiles) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *FirstFiles) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
+	}
+	return ""
+}
+
 // A fault that Recoup got past by itself.
 type Heal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -354,7 +425,7 @@ type Heal struct {
 
 func (x *Heal) Reset() {
 	*x = Heal{}
-	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +437,7 @@ func (x *Heal) String() string {
 func (*Heal) ProtoMessage() {}
 
 func (x *Heal) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_common_v1_activity_proto_msgTypes[1]
+	mi := &file_recoup_common_v1_activity_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +450,7 @@ func (x *Heal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heal.ProtoReflect.Descriptor instead.
 func (*Heal) Descriptor() ([]byte, []int) {
-	return file_recoup_common_v1_activity_proto_rawDescGZIP(), []int{1}
+	return file_recoup_common_v1_activity_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Heal) GetKind() HealKind {
@@ -400,7 +471,7 @@ var File_recoup_common_v1_activity_proto protoreflect.FileDescriptor
 
 const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1crecoup/common/v1/usage.proto\"\xe7\x03\n" +
+	"\x1frecoup/common/v1/activity.proto\x12\x10recoup.common.v1\x1a\x1crecoup/common/v1/agent.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1crecoup/common/v1/usage.proto\"\xa8\x04\n" +
 	"\bActivity\x12\x14\n" +
 	"\x04note\x18\x01 \x01(\tH\x00R\x04note\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\fH\x00R\x06output\x12\x1a\n" +
@@ -413,8 +484,15 @@ const file_recoup_common_v1_activity_proto_rawDesc = "" +
 	"\adiscard\x18\t \x01(\v2\x19.recoup.common.v1.DiscardH\x00R\adiscard\x12/\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x17.recoup.common.v1.UsageH\x00R\x05usage\x12,\n" +
-	"\x04plan\x18\v \x01(\v2\x16.recoup.common.v1.PlanH\x00R\x04planB\x06\n" +
-	"\x04kind\"P\n" +
+	"\x04plan\x18\v \x01(\v2\x16.recoup.common.v1.PlanH\x00R\x04plan\x12?\n" +
+	"\vfirst_files\x18\f \x01(\v2\x1c.recoup.common.v1.FirstFilesH\x00R\n" +
+	"firstFilesB\x06\n" +
+	"\x04kind\"I\n" +
+	"\n" +
+	"FirstFiles\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x1d\n" +
+	"\n" +
+	"git_config\x18\x02 \x01(\tR\tgitConfig\"P\n" +
 	"\x04Heal\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.recoup.common.v1.HealKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage*\xde\x02\n" +
@@ -447,32 +525,34 @@ func file_recoup_common_v1_activity_proto_rawDescGZIP() []byte {
 }
 
 var file_recoup_common_v1_activity_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recoup_common_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_recoup_common_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_recoup_common_v1_activity_proto_goTypes = []any{
-	(HealKind)(0),    // 0: recoup.common.v1.HealKind
-	(*Activity)(nil), // 1: recoup.common.v1.Activity
-	(*Heal)(nil),     // 2: recoup.common.v1.Heal
-	(*ToolCall)(nil), // 3: recoup.common.v1.ToolCall
-	(*Question)(nil), // 4: recoup.common.v1.Question
-	(*Ruling)(nil),   // 5: recoup.common.v1.Ruling
-	(*Discard)(nil),  // 6: recoup.common.v1.Discard
-	(*Usage)(nil),    // 7: recoup.common.v1.Usage
-	(*Plan)(nil),     // 8: recoup.common.v1.Plan
+	(HealKind)(0),      // 0: recoup.common.v1.HealKind
+	(*Activity)(nil),   // 1: recoup.common.v1.Activity
+	(*FirstFiles)(nil), // 2: recoup.common.v1.FirstFiles
+	(*Heal)(nil),       // 3: recoup.common.v1.Heal
+	(*ToolCall)(nil),   // 4: recoup.common.v1.ToolCall
+	(*Question)(nil),   // 5: recoup.common.v1.Question
+	(*Ruling)(nil),     // 6: recoup.common.v1.Ruling
+	(*Discard)(nil),    // 7: recoup.common.v1.Discard
+	(*Usage)(nil),      // 8: recoup.common.v1.Usage
+	(*Plan)(nil),       // 9: recoup.common.v1.Plan
 }
 var file_recoup_common_v1_activity_proto_depIdxs = []int32{
-	3, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
-	4, // 1: recoup.common.v1.Activity.question:type_name -> recoup.common.v1.Question
-	5, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
-	2, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
-	6, // 4: recoup.common.v1.Activity.discard:type_name -> recoup.common.v1.Discard
-	7, // 5: recoup.common.v1.Activity.usage:type_name -> recoup.common.v1.Usage
-	8, // 6: recoup.common.v1.Activity.plan:type_name -> recoup.common.v1.Plan
-	0, // 7: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4, // 0: recoup.common.v1.Activity.tool_call:type_name -> recoup.common.v1.ToolCall
+	5, // 1: recoup.common.v1.Activity.question:type_name -> recoup.common.v1.Question
+	6, // 2: recoup.common.v1.Activity.ruling:type_name -> recoup.common.v1.Ruling
+	3, // 3: recoup.common.v1.Activity.heal:type_name -> recoup.common.v1.Heal
+	7, // 4: recoup.common.v1.Activity.discard:type_name -> recoup.common.v1.Discard
+	8, // 5: recoup.common.v1.Activity.usage:type_name -> recoup.common.v1.Usage
+	9, // 6: recoup.common.v1.Activity.plan:type_name -> recoup.common.v1.Plan
+	2, // 7: recoup.common.v1.Activity.first_files:type_name -> recoup.common.v1.FirstFiles
+	0, // 8: recoup.common.v1.Heal.kind:type_name -> recoup.common.v1.HealKind
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_recoup_common_v1_activity_proto_init() }
@@ -495,6 +575,7 @@ func file_recoup_common_v1_activity_proto_init() {
 		(*Activity_Discard)(nil),
 		(*Activity_Usage)(nil),
 		(*Activity_Plan)(nil),
+		(*Activity_FirstFiles)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -502,7 +583,7 @@ func file_recoup_common_v1_activity_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_common_v1_activity_proto_rawDesc), len(file_recoup_common_v1_activity_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,6 +36,9 @@ const (
 	// With neither of these, it is not known whether it says what its work costs.
 	AgentTrait_AGENT_TRAIT_REPORTS_COST    AgentTrait = 4
 	AgentTrait_AGENT_TRAIT_REPORTS_NO_COST AgentTrait = 5
+	// Before `session/new` it reads no more of a project than its top-level files and
+	// dot-folders, so it may be started while the rest is checked out.
+	AgentTrait_AGENT_TRAIT_STARTS_EARLY AgentTrait = 6
 )
 
 // Enum value maps for AgentTrait.
@@ -47,6 +50,7 @@ var (
 		3: "AGENT_TRAIT_MOVES_ON_LOAD",
 		4: "AGENT_TRAIT_REPORTS_COST",
 		5: "AGENT_TRAIT_REPORTS_NO_COST",
+		6: "AGENT_TRAIT_STARTS_EARLY",
 	}
 	AgentTrait_value = map[string]int32{
 		"AGENT_TRAIT_UNSPECIFIED":      0,
@@ -55,6 +59,7 @@ var (
 		"AGENT_TRAIT_MOVES_ON_LOAD":    3,
 		"AGENT_TRAIT_REPORTS_COST":     4,
 		"AGENT_TRAIT_REPORTS_NO_COST":  5,
+		"AGENT_TRAIT_STARTS_EARLY":     6,
 	}
 )
 
@@ -1125,7 +1130,7 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\x06answer\x18\x03 \x01(\x0e2\x18.recoup.common.v1.AnswerR\x06answer\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12*\n" +
 	"\x04rule\x18\x05 \x01(\v2\x16.recoup.common.v1.RuleR\x04rule\x12\x17\n" +
-	"\aby_rule\x18\x06 \x01(\bR\x06byRule*\xca\x01\n" +
+	"\aby_rule\x18\x06 \x01(\bR\x06byRule*\xe8\x01\n" +
 	"\n" +
 	"AgentTrait\x12\x1b\n" +
 	"\x17AGENT_TRAIT_UNSPECIFIED\x10\x00\x12\x1f\n" +
@@ -1133,7 +1138,8 @@ const file_recoup_common_v1_agent_proto_rawDesc = "" +
 	"\x1cAGENT_TRAIT_TITLE_IS_COMMAND\x10\x02\x12\x1d\n" +
 	"\x19AGENT_TRAIT_MOVES_ON_LOAD\x10\x03\x12\x1c\n" +
 	"\x18AGENT_TRAIT_REPORTS_COST\x10\x04\x12\x1f\n" +
-	"\x1bAGENT_TRAIT_REPORTS_NO_COST\x10\x05*\x84\x01\n" +
+	"\x1bAGENT_TRAIT_REPORTS_NO_COST\x10\x05\x12\x1c\n" +
+	"\x18AGENT_TRAIT_STARTS_EARLY\x10\x06*\x84\x01\n" +
 	"\x0fPermissionLevel\x12 \n" +
 	"\x1cPERMISSION_LEVEL_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16PERMISSION_LEVEL_EDITS\x10\x01\x12\x18\n" +

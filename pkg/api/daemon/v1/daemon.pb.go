@@ -7,6 +7,7 @@
 package daemonv1
 
 import (
+	v1 "github.com/recoup/recoup/pkg/api/launch/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -68,7 +69,8 @@ type GetStatusResponse struct {
 	// A turn, an operation or a run is open.
 	Busy bool `protobuf:"varint,5,opt,name=busy,proto3" json:"busy,omitempty"`
 	// A person started it, with `recoup serve`.
-	Foreground    bool `protobuf:"varint,6,opt,name=foreground,proto3" json:"foreground,omitempty"`
+	Foreground    bool        `protobuf:"varint,6,opt,name=foreground,proto3" json:"foreground,omitempty"`
+	Spares        []*v1.Spare `protobuf:"bytes,7,rep,name=spares,proto3" json:"spares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *GetStatusResponse) GetForeground() bool {
 		return x.Foreground
 	}
 	return false
+}
+
+func (x *GetStatusResponse) GetSpares() []*v1.Spare {
+	if x != nil {
+		return x.Spares
+	}
+	return nil
 }
 
 type StopRequest struct {
@@ -230,8 +239,8 @@ var File_recoup_daemon_v1_daemon_proto protoreflect.FileDescriptor
 
 const file_recoup_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
-	"\x1drecoup/daemon/v1/daemon.proto\x12\x10recoup.daemon.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xc4\x01\n" +
+	"\x1drecoup/daemon/v1/daemon.proto\x12\x10recoup.daemon.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecoup/launch/v1/spare.proto\"\x12\n" +
+	"\x10GetStatusRequest\"\xf5\x01\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x10\n" +
@@ -241,7 +250,8 @@ const file_recoup_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x04busy\x18\x05 \x01(\bR\x04busy\x12\x1e\n" +
 	"\n" +
 	"foreground\x18\x06 \x01(\bR\n" +
-	"foreground\"/\n" +
+	"foreground\x12/\n" +
+	"\x06spares\x18\a \x03(\v2\x17.recoup.launch.v1.SpareR\x06spares\"/\n" +
 	"\vStopRequest\x12 \n" +
 	"\fonly_if_idle\x18\x01 \x01(\bR\n" +
 	"onlyIfIdle\"\x0e\n" +
@@ -269,18 +279,20 @@ var file_recoup_daemon_v1_daemon_proto_goTypes = []any{
 	(*StopRequest)(nil),           // 2: recoup.daemon.v1.StopRequest
 	(*StopResponse)(nil),          // 3: recoup.daemon.v1.StopResponse
 	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*v1.Spare)(nil),              // 5: recoup.launch.v1.Spare
 }
 var file_recoup_daemon_v1_daemon_proto_depIdxs = []int32{
 	4, // 0: recoup.daemon.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
-	0, // 1: recoup.daemon.v1.DaemonService.GetStatus:input_type -> recoup.daemon.v1.GetStatusRequest
-	2, // 2: recoup.daemon.v1.DaemonService.Stop:input_type -> recoup.daemon.v1.StopRequest
-	1, // 3: recoup.daemon.v1.DaemonService.GetStatus:output_type -> recoup.daemon.v1.GetStatusResponse
-	3, // 4: recoup.daemon.v1.DaemonService.Stop:output_type -> recoup.daemon.v1.StopResponse
-	3, // [3:5] is the sub-list for method output_type
-	1, // [1:3] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	5, // 1: recoup.daemon.v1.GetStatusResponse.spares:type_name -> recoup.launch.v1.Spare
+	0, // 2: recoup.daemon.v1.DaemonService.GetStatus:input_type -> recoup.daemon.v1.GetStatusRequest
+	2, // 3: recoup.daemon.v1.DaemonService.Stop:input_type -> recoup.daemon.v1.StopRequest
+	1, // 4: recoup.daemon.v1.DaemonService.GetStatus:output_type -> recoup.daemon.v1.GetStatusResponse
+	3, // 5: recoup.daemon.v1.DaemonService.Stop:output_type -> recoup.daemon.v1.StopResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_recoup_daemon_v1_daemon_proto_init() }

@@ -377,6 +377,193 @@ func (*PrepareAgentResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
+type StartAgentEarlyRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// Only its id, agent and directory count.
+	Session *Session `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	// As in the layout that the session will have.
+	GitConfig     string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartAgentEarlyRequest) Reset() {
+	*x = StartAgentEarlyRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartAgentEarlyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartAgentEarlyRequest) ProtoMessage() {}
+
+func (x *StartAgentEarlyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartAgentEarlyRequest.ProtoReflect.Descriptor instead.
+func (*StartAgentEarlyRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StartAgentEarlyRequest) GetOperation() *v11.Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *StartAgentEarlyRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *StartAgentEarlyRequest) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
+	}
+	return ""
+}
+
+type StartAgentEarlyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartAgentEarlyResponse) Reset() {
+	*x = StartAgentEarlyResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartAgentEarlyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartAgentEarlyResponse) ProtoMessage() {}
+
+func (x *StartAgentEarlyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartAgentEarlyResponse.ProtoReflect.Descriptor instead.
+func (*StartAgentEarlyResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{6}
+}
+
+type MeasureAgentRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureAgentRequest) Reset() {
+	*x = MeasureAgentRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureAgentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureAgentRequest) ProtoMessage() {}
+
+func (x *MeasureAgentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureAgentRequest.ProtoReflect.Descriptor instead.
+func (*MeasureAgentRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *MeasureAgentRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type MeasureAgentResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With all that it started. Zero if none runs, or the system does not say.
+	MemoryBytes   int64 `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureAgentResponse) Reset() {
+	*x = MeasureAgentResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureAgentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureAgentResponse) ProtoMessage() {}
+
+func (x *MeasureAgentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureAgentResponse.ProtoReflect.Descriptor instead.
+func (*MeasureAgentResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *MeasureAgentResponse) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
 type OpenSessionRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -385,13 +572,16 @@ type OpenSessionRequest struct {
 	OnlyIfRunning bool `protobuf:"varint,3,opt,name=only_if_running,json=onlyIfRunning,proto3" json:"only_if_running,omitempty"`
 	// If this agent and login are known to be at a limit, fail with that and start nothing.
 	HeedKnownLimit bool `protobuf:"varint,4,opt,name=heed_known_limit,json=heedKnownLimit,proto3" json:"heed_known_limit,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// No task has the session yet. The next call keeps this agent only if it would
+	// start one with the same variables and settings, and then reports its start.
+	AsSpare       bool `protobuf:"varint,5,opt,name=as_spare,json=asSpare,proto3" json:"as_spare,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +593,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[5]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +606,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OpenSessionRequest) GetOperation() *v11.Operation {
@@ -447,6 +637,13 @@ func (x *OpenSessionRequest) GetHeedKnownLimit() bool {
 	return false
 }
 
+func (x *OpenSessionRequest) GetAsSpare() bool {
+	if x != nil {
+		return x.AsSpare
+	}
+	return false
+}
+
 type OpenSessionResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Progress *v11.Progress          `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
@@ -458,7 +655,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +667,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[6]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +680,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OpenSessionResponse) GetProgress() *v11.Progress {
@@ -522,7 +719,7 @@ type RunTurnRequest struct {
 
 func (x *RunTurnRequest) Reset() {
 	*x = RunTurnRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +731,7 @@ func (x *RunTurnRequest) String() string {
 func (*RunTurnRequest) ProtoMessage() {}
 
 func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +744,7 @@ func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnRequest.ProtoReflect.Descriptor instead.
 func (*RunTurnRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunTurnRequest) GetOperation() *v11.Operation {
@@ -617,7 +814,7 @@ type RunTurnResponse struct {
 
 func (x *RunTurnResponse) Reset() {
 	*x = RunTurnResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +826,7 @@ func (x *RunTurnResponse) String() string {
 func (*RunTurnResponse) ProtoMessage() {}
 
 func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +839,7 @@ func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnResponse.ProtoReflect.Descriptor instead.
 func (*RunTurnResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunTurnResponse) GetProgress() *v11.Progress {
@@ -674,7 +871,7 @@ type AnswerQuestionRequest struct {
 
 func (x *AnswerQuestionRequest) Reset() {
 	*x = AnswerQuestionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +883,7 @@ func (x *AnswerQuestionRequest) String() string {
 func (*AnswerQuestionRequest) ProtoMessage() {}
 
 func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +896,7 @@ func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionRequest.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AnswerQuestionRequest) GetSessionId() string {
@@ -745,7 +942,7 @@ type AnswerQuestionResponse struct {
 
 func (x *AnswerQuestionResponse) Reset() {
 	*x = AnswerQuestionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +954,7 @@ func (x *AnswerQuestionResponse) String() string {
 func (*AnswerQuestionResponse) ProtoMessage() {}
 
 func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +967,7 @@ func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionResponse.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 type ListRulesRequest struct {
@@ -781,7 +978,7 @@ type ListRulesRequest struct {
 
 func (x *ListRulesRequest) Reset() {
 	*x = ListRulesRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +990,7 @@ func (x *ListRulesRequest) String() string {
 func (*ListRulesRequest) ProtoMessage() {}
 
 func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +1003,7 @@ func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesRequest.ProtoReflect.Descriptor instead.
 func (*ListRulesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 type ListRulesResponse struct {
@@ -818,7 +1015,7 @@ type ListRulesResponse struct {
 
 func (x *ListRulesResponse) Reset() {
 	*x = ListRulesResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1027,7 @@ func (x *ListRulesResponse) String() string {
 func (*ListRulesResponse) ProtoMessage() {}
 
 func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1040,7 @@ func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesResponse.ProtoReflect.Descriptor instead.
 func (*ListRulesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRulesResponse) GetRules() []*v1.Rule {
@@ -863,7 +1060,7 @@ type DropRuleRequest struct {
 
 func (x *DropRuleRequest) Reset() {
 	*x = DropRuleRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1072,7 @@ func (x *DropRuleRequest) String() string {
 func (*DropRuleRequest) ProtoMessage() {}
 
 func (x *DropRuleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1085,7 @@ func (x *DropRuleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRuleRequest.ProtoReflect.Descriptor instead.
 func (*DropRuleRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DropRuleRequest) GetRuleId() string {
@@ -907,7 +1104,7 @@ type DropRuleResponse struct {
 
 func (x *DropRuleResponse) Reset() {
 	*x = DropRuleResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1116,7 @@ func (x *DropRuleResponse) String() string {
 func (*DropRuleResponse) ProtoMessage() {}
 
 func (x *DropRuleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1129,7 @@ func (x *DropRuleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRuleResponse.ProtoReflect.Descriptor instead.
 func (*DropRuleResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DropRuleResponse) GetRule() *v1.Rule {
@@ -951,7 +1148,7 @@ type ReservePortsRequest struct {
 
 func (x *ReservePortsRequest) Reset() {
 	*x = ReservePortsRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1160,7 @@ func (x *ReservePortsRequest) String() string {
 func (*ReservePortsRequest) ProtoMessage() {}
 
 func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1173,7 @@ func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservePortsRequest.ProtoReflect.Descriptor instead.
 func (*ReservePortsRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReservePortsRequest) GetSessionId() string {
@@ -996,7 +1193,7 @@ type ReservePortsResponse struct {
 
 func (x *ReservePortsResponse) Reset() {
 	*x = ReservePortsResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1205,7 @@ func (x *ReservePortsResponse) String() string {
 func (*ReservePortsResponse) ProtoMessage() {}
 
 func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1218,7 @@ func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservePortsResponse.ProtoReflect.Descriptor instead.
 func (*ReservePortsResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReservePortsResponse) GetFirstPort() int32 {
@@ -1042,7 +1239,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1251,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1264,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -1092,7 +1289,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1301,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1314,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
@@ -1159,12 +1356,24 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\x13PrepareAgentRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +
-	"\x14PrepareAgentResponse\"\xd6\x01\n" +
+	"\x14PrepareAgentResponse\"\xad\x01\n" +
+	"\x16StartAgentEarlyRequest\x127\n" +
+	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
+	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12#\n" +
+	"\n" +
+	"git_config\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\x19\n" +
+	"\x17StartAgentEarlyResponse\"4\n" +
+	"\x13MeasureAgentRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"9\n" +
+	"\x14MeasureAgentResponse\x12!\n" +
+	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\"\xf1\x01\n" +
 	"\x12OpenSessionRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12&\n" +
 	"\x0fonly_if_running\x18\x03 \x01(\bR\ronlyIfRunning\x12(\n" +
-	"\x10heed_known_limit\x18\x04 \x01(\bR\x0eheedKnownLimit\"\x86\x01\n" +
+	"\x10heed_known_limit\x18\x04 \x01(\bR\x0eheedKnownLimit\x12\x19\n" +
+	"\bas_spare\x18\x05 \x01(\bR\aasSpare\"\x86\x01\n" +
 	"\x13OpenSessionResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
 	"\x06result\x18\x02 \x01(\v2!.recoup.executor.v1.OpenedSessionR\x06result\"\xd8\x02\n" +
@@ -1209,9 +1418,11 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x16\n" +
 	"\x06forget\x18\x02 \x01(\bR\x06forget\"\x16\n" +
-	"\x14CloseSessionResponse2\xae\x06\n" +
+	"\x14CloseSessionResponse2\x87\b\n" +
 	"\x0eSessionService\x12f\n" +
-	"\fPrepareAgent\x12'.recoup.executor.v1.PrepareAgentRequest\x1a(.recoup.executor.v1.PrepareAgentResponse\"\x03\x90\x02\x02\x12e\n" +
+	"\fPrepareAgent\x12'.recoup.executor.v1.PrepareAgentRequest\x1a(.recoup.executor.v1.PrepareAgentResponse\"\x03\x90\x02\x02\x12o\n" +
+	"\x0fStartAgentEarly\x12*.recoup.executor.v1.StartAgentEarlyRequest\x1a+.recoup.executor.v1.StartAgentEarlyResponse\"\x03\x90\x02\x02\x12f\n" +
+	"\fMeasureAgent\x12'.recoup.executor.v1.MeasureAgentRequest\x1a(.recoup.executor.v1.MeasureAgentResponse\"\x03\x90\x02\x01\x12e\n" +
 	"\vOpenSession\x12&.recoup.executor.v1.OpenSessionRequest\x1a'.recoup.executor.v1.OpenSessionResponse\"\x03\x90\x02\x020\x01\x12Y\n" +
 	"\aRunTurn\x12\".recoup.executor.v1.RunTurnRequest\x1a#.recoup.executor.v1.RunTurnResponse\"\x03\x90\x02\x020\x01\x12l\n" +
 	"\x0eAnswerQuestion\x12).recoup.executor.v1.AnswerQuestionRequest\x1a*.recoup.executor.v1.AnswerQuestionResponse\"\x03\x90\x02\x02\x12]\n" +
@@ -1232,79 +1443,89 @@ func file_recoup_executor_v1_session_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_session_proto_rawDescData
 }
 
-var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_recoup_executor_v1_session_proto_goTypes = []any{
-	(*Session)(nil),                // 0: recoup.executor.v1.Session
-	(*OpenedSession)(nil),          // 1: recoup.executor.v1.OpenedSession
-	(*TurnResult)(nil),             // 2: recoup.executor.v1.TurnResult
-	(*PrepareAgentRequest)(nil),    // 3: recoup.executor.v1.PrepareAgentRequest
-	(*PrepareAgentResponse)(nil),   // 4: recoup.executor.v1.PrepareAgentResponse
-	(*OpenSessionRequest)(nil),     // 5: recoup.executor.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),    // 6: recoup.executor.v1.OpenSessionResponse
-	(*RunTurnRequest)(nil),         // 7: recoup.executor.v1.RunTurnRequest
-	(*RunTurnResponse)(nil),        // 8: recoup.executor.v1.RunTurnResponse
-	(*AnswerQuestionRequest)(nil),  // 9: recoup.executor.v1.AnswerQuestionRequest
-	(*AnswerQuestionResponse)(nil), // 10: recoup.executor.v1.AnswerQuestionResponse
-	(*ListRulesRequest)(nil),       // 11: recoup.executor.v1.ListRulesRequest
-	(*ListRulesResponse)(nil),      // 12: recoup.executor.v1.ListRulesResponse
-	(*DropRuleRequest)(nil),        // 13: recoup.executor.v1.DropRuleRequest
-	(*DropRuleResponse)(nil),       // 14: recoup.executor.v1.DropRuleResponse
-	(*ReservePortsRequest)(nil),    // 15: recoup.executor.v1.ReservePortsRequest
-	(*ReservePortsResponse)(nil),   // 16: recoup.executor.v1.ReservePortsResponse
-	(*CloseSessionRequest)(nil),    // 17: recoup.executor.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),   // 18: recoup.executor.v1.CloseSessionResponse
-	(*v1.Agent)(nil),               // 19: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),         // 20: recoup.common.v1.Permissions
-	(*v1.Command)(nil),             // 21: recoup.common.v1.Command
-	(*Scratch)(nil),                // 22: recoup.executor.v1.Scratch
-	(*v11.Operation)(nil),          // 23: recoup.host.v1.Operation
-	(*v11.Progress)(nil),           // 24: recoup.host.v1.Progress
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(v1.Answer)(0),                 // 26: recoup.common.v1.Answer
-	(v1.RuleScope)(0),              // 27: recoup.common.v1.RuleScope
-	(*v1.Rule)(nil),                // 28: recoup.common.v1.Rule
+	(*Session)(nil),                 // 0: recoup.executor.v1.Session
+	(*OpenedSession)(nil),           // 1: recoup.executor.v1.OpenedSession
+	(*TurnResult)(nil),              // 2: recoup.executor.v1.TurnResult
+	(*PrepareAgentRequest)(nil),     // 3: recoup.executor.v1.PrepareAgentRequest
+	(*PrepareAgentResponse)(nil),    // 4: recoup.executor.v1.PrepareAgentResponse
+	(*StartAgentEarlyRequest)(nil),  // 5: recoup.executor.v1.StartAgentEarlyRequest
+	(*StartAgentEarlyResponse)(nil), // 6: recoup.executor.v1.StartAgentEarlyResponse
+	(*MeasureAgentRequest)(nil),     // 7: recoup.executor.v1.MeasureAgentRequest
+	(*MeasureAgentResponse)(nil),    // 8: recoup.executor.v1.MeasureAgentResponse
+	(*OpenSessionRequest)(nil),      // 9: recoup.executor.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),     // 10: recoup.executor.v1.OpenSessionResponse
+	(*RunTurnRequest)(nil),          // 11: recoup.executor.v1.RunTurnRequest
+	(*RunTurnResponse)(nil),         // 12: recoup.executor.v1.RunTurnResponse
+	(*AnswerQuestionRequest)(nil),   // 13: recoup.executor.v1.AnswerQuestionRequest
+	(*AnswerQuestionResponse)(nil),  // 14: recoup.executor.v1.AnswerQuestionResponse
+	(*ListRulesRequest)(nil),        // 15: recoup.executor.v1.ListRulesRequest
+	(*ListRulesResponse)(nil),       // 16: recoup.executor.v1.ListRulesResponse
+	(*DropRuleRequest)(nil),         // 17: recoup.executor.v1.DropRuleRequest
+	(*DropRuleResponse)(nil),        // 18: recoup.executor.v1.DropRuleResponse
+	(*ReservePortsRequest)(nil),     // 19: recoup.executor.v1.ReservePortsRequest
+	(*ReservePortsResponse)(nil),    // 20: recoup.executor.v1.ReservePortsResponse
+	(*CloseSessionRequest)(nil),     // 21: recoup.executor.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),    // 22: recoup.executor.v1.CloseSessionResponse
+	(*v1.Agent)(nil),                // 23: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),          // 24: recoup.common.v1.Permissions
+	(*v1.Command)(nil),              // 25: recoup.common.v1.Command
+	(*Scratch)(nil),                 // 26: recoup.executor.v1.Scratch
+	(*v11.Operation)(nil),           // 27: recoup.host.v1.Operation
+	(*v11.Progress)(nil),            // 28: recoup.host.v1.Progress
+	(*durationpb.Duration)(nil),     // 29: google.protobuf.Duration
+	(v1.Answer)(0),                  // 30: recoup.common.v1.Answer
+	(v1.RuleScope)(0),               // 31: recoup.common.v1.RuleScope
+	(*v1.Rule)(nil),                 // 32: recoup.common.v1.Rule
 }
 var file_recoup_executor_v1_session_proto_depIdxs = []int32{
-	19, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
-	20, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
-	21, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
-	22, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
-	23, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
-	19, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
-	23, // 6: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 7: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
-	24, // 8: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
-	1,  // 9: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
-	23, // 10: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 11: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
-	25, // 12: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
-	24, // 13: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
-	2,  // 14: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
-	26, // 15: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
-	27, // 16: recoup.executor.v1.AnswerQuestionRequest.scope:type_name -> recoup.common.v1.RuleScope
-	28, // 17: recoup.executor.v1.ListRulesResponse.rules:type_name -> recoup.common.v1.Rule
-	28, // 18: recoup.executor.v1.DropRuleResponse.rule:type_name -> recoup.common.v1.Rule
-	3,  // 19: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
-	5,  // 20: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
-	7,  // 21: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
-	9,  // 22: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
-	11, // 23: recoup.executor.v1.SessionService.ListRules:input_type -> recoup.executor.v1.ListRulesRequest
-	13, // 24: recoup.executor.v1.SessionService.DropRule:input_type -> recoup.executor.v1.DropRuleRequest
-	15, // 25: recoup.executor.v1.SessionService.ReservePorts:input_type -> recoup.executor.v1.ReservePortsRequest
-	17, // 26: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
-	4,  // 27: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
-	6,  // 28: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
-	8,  // 29: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
-	10, // 30: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
-	12, // 31: recoup.executor.v1.SessionService.ListRules:output_type -> recoup.executor.v1.ListRulesResponse
-	14, // 32: recoup.executor.v1.SessionService.DropRule:output_type -> recoup.executor.v1.DropRuleResponse
-	16, // 33: recoup.executor.v1.SessionService.ReservePorts:output_type -> recoup.executor.v1.ReservePortsResponse
-	18, // 34: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
-	27, // [27:35] is the sub-list for method output_type
-	19, // [19:27] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	23, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
+	24, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
+	25, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
+	26, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
+	27, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
+	23, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
+	27, // 6: recoup.executor.v1.StartAgentEarlyRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 7: recoup.executor.v1.StartAgentEarlyRequest.session:type_name -> recoup.executor.v1.Session
+	27, // 8: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 9: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
+	28, // 10: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
+	1,  // 11: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
+	27, // 12: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 13: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
+	29, // 14: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
+	28, // 15: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
+	2,  // 16: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
+	30, // 17: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
+	31, // 18: recoup.executor.v1.AnswerQuestionRequest.scope:type_name -> recoup.common.v1.RuleScope
+	32, // 19: recoup.executor.v1.ListRulesResponse.rules:type_name -> recoup.common.v1.Rule
+	32, // 20: recoup.executor.v1.DropRuleResponse.rule:type_name -> recoup.common.v1.Rule
+	3,  // 21: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
+	5,  // 22: recoup.executor.v1.SessionService.StartAgentEarly:input_type -> recoup.executor.v1.StartAgentEarlyRequest
+	7,  // 23: recoup.executor.v1.SessionService.MeasureAgent:input_type -> recoup.executor.v1.MeasureAgentRequest
+	9,  // 24: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
+	11, // 25: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
+	13, // 26: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
+	15, // 27: recoup.executor.v1.SessionService.ListRules:input_type -> recoup.executor.v1.ListRulesRequest
+	17, // 28: recoup.executor.v1.SessionService.DropRule:input_type -> recoup.executor.v1.DropRuleRequest
+	19, // 29: recoup.executor.v1.SessionService.ReservePorts:input_type -> recoup.executor.v1.ReservePortsRequest
+	21, // 30: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
+	4,  // 31: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
+	6,  // 32: recoup.executor.v1.SessionService.StartAgentEarly:output_type -> recoup.executor.v1.StartAgentEarlyResponse
+	8,  // 33: recoup.executor.v1.SessionService.MeasureAgent:output_type -> recoup.executor.v1.MeasureAgentResponse
+	10, // 34: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
+	12, // 35: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
+	14, // 36: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
+	16, // 37: recoup.executor.v1.SessionService.ListRules:output_type -> recoup.executor.v1.ListRulesResponse
+	18, // 38: recoup.executor.v1.SessionService.DropRule:output_type -> recoup.executor.v1.DropRuleResponse
+	20, // 39: recoup.executor.v1.SessionService.ReservePorts:output_type -> recoup.executor.v1.ReservePortsResponse
+	22, // 40: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
+	31, // [31:41] is the sub-list for method output_type
+	21, // [21:31] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_recoup_executor_v1_session_proto_init() }
@@ -1320,7 +1541,7 @@ func file_recoup_executor_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_session_proto_rawDesc), len(file_recoup_executor_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

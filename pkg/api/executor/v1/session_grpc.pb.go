@@ -19,14 +19,16 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	SessionService_PrepareAgent_FullMethodName   = "/recoup.executor.v1.SessionService/PrepareAgent"
-	SessionService_OpenSession_FullMethodName    = "/recoup.executor.v1.SessionService/OpenSession"
-	SessionService_RunTurn_FullMethodName        = "/recoup.executor.v1.SessionService/RunTurn"
-	SessionService_AnswerQuestion_FullMethodName = "/recoup.executor.v1.SessionService/AnswerQuestion"
-	SessionService_ListRules_FullMethodName      = "/recoup.executor.v1.SessionService/ListRules"
-	SessionService_DropRule_FullMethodName       = "/recoup.executor.v1.SessionService/DropRule"
-	SessionService_ReservePorts_FullMethodName   = "/recoup.executor.v1.SessionService/ReservePorts"
-	SessionService_CloseSession_FullMethodName   = "/recoup.executor.v1.SessionService/CloseSession"
+	SessionService_PrepareAgent_FullMethodName    = "/recoup.executor.v1.SessionService/PrepareAgent"
+	SessionService_StartAgentEarly_FullMethodName = "/recoup.executor.v1.SessionService/StartAgentEarly"
+	SessionService_MeasureAgent_FullMethodName    = "/recoup.executor.v1.SessionService/MeasureAgent"
+	SessionService_OpenSession_FullMethodName     = "/recoup.executor.v1.SessionService/OpenSession"
+	SessionService_RunTurn_FullMethodName         = "/recoup.executor.v1.SessionService/RunTurn"
+	SessionService_AnswerQuestion_FullMethodName  = "/recoup.executor.v1.SessionService/AnswerQuestion"
+	SessionService_ListRules_FullMethodName       = "/recoup.executor.v1.SessionService/ListRules"
+	SessionService_DropRule_FullMethodName        = "/recoup.executor.v1.SessionService/DropRule"
+	SessionService_ReservePorts_FullMethodName    = "/recoup.executor.v1.SessionService/ReservePorts"
+	SessionService_CloseSession_FullMethodName    = "/recoup.executor.v1.SessionService/CloseSession"
 )
 
 // SessionServiceClient is the client API for SessionService service.
@@ -38,6 +40,11 @@ type SessionServiceClient interface {
 	// Begins to install the agent, and returns at once. The same owner's
 	// `OpenSession` goes on from there, and counts this as its first attempt.
 	PrepareAgent(ctx context.Context, in *PrepareAgentRequest, opts ...grpc.CallOption) (*PrepareAgentResponse, error)
+	// Begins to start the agent's process in a worktree that is still being checked out, and returns
+	// at once. The same owner's `OpenSession` takes the process over, or else it ends with the owner.
+	StartAgentEarly(ctx context.Context, in *StartAgentEarlyRequest, opts ...grpc.CallOption) (*StartAgentEarlyResponse, error)
+	// Says how much memory a session's agent holds.
+	MeasureAgent(ctx context.Context, in *MeasureAgentRequest, opts ...grpc.CallOption) (*MeasureAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
 	// the session's earlier conversation.
 	OpenSession(ctx context.Context, in *OpenSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OpenSessionResponse], error)
@@ -68,6 +75,26 @@ func (c *sessionServiceClient) PrepareAgent(ctx context.Context, in *PrepareAgen
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PrepareAgentResponse)
 	err := c.cc.Invoke(ctx, SessionService_PrepareAgent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) StartAgentEarly(ctx context.Context, in *StartAgentEarlyRequest, opts ...grpc.CallOption) (*StartAgentEarlyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartAgentEarlyResponse)
+	err := c.cc.Invoke(ctx, SessionService_StartAgentEarly_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) MeasureAgent(ctx context.Context, in *MeasureAgentRequest, opts ...grpc.CallOption) (*MeasureAgentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MeasureAgentResponse)
+	err := c.cc.Invoke(ctx, SessionService_MeasureAgent_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +198,11 @@ type SessionServiceServer interface {
 	// Begins to install the agent, and returns at once. The same owner's
 	// `OpenSession` goes on from there, and counts this as its first attempt.
 	PrepareAgent(context.Context, *PrepareAgentRequest) (*PrepareAgentResponse, error)
+	// Begins to start the agent's process in a worktree that is still being checked out, and returns
+	// at once. The same owner's `OpenSession` takes the process over, or else it ends with the owner.
+	StartAgentEarly(context.Context, *StartAgentEarlyRequest) (*StartAgentEarlyResponse, error)
+	// Says how much memory a session's agent holds.
+	MeasureAgent(context.Context, *MeasureAgentRequest) (*MeasureAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
 	// the session's earlier conversation.
 	OpenSession(*OpenSessionRequest, grpc.ServerStreamingServer[OpenSessionResponse]) error
@@ -199,6 +231,12 @@ type UnimplementedSessionServiceServer struct{}
 
 func (UnimplementedSessionServiceServer) PrepareAgent(context.Context, *PrepareAgentRequest) (*PrepareAgentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PrepareAgent not implemented")
+}
+func (UnimplementedSessionServiceServer) StartAgentEarly(context.Context, *StartAgentEarlyRequest) (*StartAgentEarlyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartAgentEarly not implemented")
+}
+func (UnimplementedSessionServiceServer) MeasureAgent(context.Context, *MeasureAgentRequest) (*MeasureAgentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MeasureAgent not implemented")
 }
 func (UnimplementedSessionServiceServer) OpenSession(*OpenSessionRequest, grpc.ServerStreamingServer[OpenSessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method OpenSession not implemented")
@@ -256,6 +294,42 @@ func _SessionService_PrepareAgent_Handler(srv interface{}, ctx context.Context, 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).PrepareAgent(ctx, req.(*PrepareAgentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_StartAgentEarly_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartAgentEarlyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).StartAgentEarly(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_StartAgentEarly_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).StartAgentEarly(ctx, req.(*StartAgentEarlyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_MeasureAgent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MeasureAgentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).MeasureAgent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_MeasureAgent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).MeasureAgent(ctx, req.(*MeasureAgentRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -382,6 +456,14 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PrepareAgent",
 			Handler:    _SessionService_PrepareAgent_Handler,
+		},
+		{
+			MethodName: "StartAgentEarly",
+			Handler:    _SessionService_StartAgentEarly_Handler,
+		},
+		{
+			MethodName: "MeasureAgent",
+			Handler:    _SessionService_MeasureAgent_Handler,
 		},
 		{
 			MethodName: "AnswerQuestion",

@@ -372,8 +372,10 @@ type Task struct {
 	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,72,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
 	// The stamp of a failure that a person has seen, and leaves as it is.
 	DismissedStamp string `protobuf:"bytes,73,opt,name=dismissed_stamp,json=dismissedStamp,proto3" json:"dismissed_stamp,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It was given a spare, whose root is named by the id alone.
+	FromSpare     bool `protobuf:"varint,74,opt,name=from_spare,json=fromSpare,proto3" json:"from_spare,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -917,6 +919,13 @@ func (x *Task) GetDismissedStamp() string {
 	return ""
 }
 
+func (x *Task) GetFromSpare() bool {
+	if x != nil {
+		return x.FromSpare
+	}
+	return false
+}
+
 // Where a task stood whose agent had not finished.
 type Unfinished struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1294,8 +1303,11 @@ type TaskSpec struct {
 	After   []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
 	RedBase RedBase  `protobuf:"varint,16,opt,name=red_base,json=redBase,proto3,enum=recoup.launch.v1.RedBase" json:"red_base,omitempty"`
 	// With `publish`: open the pull request as a draft, and follow it. `recovery` then also serves with no gate.
-	Draft         bool         `protobuf:"varint,17,opt,name=draft,proto3" json:"draft,omitempty"`
-	UntilMerged   *UntilMerged `protobuf:"bytes,18,opt,name=until_merged,json=untilMerged,proto3" json:"until_merged,omitempty"`
+	Draft       bool         `protobuf:"varint,17,opt,name=draft,proto3" json:"draft,omitempty"`
+	UntilMerged *UntilMerged `protobuf:"bytes,18,opt,name=until_merged,json=untilMerged,proto3" json:"until_merged,omitempty"`
+	// How many spares to keep ready for the same repository and agent, at most 4. Absent, as many
+	// as an earlier task asked for. The task takes one that is ready, unless this is 0.
+	Spares        *int32 `protobuf:"varint,19,opt,name=spares,proto3,oneof" json:"spares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1454,6 +1466,13 @@ func (x *TaskSpec) GetUntilMerged() *UntilMerged {
 		return x.UntilMerged
 	}
 	return nil
+}
+
+func (x *TaskSpec) GetSpares() int32 {
+	if x != nil && x.Spares != nil {
+		return *x.Spares
+	}
+	return 0
 }
 
 // One item of a task's history.
@@ -1969,7 +1988,7 @@ var File_recoup_launch_v1_task_proto protoreflect.FileDescriptor
 
 const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xae\x1c\n" +
+	"\x1brecoup/launch/v1/task.proto\x12\x10recoup.launch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frecoup/common/v1/activity.proto\x1a\x1crecoup/common/v1/agent.proto\x1a recoup/common/v1/attention.proto\x1a!recoup/common/v1/checkpoint.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a recoup/common/v1/keepgoing.proto\x1a\x1crecoup/common/v1/usage.proto\x1a#recoup/executor/v1/checkpoint.proto\x1a\x1erecoup/launch/v1/failure.proto\x1a\x1drecoup/launch/v1/follow.proto\x1a\x1arecoup/launch/v1/job.proto\x1a\x1drecoup/launch/v1/notice.proto\x1a\x1brecoup/launch/v1/sync.proto\x1a#recoup/materializer/v1/source.proto\x1a\x1frecoup/recovery/v1/ledger.proto\x1a\x1crecoup/recovery/v1/run.proto\"\xcd\x1c\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.recoup.launch.v1.TaskStateR\x05state\x12\x14\n" +
@@ -2059,7 +2078,9 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x19last_turn_of_earlier_gate\x18G \x01(\x03R\x15lastTurnOfEarlierGate\x12;\n" +
 	"\vfinished_at\x18H \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishedAt\x12'\n" +
-	"\x0fdismissed_stamp\x18I \x01(\tR\x0edismissedStamp\x1a@\n" +
+	"\x0fdismissed_stamp\x18I \x01(\tR\x0edismissedStamp\x12\x1d\n" +
+	"\n" +
+	"from_spare\x18J \x01(\bR\tfromSpare\x1a@\n" +
 	"\x12TimesRefilledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
@@ -2094,7 +2115,7 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.recoup.launch.v1.SessionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x03 \x01(\tR\tagentInfo\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"\xdc\x06\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\"\x84\a\n" +
 	"\bTaskSpec\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12?\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1d.recoup.common.v1.PermissionsR\vpermissions\x12-\n" +
@@ -2116,10 +2137,12 @@ const file_recoup_launch_v1_task_proto_rawDesc = "" +
 	"\x05after\x18\x0f \x03(\tR\x05after\x124\n" +
 	"\bred_base\x18\x10 \x01(\x0e2\x19.recoup.launch.v1.RedBaseR\aredBase\x12\x14\n" +
 	"\x05draft\x18\x11 \x01(\bR\x05draft\x12@\n" +
-	"\funtil_merged\x18\x12 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\x1a9\n" +
+	"\funtil_merged\x18\x12 \x01(\v2\x1d.recoup.launch.v1.UntilMergedR\vuntilMerged\x12\x1b\n" +
+	"\x06spares\x18\x13 \x01(\x05H\x00R\x06spares\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
+	"\a_spares\"\xfa\x06\n" +
 	"\tTaskEvent\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12;\n" +
 	"\voccurred_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -2350,6 +2373,7 @@ func file_recoup_launch_v1_task_proto_init() {
 	file_recoup_launch_v1_job_proto_init()
 	file_recoup_launch_v1_notice_proto_init()
 	file_recoup_launch_v1_sync_proto_init()
+	file_recoup_launch_v1_task_proto_msgTypes[6].OneofWrappers = []any{}
 	file_recoup_launch_v1_task_proto_msgTypes[7].OneofWrappers = []any{
 		(*TaskEvent_Prompt)(nil),
 		(*TaskEvent_State)(nil),

@@ -27,7 +27,9 @@ type Owner struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// With the id, it gives the root and the branches their names.
-	Title         string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	Title string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	// The root was made as a spare, before there was a title, and is named by the id alone.
+	FromSpare     bool `protobuf:"varint,3,opt,name=from_spare,json=fromSpare,proto3" json:"from_spare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,13 +78,24 @@ func (x *Owner) GetTitle() string {
 	return ""
 }
 
+func (x *Owner) GetFromSpare() bool {
+	if x != nil {
+		return x.FromSpare
+	}
+	return false
+}
+
 type MaterializeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Owner         *Owner                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Sources       []*Source              `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *v1.Operation          `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Owner     *Owner                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Sources   []*Source              `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	// Make the one source's worktree with no branch, for a later call of the same owner to take over.
+	AsSpare bool `protobuf:"varint,4,opt,name=as_spare,json=asSpare,proto3" json:"as_spare,omitempty"`
+	// If the one source gets a new worktree, report `first_files` before most of it is checked out.
+	ReportFirstFiles bool `protobuf:"varint,5,opt,name=report_first_files,json=reportFirstFiles,proto3" json:"report_first_files,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *MaterializeRequest) Reset() {
@@ -134,6 +147,20 @@ func (x *MaterializeRequest) GetSources() []*Source {
 		return x.Sources
 	}
 	return nil
+}
+
+func (x *MaterializeRequest) GetAsSpare() bool {
+	if x != nil {
+		return x.AsSpare
+	}
+	return false
+}
+
+func (x *MaterializeRequest) GetReportFirstFiles() bool {
+	if x != nil {
+		return x.ReportFirstFiles
+	}
+	return false
 }
 
 type MaterializeResponse struct {
@@ -1028,14 +1055,18 @@ var File_recoup_materializer_v1_materializer_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\n" +
-	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"6\n" +
+	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"U\n" +
 	"\x05Owner\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
-	"\x05title\x18\x02 \x01(\tR\x05title\"\xbc\x01\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\x12\x1d\n" +
+	"\n" +
+	"from_spare\x18\x03 \x01(\bR\tfromSpare\"\x85\x02\n" +
 	"\x12MaterializeRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
 	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x128\n" +
-	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\"\x86\x01\n" +
+	"\asources\x18\x03 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x19\n" +
+	"\bas_spare\x18\x04 \x01(\bR\aasSpare\x12,\n" +
+	"\x12report_first_files\x18\x05 \x01(\bR\x10reportFirstFiles\"\x86\x01\n" +
 	"\x13MaterializeResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
 	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"\xf9\x01\n" +

@@ -683,7 +683,9 @@ type Workspace struct {
 	Root    string    `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
 	Sources []*Source `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
 	// A file of git settings for whoever works in the root. It may not exist.
-	GitConfig     string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	GitConfig string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	// The call found a spare, and had to change or replace its files.
+	SpareChanged  bool `protobuf:"varint,4,opt,name=spare_changed,json=spareChanged,proto3" json:"spare_changed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -737,6 +739,13 @@ func (x *Workspace) GetGitConfig() string {
 		return x.GitConfig
 	}
 	return ""
+}
+
+func (x *Workspace) GetSpareChanged() bool {
+	if x != nil {
+		return x.SpareChanged
+	}
+	return false
 }
 
 // A pull request on a forge.
@@ -1026,12 +1035,13 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"unfinished\x12\x1f\n" +
 	"\vsetup_links\x18\x06 \x03(\fR\n" +
 	"setupLinks\x12\x12\n" +
-	"\x04tree\x18\a \x01(\tR\x04tree\"x\n" +
+	"\x04tree\x18\a \x01(\tR\x04tree\"\x9d\x01\n" +
 	"\tWorkspace\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x128\n" +
 	"\asources\x18\x02 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12\x1d\n" +
 	"\n" +
-	"git_config\x18\x03 \x01(\tR\tgitConfig\"_\n" +
+	"git_config\x18\x03 \x01(\tR\tgitConfig\x12#\n" +
+	"\rspare_changed\x18\x04 \x01(\bR\fspareChanged\"_\n" +
 	"\vPullRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12>\n" +
 	"\x05state\x18\x02 \x01(\x0e2(.recoup.materializer.v1.PullRequestStateR\x05state\"\x8b\x02\n" +

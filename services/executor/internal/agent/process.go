@@ -105,6 +105,9 @@ func (a *Agent) AfterExit(f func()) {
 	}()
 }
 
+// Memory returns the bytes that the agent and its children hold, or 0 where that is not known.
+func (a *Agent) Memory() int64 { return a.process.Memory() }
+
 // Stderr returns the end of what the agent has printed besides ACP.
 func (a *Agent) Stderr() []byte { return a.stderr.Bytes() }
 

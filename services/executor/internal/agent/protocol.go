@@ -42,8 +42,11 @@ func Explain(err error) string {
 	return reply.Message + " " + string(reply.Data)
 }
 
-// Initialize shakes hands.
+// Initialize shakes hands, unless it has done so.
 func (a *Agent) Initialize(ctx context.Context, offerFiles bool) (err error) {
+	if a.hello.ProtocolVersion == acp.ProtocolVersionNumber {
+		return nil
+	}
 	a.hello, err = call[acp.InitializeResponse](ctx, a, acp.AgentMethodInitialize, acp.InitializeRequest{
 		ProtocolVersion: acp.ProtocolVersionNumber,
 		ClientInfo:      &acp.Implementation{Name: "recoup", Version: buildinfo.Version()},

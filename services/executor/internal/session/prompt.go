@@ -47,7 +47,7 @@ func (s *session) compose(ctx context.Context, op *operation.Op, spec *executorv
 	default:
 		out.hasRecap = refused.HadRecap
 	}
-	out.sent = s.memory.notice(scope) + out.sent
+	out.sent = s.memory.notice(scope) + s.branchNotice(scope, text) + out.sent
 	if out.hasRecap {
 		diff := ""
 		if (s.memory.Abandoned || s.takesOver()) && !s.memory.IsTight && len(s.memory.History) > 0 {

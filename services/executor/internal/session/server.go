@@ -168,6 +168,9 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 			if se, err := s.session(req.GetSession().GetId()); err != nil || req.GetOnlyIfRunning() && !se.running() {
 				return new(executorv1.OpenedSession), err
 			}
+			if req.GetAsSpare() {
+				return s.openSpare(ctx, op, req.GetSession())
+			}
 			if req.GetHeedKnownLimit() {
 				if err := s.limits.check(loginOf(req.GetSession().GetAgent(), op.Env)); err != nil {
 					return nil, err

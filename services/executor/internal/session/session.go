@@ -12,8 +12,12 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/agent"
 )
 
-// idleLife is how long an agent stays after its turn. The next prompt brings it back.
-const idleLife = 15 * time.Minute
+const (
+	// idleLife is how long an agent stays after its turn. The next prompt brings it back.
+	idleLife = 15 * time.Minute
+	// spareIdleLife outlasts any spare. It ends the agent of one whose task never got as far as a prompt.
+	spareIdleLife = 2 * time.Hour
+)
 
 type session struct {
 	server    *Server
@@ -22,6 +26,8 @@ type session struct {
 	replay    replay
 	agent     atomic.Pointer[agent.Agent]
 	turn      atomic.Pointer[turn]
+	// early is nil but between an early start and the usual one.
+	early atomic.Pointer[earlyStart]
 	// env is what the latest agent was given.
 	env atomic.Pointer[environ.Env]
 	// lastUsed is in nanoseconds since 1970.
@@ -42,6 +48,10 @@ type session struct {
 	cost   float64
 	opened *executorv1.OpenedSession
 	idle   *time.Timer
+	// spare is set until a task takes over an agent that was started as a spare.
+	spare *spareStart
+	// sawNoBranch is set from then until the first prompt, for an agent that must be told its branch.
+	sawNoBranch bool
 }
 
 func newSession(server *Server, path string) *session {
@@ -71,7 +81,11 @@ func (s *session) acquire(ctx context.Context) (release func(), err error) {
 	}
 	return func() {
 		s.lastUsed.Store(time.Now().UnixNano())
-		s.idle = time.AfterFunc(idleLife, func() { s.stopIfIdle() })
+		life := idleLife
+		if s.spare != nil {
+			life = spareIdleLife
+		}
+		s.idle = time.AfterFunc(life, func() { s.stopIfIdle() })
 		<-s.inUse
 	}, nil
 }

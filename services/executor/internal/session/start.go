@@ -46,10 +46,15 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 	if err := errors.Join(err, statErr); err != nil {
 		return err
 	}
-	if s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) && proto.Equal(spec.GetAgent(), s.asked) {
+	keepsAgent := s.running() && dir == s.dir && os.SameFile(info, s.dirInfo) && proto.Equal(spec.GetAgent(), s.asked)
+	if s.spare != nil {
+		keepsAgent = s.takeOverSpare(op, spec, keepsAgent)
+	}
+	if keepsAgent {
 		return nil
 	}
 	s.stopAgent()
+	s.sawNoBranch = false
 	s.server.makeRoom()
 	s.dir, s.dirInfo, s.tools, s.asked = dir, info, nil, spec.GetAgent()
 	if mcp := s.server.MCP; mcp != nil && spec.GetOfferTools() {
@@ -129,7 +134,7 @@ func (s *session) launch(ctx context.Context, op *operation.Op, env environ.Env)
 
 // start runs one agent process up to its conversation. If that fails, the process is gone.
 func (s *session) start(ctx context.Context, argv []string, env environ.Env) error {
-	a, err := agent.Start(s.server.host.Processes, proc.Spec{Argv: argv, Dir: s.dir, Env: env}, client{s})
+	a, err := s.process(proc.Spec{Argv: argv, Dir: s.dir, Env: env})
 	if err != nil {
 		return &npmruntime.Crash{Output: []byte(err.Error()), Err: apierr.Fault(apierr.RuntimeStartup, nil, "the agent cannot be run: %v", err)}
 	}
@@ -145,6 +150,13 @@ func (s *session) start(ctx context.Context, argv []string, env environ.Env) err
 		return fault
 	}
 	return &npmruntime.Crash{Output: append(a.Stderr(), agent.Explain(err)...), Err: fault}
+}
+
+func (s *session) process(spec proc.Spec) (*agent.Agent, error) {
+	if a := s.takeEarly(spec); a != nil {
+		return a, nil
+	}
+	return agent.Start(s.server.host.Processes, spec, client{s})
 }
 
 func (s *session) handshake(ctx context.Context, a *agent.Agent) (err error) {

@@ -21,6 +21,7 @@ import (
 	"github.com/recoup/recoup/services/launch/internal/outbox"
 	"github.com/recoup/recoup/services/launch/internal/placement"
 	"github.com/recoup/recoup/services/launch/internal/position"
+	"github.com/recoup/recoup/services/launch/internal/spare"
 	"github.com/recoup/recoup/services/launch/internal/store"
 	"github.com/recoup/recoup/services/launch/internal/task"
 	"github.com/recoup/recoup/services/launch/internal/transfer"
@@ -36,6 +37,7 @@ type Server struct {
 	Jobs             *jobs.Runner
 	Placer           *placement.Placer
 	Outbox           *outbox.Outbox
+	Spares           *spare.Pool
 	Positions        *position.Checker
 	Hosts            *hostclient.Hosts
 	Recovery         recoveryv1.RecoveryServiceClient
@@ -68,13 +70,21 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err := transfer.Check(host, t.GetSources()); err != nil {
 		return nil, err
 	}
+	settleSpare := s.Spares.Take(t)
+	defer settleSpare()
 	env := hostclient.WithVariables(req.GetEnvironment(), secrets)
 	t.EnvironmentId = host.EnvironmentID(t.GetId(), env)
 	// A host that is out of reach is the launch's to report, as the task's failure.
 	if err := host.PutEnvironment(ctx, &hostv1.PutEnvironmentRequest{EnvironmentId: t.GetEnvironmentId(), Environment: env}); err != nil && !rpc.Transient(err) {
 		return nil, err
 	}
-	first := func(tx task.Tx) error { return tx.Prompt(req.GetPrompt()) }
+	first := func(tx task.Tx) error {
+		err := tx.Prompt(req.GetPrompt())
+		if obstacle := s.Spares.Obstacle(t); obstacle != "" && t.GetSpec().GetSpares() > 0 {
+			tx.Note("No spare is kept: " + obstacle + ".")
+		}
+		return err
+	}
 	var ended []*materializerv1.PullRequest
 	if req.GetAutomatic() {
 		ended = endedReview(ctx, t, host, t.GetEnvironmentId())
@@ -87,10 +97,14 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 		}
 	}
 	t.Traceparent = telemetry.Traceparent(ctx)
-	if t, err = s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, first); err != nil {
+	stored, err := s.Store.Add(context.WithoutCancel(ctx), req.GetRequestId(), t, first)
+	if err != nil {
 		return nil, err
 	}
-	return &pb.StartTaskResponse{Task: t}, s.Jobs.Start(t)
+	if stored.GetId() == t.GetId() { // A repeated request gets the first one's task.
+		s.Spares.Order(t)
+	}
+	return &pb.StartTaskResponse{Task: stored}, s.Jobs.Start(stored)
 }
 
 // endedReview is the PR gate. It returns the pull requests that keep a launch from starting, or nil.

@@ -96,7 +96,7 @@ func (s *step) settleSources(ctx context.Context, hold *pb.Hold) (left, err erro
 	}
 	t := s.task
 	if t.GetRemoved() {
-		t = &pb.Task{Id: t.GetId(), Title: t.GetTitle()}
+		t = &pb.Task{Id: t.GetId(), Title: t.GetTitle(), FromSpare: t.GetFromSpare()}
 	}
 	isPassing := func(err error) bool { return rpc.Transient(err) || ctx.Err() != nil }
 	// Ignore any other error: the next launch adopts the layout again, and reports it.

@@ -3,65 +3,15 @@ package jobs
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/records"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/launch/internal/task"
-	"github.com/recoup/recoup/services/launch/internal/transfer"
 )
 
 func wake(ctx context.Context, s *step) error { return s.change(ctx, task.JobTx.Wake) }
-
-// materialize makes or reconciles the workspace, while a turn's agent installs.
-func materialize(ctx context.Context, s *step) error {
-	if err := s.reachHost(ctx); err != nil {
-		return err
-	}
-	op, record, err := s.operation(ctx, "materialize")
-	if err != nil {
-		return err
-	}
-	if task.IsTurn(s.job) && task.SyncOf(s.job) == nil {
-		install := proto.CloneOf(op)
-		install.Name = "prepare_agent"
-		if _, err := s.host.Sessions.PrepareAgent(ctx, &executorv1.PrepareAgentRequest{Operation: install, Agent: task.Agent(s.task)}); err != nil {
-			return err
-		}
-	}
-	sources, err := transfer.Out(ctx, s.host, s.task.GetSources(), s.operation)
-	if err != nil {
-		return err
-	}
-	workspace, err := hostclient.Follow(ctx, s.host.Materializer.Materialize,
-		&materializerv1.MaterializeRequest{Operation: op, Owner: task.Owner(s.task), Sources: sources}, record)
-	if err != nil {
-		return err
-	}
-	return s.change(ctx, func(tx task.JobTx) { tx.Materialized(workspace) })
-}
-
-// reachHost gets the task its ports, which is the first thing that a host holds of a task's.
-func (s *step) reachHost(ctx context.Context) error {
-	if s.task.GetFirstPort() != 0 {
-		return nil
-	}
-	resp, err := s.host.Sessions.ReservePorts(ctx, &executorv1.ReservePortsRequest{SessionId: s.taskID})
-	if status.Code(err) == codes.Unimplemented { // The host is of an earlier release.
-		return s.change(ctx, task.JobTx.ReachedHost)
-	} else if err != nil {
-		return err
-	}
-	return s.change(ctx, func(tx task.JobTx) {
-		tx.ReachedHost()
-		tx.GotPorts(resp.GetFirstPort())
-	})
-}
 
 // openSession has the executor adopt the workspace, and brings the agent up unless
 // the turn is a retry that begins at the gate.

@@ -15,8 +15,13 @@ import (
 
 // Materialized records where the task's files are, and any base that has healed.
 func (tx JobTx) Materialized(w *materializerv1.Workspace) {
-	t := tx.Task
 	tx.Job.LastStep = StepMaterialize
+	tx.SetWorkspace(w)
+}
+
+// SetWorkspace is Materialized for a spare, which has no job.
+func (tx Tx) SetWorkspace(w *materializerv1.Workspace) {
+	t := tx.Task
 	tx.UpdateSources(w.GetSources())
 	t.RootPath, t.GitConfig = w.GetRoot(), w.GetGitConfig()
 	if t.GetWorkspacePath() == "" {

@@ -102,6 +102,9 @@ func completeSpec(given *pb.TaskSpec, keepsFixer bool) (spec *pb.TaskSpec, err e
 	if err := usage.CheckBudget(spec.GetBudgetUsd()); err != nil {
 		return nil, err
 	}
+	if spec.GetSpares() < 0 || spec.GetSpares() > sources.MaxSpares {
+		return nil, apierr.Invalid("ask for 0 to %d spares", sources.MaxSpares)
+	}
 	if len(spec.GetAfter()) > maxAfter {
 		return nil, apierr.Invalid("a task starts after at most %d others", maxAfter)
 	}

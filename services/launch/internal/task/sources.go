@@ -50,7 +50,7 @@ func NewSources(given []*materializerv1.Source) (rows []*materializerv1.Source, 
 
 // Owner names the task's root.
 func Owner(t *pb.Task) *materializerv1.Owner {
-	return &materializerv1.Owner{TaskId: t.GetId(), Title: t.GetTitle()}
+	return &materializerv1.Owner{TaskId: t.GetId(), Title: t.GetTitle(), FromSpare: t.GetFromSpare()}
 }
 
 // home is where an agent works: where it was told to, in the only source, or else in the root.

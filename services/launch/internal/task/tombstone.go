@@ -80,6 +80,7 @@ func (tx Tx) Trim() {
 		RestorableUntil: t.GetRestorableUntil(),
 		Landed:          t.GetLanded(),
 		Landings:        t.GetLandings(),
+		FromSpare:       t.GetFromSpare(),
 		Removed:         true,
 		Trimmed:         true,
 	}

@@ -65,7 +65,10 @@ func (s *Server) Materialize(req *pb.MaterializeRequest, stream grpc.ServerStrea
 	}
 	return operation.Serve(stream.Context(), s.Host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (*pb.Workspace, error) {
-			return s.Roots.Materialize(ctx, op, req.GetOwner(), req.GetSources())
+			if req.GetAsSpare() {
+				return s.Roots.MakeSpare(ctx, op, req.GetOwner(), req.GetSources())
+			}
+			return s.Roots.Materialize(ctx, op, req)
 		},
 		func(p *hostv1.Progress, result *pb.Workspace) error {
 			return stream.Send(&pb.MaterializeResponse{Progress: p, Result: result})

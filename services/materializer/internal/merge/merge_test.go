@@ -42,7 +42,7 @@ func start(t *testing.T, script string) *fixture {
 		Mover: testenv.Must(move.Open(t.Context(), filepath.Join(home, "moves"), g))(t),
 	}}
 	testenv.Must(f.run(func(ctx context.Context, m Merger) error {
-		made, err := m.Roots.Materialize(ctx, m.Op, &pb.Owner{TaskId: "task"}, []*pb.Source{{Id: "app", Repository: f.repo, Base: sources.Head}})
+		made, err := m.Roots.Materialize(ctx, m.Op, &pb.MaterializeRequest{Owner: &pb.Owner{TaskId: "task"}, Sources: []*pb.Source{{Id: "app", Repository: f.repo, Base: sources.Head}}})
 		if err == nil {
 			f.source = made.GetSources()[0]
 		}

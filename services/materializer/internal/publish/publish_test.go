@@ -27,7 +27,7 @@ func publishAfter(t *testing.T, script string) (origin, shown string, err error)
 
 	var workspace *pb.Workspace
 	testenv.Must(operationtest.Run(t, testenv.Env(), func(ctx context.Context, op *operation.Op) (err error) {
-		workspace, err = roots.Materialize(ctx, op, &pb.Owner{TaskId: "task"}, []*pb.Source{{Id: "app", Repository: clone, Branch: "work"}})
+		workspace, err = roots.Materialize(ctx, op, &pb.MaterializeRequest{Owner: &pb.Owner{TaskId: "task"}, Sources: []*pb.Source{{Id: "app", Repository: clone, Branch: "work"}}})
 		return err
 	}))(t)
 	testenv.Sh(t, workspace.GetSources()[0].GetCheckout().GetPath(), "origin="+origin+"; hooks="+clone+`/.git/hooks

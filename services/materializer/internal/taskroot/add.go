@@ -10,6 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/model/apierr"
 	"github.com/recoup/recoup/internal/model/sources"
+	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 	"github.com/recoup/recoup/services/materializer/internal/worktree"
@@ -68,7 +69,7 @@ func (s *stage) add(ctx context.Context, source *pb.Source, once bool) (*entry, 
 		return nil, err
 	}
 	e := &entry{SourceID: source.GetId(), Origin: o.name, Checkout: new(pb.Checkout)}
-	if e.Checkout.Path, err = s.freePath(o.name); err != nil {
+	if e.Checkout.Path, err = s.placeFor(ctx, o, source); err != nil {
 		return nil, err
 	}
 	if sources.IsLink(source) {
@@ -143,10 +144,7 @@ func (s *stage) create(ctx context.Context, e *entry, repo *repository.Repositor
 	}
 	dirty := make(chan bool, 1)
 	go func() { dirty <- source.GetBase() == sources.Head && repo.Checkout != "" && repo.Dirty(ctx) }()
-	if err := s.journal(e, undoAdd); err != nil {
-		return err
-	}
-	if err := s.checkOut(ctx, e, repo, source, e.Worktree.BaseCommit); err != nil {
+	if err := s.obtainWorktree(ctx, e, repo, source); err != nil {
 		return err
 	}
 	if <-dirty {
@@ -157,14 +155,37 @@ func (s *stage) create(ctx context.Context, e *entry, repo *repository.Repositor
 	return nil
 }
 
-// checkOut makes the worktree ready to use. With a start, it first makes the branch there.
-func (s *stage) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
-	if err := e.Worktree.Create(ctx, repo.Git(), start); err != nil {
+func (s *stage) obtainWorktree(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source) error {
+	if tookOver, err := s.takeOverSpare(ctx, e, repo, source); tookOver || err != nil {
 		return err
 	}
-	err := e.Worktree.Prepare(ctx, worktree.Preparation{
-		Op: s.op, Procs: s.procs, Repo: repo, UsersCheckout: s.usersCheckout(e), Setup: source.GetSetup(),
-	})
+	if err := s.journal(e, undoAdd); err != nil {
+		return err
+	}
+	return s.checkOut(ctx, e, repo, source, e.Worktree.BaseCommit)
+}
+
+// checkOut makes the worktree ready to use. With a start, it first makes the branch there.
+func (s *stage) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
+	var hasFirstFiles func()
+	if s.reportsFirstFiles {
+		hasFirstFiles = func() {
+			files := &commonv1.FirstFiles{Directory: e.Worktree.Path, GitConfig: s.gitConfig()}
+			s.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_FirstFiles{FirstFiles: files}})
+		}
+	}
+	if err := e.Worktree.Create(ctx, repo.Git(), start, hasFirstFiles); err != nil {
+		return err
+	}
+	return s.prepare(ctx, e, s.preparation(e, repo, source))
+}
+
+func (s *stage) preparation(e *entry, repo *repository.Repository, source *pb.Source) worktree.Preparation {
+	return worktree.Preparation{Op: s.op, Procs: s.procs, Repo: repo, UsersCheckout: s.usersCheckout(e), Setup: source.GetSetup()}
+}
+
+func (s *stage) prepare(ctx context.Context, e *entry, p worktree.Preparation) error {
+	err := e.Worktree.Prepare(ctx, p)
 	if err != nil || len(e.Worktree.Prepared)+len(e.Worktree.SetupLinks) == 0 {
 		return err
 	}

@@ -46,8 +46,8 @@ func (r *Roots) Remove(ctx context.Context, op *operation.Op, req *pb.RemoveSour
 }
 
 func (rt *root) removeSources(ctx context.Context, req *pb.RemoveSourcesRequest) (err error) {
-	// A launch that died half-way has left nothing of anyone's. With force, it goes like the rest.
-	if err := rt.rollBack(ctx, launchStage); err != nil && !req.GetForce() {
+	// A spare, or a launch that died half-way, has left nothing of anyone's. With force, it goes like the rest.
+	if err := errors.Join(rt.dropSpare(ctx), rt.rollBack(ctx, launchStage)); err != nil && !req.GetForce() {
 		return err
 	}
 	going := slices.Clone(rt.Entries)

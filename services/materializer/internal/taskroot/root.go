@@ -42,6 +42,8 @@ type Roots struct {
 	byTask keylock.Locks
 	// claimedBranches maps a branchClaim to the stage that is about to make that branch.
 	claimedBranches sync.Map
+	// readySpares maps a task's id to its readySpare.
+	readySpares sync.Map
 }
 
 // New returns the roots in dir, whose parent must be a canonical path.
@@ -119,10 +121,14 @@ func (r *Roots) lock(ctx context.Context, op *operation.Op, owner *pb.Owner) (rt
 	if unlock, err = r.byTask.Lock(ctx, owner.GetTaskId()); err != nil {
 		return nil, nil, err
 	}
+	name := ids.Short(owner.GetTaskId())
+	if !owner.GetFromSpare() {
+		name = slug(owner.GetTitle()) + "-" + name
+	}
 	return &root{
 		Roots:    r,
 		manifest: manifest{TaskID: owner.GetTaskId()},
-		dir:      filepath.Join(r.dir, slug(owner.GetTitle())+"-"+ids.Short(owner.GetTaskId())),
+		dir:      filepath.Join(r.dir, name),
 		slug:     slug(owner.GetTitle()),
 		op:       op,
 		git:      git.New(r.procs, op.Env, ""),

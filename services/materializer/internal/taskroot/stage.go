@@ -24,6 +24,8 @@ type stage struct {
 	id string
 	// heals are announced only if the whole stage holds.
 	heals []func()
+	// reportsFirstFiles and spareChanged are as in the contract.
+	reportsFirstFiles, spareChanged bool
 }
 
 func (s *stage) healed(kind commonv1.HealKind, format string, args ...any) {
@@ -52,12 +54,14 @@ func (r *Roots) staged(ctx context.Context, op *operation.Op, owner *pb.Owner, s
 }
 
 // Materialize makes a task's root hold all its sources, or leaves it as it was.
-func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Owner, all []*pb.Source) (*pb.Workspace, error) {
+func (r *Roots) Materialize(ctx context.Context, op *operation.Op, req *pb.MaterializeRequest) (*pb.Workspace, error) {
+	all := req.GetSources()
 	if len(all) == 0 {
 		return nil, apierr.Invalid("a workspace needs at least one source")
 	}
 	workspace := new(pb.Workspace)
-	return workspace, r.staged(ctx, op, owner, launchStage, func(s *stage) error {
+	return workspace, r.staged(ctx, op, req.GetOwner(), launchStage, func(s *stage) error {
+		s.reportsFirstFiles = req.GetReportFirstFiles() && len(all) == 1
 		workspace.Root, workspace.GitConfig = s.dir, s.gitConfig()
 		for _, source := range all {
 			e, err := s.provide(ctx, source)
@@ -71,6 +75,7 @@ func (r *Roots) Materialize(ctx context.Context, op *operation.Op, owner *pb.Own
 			}
 			workspace.Sources = append(workspace.Sources, described)
 		}
+		workspace.SpareChanged = s.spareChanged
 		if err := s.writeGitConfig(ctx); err != nil {
 			return err
 		}
@@ -131,7 +136,7 @@ func (s *stage) settleLeftovers(ctx context.Context, published []*pb.Source) {
 		publishedIDs = append(publishedIDs, source.GetId())
 	}
 	for _, e := range slices.Clone(s.Entries) {
-		if e.Stage == "" || e.Stage == launchStage {
+		if e.Stage == "" || e.Stage == launchStage || e.Stage == spareStage {
 			continue
 		}
 		if err := s.settle(ctx, e.Stage, publishedIDs); err != nil {
@@ -212,6 +217,10 @@ func (rt *root) undo(ctx context.Context, e *entry) error {
 		return err
 	}
 	err := e.Worktree.Remove(ctx, rt.git, e.Undo == undoAdd)
+	if e.Stage == spareStage {
+		rt.readySpares.Delete(rt.TaskID)
+		return err // It has no branch.
+	}
 	if err == nil && e.Undo == undoAdd {
 		_, err = e.Worktree.DropBranch(ctx, rt.git, e.Checkout)
 	}

@@ -42,7 +42,7 @@ func newTestTask(t *testing.T, sources ...*pb.Source) *testTask {
 
 func (k *testTask) launch() (shown string, err error) {
 	return operationtest.Run(k.t, testenv.Env(), func(ctx context.Context, op *operation.Op) error {
-		workspace, err := k.roots.Materialize(ctx, op, testOwner, k.sources)
+		workspace, err := k.roots.Materialize(ctx, op, &pb.MaterializeRequest{Owner: testOwner, Sources: k.sources})
 		if err == nil {
 			k.sources = workspace.GetSources()
 		}

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -15,13 +16,16 @@ import (
 	"github.com/recoup/recoup/services/materializer/internal/repository"
 )
 
-// Create checks the branch out. With a start it first makes the branch there, and
-// fails if the name is taken.
-func (w Worktree) Create(ctx context.Context, g git.Git, start string) error {
+// Create checks the branch out, or with no branch the base commit. With a start it first makes
+// the branch there, and fails if the name is taken. hasFirstFiles may be nil: see checkOutFirstFiles.
+func (w Worktree) Create(ctx context.Context, g git.Git, start string, hasFirstFiles func()) error {
 	repo := repository.At(g, w.CommonDir)
 	err := repo.Locked(ctx, func(g git.Git) error { return w.register(ctx, g, start) })
 	if err == nil {
 		err = repo.Git().ShareFilterFolders(ctx, w.CommonDir, w.adminDir())
+	}
+	if err == nil && hasFirstFiles != nil && w.checkOutFirstFiles(ctx, w.in(g).WithoutHooks()) {
+		hasFirstFiles()
 	}
 	if err == nil {
 		// The slow part needs no lock. Its workers mostly wait for the kernel, so there are two to a core.
@@ -34,17 +38,42 @@ func (w Worktree) Create(ctx context.Context, g git.Git, start string) error {
 	return err
 }
 
+// maxFirstFiles keeps a repository with no folders from being checked out name by name.
+const maxFirstFiles = 500
+
+// checkOutFirstFiles writes the top-level files and dot-folders, where agents and version managers
+// find their settings. It reports whether it has. If git fails, the whole checkout says why.
+func (w Worktree) checkOutFirstFiles(ctx context.Context, g git.Git) bool {
+	listing, err := g.Paths(ctx, "ls-tree", "-z", "HEAD")
+	var names []string
+	for _, line := range listing {
+		details, name, _ := strings.Cut(line, "\t")
+		if strings.Contains(details, " blob ") || strings.Contains(details, " tree ") && strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	if err != nil || len(names) == 0 || len(names) > maxFirstFiles {
+		return err == nil && len(names) == 0
+	}
+	return g.Pipe(ctx, strings.NewReader(strings.Join(names, "\x00")), nil,
+		"--literal-pathspecs", "checkout", "--quiet", "--no-recurse-submodules", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul") == nil
+}
+
+func (w Worktree) makeBranch(ctx context.Context, g git.Git, start string) error {
+	err := g.Run(ctx, "update-ref", "--create-reflog", "-m", w.reflogMark(), "refs/heads/"+w.Branch, start, "")
+	return git.Quote(err, apierr.BranchConflict, "git could not make the branch %q", w.Branch)
+}
+
 func (w Worktree) register(ctx context.Context, g git.Git, start string) error {
 	if start != "" {
-		err := g.Run(ctx, "update-ref", "--create-reflog", "-m", w.reflogMark(), "refs/heads/"+w.Branch, start, "")
-		if err != nil {
-			return git.Quote(err, apierr.BranchConflict, "git could not make the branch %q", w.Branch)
+		if err := w.makeBranch(ctx, g, start); err != nil {
+			return err
 		}
 	}
 	if err := w.unregister(ctx, g); err != nil {
 		return err
 	}
-	err := g.Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--", w.Path, w.Branch)
+	err := g.Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--", w.Path, cmp.Or(w.Branch, w.BaseCommit))
 	if err == nil {
 		return w.restoreModules()
 	}

@@ -21,18 +21,27 @@ const (
 	maxIncludeBytes = 2 << 30
 )
 
-// include copies the files that the checkout both ignores and names in includeFile.
-func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *repository.Repository) (bool, error) {
+// includedFiles returns the files that the checkout both ignores and names in includeFile.
+func includedFiles(ctx context.Context, repo *repository.Repository) (names []string, hasIncludeFile bool, _ error) {
 	if _, err := os.Stat(filepath.Join(repo.Checkout, includeFile)); err != nil || repo.Checkout == "" {
-		return false, nil
+		return nil, false, nil
 	}
 	g := repo.Git().In(repo.Checkout)
 	named, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+includeFile)
 	if err != nil {
-		return false, git.Quote(err, apierr.SetupFailed, "git cannot read %s in %s", includeFile, repo.Checkout)
+		return nil, true, git.Quote(err, apierr.SetupFailed, "git cannot read %s in %s", includeFile, repo.Checkout)
 	}
 	var ignored strings.Builder
 	if err := g.Pipe(ctx, strings.NewReader(named), &ignored, "check-ignore", "-z", "--stdin"); err != nil && git.ExitCode(err) != 1 {
+		return nil, true, err
+	}
+	return strings.FieldsFunc(ignored.String(), func(r rune) bool { return r == 0 }), true, nil
+}
+
+// include copies the included files, and reports whether there were any.
+func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *repository.Repository) (bool, error) {
+	names, hasIncludeFile, err := includedFiles(ctx, repo)
+	if err != nil || !hasIncludeFile {
 		return false, err
 	}
 	to, err := os.OpenRoot(w.Path)
@@ -41,7 +50,7 @@ func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *reposito
 	}
 	defer to.Close()
 	var files, size int64
-	for name := range strings.FieldsFuncSeq(ignored.String(), func(r rune) bool { return r == 0 }) {
+	for _, name := range names {
 		from := filepath.Join(repo.Checkout, name)
 		info, err := os.Lstat(from)
 		if err != nil {

@@ -100,15 +100,24 @@ func (w *Worktree) lacksLFS(ctx context.Context, g git.Git) bool {
 	return bytes.Contains(attributes, []byte("filter=lfs")) && g.Run(ctx, "config", "--get-regexp", `^filter\.lfs\.(process|smudge)$`) != nil
 }
 
-// postCheckoutHook returns the call that `git worktree add` would make, or nil if there is no hook.
-func (w *Worktree) postCheckoutHook(ctx context.Context, g git.Git, usersCheckout string) (*commonv1.Command, error) {
+// findPostCheckoutHook returns the hook's path, or "" if there is none.
+func (w Worktree) findPostCheckoutHook(ctx context.Context, g git.Git, usersCheckout string) (string, error) {
 	hooks, err := w.UsersHooks(ctx, g, usersCheckout)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	hook := filepath.Join(hooks.Dir, "post-checkout")
 	if _, err := exec.LookPath(hook); err != nil {
-		return nil, nil // Git too passes over a hook that is missing or not executable.
+		return "", nil // Git too passes over a hook that is missing or not executable.
+	}
+	return hook, nil
+}
+
+// postCheckoutHook returns the call that `git worktree add` would make, or nil if there is no hook.
+func (w *Worktree) postCheckoutHook(ctx context.Context, g git.Git, usersCheckout string) (*commonv1.Command, error) {
+	hook, err := w.findPostCheckoutHook(ctx, g, usersCheckout)
+	if hook == "" {
+		return nil, err
 	}
 	head, err := g.Text(ctx, "rev-parse", "HEAD")
 	noCommit := strings.Repeat("0", len(head))

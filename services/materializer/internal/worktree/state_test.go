@@ -32,7 +32,7 @@ func newFixture(t *testing.T) *fixture {
 		worktree: Worktree{CommonDir: filepath.Join(repo, ".git"), Path: filepath.Join(testenv.Dir(t), "work"), Branch: "task", BaseCommit: start},
 		record:   &pb.Checkout{Branch: "task", BaseRef: "refs/heads/main", BaseBranch: "main", BaseCommit: start},
 	}
-	testenv.Must(0, f.worktree.Create(t.Context(), f.git, start))(t)
+	testenv.Must(0, f.worktree.Create(t.Context(), f.git, start, nil))(t)
 	return f
 }
 
