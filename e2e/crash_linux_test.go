@@ -40,6 +40,7 @@ var scenarios = map[string]scenario{
 	"sync":     {syncScenario, nil},
 	"land":     {landScenario, nil},
 	"removal":  {removalScenario, nil},
+	"spare":    {spareScenario, nil},
 	"rollback": {rollbackScenario, firstToLast(`step (rerun_gate|resume)`)},
 	"repair":   {repairScenario, firstToLast(`run npx|remove tree|finish open_session`)},
 	"stop":     {stopScenario, firstToLast(`JOB_STEP_MATERIALIZE|JOB_STEP_FINISH`)},
@@ -89,7 +90,9 @@ func TestCrashMatrix(t *testing.T) {
 	t.Cleanup(func() { wantEveryStep(t, &listed) })
 	for i, name := range slices.Sorted(maps.Keys(scenarios)) {
 		layouts := []layout{oneProcess, fourProcesses}
-		if *crashes > 0 {
+		if name == "spare" {
+			layouts = []layout{ownDaemon} // No other server keeps spares.
+		} else if *crashes > 0 {
 			layouts = []layout{layouts[(uint64(i)+*seed)%2]}
 		}
 		for _, processes := range layouts {

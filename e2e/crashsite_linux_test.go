@@ -33,7 +33,11 @@ type layout [][]string
 var (
 	oneProcess    = layout{{"launch", "recovery", "materializer", "executor"}}
 	fourProcesses = layout{{"launch"}, {"recovery"}, {"materializer"}, {"executor"}}
+	// ownDaemon is one process too, in the place of the user's daemon.
+	ownDaemon = layout{{daemonName, "launch", "recovery", "materializer", "executor"}}
 )
+
+const daemonName = "daemon"
 
 // site is a user whose servers are started again whenever they die.
 type site struct {
@@ -57,6 +61,10 @@ func newSite(u *user, processes layout) *site {
 	u.env = u.env.With("PATH="+filepath.Join(binDir, "failpoints")+":"+u.env.Get("PATH"), "RECOUP_FAILPOINTS="+u.home, "RECOUP_AGENT=cmd:testagent")
 	for _, names := range processes {
 		socket := filepath.Join(sockets, names[0])
+		if names[0] == daemonName {
+			socket, names = u.daemonSocket(), names[1:]
+			u.recoup(0, "daemon", "stop")
+		}
 		conn := testenv.Must(rpc.Dial(rpc.Address{Socket: socket}, rpc.Credentials{}))(u.t)
 		u.t.Cleanup(func() { conn.Close() })
 		for _, name := range names {
@@ -65,7 +73,11 @@ func newSite(u *user, processes layout) *site {
 	}
 	u.env = u.env.With("RECOUP_SERVER="+u.env.Get("RECOUP_LAUNCH"), "RECOUP_RECOVERY_SERVER="+u.env.Get("RECOUP_RECOVERY"))
 	for i, names := range processes {
-		s.supervise(i, append([]string{"serve", "--listen", "unix:" + filepath.Join(sockets, names[0])}, names...))
+		args := []string{"serve"}
+		if names[0] != daemonName {
+			args = append([]string{"serve", "--listen", "unix:" + filepath.Join(sockets, names[0])}, names...)
+		}
+		s.supervise(i, args)
 	}
 	s.guard(u.repo)
 	s.awaitServers()

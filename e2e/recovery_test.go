@@ -25,10 +25,15 @@ import (
 // dial starts the user's daemon, and connects to it as another program would.
 func (u *user) dial() *grpc.ClientConn {
 	u.t.Helper()
-	socket := regexp.MustCompile(`Socket +(.*)`).FindStringSubmatch(u.recoup(0, "daemon", "start").stdout.String())[1]
-	conn := testenv.Must(rpc.Dial(rpc.Address{Socket: socket}, rpc.Credentials{}))(u.t)
+	conn := testenv.Must(rpc.Dial(rpc.Address{Socket: u.daemonSocket()}, rpc.Credentials{}))(u.t)
 	u.t.Cleanup(func() { conn.Close() })
 	return conn
+}
+
+// daemonSocket starts the daemon if need be.
+func (u *user) daemonSocket() string {
+	u.t.Helper()
+	return regexp.MustCompile(`Socket +(.*)`).FindStringSubmatch(u.recoup(0, "daemon", "start").stdout.String())[1]
 }
 
 func (u *user) runRequest(failure *recoveryv1.Failure) *recoveryv1.StartRunRequest {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -20,6 +21,8 @@ var (
 	keepStateOf = flag.String("keep-state-of", "", "make the fixtures with the recoup at `PATH`, built with the tag failpoints, and not with this build")
 )
 
+var neededVariable = regexp.MustCompile(`^(HOME|PATH|AGENT_LOG|(RECOUP|XDG|GIT_(AUTHOR|COMMITTER|CONFIG))_\w+)=`)
+
 // keepingUser returns a user whose recoup is the one to make a fixture with.
 func keepingUser(t *testing.T) *user {
 	u := releasedUser(t)
@@ -32,6 +35,8 @@ func keepingUser(t *testing.T) *user {
 	}
 	// State may hold the program's path, which must not be one of this machine's.
 	testenv.Sh(t, ".", "mkdir "+u.home+"/bin; cp "+program+" "+u.home+"/bin/recoup")
+	// It also holds the names of variables.
+	u.env = slices.DeleteFunc(u.env, func(entry string) bool { return !neededVariable.MatchString(entry) })
 	u.env = u.env.With("PATH="+u.home+"/bin:"+u.env.Get("PATH"), "RECOUP_AGENT=cmd:testagent")
 	return u
 }
@@ -51,7 +56,10 @@ func TestKeepStateAtRest(t *testing.T) {
 	waiting := u.recoup(3, "run", "write mine uncommitted", "--gate", "grep 42 answer", "--with", "echo 42 >answer", "--label", "is=waiting", "--json").task()
 	u.recoup(0, "task", "prompt", waiting.GetId(), "say the next turn", "--detach")
 	u.recoup(0, "fix", "--with", "echo fixed >answer", "--yes", "--", "grep fixed answer")
-	u.recoup(0, "daemon", "stop")
+	u.recoup(0, "run", "say hi", "--spare", "--label", "is=before-a-spare")
+	u.awaitSpare()
+	u.killDaemon()
+	u.awaitNoDaemon()
 
 	u.keepSQLite()
 	u.pack(*keepState)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -19,6 +20,8 @@ func releasedUser(t *testing.T) *user {
 	testenv.Must(0, lock.Lock())(t)
 	testenv.Sh(t, "/", "rm -rf "+releasedHome+"; mkdir "+releasedHome)
 	u := &user{t: t, env: userEnv(t, releasedHome), home: releasedHome, repo: releasedHome + "/project"}
+	// A checkpoint knows its own age, and must outlast the fixture. A sealed variable must not, as after a reboot.
+	u.env = u.env.With("RECOUP_CHECKPOINT_DAYS=60000", "XDG_RUNTIME_DIR="+testenv.Dir(t))
 	t.Cleanup(func() {
 		tearDown(u.env, t.Error)
 		os.RemoveAll(releasedHome)
@@ -58,6 +61,8 @@ func TestEveryReleasedStateOpensAndResumes(t *testing.T) {
 
 			u.recoup(0, "recovery", "undo", u.finishedRuns()[0].GetAttemptId())
 			wantFile(t, "41\n", u.repo, "answer")
+
+			testenv.Eventually(t, "no spare is left", func() bool { return !strings.Contains(u.sh("git worktree list"), "detached") })
 		})
 	}
 }

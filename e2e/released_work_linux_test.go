@@ -34,13 +34,23 @@ var releasedCrashes = map[string][]cutWork{
 		{"attach", beginHeldAttach, finishUndoneAttach},
 		{"apply", crashRedTask("1 after patch: replace log"), finishHealed},
 	},
+	"long-lived": {
+		{"limit", beginLimitedTurn, finishLimitedTurn},
+		{"after", beginTurnAfterLimit, finishLoggedTurn},
+		{"checkpoints", beginTwoTurns, finishByRewinding},
+		{"removed", beginRemoved, finishByRestoring},
+		{"rule", beginRule, finishUnasked},
+		{"conflict", beginUnconfirmedConflict, finishUnconfirmedConflict},
+		{"landing", crashLanding, finishLanding},
+	},
+	"rewind":        {{"rewind", crashRewind, finishCutRewind}},
 	"task-stored":   {{"task", crashGreenTask("1 after store task create"), finishGreen}},
-	"session-open":  {{"task", crashGreenTask("1 after checkpoint open_session"), finishGreen}},
-	"turn-ended":    {{"task", crashGreenTask("1 before checkpoint turn"), finishGreen}},
-	"gate-green":    {{"task", crashGreenTask("1 after checkpoint gate"), finishGreen}},
-	"gate-red":      {{"task", crashRedTask("1 after checkpoint release"), finishHealed}},
+	"session-open":  {{"task", crashGreenTask("1 after step JOB_STEP_OPEN_SESSION"), finishGreen}},
+	"turn-ended":    {{"task", crashGreenTask("1 after step JOB_STEP_TURN"), finishGreen}},
+	"gate-green":    {{"task", crashGreenTask("1 after step JOB_STEP_GATE"), finishGreen}},
+	"gate-red":      {{"task", crashRedTask("1 after step JOB_STEP_RELEASE"), finishHealed}},
 	"run-stored":    {{"task", crashRedTask("1 after store run create"), finishHealed}},
-	"patch-applied": {{"task", crashRedTask("1 before store run apply-1-done"), finishHealed}},
+	"patch-applied": {{"task", crashRedTask("1 after step apply"), finishHealed}},
 	"rollback":      {{"fix", crashRollback, finishRollback}},
 	"attach-stored": {{"attach", crashStoredAttach, finishKeptAttach}},
 }
@@ -227,7 +237,7 @@ func finishUndoneAttach(u *user, task *launchv1.Task) {
 // crashStoredAttach dies just after the task's row has got the new sources.
 func crashStoredAttach(u *user) {
 	attach := prepareAttach(u)
-	u.crashAt("1 after store task")
+	u.crashAt("1 after step JOB_STEP_ADOPT")
 	u.command("recoup", attach...).start()
 }
 

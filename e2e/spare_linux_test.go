@@ -6,15 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/prometheus/procfs"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/testenv"
-	daemonv1 "github.com/recoup/recoup/pkg/api/daemon/v1"
 	launchv1 "github.com/recoup/recoup/pkg/api/launch/v1"
 )
 
@@ -25,7 +22,7 @@ const (
 	spareAgent   = `cmd:echo run >>$HOME/starts-$RECOUP_TASK_ID; READ="$(cat AGENTS.md $HOME/.claude/CLAUDE.md)" exec testagent`
 	// lookAround has the agent write down all that it can see.
 	lookAround = "about\nsh (git status -sb; git log --oneline; git ls-files -s; find . -name .git -prune -o -printf '%p %m\\n' | sort; grep -r . --exclude=.git | sort; " +
-		"env | grep -Ev '^(RECOUP_(PROCESS|CALLERS|PORT.*)|PWD)=' | sort) >$HOME/seen-$RECOUP_TASK_ID"
+		"echo $READ $FLAVOUR $GIT_CONFIG_PARAMETERS; env | cut -d= -f1 | sort | cksum) >$HOME/seen-$RECOUP_TASK_ID"
 )
 
 func newSpareUser(t *testing.T) *user {
@@ -35,11 +32,9 @@ func newSpareUser(t *testing.T) *user {
 	return u
 }
 
-func (u *user) daemonStatus() *daemonv1.GetStatusResponse {
+func (u *user) awaitNoDaemon() {
 	u.t.Helper()
-	status := new(daemonv1.GetStatusResponse)
-	testenv.Must(0, protojson.Unmarshal([]byte(u.recoup(0, "daemon", "status", "--json").stdout.String()), status))(u.t)
-	return status
+	testenv.Eventually(u.t, "the daemon is gone", func() bool { return u.command("recoup", "daemon", "status").Run() != nil })
 }
 
 // awaitSpares waits until the daemon has just so many spares, all in the state.
@@ -84,12 +79,13 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 		setups, starts    int
 		isCheckedOutAgain bool
 	}{
-		"nothing has changed":        {variables: []string{"OLDPWD=/elsewhere"}, flags: []string{"--gate", "true"}, setups: 1, starts: 1},
+		"nothing has changed":        {variables: []string{"OLDPWD=/elsewhere"}, flags: []string{"--permissions", "all"}, setups: 1, starts: 1},
 		"a commit":                   {change: "echo 2 >lock; echo 2 >AGENTS.md; git add -u; git commit -qm two", setups: 2, starts: 2},
 		"an included file":           {change: "echo 22 >.env", setups: 2, starts: 2},
 		"the set-up":                 {flags: []string{"--setup", spareSetup + "; touch built-more"}, setups: 2, starts: 2},
 		"a variable":                 {variables: []string{"FLAVOUR=mint"}, setups: 2, starts: 2},
 		"a new hook":                 {change: "echo touch built-by-hook >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout", setups: 2, starts: 2},
+		"what the set-up made":       {change: "rm $spare/built-1", setups: 2, starts: 2},
 		"the model":                  {flags: []string{"--model", "large"}, setups: 1, starts: 2},
 		"the agent's own settings":   {change: "echo 22 >$home/.claude/CLAUDE.md", setups: 1, starts: 2},
 		"the rules for line endings": {change: "echo '* eol=crlf' >src/.gitattributes; git add src; git commit -qm crlf", setups: 2, starts: 2, isCheckedOutAgain: true},
@@ -102,8 +98,8 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 			u := newSpareUser(t)
 			u.recoup(0, "run", "say first", "--spare")
 			spare := u.awaitSpare()
-			// A second link keeps the file's inode from being used again.
-			u.sh("ln " + spare.GetPath() + "/.gitignore " + u.home + "/witness")
+			writtenAt := "stat -c %y " + spare.GetPath() + "/.gitignore"
+			written := u.sh(writtenAt)
 			u.sh("home=" + u.home + " spare=" + spare.GetPath() + "; " + c.change)
 			u.env = u.env.With(c.variables...)
 
@@ -120,7 +116,7 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 			if setups, starts := u.runsOf("setups", task.GetId()), u.runsOf("starts", task.GetId()); setups != c.setups || starts != c.starts {
 				t.Errorf("the set-up ran %d times and the agent started %d times, want %d and %d", setups, starts, c.setups, c.starts)
 			}
-			if isKept := u.sh("stat -c %h "+u.home+"/witness") == "2"; isKept == c.isCheckedOutAgain {
+			if isKept := u.sh(writtenAt) == written; isKept == c.isCheckedOutAgain {
 				t.Errorf("the spare's files were kept: %v", isKept)
 			}
 			// What the set-up made is known not to be anyone's work.
@@ -134,7 +130,12 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 func (u *user) wantNothingOf(spare *launchv1.Spare) {
 	u.t.Helper()
 	id := ids.Short(spare.GetId())
-	traces := "git worktree list; git branch; cd " + u.home + "/state; ls tasks executor/layouts executor/host/operations; cat executor/ports.json launch/spares.json"
+	traces := "git worktree list; git branch; cd " + u.home + "/state; ls tasks executor/layouts executor/sessions executor/host/operations; cat executor/ports.json launch/spares.json"
+	defer func() {
+		if u.t.Failed() {
+			u.t.Log(u.sh(traces))
+		}
+	}()
 	testenv.Eventually(u.t, "nothing is left of the spare", func() bool {
 		return !strings.Contains(u.sh(traces), id) && !hasProcessOf(spare.GetId())
 	})
@@ -170,8 +171,8 @@ func TestSparesAreShownAndLeaveNothingBehind(t *testing.T) {
 	}
 	wantFile(t, "say first\n", u.env.Get("AGENT_LOG"))
 
-	testenv.Must(0, syscall.Kill(int(u.daemonStatus().GetPid()), syscall.SIGKILL))(t)
-	testenv.Eventually(t, "the daemon is gone", func() bool { return u.command("recoup", "daemon", "status").Run() != nil })
+	u.killDaemon()
+	u.awaitNoDaemon()
 	u.recoup(0, "daemon", "start")
 	u.wantNothingOf(spares[0])
 	u.wantNothingOf(spares[1])

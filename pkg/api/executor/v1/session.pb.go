@@ -47,6 +47,8 @@ type Session struct {
 	Repository string `protobuf:"bytes,9,opt,name=repository,proto3" json:"repository,omitempty"`
 	// Where the gate runs. With it, opening the session warns of a program that the gate would not find.
 	GateDirectory string `protobuf:"bytes,10,opt,name=gate_directory,json=gateDirectory,proto3" json:"gate_directory,omitempty"`
+	// The file of git settings, for an agent that starts before its workspace has a layout.
+	GitConfig     string `protobuf:"bytes,11,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *Session) GetRepository() string {
 func (x *Session) GetGateDirectory() string {
 	if x != nil {
 		return x.GateDirectory
+	}
+	return ""
+}
+
+func (x *Session) GetGitConfig() string {
+	if x != nil {
+		return x.GitConfig
 	}
 	return ""
 }
@@ -380,10 +389,8 @@ func (*PrepareAgentResponse) Descriptor() ([]byte, []int) {
 type StartAgentEarlyRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation *v11.Operation         `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	// Only its id, agent and directory count.
-	Session *Session `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
-	// As in the layout that the session will have.
-	GitConfig     string `protobuf:"bytes,3,opt,name=git_config,json=gitConfig,proto3" json:"git_config,omitempty"`
+	// Only its id, agent, directory and git settings count.
+	Session       *Session `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -430,13 +437,6 @@ func (x *StartAgentEarlyRequest) GetSession() *Session {
 		return x.Session
 	}
 	return nil
-}
-
-func (x *StartAgentEarlyRequest) GetGitConfig() string {
-	if x != nil {
-		return x.GitConfig
-	}
-	return ""
 }
 
 type StartAgentEarlyResponse struct {
@@ -1321,7 +1321,7 @@ var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
 
 const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
-	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xa1\x03\n" +
+	" recoup/executor/v1/session.proto\x12\x12recoup.executor.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1crecoup/common/v1/agent.proto\x1a\x1erecoup/common/v1/command.proto\x1a\x1erecoup/common/v1/options.proto\x1a recoup/executor/v1/scratch.proto\x1a\x19recoup/host/v1/host.proto\"\xc6\x03\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\x12\"\n" +
@@ -1338,7 +1338,9 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"repository\x18\t \x01(\tR\n" +
 	"repository\x12+\n" +
 	"\x0egate_directory\x18\n" +
-	" \x01(\tB\x04\xc8\xf3\x18\x01R\rgateDirectory\"\xa5\x01\n" +
+	" \x01(\tB\x04\xc8\xf3\x18\x01R\rgateDirectory\x12#\n" +
+	"\n" +
+	"git_config\x18\v \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\xa5\x01\n" +
 	"\rOpenedSession\x12\x1d\n" +
 	"\n" +
 	"agent_info\x18\x01 \x01(\tR\tagentInfo\x12\x14\n" +
@@ -1356,12 +1358,10 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\x13PrepareAgentRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.recoup.common.v1.AgentR\x05agent\"\x16\n" +
-	"\x14PrepareAgentResponse\"\xad\x01\n" +
+	"\x14PrepareAgentResponse\"\x88\x01\n" +
 	"\x16StartAgentEarlyRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
-	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\x12#\n" +
-	"\n" +
-	"git_config\x18\x03 \x01(\tB\x04\xc8\xf3\x18\x01R\tgitConfig\"\x19\n" +
+	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\"\x19\n" +
 	"\x17StartAgentEarlyResponse\"4\n" +
 	"\x13MeasureAgentRequest\x12\x1d\n" +
 	"\n" +

@@ -39,7 +39,7 @@ func (s *Server) StartAgentEarly(ctx context.Context, req *executorv1.StartAgent
 		return nil, err
 	}
 	_, err = s.host.Operations.Start(ctx, req.GetOperation(), func(ctx context.Context, op *operation.Op) (proto.Message, error) {
-		if spec, isInstalled := s.earlySpec(ctx, op, profile, req); isInstalled {
+		if spec, isInstalled := s.earlySpec(ctx, op, profile, req.GetSession()); isInstalled {
 			se.runEarly(ctx, spec, profile)
 		}
 		return resp, nil
@@ -48,8 +48,8 @@ func (s *Server) StartAgentEarly(ctx context.Context, req *executorv1.StartAgent
 }
 
 // earlySpec returns the process that the session's usual start would run, once its program is installed.
-func (s *Server) earlySpec(ctx context.Context, op *operation.Op, profile *commonv1.Agent, req *executorv1.StartAgentEarlyRequest) (_ proc.Spec, isInstalled bool) {
-	spec := proc.Spec{Dir: req.GetSession().GetDirectory(), Env: git.WithConfigFile(agents.Environment(profile, op.Env), req.GetGitConfig())}
+func (s *Server) earlySpec(ctx context.Context, op *operation.Op, profile *commonv1.Agent, session *executorv1.Session) (_ proc.Spec, isInstalled bool) {
+	spec := proc.Spec{Dir: session.GetDirectory(), Env: git.WithConfigFile(agents.Environment(profile, op.Env), session.GetGitConfig())}
 	if profile.GetNpmPackage() == "" {
 		spec.Argv = proc.Shell(profile.GetCommandLine())
 		return spec, true

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,8 +77,9 @@ func (s *session) open(ctx context.Context, op *operation.Op, spec *executorv1.S
 		env = ports.With(env, s.server.Ports.Lend())
 	}
 	// A fixer's session has no layout.
-	if l, _ := s.server.layouts.Find(spec.GetId()); l.GitConfig != "" {
-		env = git.WithConfigFile(env, l.GitConfig)
+	l, _ := s.server.layouts.Find(spec.GetId())
+	if file := cmp.Or(l.GitConfig, spec.GetGitConfig()); file != "" {
+		env = git.WithConfigFile(env, file)
 	}
 	s.env.Store(&env)
 	if err := s.launch(ctx, op, env); err != nil {

@@ -67,9 +67,9 @@ func renamed(op *hostv1.Operation, name string) *hostv1.Operation {
 }
 
 func (s *step) startAgentEarly(ctx context.Context, op *hostv1.Operation, files *commonv1.FirstFiles) {
-	session := &executorv1.Session{Id: s.taskID, Agent: task.Agent(s.task), Directory: files.GetDirectory()}
+	session := &executorv1.Session{Id: s.taskID, Agent: task.Agent(s.task), Directory: files.GetDirectory(), GitConfig: files.GetGitConfig()}
 	// Ignore the error: opening the session then starts the agent.
-	_, _ = s.host.Sessions.StartAgentEarly(ctx, &executorv1.StartAgentEarlyRequest{Operation: op, Session: session, GitConfig: files.GetGitConfig()})
+	_, _ = s.host.Sessions.StartAgentEarly(ctx, &executorv1.StartAgentEarlyRequest{Operation: op, Session: session})
 }
 
 // reachHost gets the task its ports, which is the first thing that a host holds of a task's.

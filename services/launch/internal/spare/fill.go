@@ -101,11 +101,9 @@ func (p *Pool) prepare(ctx context.Context, t *pb.Task) error {
 		return err
 	}
 	task.Tx{Task: t}.SetWorkspace(workspace)
-	if _, err := p.host.Workspace.AdoptLayout(ctx, task.Adoption(t)); err != nil {
-		return err
-	}
 
 	open := &executorv1.OpenSessionRequest{Operation: operation("open_session"), Session: task.Session(t), AsSpare: true}
+	open.Session.GitConfig = t.GetGitConfig()
 	if _, err := hostclient.Follow(ctx, p.host.Sessions.OpenSession, open, hostclient.Ignore); err != nil {
 		return err
 	}

@@ -78,9 +78,6 @@ func (p *Pool) clearHost(ctx context.Context, t *pb.Task) error {
 	if _, err := p.host.Sessions.CloseSession(ctx, &executorv1.CloseSessionRequest{SessionId: t.GetId(), Forget: true}); err != nil {
 		return err
 	}
-	if _, err := p.host.Workspace.AdoptLayout(ctx, &executorv1.AdoptLayoutRequest{WorkspaceId: t.GetId()}); err != nil {
-		return err
-	}
 	// Unlike a removal, this cannot reach a worktree that a task has worked in.
 	_, err := p.host.Materializer.SettleStage(ctx, &materializerv1.SettleStageRequest{Owner: task.Owner(t), Stage: sources.SpareStage})
 	return err

@@ -103,7 +103,7 @@ func (s *stage) has(e *entry, source *pb.Source) (bool, error) {
 		sameBase := mine.GetBaseBranch() == theirs.GetBaseBranch() && (mine.GetBaseBranch() != "" || mine.GetBaseCommit() == theirs.GetBaseCommit())
 		named := source.GetBranch() != "" || source.GetPullRequest() != ""
 		switch {
-		case other.Origin != e.Origin:
+		case other.Origin != e.Origin, other.Stage == spareStage:
 		case (e.Worktree == nil) != (other.Worktree == nil) || e.Worktree == nil && (mine.GetBaseCommit() == "") != (theirs.GetBaseCommit() == ""):
 			return false, apierr.New(apierr.Conflict, "the task has %s already, in another mode, as %s; detach that first", e.Origin, other.name())
 		case e.Worktree == nil, !named && sameBase, named && mine.GetRemoteBranch() == theirs.GetRemoteBranch() && sameBase:

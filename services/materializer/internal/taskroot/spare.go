@@ -75,7 +75,7 @@ func (s *stage) addSpare(ctx context.Context, source *pb.Source) (*entry, error)
 		return nil, err
 	}
 	s.readySpares.Store(s.TaskID, ready)
-	return e, nil
+	return e, s.save()
 }
 
 // spareEntry returns nil if the root has no spare.
