@@ -24,7 +24,7 @@ import (
 )
 
 var buildWithFailpoints = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-tags", "failpoints", "-o", filepath.Join(binDir, "failpoints", "recoup"), "../cmd/recoup").CombinedOutput()
+	return exec.Command("go", "build", withoutDebugData, "-tags", "failpoints", "-o", filepath.Join(binDir, "failpoints", "recoup"), "../cmd/recoup").CombinedOutput()
 })
 
 // layout is which services share a process.

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,13 +21,20 @@ import (
 var binDir string
 
 func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "recoup-bin-"); err != nil {
-		panic(err)
+	flag.StringVar(&binDir, "programs", "", "build the programs in `DIR`, and keep them, so that the next run links only those that have changed")
+	flag.Parse()
+	if binDir == "" {
+		var err error
+		if binDir, err = os.MkdirTemp("", "recoup-bin-"); err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(binDir)
 	}
-	defer os.RemoveAll(binDir)
 	m.Run()
 }
+
+// withoutDebugData halves the time that linking takes. A panic still shows its stack.
+const withoutDebugData = "-ldflags=-s -w"
 
 func raceEnabled() bool {
 	info, _ := debug.ReadBuildInfo()
@@ -43,7 +51,7 @@ var build = sync.OnceValue(func() error {
 			return err
 		}
 	}
-	args := []string{"build", "-o", binDir + string(filepath.Separator)}
+	args := []string{"build", withoutDebugData, "-o", binDir + string(filepath.Separator)}
 	if raceEnabled() {
 		args = append(args, "-race")
 	}

@@ -81,10 +81,12 @@ func (p *Pool) Take(t *pb.Task) (settle func()) {
 	if s == nil {
 		return func() {}
 	}
+	p.plan.takers++
 	t.Id, t.FromSpare, t.FirstPort, t.ReachedHost = s.task.GetId(), true, s.task.GetFirstPort(), true
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		p.plan.takers--
 		p.plan.unwanted = append(p.plan.unwanted, s) // Sweep leaves alone one that has a task.
 	}
 }
