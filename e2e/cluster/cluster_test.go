@@ -17,10 +17,13 @@ const (
 	gate  = `grep -q fixed answer && echo x >>/data/checking && until [ -e /data/pass ]; do sleep 0.1; done`
 )
 
+const onHost = `kubectl exec "$1" -- sh -ec "$2"`
+
 func TestTaskOutlivesItsReplicas(t *testing.T) {
-	for _, program := range []string{"dockerd", "containerd", "iptables", "conntrack", "curl", "kubelet", "coredns", "/usr/lib/cni/ptp"} {
+	for _, program := range []string{"dockerd", "containerd", "iptables", "curl", "kubelet", "coredns"} {
 		testenv.Need(t, program)
 	}
+	networkPlugins(t)
 	isolated(t, (*machine).prepareBuild, func(m *machine) {
 		m.timed("building the images", m.buildImages)
 		m.timed("starting the cluster", func() {
@@ -40,10 +43,11 @@ func TestTaskOutlivesItsReplicas(t *testing.T) {
 		task := m.task("run", "sh echo agent >>answer", "--agent", "cmd:testagent", "--repo", repository,
 			"--gate", gate, "--with", fixer, "--no-rehearse", "--detach")
 		host := strings.TrimPrefix(task.GetSpec().GetHost(), "pool:")
-		const onHost = `kubectl exec "$1" -- sh -ec "$2"`
 		task = m.awaitTask(task, launchv1.TaskState_TASK_STATE_RECOVERING)
 		m.until(onHost, host, "test -e /data/fixing")
 		run, answer := m.task("task", "show", task.GetId()).GetRunId(), task.GetWorkspacePath()+"/answer"
+
+		waiting := m.startWaiting(host)
 
 		// A port-forward ends with its pod, so from here on the CLI calls the Services.
 		m.sh(`echo 'export RECOUP_SERVER=launch.recoup.svc.cluster.local:7100 RECOUP_RECOVERY_SERVER=recovery.recoup.svc.cluster.local:7100' >>secrets/env`)
@@ -87,6 +91,11 @@ func TestTaskOutlivesItsReplicas(t *testing.T) {
 		if got := m.sh(`cd git/app.git; git show "$(git branch --format '%(refname)' --list 'recoup/*'):answer"`); got != "first\nagent\nfixed" {
 			t.Errorf("the pushed file holds %q", got)
 		}
+		if _, err := m.try(`. secrets/env; bin/recoup task land "$1" 2>&1 | grep "is a URL.*push the task"`, task.GetId()); err != nil {
+			t.Errorf("a landing on a URL was not refused with its reason: %v", err)
+		}
+		m.wakeAndLand(waiting, host)
+
 		if page := m.sh(`curl -fsSL --cacert secrets/ca.crt -b '' "https://monitor.recoup.svc.cluster.local:7180/runs/$1?token=$(cat secrets/read)"`, run); !strings.Contains(page, "the gate is green") {
 			t.Errorf("the monitor shows:\n%s", page)
 		}

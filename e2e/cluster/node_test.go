@@ -2,7 +2,15 @@
 
 package cluster
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/recoup/recoup/internal/testenv"
+)
 
 // startNode makes a cluster of the API server, with this machine as its node and images.tar as its images.
 func (m *machine) startNode() {
@@ -38,6 +46,11 @@ clusterDNS: [%s]`, nodeAddress))
 	m.until("kubectl wait --for condition=Ready node/node --timeout 10s")
 }
 
+// networkPlugins returns the folder of the CNI plugins: CNI_PATH, or else Debian's.
+func networkPlugins(t *testing.T) string {
+	return filepath.Dir(testenv.Need(t, cmp.Or(os.Getenv("CNI_PATH"), "/usr/lib/cni")+"/ptp"))
+}
+
 func (m *machine) startContainerd() {
 	m.write("cni/pods.conflist", `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
 		{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.201.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`)
@@ -49,7 +62,7 @@ grpc.address = "/run/node/containerd.sock"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "pause:local"
 restrict_oom_score_adj = true
-cni = {bin_dir = "/usr/lib/cni", conf_dir = "%[1]s/cni"}`, m.dir))
+cni = {bin_dir = "%[2]s", conf_dir = "%[1]s/cni"}`, m.dir, networkPlugins(m.t)))
 	m.env = m.env.With("CONTAINERD_ADDRESS=/run/node/containerd.sock", "CONTAINERD_NAMESPACE=k8s.io")
 	m.daemon("containerd", "containerd --config containerd.toml")
 	m.until("ctr version")

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ func (m *machine) timed(what string, do func()) time.Duration {
 	return took
 }
 
-// deploy takes the steps in docs/kubernetes.md.
+// deploy takes the steps in docs/kubernetes.md, with an overlay that lets tasks use hostRepository.
 func (m *machine) deploy(gitCredentials string) {
 	m.t.Cleanup(func() {
 		if m.t.Failed() {
@@ -32,11 +33,14 @@ func (m *machine) deploy(gitCredentials string) {
 			m.t.Log(state)
 		}
 	})
+	m.write("overlay/kustomization.yaml", fmt.Sprintf(`resources: [%s]
+configMapGenerator: [{name: host-settings, namespace: recoup, behavior: merge, literals: [RECOUP_ROOTS=%s]}]`,
+		m.sh(`realpath --relative-to . "$TOP/deploy/k8s/dev" | sed 's|^|../|'`), hostRepository))
 	m.sh(`"$TOP/deploy/k8s/dev/secrets.sh" secrets
 		kubectl apply -f "$TOP/deploy/k8s/base/namespace.yaml"
 		kubectl apply -k secrets
 		kubectl create secret generic host-secrets --from-literal git-credentials="$1"
-		kubectl apply -k "$TOP/deploy/k8s/dev"
+		kubectl apply -k overlay
 		timeout 2m kubectl rollout status deployment,statefulset`, gitCredentials)
 
 	m.daemon("forward-launch", "kubectl port-forward service/launch 7100")
@@ -86,6 +90,9 @@ func (m *machine) owner(run string) (owner string) {
 	return owner
 }
 
+// takeoverLimit is the 5 seconds that are promised, and as much again for kubectl to delete a pod and read the logs.
+const takeoverLimit = 10 * time.Second
+
 // replaceOwner runs a script that deletes the pod $1 on the run's owner, and waits for another to take over.
 func (m *machine) replaceOwner(run, how, script string) {
 	m.t.Helper()
@@ -100,8 +107,8 @@ func (m *machine) replaceOwner(run, how, script string) {
 			owner := m.owner(run)
 			return owner != "" && owner != old
 		})
-	}); took > 15*time.Second {
-		m.t.Error("a takeover must take at most 15s")
+	}); took > takeoverLimit {
+		m.t.Errorf("a takeover must take at most %v", takeoverLimit)
 	}
 }
 
