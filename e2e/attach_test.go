@@ -109,7 +109,9 @@ func TestAnAttachThatFailsAtAnyStepLeavesEverythingAsItWas(t *testing.T) {
 			if wasUnseen := step == "the daemon is killed"; wasUnseen != (after.GetFailedJob() != nil) {
 				t.Errorf("the task shows the failed job %v", after.GetFailedJob())
 			}
-			after.FailedJob, after.Position = nil, before.GetPosition() // That is checked in the background.
+			// The position is checked in the background, and the suggested actions follow from it.
+			after.FailedJob, after.Position = nil, before.GetPosition()
+			after.Attention.SuggestedActions = before.GetAttention().GetSuggestedActions()
 			if !proto.Equal(before, after) {
 				t.Errorf("the task was %v, and is %v", before, after)
 			}

@@ -127,7 +127,7 @@ func (h *target) healsWithRealNPM() {
 func (h *target) runsACommand() {
 	task := h.run(3, "execute ls", "--agent", "cmd:testagent").task()
 	id := task.GetId()
-	command := h.command("recoup", "task", "exec", id, "--", "sh", "-c", `wc -c; echo "$PWD $RECOUP_PORT" >&2; exit 5`)
+	command := h.command("recoup", "task", "exec", id, "--", "sh", "-c", `node -p 'fs.readFileSync(0).length + ""'; echo "$PWD $RECOUP_PORT" >&2; exit 5`)
 	command.Stdin = strings.NewReader(strings.Repeat("x", 1<<20))
 	command.start().exits(5).printed(fmt.Sprint(task.GetWorkspacePath(), " ", task.GetFirstPort()))
 	if got := strings.TrimSpace(command.stdout.String()); got != "1048576" || task.GetFirstPort() == 0 {

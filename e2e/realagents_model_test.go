@@ -108,7 +108,9 @@ func (m *mockModel) next(req modelRequest) (id string, next move) {
 	if strings.Contains(req.body, "A check has failed") {
 		script = &m.fixScript
 	}
-	if len(req.Tools) == 0 || len(*script) == 0 {
+	// Codex lists the tools of its newer models among the input.
+	offersTools := len(req.Tools) > 0 || strings.Contains(req.body, `"type":"additional_tools"`)
+	if !offersTools || len(*script) == 0 {
 		return id, say("Nothing to add.")
 	}
 	next, *script, m.last = (*script)[0], (*script)[1:], req

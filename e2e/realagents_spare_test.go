@@ -11,7 +11,7 @@ import (
 // prompt, and to know what a cold one would.
 func (a realAgent) testSpare(t *testing.T) {
 	u, model := a.newUser(t), newMockModel(t)
-	u.env = u.env.With(a.env(model.url)...)
+	u.env = u.env.With(a.env(model.url)...).With("RECOUP_MODEL=" + a.model)
 	instruct := func(word string) {
 		u.sh("for name in AGENTS CLAUDE GEMINI; do echo Say " + word + " >$name.md; done; git add .; git commit -qm instructions")
 	}

@@ -142,8 +142,10 @@ func TestAConversation(t *testing.T) {
 
 func (h *target) opensAShell() {
 	task := h.run(0, "write made 1", "--agent", "cmd:testagent").task()
+	// A host has neither stty nor cat.
+	const sizeAndFile = `node -p 'process.stdout.rows + " " + process.stdout.columns'; read line <made; echo $line`
 	shell := h.atScreen(100, "task", "exec", task.GetId(), "--", "sh")
-	shell.shows(`[$#]\n$`).types("stty size; cat made; exit 4\n").ends(4).shows(fmt.Sprintf("%d 100\n1\n", screenRows))
+	shell.shows(`[$#]\n$`).types(sizeAndFile + "; exit 4\n").ends(4).shows(fmt.Sprintf("%d 100\n1\n", screenRows))
 }
 
 func init() { terminalSuite["a shell"] = (*target).opensAShell }

@@ -44,7 +44,7 @@ func TestApplyNeedsALeaseOnEveryFile(t *testing.T) {
 	dir := plainDir(t, "echo 1 >f")
 	before := treetest.List(t, dir)
 	p := f.fix(dir, "echo 2 >f; mkdir -p a/b stray; echo 2 >a/b/g")
-	wantRefusal(t, f.applyUnder("none", p), apierr.LeaseLost, "freeze")
+	wantRefusal(t, f.applyUnder("none", p), apierr.LeaseLost, "the lock on the workspace")
 	wantRefusal(t, f.applyUnder("none", &commonv1.Patch{Id: "unknown"}), apierr.NotFound, "no patch")
 	thaw := f.freeze("part", filepath.Join(dir, "a", "b"))
 	wantRefusal(t, f.applyUnder("part", p), apierr.InvalidArgument, `"f"`)
