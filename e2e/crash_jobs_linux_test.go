@@ -76,6 +76,10 @@ func removalScenario(t *testing.T, processes layout) (*site, func(), func()) {
 			if got != "mine\nfirst\nmine\n1\n1" {
 				t.Errorf("the restored branch has\n%s", got)
 			}
+			// A removal that is cut off once the folder has gone finds a deleted worktree, and so rescues its index.
+			if rescued := s.sh(`git branch --list --format '%(refname:short)' '*-rescued-*'`); rescued != "" {
+				wantParts(t, "the rescued branch", s.sh("git ls-tree --name-only "+rescued+"; git branch -qD "+rescued), "staged")
+			}
 			// Both branches are the user's now. The checker finds any other.
 			s.sh("git branch -qD " + restored + "; git update-ref -d refs/heads/" + task.GetSources()[0].GetCheckout().GetBranch())
 			if tasks, _ := s.check(); len(tasks) > 0 {
