@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"syscall"
-	"time"
 )
 
 // ErrNotRegular is for a socket, a FIFO, a device or a directory where a file was expected.
@@ -26,15 +25,17 @@ type Source struct {
 }
 
 // Open opens the regular file that a path leads to.
-func Open(name string) (*Source, error) {
+func Open(name string) (*Source, error) { return openIn(workingDir, name) }
+
+func openIn(dir directory, name string) (*Source, error) {
 	// Without O_NONBLOCK, a FIFO in the file's place would block until somebody wrote to it.
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := dir.open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s: %w", name, ErrNotRegular)
+		err = fmt.Errorf("%s: %w", file.Name(), ErrNotRegular)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -57,8 +58,12 @@ func Verbatim(dst io.Writer, src io.Reader) (edited bool, err error) {
 // CopyTo makes a new file with the source's mode, and returns the new file's info.
 // It also gets the source's time unless it was edited: under the old time, it could
 // pass for the original in a cache such as Python's.
-func (s *Source) CopyTo(name string, fill Fill) (_ fs.FileInfo, err error) {
-	dst, err := os.OpenFile(name, createFlags, 0o600)
+func (s *Source) CopyTo(name string, fill Fill) (fs.FileInfo, error) {
+	return s.copyInto(workingDir, name, fill)
+}
+
+func (s *Source) copyInto(dir directory, name string, fill Fill) (_ fs.FileInfo, err error) {
+	dst, err := dir.open(name, createFlags, s.Info.Mode().Perm()|0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -68,13 +73,18 @@ func (s *Source) CopyTo(name string, fill Fill) (_ fs.FileInfo, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := dst.Chmod(s.Info.Mode()); err != nil {
-		return nil, err
-	}
 	if !edited {
-		if err := os.Chtimes(name, time.Time{}, s.Info.ModTime()); err != nil {
+		if err := dir.setTime(name, s.Info.ModTime()); err != nil {
 			return nil, err
 		}
+	}
+	// Most files have their mode already, but the umask may have taken some of it.
+	info, err := dst.Stat()
+	if err != nil || info.Mode() == s.Info.Mode() {
+		return info, err
+	}
+	if err := dst.Chmod(s.Info.Mode()); err != nil {
+		return nil, err
 	}
 	return dst.Stat()
 }

@@ -29,10 +29,11 @@ type Options struct {
 	IsLeaf func(p string) bool
 	// CopyLeaf copies all that is not entered. It is called from many goroutines at once.
 	// Without it, files and links are copied as they are, and anything else is an error.
-	CopyLeaf func(ctx context.Context, p string, entry fs.DirEntry) error
+	CopyLeaf func(ctx context.Context, leaf Leaf) error
 	// MadeDir is told of each directory that was made, with the original's info.
 	MadeDir func(p string, original fs.FileInfo)
-	// Unreadable may return nil to go on without a directory that cannot be listed.
+	// Unreadable may return nil to go on without a directory that cannot be listed, or that goes meanwhile.
+	// It too is called from many goroutines.
 	Unreadable func(p string, err error) error
 }
 
@@ -80,10 +81,7 @@ func (c *copier) copyDir(ctx context.Context, dir string) error {
 	}
 	info, entries, err := c.list(dir)
 	if err != nil {
-		if c.Unreadable != nil && dir != "." {
-			return c.Unreadable(dir, err)
-		}
-		return err
+		return c.unreadable(dir, err)
 	}
 	made := madeDir{path: filepath.Join(c.to, dir), original: info}
 	if err := os.Mkdir(made.path, 0o700); err != nil {
@@ -134,27 +132,9 @@ func (c *copier) list(dir string) (fs.FileInfo, []fs.DirEntry, error) {
 	return info, entries, err
 }
 
-func (c *copier) copyLeaves(ctx context.Context, dir string, leaves []fs.DirEntry) error {
-	for _, entry := range leaves {
-		err := c.CopyLeaf(ctx, path.Join(dir, entry.Name()), entry)
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
+func (c *copier) unreadable(dir string, err error) error {
+	if c.Unreadable != nil && dir != "." {
+		return c.Unreadable(dir, err)
 	}
-	return nil
-}
-
-func (c *copier) copyAsItIs(_ context.Context, p string, entry fs.DirEntry) error {
-	from, to := filepath.Join(c.from, p), filepath.Join(c.to, p)
-	switch entry.Type() {
-	case 0:
-		return File(from, to)
-	case fs.ModeSymlink:
-		target, err := os.Readlink(from)
-		if err != nil {
-			return err
-		}
-		return os.Symlink(target, to)
-	}
-	return fmt.Errorf("%s: %w", from, ErrNotRegular)
+	return err
 }

@@ -26,7 +26,8 @@ func inDir(t *testing.T, script string) {
 
 func TestATreeKeepsItsBytesModesTimesAndLinks(t *testing.T) {
 	inDir(t, `mkdir -p from/locked from/empty from/many outside; ln -s from alias; cd from
-		echo 1 >locked/f; echo 2 >run; chmod 751 run; ln -s ../outside out; ln -s nowhere dangling
+		echo 1 >locked/f; echo 2 >run; chmod 751 run; touch shared fixed setuid; chmod 666 shared; chmod 444 fixed; chmod 4755 setuid
+		ln -s ../outside out; ln -s nowhere dangling
 		(cd many; touch $(seq 300))
 		touch -t 200102030405 run locked/f locked; chmod 555 locked`)
 	if err := Tree(t.Context(), "alias", "to", Options{}); err != nil {
@@ -59,8 +60,8 @@ func TestOptionsChooseWhatIsEntered(t *testing.T) {
 	err := Tree(t.Context(), "from", "to", Options{
 		Skip:   func(p string) bool { return p == "skipped" },
 		IsLeaf: func(p string) bool { return p == "whole" },
-		CopyLeaf: func(_ context.Context, p string, _ fs.DirEntry) error {
-			leaves = append(leaves, p)
+		CopyLeaf: func(_ context.Context, leaf Leaf) error {
+			leaves = append(leaves, leaf.Path)
 			return nil
 		},
 		MadeDir: func(p string, _ fs.FileInfo) {

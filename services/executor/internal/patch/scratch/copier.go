@@ -74,17 +74,18 @@ func (c *copier) run(ctx context.Context) error {
 // isWatched reports whether a path goes into the baseline.
 func (c *copier) isWatched(p string) bool { return !c.state.Ignored.Covers(p) }
 
-func (c *copier) copyLeaf(ctx context.Context, p string, entry fs.DirEntry) error {
+func (c *copier) copyLeaf(ctx context.Context, leaf treecopy.Leaf) error {
+	p := leaf.Path
 	switch {
-	case entry.Name() == ".git":
+	case leaf.Name() == ".git":
 		return c.copyRepository(ctx, path.Dir(p))
-	case tree.IsGit(entry.Name()):
+	case tree.IsGit(leaf.Name()):
 		return nil
-	case entry.Type().IsRegular():
-		return c.copyFile(p, c.isWatched(p))
-	case entry.Type()&fs.ModeSymlink != 0:
+	case leaf.Type().IsRegular():
+		return c.copyFile(leaf, c.isWatched(p))
+	case leaf.Type()&fs.ModeSymlink != 0:
 		return c.copyLink(ctx, p, c.isWatched(p))
-	case entry.Type()&fs.ModeIrregular != 0:
+	case leaf.Type()&fs.ModeIrregular != 0:
 		// That is how Go shows a junction on Windows. Without it, a gate would find the live packages, or none.
 		return apierr.Fault(apierr.Generic, nil,
 			"%s is a junction or the like, which Recoup cannot copy, so a fix could not be tried apart from your files; make it a symbolic link, or work in WSL", c.live(p))

@@ -13,8 +13,9 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
-func (c *copier) copyFile(p string, watched bool) error {
-	src, err := treecopy.Open(c.live(p))
+func (c *copier) copyFile(leaf treecopy.Leaf, watched bool) error {
+	p := leaf.Path
+	src, err := leaf.Open()
 	if errors.Is(err, treecopy.ErrNotRegular) {
 		return nil // It has just been replaced.
 	} else if err != nil {
@@ -23,7 +24,7 @@ func (c *copier) copyFile(p string, watched bool) error {
 	defer src.Close()
 
 	made := copied{Live: tree.Describe(src.Info)}
-	info, err := src.CopyTo(c.copy(p), func(to io.Writer, from io.Reader) (edited bool, err error) {
+	info, err := leaf.Create(src, func(to io.Writer, from io.Reader) (edited bool, err error) {
 		switch {
 		case src.Info.Size() <= maxRepointed && namesItsTree(c.base.Move.From, p):
 			err = c.repointFile(to, from, &made)
