@@ -2,9 +2,7 @@ package scratch
 
 import (
 	"context"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -30,19 +28,31 @@ type scanner struct {
 	files    int
 	bytes    int64
 	// fresh are the paths of which git has yet to say whether they are ignored.
-	fresh map[string]fs.FileInfo
+	fresh map[string]tree.Listed
+	// unlisted are the directories that have been seen and not yet entered.
+	unlisted []directory
+}
+
+type directory struct {
+	path  string
+	stamp tree.Stamp
 }
 
 func (s *Store) scan(ctx context.Context, g git.Git, base *baseline, root tree.Root) (map[string]tree.Entry, error) {
-	sc := &scanner{
-		store: s, git: g, base: base, root: root,
-		changed: map[string]tree.Entry{}, seen: tree.Set{}, occupied: tree.Set{}, fresh: map[string]fs.FileInfo{},
-	}
-	if err := sc.walk(ctx, "."); err != nil {
+	top, err := root.Lstat(".")
+	if err != nil {
 		return nil, err
 	}
-	// Asking level by level keeps the walk out of a new node_modules.
-	for len(sc.fresh) > 0 {
+	sc := &scanner{
+		store: s, git: g, base: base, root: root,
+		changed: map[string]tree.Entry{}, seen: make(tree.Set, len(base.Paths)), occupied: tree.Set{}, fresh: map[string]tree.Listed{},
+		unlisted: []directory{{path: ".", stamp: tree.StampOf(top)}},
+	}
+	// Asking git level by level keeps the walk out of a new node_modules.
+	for len(sc.unlisted) > 0 {
+		if err := sc.walk(ctx); err != nil {
+			return nil, err
+		}
 		if err := sc.visitFresh(ctx); err != nil {
 			return nil, err
 		}
@@ -58,43 +68,21 @@ func (s *Store) scan(ctx context.Context, g git.Git, base *baseline, root tree.R
 	return sc.changed, nil
 }
 
-func (sc *scanner) walk(ctx context.Context, dir string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(filepath.Join(sc.root.Name(), dir))
-	if err != nil {
-		return err
-	}
-	sc.occupied[dir] = len(entries) > 0
-	for _, entry := range entries {
-		p := path.Join(dir, entry.Name())
-		if tree.IsGit(entry.Name()) || sc.base.Unwatched[p] {
-			continue
-		}
-		info, err := entry.Info()
+// walk enters the unlisted directories, and all that are below them and not fresh.
+func (sc *scanner) walk(ctx context.Context) error {
+	for len(sc.unlisted) > 0 {
+		dirs := sc.unlisted
+		sc.unlisted = nil
+		listings := make([][]tree.Listed, len(dirs))
+		err := tree.Parallel(ctx, len(dirs), func(i int) (err error) {
+			listings[i], err = tree.ListDir(filepath.Join(sc.root.Name(), dirs[i].path), dirs[i].stamp)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if _, known := sc.base.Paths[p]; !known && !sc.base.Tracked[p] {
-			sc.fresh[p] = info
-		} else if err := sc.visit(ctx, p, info); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (sc *scanner) visitFresh(ctx context.Context) error {
-	fresh := sc.fresh
-	sc.fresh = map[string]fs.FileInfo{}
-	ignored, err := sc.store.gitReader.Ignored(ctx, sc.git, sc.base.Parts, sc.root.Name(), slices.Collect(maps.Keys(fresh)))
-	if err != nil {
-		return err
-	}
-	for p, info := range fresh {
-		if !ignored[p] {
-			if err := sc.visit(ctx, p, info); err != nil {
+		for i, dir := range dirs {
+			if err := sc.visitListing(ctx, dir.path, listings[i]); err != nil {
 				return err
 			}
 		}
@@ -102,12 +90,45 @@ func (sc *scanner) visitFresh(ctx context.Context) error {
 	return nil
 }
 
-func (sc *scanner) visit(ctx context.Context, p string, info fs.FileInfo) (err error) {
-	was, now := sc.base.Paths[p], tree.Describe(info)
+func (sc *scanner) visitListing(ctx context.Context, dir string, entries []tree.Listed) error {
+	sc.occupied[dir] = len(entries) > 0
+	for _, entry := range entries {
+		p := path.Join(dir, entry.Name)
+		if tree.IsGit(entry.Name) || sc.base.Unwatched[p] {
+			continue
+		}
+		if _, known := sc.base.Paths[p]; !known && !sc.base.Tracked[p] {
+			sc.fresh[p] = entry
+		} else if err := sc.visit(p, entry); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (sc *scanner) visitFresh(ctx context.Context) error {
+	fresh := sc.fresh
+	sc.fresh = map[string]tree.Listed{}
+	ignored, err := sc.store.gitReader.Ignored(ctx, sc.git, sc.base.Parts, sc.root.Name(), slices.Collect(maps.Keys(fresh)))
+	if err != nil {
+		return err
+	}
+	for p, entry := range fresh {
+		if !ignored[p] {
+			if err := sc.visit(p, entry); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (sc *scanner) visit(p string, entry tree.Listed) (err error) {
+	was, now := sc.base.Paths[p], entry.Entry
 	switch {
 	case now.Kind == tree.Special:
 		return nil
-	case now.Kind == tree.File && was.Stamp.ProvesUnchanged(tree.StampOf(info)):
+	case now.Kind == tree.File && was.Stamp.ProvesUnchanged(entry.Stamp):
 		now = was.inCopy()
 	case now.Kind == tree.Link, now.Kind == tree.File && was.inCopy().Kind == tree.File && now.Size == was.inCopy().Size:
 		if now, err = sc.root.Look(p); err != nil {
@@ -121,7 +142,7 @@ func (sc *scanner) visit(ctx context.Context, p string, info fs.FileInfo) (err e
 		}
 	}
 	if now.Kind == tree.Dir {
-		return sc.walk(ctx, p)
+		sc.unlisted = append(sc.unlisted, directory{path: p, stamp: entry.Stamp})
 	}
 	return nil
 }
