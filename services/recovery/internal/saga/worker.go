@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/recoup/recoup/internal/base/clip"
@@ -108,11 +109,18 @@ func (s *step) startWorker(ctx context.Context, as role, start int) (done report
 	if !as.edits {
 		copyNumber = 1 + maxStarts*int(s.run.GetProgress().GetProposedInTry()) // A new copy would lack the fix.
 	}
-	if a.scratch, err = s.scratch(ctx, copyNumber); err != nil {
-		return done, err
-	}
-	changes, err := s.changesSoFar(ctx)
-	if err != nil {
+	// Both only read the workspace, and each takes long in a large one.
+	var changes []byte
+	both, bothCtx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		a.scratch, err = s.scratch(bothCtx, copyNumber)
+		return err
+	})
+	both.Go(func() (err error) {
+		changes, err = s.changesSoFar(bothCtx)
+		return err
+	})
+	if err := both.Wait(); err != nil {
 		return done, err
 	}
 	a.brief = as.brief(s.run, changes)
