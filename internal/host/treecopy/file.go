@@ -15,7 +15,7 @@ import (
 // ErrNotRegular is for a socket, a FIFO, a device or a directory where a file was expected.
 var ErrNotRegular = errors.New("it is not a regular file")
 
-const createFlags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+const createFlags = os.O_RDWR | os.O_CREATE | os.O_EXCL
 
 // Source is a regular file that is open to be copied.
 type Source struct {
@@ -47,10 +47,11 @@ func openIn(dir directory, name string) (*Source, error) {
 func (s *Source) Close() error { return s.file.Close() }
 
 // Fill writes a copy's bytes, and reports whether they differ from the original's.
-type Fill func(dst io.Writer, src io.Reader) (edited bool, err error)
+// It may read them back.
+type Fill func(dst *os.File, src io.Reader) (edited bool, err error)
 
 // Verbatim is the Fill that leaves the work to the kernel, which shares blocks where it can.
-func Verbatim(dst io.Writer, src io.Reader) (edited bool, err error) {
+func Verbatim(dst *os.File, src io.Reader) (edited bool, err error) {
 	_, err = io.Copy(dst, src)
 	return false, err
 }

@@ -107,7 +107,7 @@ func TestOnlyAnEditedCopyGetsANewTime(t *testing.T) {
 	inDir(t, "echo 1 >f; touch -t 200102030405 f")
 	for name, edited := range map[string]bool{"same": false, "edited": true} {
 		src := testenv.Must(Open("f"))(t)
-		info, err := src.CopyTo(name, func(io.Writer, io.Reader) (bool, error) { return edited, nil })
+		info, err := src.CopyTo(name, func(*os.File, io.Reader) (bool, error) { return edited, nil })
 		if err := errors.Join(err, src.Close()); err != nil {
 			t.Fatal(err)
 		}

@@ -44,6 +44,25 @@ func TestCapture(t *testing.T) {
 	}
 }
 
+func TestCaptureOfALargeFile(t *testing.T) {
+	f := start(t)
+	dir := plainDir(t, "seq 100000 >large")
+	before := treetest.List(t, dir)
+	wantEqual(t, "written again as it was", summary(f.fix(dir, "seq 100000 >large")), "")
+
+	p := f.fix(dir, "cp -p large ../was; printf 9 1<>large; touch -r ../was large")
+	wantEqual(t, "changed in place", summary(p), "modified large")
+	treetest.Equal(t, "the live tree", treetest.List(t, dir), before)
+	check(t, f.apply(p))
+	wantEqual(t, "both ends", testenv.Sh(t, dir, "head -n 1 large; tail -n 1 large"), "9\n100000")
+}
+
+func TestCaptureFindsChangesAtEveryDepth(t *testing.T) {
+	dir := plainDir(t, "mkdir -p a/b/c a/gone/d; echo 1 >a/b/c/f; echo 1 >a/gone/d/f")
+	p := start(t).fix(dir, "echo 2 >a/b/c/f; rm -r a/gone; mkdir -p a/b/new/deep/node_modules; touch a/b/new/deep/f a/b/new/deep/node_modules/f")
+	wantEqual(t, "changes", summary(p), "modified a/b/c/f, added a/b/new/deep/f, deleted a/gone/d/f")
+}
+
 func TestCaptureInAPlainDirectory(t *testing.T) {
 	p := start(t).fix(plainDir(t, "echo '*.o' >.gitignore"), "mkdir -p a/__pycache__ node_modules; touch a/__pycache__/x node_modules/x a/x.o a/x.c")
 	wantEqual(t, "changes", summary(p), "added a/x.c")

@@ -13,6 +13,10 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
+// From this size on, the kernel copies a watched file, and shares its blocks where the file
+// system can. A smaller one costs less to write than to read a second time for its sum.
+const minShared = 256 << 10
+
 func (c *copier) copyFile(leaf treecopy.Leaf, watched bool) error {
 	p := leaf.Path
 	src, err := leaf.Open()
@@ -24,11 +28,13 @@ func (c *copier) copyFile(leaf treecopy.Leaf, watched bool) error {
 	defer src.Close()
 
 	made := copied{Live: tree.Describe(src.Info)}
-	info, err := leaf.Create(src, func(to io.Writer, from io.Reader) (edited bool, err error) {
+	info, err := leaf.Create(src, func(to *os.File, from io.Reader) (edited bool, err error) {
 		switch {
 		case src.Info.Size() <= maxRepointed && namesItsTree(c.base.Move.From, p):
 			err = c.repointFile(to, from, &made)
 			return made.Repointed != nil, err
+		case watched && src.Info.Size() >= minShared:
+			return false, shareFile(to, from, &made)
 		case watched:
 			made.Live.Sum, made.Live.Size, err = blob.Copy(to, from)
 			return false, err
@@ -41,6 +47,18 @@ func (c *copier) copyFile(leaf treecopy.Leaf, watched bool) error {
 	made.Stamp = tree.StampOf(info)
 	c.record(p, watched, made)
 	return nil
+}
+
+// shareFile takes the sum from the copy, since the live file may have changed by then.
+func shareFile(dst *os.File, src io.Reader, made *copied) (err error) {
+	if _, err := treecopy.Verbatim(dst, src); err != nil {
+		return err
+	}
+	if _, err := dst.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	made.Live.Sum, made.Live.Size, err = blob.Hash(dst)
+	return err
 }
 
 func (c *copier) repointFile(dst io.Writer, src io.Reader, made *copied) error {
