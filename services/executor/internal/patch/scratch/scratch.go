@@ -14,14 +14,9 @@ import (
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/services/executor/internal/gitstate"
-	"github.com/recoup/recoup/services/executor/internal/repoint"
 	"github.com/recoup/recoup/services/executor/internal/store/blob"
-	"github.com/recoup/recoup/services/executor/internal/store/gobstore"
 	"github.com/recoup/recoup/services/executor/internal/store/trash"
-	"github.com/recoup/recoup/services/executor/internal/tree"
 )
-
-const formatVersion = 1
 
 // Limits bound what is copied and captured.
 type Limits struct {
@@ -32,44 +27,10 @@ type Limits struct {
 	ChangedFiles int
 }
 
-// baseline is a copy as it was made. It is kept where the fixer does not work.
-type baseline struct {
-	// Move leads from the live tree to the copy.
-	Move  repoint.Move
-	Parts []gitstate.Part
-	// Paths has all that was copied and is not ignored.
-	Paths map[string]copied
-	// Unwatched was ignored or left out, and stays so whatever the fixer does.
-	Unwatched tree.Set
-	// Tracked has what git tracks but the live tree lacked, with its parents. No
-	// rule makes it ignored.
-	Tracked tree.Set
-	// Loose is the git state's: the uncommitted work.
-	Loose map[string]bool
-	// StandIns are by the path of their link.
-	StandIns map[string]standIn
-}
-
-// copied is one path of a baseline.
-type copied struct {
-	// Live is what the live tree had.
-	Live tree.Entry
-	// Repointed is what the copy was given instead, if anything.
-	Repointed *tree.Entry
-	Stamp     tree.Stamp
-}
-
-func (c copied) inCopy() tree.Entry {
-	if c.Repointed != nil {
-		return *c.Repointed
-	}
-	return c.Live
-}
-
 // Store keeps scratch copies. Calls for one id must not overlap.
 type Store struct {
 	dir       string
-	baselines gobstore.Store[baseline]
+	baselines baselineStore
 	blobs     *blob.Store
 	gitReader *gitstate.Reader
 	bin       *trash.Bin
@@ -78,7 +39,7 @@ type Store struct {
 
 // Open returns the store in dir, which must be a canonical path.
 func Open(dir string, blobs *blob.Store, gitReader *gitstate.Reader, bin *trash.Bin, limits Limits) (*Store, error) {
-	baselines, err := gobstore.Open[baseline](filepath.Join(dir, "baselines"), formatVersion)
+	baselines, err := openBaselines(filepath.Join(dir, "baselines"))
 	s := &Store{dir: filepath.Join(dir, "scratch"), baselines: baselines, blobs: blobs, gitReader: gitReader, bin: bin, limits: limits}
 	return s, errors.Join(err, os.MkdirAll(s.dir, 0o700), s.stopGitSearch())
 }

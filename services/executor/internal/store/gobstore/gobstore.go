@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ import (
 type Store[T any] struct {
 	dir     string
 	version int
+	// earlier are the other versions that Load takes.
+	earlier []int
 }
 
 // Open returns the store in dir, less what a crash left half written.
@@ -35,6 +38,13 @@ func Open[T any](dir string, version int) (Store[T], error) {
 		}
 	}
 	return Store[T]{dir: dir, version: version}, err
+}
+
+// AlsoReading returns a store that also loads the records of earlier versions. T must
+// still have all their fields.
+func (s Store[T]) AlsoReading(versions ...int) Store[T] {
+	s.earlier = versions
+	return s
 }
 
 func isTemp(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
@@ -61,7 +71,7 @@ func (s Store[T]) Load(id string) (*T, error) {
 	if err := dec.Decode(&version); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", f.Name(), err)
 	}
-	if version != s.version {
+	if version != s.version && !slices.Contains(s.earlier, version) {
 		return nil, fmt.Errorf("%s has format %d and this recoup reads format %d; upgrade recoup", f.Name(), version, s.version)
 	}
 	record := new(T)
