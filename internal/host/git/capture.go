@@ -17,7 +17,7 @@ var ErrNoCheckout = errors.New("there is no git checkout")
 
 // CaptureOptions say what Capture takes in.
 type CaptureOptions struct {
-	// Excluded are untracked paths to leave out.
+	// Excluded are untracked paths to leave out, as for AddAll.
 	Excluded []string
 	// ForDiff records only the names of new files, which is all that `git diff` needs. It
 	// also does without the checkout's index, where a commit would lose the files that only that knows.
@@ -55,11 +55,11 @@ func (g Git) Capture(ctx context.Context, dir string, options CaptureOptions) (G
 		`GIT_ALTERNATE_OBJECT_DIRECTORIES="`+configEscaper.Replace(objects)+`"`)
 	// A split index would write its shared half into the repository.
 	g = g.WithoutHooks().WithSetting("core.splitIndex", "false")
-	var flags []string
+	add := g.AddAll
 	if options.ForDiff {
-		flags = []string{"--intent-to-add"}
+		add = g.addNames
 	}
-	skipped, err := g.AddAll(ctx, options.Excluded, flags...)
+	skipped, err := add(ctx, options.Excluded)
 	return g, skipped, err
 }
 

@@ -17,13 +17,25 @@ func gitIn(dir string) Git { return New(proc.Standalone(), testenv.Env(), dir) }
 func TestCaptureTakesAllTheWorkAndOnlyReadsTheRepository(t *testing.T) {
 	const base = "mkdir in out; echo 1 >in/f; echo 1 >out/f; echo '*.log' >.gitignore"
 	for name, test := range map[string]struct{ script, want string }{
-		"nothing":             {"true", ""},
-		"edits":               {"echo 2 >in/f; rm out/f; echo 1 >new; echo 1 >a.log", "M\tin/f\nA\tnew\nD\tout/f"},
-		"a forced file":       {"echo 1 >a.log; git add -f a.log", "A\ta.log"},
-		"a sparse checkout":   {"git sparse-checkout set in; mkdir far; echo 1 >far/f", "A\tfar/f"},
-		"a split index":       {"git config core.splitIndex true; echo 1 >new", "A\tnew"},
-		"a nested repository": {"git init -q nested; git -C nested commit -q --allow-empty -m m", ""},
-		"an excluded path":    {"echo 1 >excluded", ""},
+		"nothing":               {"true", ""},
+		"edits":                 {"echo 2 >in/f; rm out/f; echo 1 >new; echo 1 >a.log", "M\tin/f\nA\tnew\nD\tout/f"},
+		"a forced file":         {"echo 1 >a.log; git add -f a.log", "A\ta.log"},
+		"a sparse checkout":     {"git sparse-checkout set in; mkdir far; echo 1 >far/f", "A\tfar/f"},
+		"a split index":         {"git config core.splitIndex true; echo 1 >new", "A\tnew"},
+		"a nested repository":   {"git init -q nested; git -C nested commit -q --allow-empty -m m", ""},
+		"an excluded path":      {"echo 1 >excluded", ""},
+		"an excluded folder":    {"mkdir -p own/a; echo 1 >own/a/f; git init -q own/b; echo 1 >owner", "A\towner"},
+		"only a deletion":       {"rm out/f", "D\tout/f"},
+		"a file for a folder":   {"rm -r out; echo 1 >out", "A\tout\nD\tout/f"},
+		"a folder for a file":   {"rm in/f; mkdir in/f; echo 1 >in/f/g", "D\tin/f\nA\tin/f/g"},
+		"a link for a folder":   {"rm -r out; ln -s in out", "A\tout\nD\tout/f"},
+		"a name like a pattern": {"echo 1 >':!x'; echo 1 >'ex*'; echo 1 >excluded", "A\t:!x\nA\tex*"},
+		"many new files":        {"touch excluded $(seq 10 30)", testenv.Sh(t, ".", `printf 'A\t%s\n' $(seq 10 30)`)},
+		"a conflict": {
+			"git switch -qc side; echo 2 >in/f; git rm -q out/f; git commit -qam side; git switch -q -\n" +
+				"echo 3 >in/f; echo 3 >out/f; git commit -qam main; git merge -q side >/dev/null || true",
+			"M\tin/f",
+		},
 		"a hook": {
 			`printf '#!/bin/sh\ntouch .git/ran' >.git/hooks/post-index-change; chmod +x .git/hooks/*; echo 1 >new`,
 			"A\tnew",
@@ -35,7 +47,7 @@ func TestCaptureTakesAllTheWorkAndOnlyReadsTheRepository(t *testing.T) {
 			const fingerprint = "find .git -type f | sort | xargs cksum"
 			before := testenv.Sh(t, dir, test.script+"\n"+fingerprint)
 			for _, forDiff := range []bool{false, true} {
-				g, _, err := gitIn(dir).Capture(t.Context(), t.TempDir(), CaptureOptions{Excluded: []string{"excluded"}, ForDiff: forDiff})
+				g, _, err := gitIn(dir).Capture(t.Context(), t.TempDir(), CaptureOptions{Excluded: []string{"excluded", "own/"}, ForDiff: forDiff})
 				if err != nil {
 					t.Fatal(err)
 				}

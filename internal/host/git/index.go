@@ -25,37 +25,83 @@ type Skipped struct {
 	Excluded []string
 }
 
-// AddAll runs `git add --all`, with any further flags, on the directory. It takes in
-// files outside a sparse checkout's cone, and leaves out nested repositories and those
-// of the excluded paths that are untracked.
-func (g Git) AddAll(ctx context.Context, excluded []string, flags ...string) (Skipped, error) {
-	var skipped Skipped
-	untracked, err := g.Untracked(ctx)
+// pathspecs names all but what was skipped.
+func (s Skipped) pathspecs() []string {
+	pathspecs := []string{"."}
+	for _, path := range slices.Concat(s.Repositories, s.Excluded) {
+		pathspecs = append(pathspecs, ":(exclude,literal)"+path)
+	}
+	return pathspecs
+}
+
+// AddAll runs `git add --all` on the directory. It takes in files outside a sparse checkout's
+// cone, and leaves out nested repositories and those of the excluded paths that are untracked.
+// An excluded path with a final slash is a folder, and stands for all that it holds.
+func (g Git) AddAll(ctx context.Context, excluded []string) (Skipped, error) {
+	_, skipped, err := g.newFiles(ctx, excluded)
 	if err != nil {
 		return skipped, err
 	}
-	for _, path := range untracked {
-		if folder, isRepository := strings.CutSuffix(path, "/"); isRepository {
-			skipped.Repositories = append(skipped.Repositories, folder)
-		} else if slices.Contains(excluded, path) {
-			skipped.Excluded = append(skipped.Excluded, path)
+	return skipped, g.add(ctx, skipped.pathspecs())
+}
+
+// Git matches each file against each pathspec, so naming the files pays only for a few.
+const fewNewFiles = 16
+
+// addNames records only the names of the new files that AddAll would add.
+func (g Git) addNames(ctx context.Context, excluded []string) (Skipped, error) {
+	files, skipped, err := g.newFiles(ctx, excluded)
+	if err != nil || len(files) == 0 {
+		return skipped, err
+	}
+	if len(files) <= fewNewFiles {
+		var pathspecs []string
+		for _, path := range files {
+			pathspecs = append(pathspecs, ":(literal)"+path)
+		}
+		// This spares git a second look at the whole tree, but it fails if a file has just gone.
+		if err := g.add(ctx, pathspecs, "--intent-to-add"); ExitCode(err) <= 0 {
+			return skipped, err
 		}
 	}
-	pathspecs := []string{"."}
-	for _, path := range slices.Concat(skipped.Repositories, skipped.Excluded) {
-		pathspecs = append(pathspecs, ":(exclude,literal)"+path)
-	}
+	return skipped, g.add(ctx, skipped.pathspecs(), "--intent-to-add")
+}
 
+// newFiles sorts what is untracked into the files to add and the paths to leave out.
+func (g Git) newFiles(ctx context.Context, excluded []string) (files []string, skipped Skipped, _ error) {
+	untracked, err := g.Untracked(ctx)
+	if err != nil {
+		return nil, skipped, err
+	}
+	for _, path := range untracked {
+		folder, isRepository := strings.CutSuffix(path, "/")
+		exclusion := slices.IndexFunc(excluded, func(e string) bool {
+			return e == path || strings.HasSuffix(e, "/") && strings.HasPrefix(path, e)
+		})
+		switch {
+		case exclusion >= 0:
+			skipped.Excluded = append(skipped.Excluded, excluded[exclusion])
+		case isRepository:
+			skipped.Repositories = append(skipped.Repositories, folder)
+		default:
+			files = append(files, path)
+		}
+	}
+	skipped.Excluded = slices.Compact(skipped.Excluded)
+	return files, skipped, nil
+}
+
+func (g Git) add(ctx context.Context, pathspecs []string, flags ...string) error {
 	args := append([]string{"add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"}, flags...)
 	sparse, err := g.Lookup(ctx, "config", "--type=bool", "--get", "core.sparseCheckout")
 	if err != nil {
-		return skipped, err
+		return err
 	}
 	// The flag came with git 2.34, so only a checkout that needs it gets it.
 	if sparse == "true" {
 		args = append(args, "--sparse")
 	}
-	return skipped, g.Pipe(ctx, strings.NewReader(strings.Join(pathspecs, "\x00")), nil, args...)
+	return g.Pipe(ctx, strings.NewReader(strings.Join(pathspecs, "\x00")), nil, args...)
 }
 
 // CommitAsRecoup makes a commit of a tree that is on no branch, or returns "" if the parent
