@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/base/redact"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -35,6 +37,18 @@ var plainDiff = []string{
 	"--submodule=short", "--ignore-submodules=dirty", "--find-renames", "-O" + os.DevNull,
 }
 
+// stateIn returns the folder to exclude if a checkout holds Recoup's own state. That is
+// nobody's work, and a scratch copy that is being made there holds ignored files too.
+func stateIn(checkout, state string) [][]byte {
+	checkout, checkoutErr := paths.Canonical(checkout)
+	state, stateErr := paths.Canonical(state)
+	rel, err := filepath.Rel(checkout, state)
+	if cmp.Or(checkoutErr, stateErr, err) != nil || !filepath.IsLocal(rel) {
+		return nil
+	}
+	return [][]byte{[]byte(filepath.ToSlash(rel) + "/")}
+}
+
 // writeChanges writes a checkout's diff against a commit. git leaves new files
 // out unless the index knows them, so the work is captured first.
 func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte, out io.Writer, as form) error {
@@ -58,7 +72,7 @@ func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte
 	g = g.WithSetting("diff.context", "3").
 		WithSetting("diff.suppressBlankEmpty", "false").
 		WithSetting("diff.autoRefreshIndex", "true")
-	args, paths := slices.Concat([]string{"diff"}, plainDiff), []string{"."}
+	args, pathspecs := slices.Concat([]string{"diff"}, plainDiff), []string{"."}
 	switch as {
 	case exact:
 		args = append(args, "--binary")
@@ -79,9 +93,9 @@ func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte
 		out = diff.NewSecretHider(out)
 	case readable:
 		for _, pattern := range redact.SecretFiles {
-			paths = append(paths, ":(exclude,glob,icase)**/"+pattern)
+			pathspecs = append(pathspecs, ":(exclude,glob,icase)**/"+pattern)
 		}
 	}
-	err = g.Pipe(ctx, nil, out, slices.Concat(args, []string{"--end-of-options", cmp.Or(base, "HEAD"), "--"}, paths)...)
+	err = g.Pipe(ctx, nil, out, slices.Concat(args, []string{"--end-of-options", cmp.Or(base, "HEAD"), "--"}, pathspecs)...)
 	return git.Quote(err, apierr.RepositoryUnusable, "git cannot make the diff")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -88,7 +89,8 @@ func (s *Server) ReadChanges(req *executorv1.ReadChangesRequest, stream grpc.Ser
 	if req.GetNamesAll() {
 		as = masked
 	}
-	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), req.GetExcludedPaths(), redacted, as), redacted.Flush())
+	excluded := slices.Concat(req.GetExcludedPaths(), stateIn(req.GetDirectory(), s.host.Home))
+	return errors.Join(writeChanges(stream.Context(), g, req.GetBaseCommit(), excluded, redacted, as), redacted.Flush())
 }
 
 // ListGateOutput implements WorkspaceService.
