@@ -73,17 +73,16 @@ func (a realAgent) benchmarkStart(b *testing.B, files int, withSpare bool) {
 	recoup := func(prompt string) []string {
 		return []string{"recoup", "run", prompt, fmt.Sprint("--spare=", withSpare)}
 	}
+	spareID := ""
 	// settle keeps what Recoup does in the background out of both times.
 	settle := func() {
-		for _, task := range u.tasks() {
-			if task.GetFromSpare() != (withSpare && prompts > 3) {
-				b.Fatalf("from a spare: %v", task.GetFromSpare())
-			}
-			u.recoup(0, "task", "stop", task.GetId())
-			u.recoup(0, "task", "rm", "--purge", task.GetId())
+		task := u.tasks()[0]
+		if task.GetId() != spareID && spareID != "" {
+			b.Fatalf("the task %s did not take the spare %s", task.GetId(), spareID)
 		}
+		u.recoup(0, "task", "stop", task.GetId())
 		if withSpare {
-			u.awaitSpare()
+			spareID = u.awaitSpare().GetId()
 		}
 		awaitIdleMachine(b)
 	}
