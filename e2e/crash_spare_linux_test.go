@@ -13,9 +13,8 @@ import (
 
 // spareScenario takes a spare that must be moved to a new commit, has the next one made, and drops that.
 func spareScenario(t *testing.T, processes layout) (*site, func(), func()) {
-	u := newUser(t, project)
-	u.env = u.env.With("RECOUP_SETUP=cat log >cache")
-	s := newSite(u, processes)
+	s := newSite(newUser(t, project+"; echo cache >.worktreeinclude"), processes)
+	s.sh("echo included >cache")
 	client := launchv1.NewSpareServiceClient(s.conns["launch"])
 	awaitSpareOrCrash := func(hasCrashed func() bool) {
 		testenv.Eventually(t, "a spare is ready", func() bool {
@@ -35,7 +34,7 @@ func spareScenario(t *testing.T, processes layout) (*site, func(), func()) {
 	awaitSpareOrCrash(func() bool { return false })
 	s.sh("echo second >>log; git commit -qam second")
 	s.guard(s.repo)
-	want := s.after("cat log >cache")
+	want := s.after(":")
 
 	return s, func() {
 			s.try("run", "once-1.")

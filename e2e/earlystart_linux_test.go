@@ -27,24 +27,35 @@ agents:
 func TestAnAgentStartsWhileItsWorktreeIsCheckedOut(t *testing.T) {
 	t.Parallel()
 	u := newEarlyUser(t)
-	task := u.recoup(0, "run", "read src/code", "--setup", "touch src/built", "--json").task()
+	task := u.recoup(0, "run", "read src/code", "--json").task()
 	wantFile(t, "settings notes\n", u.home, "starts-"+task.GetId())
-	if status := testenv.Sh(t, task.GetWorkspacePath(), "git status -s"); task.GetLastReply() != "code" || status != "?? src/built" {
+	if status := testenv.Sh(t, task.GetWorkspacePath(), "git status -s"); task.GetLastReply() != "code" || status != "" {
 		t.Errorf("the agent read %q, and git's status is %q", task.GetLastReply(), status)
 	}
 }
 
-func TestAnEarlyAgentStartsAgainIfTheSetUpChangesWhatItRead(t *testing.T) {
+func TestAnEarlyAgentStartsAgainIfALinkLedToWhatCameLater(t *testing.T) {
 	t.Parallel()
 	u := newEarlyUser(t)
+	u.sh("ln -sf src/code AGENTS.md; git commit -qam link")
+	task := u.recoup(0, "run", "say hi", "--json").task()
+	wantFile(t, "settings\nsettings code\n", u.home, "starts-"+task.GetId())
+}
+
+// What an agent wrote during a set-up would pass for the set-up's, which a removal takes without asking.
+func TestNoAgentStartsBeforeASetUpHasEnded(t *testing.T) {
+	t.Parallel()
+	u := newEarlyUser(t)
+	u.sh("git config filter.late.smudge cat")
 	task := u.recoup(0, "run", "say hi", "--setup", "echo generated >.agent/rules", "--json").task()
-	wantFile(t, "settings notes\ngenerated notes\n", u.home, "starts-"+task.GetId())
+	wantFile(t, "generated notes\n", u.home, "starts-"+task.GetId())
 }
 
 func TestAnEarlyAgentEndsWithALaunchThatFails(t *testing.T) {
 	t.Parallel()
 	u := newEarlyUser(t)
-	task := u.recoup(1, "run", "say hi", "--setup", "false", "--json").task()
+	u.sh(`git config filter.late.required true; git config filter.late.clean cat; git config filter.late.smudge "$(git config filter.late.smudge); false"`)
+	task := u.recoup(1, "run", "say hi", "--json").task()
 	wantFile(t, "settings notes\n", u.home, "starts-"+task.GetId())
 	if hasProcessOf(task.GetId()) {
 		t.Error("the agent still runs")

@@ -70,7 +70,9 @@ func (u *user) story(run *process) string {
 
 func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 	t.Parallel()
+	const newCommit = "echo 2 >lock; echo 2 >AGENTS.md; git rm -q src/code; git commit -qam two"
 	for name, c := range map[string]struct {
+		hasNoSetup bool
 		// change runs once the spare is ready, with its path in $spare.
 		change    string
 		variables []string
@@ -79,23 +81,36 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 		setups, starts    int
 		isCheckedOutAgain bool
 	}{
-		"nothing has changed":        {variables: []string{"OLDPWD=/elsewhere"}, flags: []string{"--permissions", "all"}, setups: 1, starts: 1},
-		"a commit":                   {change: "echo 2 >lock; echo 2 >AGENTS.md; git add -u; git commit -qm two", setups: 2, starts: 2},
-		"an included file":           {change: "echo 22 >.env", setups: 2, starts: 2},
-		"the set-up":                 {flags: []string{"--setup", spareSetup + "; touch built-more"}, setups: 2, starts: 2},
-		"a variable":                 {variables: []string{"FLAVOUR=mint"}, setups: 2, starts: 2},
-		"a new hook":                 {change: "echo touch built-by-hook >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout", setups: 2, starts: 2},
-		"what the set-up made":       {change: "rm $spare/built-1", setups: 2, starts: 2},
-		"the model":                  {flags: []string{"--model", "large"}, setups: 1, starts: 2},
-		"the agent's own settings":   {change: "echo 22 >$home/.claude/CLAUDE.md", setups: 1, starts: 2},
-		"the rules for line endings": {change: "echo '* eol=crlf' >src/.gitattributes; git add src; git commit -qm crlf", setups: 2, starts: 2, isCheckedOutAgain: true},
-		"git's settings":             {change: "git sparse-checkout set none", setups: 2, starts: 2, isCheckedOutAgain: true},
-		"the spare was edited":       {change: "echo stray >$spare/stray", setups: 2, starts: 2, isCheckedOutAgain: true},
-		"the spare was removed":      {change: "git worktree remove --force $spare", setups: 2, starts: 2, isCheckedOutAgain: true},
+		"nothing has changed":           {variables: []string{"OLDPWD=/elsewhere"}, flags: []string{"--permissions", "all"}, setups: 1, starts: 1},
+		"another way to the repository": {change: "ln -s $PWD/src ../link", flags: []string{"--repo", "../link#HEAD"}, setups: 1, starts: 1},
+		"the model":                     {flags: []string{"--model", "large"}, setups: 1, starts: 2},
+		"the agent's own settings":      {change: "echo 22 >$home/.claude/CLAUDE.md", setups: 1, starts: 2},
+
+		"a commit":             {change: newCommit, setups: 2, starts: 2, isCheckedOutAgain: true},
+		"a tag":                {change: "git tag v2", setups: 2, starts: 2, isCheckedOutAgain: true},
+		"the set-up":           {flags: []string{"--setup", spareSetup + "; touch built-more"}, setups: 2, starts: 2, isCheckedOutAgain: true},
+		"a variable":           {variables: []string{"FLAVOUR=mint"}, setups: 2, starts: 2, isCheckedOutAgain: true},
+		"what the set-up made": {change: "echo edited >$spare/built-1", setups: 2, starts: 2, isCheckedOutAgain: true},
+
+		"with no set-up, a commit":         {hasNoSetup: true, change: newCommit, starts: 2},
+		"with no set-up, an included file": {hasNoSetup: true, change: "echo 22 >.env", starts: 2},
+		"with no set-up, a new hook":       {hasNoSetup: true, change: "cd .git/hooks; echo touch built >post-checkout; chmod +x post-checkout", starts: 2},
+		"the rules for line endings": {
+			hasNoSetup: true, change: "echo '* eol=crlf' >src/.gitattributes; git add src; git commit -qm crlf", starts: 2, isCheckedOutAgain: true,
+		},
+		"the user's own rules for them": {
+			hasNoSetup: true, change: "mkdir -p $home/.config/git; echo '* eol=crlf' >$home/.config/git/attributes", starts: 2, isCheckedOutAgain: true,
+		},
+		"git's settings":        {hasNoSetup: true, change: "git sparse-checkout set none", starts: 2, isCheckedOutAgain: true},
+		"the spare was edited":  {hasNoSetup: true, change: "echo stray >$spare/built", starts: 2, isCheckedOutAgain: true},
+		"the spare was removed": {hasNoSetup: true, change: "git worktree remove --force $spare", starts: 2, isCheckedOutAgain: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u := newSpareUser(t)
+			if c.hasNoSetup {
+				u.env = u.env.Without("RECOUP_SETUP")
+			}
 			u.recoup(0, "run", "say first", "--spare")
 			spare := u.awaitSpare()
 			writtenAt := "stat -c %y " + spare.GetPath() + "/.gitignore"
@@ -193,6 +208,9 @@ func TestATaskThatCannotUseItsSpareIsStillWhole(t *testing.T) {
 	if failed.GetId() != spare.GetId() {
 		t.Fatalf("the task did not get the spare: %v", failed)
 	}
+	if hasProcessOf(failed.GetId()) || exists(spare.GetPath()) {
+		t.Error("the failed task has kept the spare's agent or its worktree")
+	}
 	u.recoup(0, "task", "rm", failed.GetId())
 	u.wantNothingOf(spare)
 
@@ -216,4 +234,27 @@ func TestALandingHasTheSpareMadeAgain(t *testing.T) {
 	if setups := u.runsOf("setups", next.GetId()); !next.GetFromSpare() || setups != 1 {
 		t.Errorf("from a spare: %v, with %d set-ups", next.GetFromSpare(), setups)
 	}
+}
+
+func TestAHookThatFailedIsNotKeptInASpare(t *testing.T) {
+	t.Parallel()
+	u := newSpareUser(t)
+	u.sh("cd .git/hooks; echo 'test -e $HOME/online' >post-checkout; chmod +x post-checkout")
+	u.recoup(0, "run", "say first", "--spare").printed("hook failed")
+	if why := u.awaitSpares(1, launchv1.SpareState_SPARE_STATE_FAILED)[0].GetFailure(); !strings.Contains(why, "hook failed") {
+		t.Errorf("the spare failed with %q", why)
+	}
+}
+
+func TestWhatAnAgentWritesAsItStartsDoesNotSpoilItsSpare(t *testing.T) {
+	t.Parallel()
+	u := newSpareUser(t)
+	u.env = u.env.With("RECOUP_AGENT=cmd:echo run >>agent-notes; exec testagent")
+	u.recoup(0, "run", "say first", "--spare")
+	u.awaitSpare()
+	next := u.recoup(0, "run", "say hi", "--json").task()
+	if setups := u.runsOf("setups", next.GetId()); !next.GetFromSpare() || setups != 1 {
+		t.Errorf("from a spare: %v, with %d set-ups", next.GetFromSpare(), setups)
+	}
+	wantFile(t, "run\n", next.GetWorkspacePath(), "agent-notes")
 }

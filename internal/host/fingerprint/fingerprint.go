@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,14 @@ func (b Builder) Files(paths ...string) {
 				queue = append(queue, filepath.Join(path, entry.Name()))
 			}
 		}
+	}
+}
+
+// Matches is Files for the paths in a folder that match a pattern, which must be sound.
+func (b Builder) Matches(dir, pattern string) {
+	names, _ := fs.Glob(os.DirFS(dir), pattern)
+	for _, name := range names {
+		b.Files(filepath.Join(dir, name))
 	}
 }
 

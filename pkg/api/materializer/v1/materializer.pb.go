@@ -7,6 +7,7 @@
 package materializerv1
 
 import (
+	_ "github.com/recoup/recoup/pkg/api/common/v1"
 	v1 "github.com/recoup/recoup/pkg/api/host/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -92,7 +93,7 @@ type MaterializeRequest struct {
 	Sources   []*Source              `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Make the one source's worktree with no branch, for a later call of the same owner to take over.
 	AsSpare bool `protobuf:"varint,4,opt,name=as_spare,json=asSpare,proto3" json:"as_spare,omitempty"`
-	// If the one source gets a new worktree, report `first_files` before most of it is checked out.
+	// If the one source gets a new worktree that needs no set-up, report `first_files` before most of it is checked out.
 	ReportFirstFiles bool `protobuf:"varint,5,opt,name=report_first_files,json=reportFirstFiles,proto3" json:"report_first_files,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -216,6 +217,183 @@ func (x *MaterializeResponse) GetResult() *Workspace {
 	return nil
 }
 
+type SealSpareRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owner         *Owner                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,2,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealSpareRequest) Reset() {
+	*x = SealSpareRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealSpareRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealSpareRequest) ProtoMessage() {}
+
+func (x *SealSpareRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealSpareRequest.ProtoReflect.Descriptor instead.
+func (*SealSpareRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SealSpareRequest) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *SealSpareRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type SealSpareResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealSpareResponse) Reset() {
+	*x = SealSpareResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealSpareResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealSpareResponse) ProtoMessage() {}
+
+func (x *SealSpareResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealSpareResponse.ProtoReflect.Descriptor instead.
+func (*SealSpareResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{4}
+}
+
+type FindRepositoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindRepositoryRequest) Reset() {
+	*x = FindRepositoryRequest{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindRepositoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindRepositoryRequest) ProtoMessage() {}
+
+func (x *FindRepositoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindRepositoryRequest.ProtoReflect.Descriptor instead.
+func (*FindRepositoryRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FindRepositoryRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type FindRepositoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The top of its checkout, or the repository itself if it is bare, with links resolved.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindRepositoryResponse) Reset() {
+	*x = FindRepositoryResponse{}
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindRepositoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindRepositoryResponse) ProtoMessage() {}
+
+func (x *FindRepositoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindRepositoryResponse.ProtoReflect.Descriptor instead.
+func (*FindRepositoryResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *FindRepositoryResponse) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 type StageSourcesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its owner names the stage.
@@ -230,7 +408,7 @@ type StageSourcesRequest struct {
 
 func (x *StageSourcesRequest) Reset() {
 	*x = StageSourcesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +420,7 @@ func (x *StageSourcesRequest) String() string {
 func (*StageSourcesRequest) ProtoMessage() {}
 
 func (x *StageSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[3]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,7 +433,7 @@ func (x *StageSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSourcesRequest.ProtoReflect.Descriptor instead.
 func (*StageSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{3}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StageSourcesRequest) GetOperation() *v1.Operation {
@@ -297,7 +475,7 @@ type StageSourcesResponse struct {
 
 func (x *StageSourcesResponse) Reset() {
 	*x = StageSourcesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +487,7 @@ func (x *StageSourcesResponse) String() string {
 func (*StageSourcesResponse) ProtoMessage() {}
 
 func (x *StageSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[4]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +500,7 @@ func (x *StageSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSourcesResponse.ProtoReflect.Descriptor instead.
 func (*StageSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{4}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StageSourcesResponse) GetProgress() *v1.Progress {
@@ -352,7 +530,7 @@ type SettleStageRequest struct {
 
 func (x *SettleStageRequest) Reset() {
 	*x = SettleStageRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +542,7 @@ func (x *SettleStageRequest) String() string {
 func (*SettleStageRequest) ProtoMessage() {}
 
 func (x *SettleStageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[5]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +555,7 @@ func (x *SettleStageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleStageRequest.ProtoReflect.Descriptor instead.
 func (*SettleStageRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{5}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SettleStageRequest) GetOwner() *Owner {
@@ -416,7 +594,7 @@ type SettleStageResponse struct {
 
 func (x *SettleStageResponse) Reset() {
 	*x = SettleStageResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +606,7 @@ func (x *SettleStageResponse) String() string {
 func (*SettleStageResponse) ProtoMessage() {}
 
 func (x *SettleStageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[6]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +619,7 @@ func (x *SettleStageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleStageResponse.ProtoReflect.Descriptor instead.
 func (*SettleStageResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{6}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{10}
 }
 
 type InspectSourcesRequest struct {
@@ -455,7 +633,7 @@ type InspectSourcesRequest struct {
 
 func (x *InspectSourcesRequest) Reset() {
 	*x = InspectSourcesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +645,7 @@ func (x *InspectSourcesRequest) String() string {
 func (*InspectSourcesRequest) ProtoMessage() {}
 
 func (x *InspectSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[7]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +658,7 @@ func (x *InspectSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectSourcesRequest.ProtoReflect.Descriptor instead.
 func (*InspectSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{7}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *InspectSourcesRequest) GetSources() []*Source {
@@ -514,7 +692,7 @@ type InspectSourcesResponse struct {
 
 func (x *InspectSourcesResponse) Reset() {
 	*x = InspectSourcesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +704,7 @@ func (x *InspectSourcesResponse) String() string {
 func (*InspectSourcesResponse) ProtoMessage() {}
 
 func (x *InspectSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[8]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +717,7 @@ func (x *InspectSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectSourcesResponse.ProtoReflect.Descriptor instead.
 func (*InspectSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{8}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InspectSourcesResponse) GetStates() []*SourceState {
@@ -569,7 +747,7 @@ type RemoveSourcesRequest struct {
 
 func (x *RemoveSourcesRequest) Reset() {
 	*x = RemoveSourcesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +759,7 @@ func (x *RemoveSourcesRequest) String() string {
 func (*RemoveSourcesRequest) ProtoMessage() {}
 
 func (x *RemoveSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[9]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +772,7 @@ func (x *RemoveSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSourcesRequest.ProtoReflect.Descriptor instead.
 func (*RemoveSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{9}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RemoveSourcesRequest) GetOperation() *v1.Operation {
@@ -657,7 +835,7 @@ type RemoveSourcesResponse struct {
 
 func (x *RemoveSourcesResponse) Reset() {
 	*x = RemoveSourcesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +847,7 @@ func (x *RemoveSourcesResponse) String() string {
 func (*RemoveSourcesResponse) ProtoMessage() {}
 
 func (x *RemoveSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[10]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +860,7 @@ func (x *RemoveSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSourcesResponse.ProtoReflect.Descriptor instead.
 func (*RemoveSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{10}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RemoveSourcesResponse) GetProgress() *v1.Progress {
@@ -708,7 +886,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +898,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[11]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +911,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{11}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{15}
 }
 
 type PublishRequest struct {
@@ -747,7 +925,7 @@ type PublishRequest struct {
 
 func (x *PublishRequest) Reset() {
 	*x = PublishRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +937,7 @@ func (x *PublishRequest) String() string {
 func (*PublishRequest) ProtoMessage() {}
 
 func (x *PublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[12]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +950,7 @@ func (x *PublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest.ProtoReflect.Descriptor instead.
 func (*PublishRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{12}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PublishRequest) GetOperation() *v1.Operation {
@@ -807,7 +985,7 @@ type PublishResponse struct {
 
 func (x *PublishResponse) Reset() {
 	*x = PublishResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +997,7 @@ func (x *PublishResponse) String() string {
 func (*PublishResponse) ProtoMessage() {}
 
 func (x *PublishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[13]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +1010,7 @@ func (x *PublishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishResponse.ProtoReflect.Descriptor instead.
 func (*PublishResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{13}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PublishResponse) GetProgress() *v1.Progress {
@@ -859,7 +1037,7 @@ type ListBranchesRequest struct {
 
 func (x *ListBranchesRequest) Reset() {
 	*x = ListBranchesRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1049,7 @@ func (x *ListBranchesRequest) String() string {
 func (*ListBranchesRequest) ProtoMessage() {}
 
 func (x *ListBranchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[14]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1062,7 @@ func (x *ListBranchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBranchesRequest.ProtoReflect.Descriptor instead.
 func (*ListBranchesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{14}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListBranchesRequest) GetSource() *Source {
@@ -913,7 +1091,7 @@ type ListBranchesResponse struct {
 
 func (x *ListBranchesResponse) Reset() {
 	*x = ListBranchesResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1103,7 @@ func (x *ListBranchesResponse) String() string {
 func (*ListBranchesResponse) ProtoMessage() {}
 
 func (x *ListBranchesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[15]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1116,7 @@ func (x *ListBranchesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBranchesResponse.ProtoReflect.Descriptor instead.
 func (*ListBranchesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{15}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListBranchesResponse) GetBranches() []string {
@@ -965,7 +1143,7 @@ type FindPullRequestsRequest struct {
 
 func (x *FindPullRequestsRequest) Reset() {
 	*x = FindPullRequestsRequest{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1155,7 @@ func (x *FindPullRequestsRequest) String() string {
 func (*FindPullRequestsRequest) ProtoMessage() {}
 
 func (x *FindPullRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[16]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1168,7 @@ func (x *FindPullRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPullRequestsRequest.ProtoReflect.Descriptor instead.
 func (*FindPullRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{16}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FindPullRequestsRequest) GetSources() []*Source {
@@ -1016,7 +1194,7 @@ type FindPullRequestsResponse struct {
 
 func (x *FindPullRequestsResponse) Reset() {
 	*x = FindPullRequestsResponse{}
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1206,7 @@ func (x *FindPullRequestsResponse) String() string {
 func (*FindPullRequestsResponse) ProtoMessage() {}
 
 func (x *FindPullRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[17]
+	mi := &file_recoup_materializer_v1_materializer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1219,7 @@ func (x *FindPullRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPullRequestsResponse.ProtoReflect.Descriptor instead.
 func (*FindPullRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{17}
+	return file_recoup_materializer_v1_materializer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FindPullRequestsResponse) GetPullRequests() []*PullRequest {
@@ -1055,7 +1233,7 @@ var File_recoup_materializer_v1_materializer_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\n" +
-	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"U\n" +
+	")recoup/materializer/v1/materializer.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/options.proto\x1a\x19recoup/host/v1/host.proto\x1a#recoup/materializer/v1/source.proto\"U\n" +
 	"\x05Owner\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x1d\n" +
@@ -1069,7 +1247,15 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\x12report_first_files\x18\x05 \x01(\bR\x10reportFirstFiles\"\x86\x01\n" +
 	"\x13MaterializeResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x18.recoup.host.v1.ProgressR\bprogress\x129\n" +
-	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"\xf9\x01\n" +
+	"\x06result\x18\x02 \x01(\v2!.recoup.materializer.v1.WorkspaceR\x06result\"n\n" +
+	"\x10SealSpareRequest\x123\n" +
+	"\x05owner\x18\x01 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x12%\n" +
+	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"\x13\n" +
+	"\x11SealSpareResponse\"1\n" +
+	"\x15FindRepositoryRequest\x12\x18\n" +
+	"\x04path\x18\x01 \x01(\tB\x04\xc8\xf3\x18\x01R\x04path\",\n" +
+	"\x16FindRepositoryResponse\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\xf9\x01\n" +
 	"\x13StageSourcesRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x123\n" +
 	"\x05owner\x18\x02 \x01(\v2\x1d.recoup.materializer.v1.OwnerR\x05owner\x128\n" +
@@ -1122,9 +1308,11 @@ const file_recoup_materializer_v1_materializer_proto_rawDesc = "" +
 	"\asources\x18\x01 \x03(\v2\x1e.recoup.materializer.v1.SourceR\asources\x12%\n" +
 	"\x0eenvironment_id\x18\x02 \x01(\tR\renvironmentId\"d\n" +
 	"\x18FindPullRequestsResponse\x12H\n" +
-	"\rpull_requests\x18\x01 \x03(\v2#.recoup.materializer.v1.PullRequestR\fpullRequests2\x9d\a\n" +
+	"\rpull_requests\x18\x01 \x03(\v2#.recoup.materializer.v1.PullRequestR\fpullRequests2\xfa\b\n" +
 	"\x13MaterializerService\x12m\n" +
-	"\vMaterialize\x12*.recoup.materializer.v1.MaterializeRequest\x1a+.recoup.materializer.v1.MaterializeResponse\"\x03\x90\x02\x020\x01\x12p\n" +
+	"\vMaterialize\x12*.recoup.materializer.v1.MaterializeRequest\x1a+.recoup.materializer.v1.MaterializeResponse\"\x03\x90\x02\x020\x01\x12e\n" +
+	"\tSealSpare\x12(.recoup.materializer.v1.SealSpareRequest\x1a).recoup.materializer.v1.SealSpareResponse\"\x03\x90\x02\x02\x12t\n" +
+	"\x0eFindRepository\x12-.recoup.materializer.v1.FindRepositoryRequest\x1a..recoup.materializer.v1.FindRepositoryResponse\"\x03\x90\x02\x01\x12p\n" +
 	"\fStageSources\x12+.recoup.materializer.v1.StageSourcesRequest\x1a,.recoup.materializer.v1.StageSourcesResponse\"\x03\x90\x02\x020\x01\x12k\n" +
 	"\vSettleStage\x12*.recoup.materializer.v1.SettleStageRequest\x1a+.recoup.materializer.v1.SettleStageResponse\"\x03\x90\x02\x02\x12t\n" +
 	"\x0eInspectSources\x12-.recoup.materializer.v1.InspectSourcesRequest\x1a..recoup.materializer.v1.InspectSourcesResponse\"\x03\x90\x02\x01\x12s\n" +
@@ -1145,83 +1333,92 @@ func file_recoup_materializer_v1_materializer_proto_rawDescGZIP() []byte {
 	return file_recoup_materializer_v1_materializer_proto_rawDescData
 }
 
-var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_recoup_materializer_v1_materializer_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_recoup_materializer_v1_materializer_proto_goTypes = []any{
 	(*Owner)(nil),                    // 0: recoup.materializer.v1.Owner
 	(*MaterializeRequest)(nil),       // 1: recoup.materializer.v1.MaterializeRequest
 	(*MaterializeResponse)(nil),      // 2: recoup.materializer.v1.MaterializeResponse
-	(*StageSourcesRequest)(nil),      // 3: recoup.materializer.v1.StageSourcesRequest
-	(*StageSourcesResponse)(nil),     // 4: recoup.materializer.v1.StageSourcesResponse
-	(*SettleStageRequest)(nil),       // 5: recoup.materializer.v1.SettleStageRequest
-	(*SettleStageResponse)(nil),      // 6: recoup.materializer.v1.SettleStageResponse
-	(*InspectSourcesRequest)(nil),    // 7: recoup.materializer.v1.InspectSourcesRequest
-	(*InspectSourcesResponse)(nil),   // 8: recoup.materializer.v1.InspectSourcesResponse
-	(*RemoveSourcesRequest)(nil),     // 9: recoup.materializer.v1.RemoveSourcesRequest
-	(*RemoveSourcesResponse)(nil),    // 10: recoup.materializer.v1.RemoveSourcesResponse
-	(*Removal)(nil),                  // 11: recoup.materializer.v1.Removal
-	(*PublishRequest)(nil),           // 12: recoup.materializer.v1.PublishRequest
-	(*PublishResponse)(nil),          // 13: recoup.materializer.v1.PublishResponse
-	(*ListBranchesRequest)(nil),      // 14: recoup.materializer.v1.ListBranchesRequest
-	(*ListBranchesResponse)(nil),     // 15: recoup.materializer.v1.ListBranchesResponse
-	(*FindPullRequestsRequest)(nil),  // 16: recoup.materializer.v1.FindPullRequestsRequest
-	(*FindPullRequestsResponse)(nil), // 17: recoup.materializer.v1.FindPullRequestsResponse
-	(*v1.Operation)(nil),             // 18: recoup.host.v1.Operation
-	(*Source)(nil),                   // 19: recoup.materializer.v1.Source
-	(*v1.Progress)(nil),              // 20: recoup.host.v1.Progress
-	(*Workspace)(nil),                // 21: recoup.materializer.v1.Workspace
-	(*SourceState)(nil),              // 22: recoup.materializer.v1.SourceState
-	(*Publication)(nil),              // 23: recoup.materializer.v1.Publication
-	(*PullRequest)(nil),              // 24: recoup.materializer.v1.PullRequest
+	(*SealSpareRequest)(nil),         // 3: recoup.materializer.v1.SealSpareRequest
+	(*SealSpareResponse)(nil),        // 4: recoup.materializer.v1.SealSpareResponse
+	(*FindRepositoryRequest)(nil),    // 5: recoup.materializer.v1.FindRepositoryRequest
+	(*FindRepositoryResponse)(nil),   // 6: recoup.materializer.v1.FindRepositoryResponse
+	(*StageSourcesRequest)(nil),      // 7: recoup.materializer.v1.StageSourcesRequest
+	(*StageSourcesResponse)(nil),     // 8: recoup.materializer.v1.StageSourcesResponse
+	(*SettleStageRequest)(nil),       // 9: recoup.materializer.v1.SettleStageRequest
+	(*SettleStageResponse)(nil),      // 10: recoup.materializer.v1.SettleStageResponse
+	(*InspectSourcesRequest)(nil),    // 11: recoup.materializer.v1.InspectSourcesRequest
+	(*InspectSourcesResponse)(nil),   // 12: recoup.materializer.v1.InspectSourcesResponse
+	(*RemoveSourcesRequest)(nil),     // 13: recoup.materializer.v1.RemoveSourcesRequest
+	(*RemoveSourcesResponse)(nil),    // 14: recoup.materializer.v1.RemoveSourcesResponse
+	(*Removal)(nil),                  // 15: recoup.materializer.v1.Removal
+	(*PublishRequest)(nil),           // 16: recoup.materializer.v1.PublishRequest
+	(*PublishResponse)(nil),          // 17: recoup.materializer.v1.PublishResponse
+	(*ListBranchesRequest)(nil),      // 18: recoup.materializer.v1.ListBranchesRequest
+	(*ListBranchesResponse)(nil),     // 19: recoup.materializer.v1.ListBranchesResponse
+	(*FindPullRequestsRequest)(nil),  // 20: recoup.materializer.v1.FindPullRequestsRequest
+	(*FindPullRequestsResponse)(nil), // 21: recoup.materializer.v1.FindPullRequestsResponse
+	(*v1.Operation)(nil),             // 22: recoup.host.v1.Operation
+	(*Source)(nil),                   // 23: recoup.materializer.v1.Source
+	(*v1.Progress)(nil),              // 24: recoup.host.v1.Progress
+	(*Workspace)(nil),                // 25: recoup.materializer.v1.Workspace
+	(*SourceState)(nil),              // 26: recoup.materializer.v1.SourceState
+	(*Publication)(nil),              // 27: recoup.materializer.v1.Publication
+	(*PullRequest)(nil),              // 28: recoup.materializer.v1.PullRequest
 }
 var file_recoup_materializer_v1_materializer_proto_depIdxs = []int32{
-	18, // 0: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
+	22, // 0: recoup.materializer.v1.MaterializeRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 1: recoup.materializer.v1.MaterializeRequest.owner:type_name -> recoup.materializer.v1.Owner
-	19, // 2: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
-	20, // 3: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
-	21, // 4: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
-	18, // 5: recoup.materializer.v1.StageSourcesRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 6: recoup.materializer.v1.StageSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
-	19, // 7: recoup.materializer.v1.StageSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	19, // 8: recoup.materializer.v1.StageSourcesRequest.existing:type_name -> recoup.materializer.v1.Source
-	20, // 9: recoup.materializer.v1.StageSourcesResponse.progress:type_name -> recoup.host.v1.Progress
-	21, // 10: recoup.materializer.v1.StageSourcesResponse.result:type_name -> recoup.materializer.v1.Workspace
-	0,  // 11: recoup.materializer.v1.SettleStageRequest.owner:type_name -> recoup.materializer.v1.Owner
-	19, // 12: recoup.materializer.v1.InspectSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	22, // 13: recoup.materializer.v1.InspectSourcesResponse.states:type_name -> recoup.materializer.v1.SourceState
-	18, // 14: recoup.materializer.v1.RemoveSourcesRequest.operation:type_name -> recoup.host.v1.Operation
-	0,  // 15: recoup.materializer.v1.RemoveSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
-	19, // 16: recoup.materializer.v1.RemoveSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
-	20, // 17: recoup.materializer.v1.RemoveSourcesResponse.progress:type_name -> recoup.host.v1.Progress
-	11, // 18: recoup.materializer.v1.RemoveSourcesResponse.result:type_name -> recoup.materializer.v1.Removal
-	18, // 19: recoup.materializer.v1.PublishRequest.operation:type_name -> recoup.host.v1.Operation
-	19, // 20: recoup.materializer.v1.PublishRequest.sources:type_name -> recoup.materializer.v1.Source
-	23, // 21: recoup.materializer.v1.PublishRequest.publication:type_name -> recoup.materializer.v1.Publication
-	20, // 22: recoup.materializer.v1.PublishResponse.progress:type_name -> recoup.host.v1.Progress
-	21, // 23: recoup.materializer.v1.PublishResponse.result:type_name -> recoup.materializer.v1.Workspace
-	19, // 24: recoup.materializer.v1.ListBranchesRequest.source:type_name -> recoup.materializer.v1.Source
-	19, // 25: recoup.materializer.v1.FindPullRequestsRequest.sources:type_name -> recoup.materializer.v1.Source
-	24, // 26: recoup.materializer.v1.FindPullRequestsResponse.pull_requests:type_name -> recoup.materializer.v1.PullRequest
-	1,  // 27: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
-	3,  // 28: recoup.materializer.v1.MaterializerService.StageSources:input_type -> recoup.materializer.v1.StageSourcesRequest
-	5,  // 29: recoup.materializer.v1.MaterializerService.SettleStage:input_type -> recoup.materializer.v1.SettleStageRequest
-	7,  // 30: recoup.materializer.v1.MaterializerService.InspectSources:input_type -> recoup.materializer.v1.InspectSourcesRequest
-	9,  // 31: recoup.materializer.v1.MaterializerService.RemoveSources:input_type -> recoup.materializer.v1.RemoveSourcesRequest
-	12, // 32: recoup.materializer.v1.MaterializerService.Publish:input_type -> recoup.materializer.v1.PublishRequest
-	14, // 33: recoup.materializer.v1.MaterializerService.ListBranches:input_type -> recoup.materializer.v1.ListBranchesRequest
-	16, // 34: recoup.materializer.v1.MaterializerService.FindPullRequests:input_type -> recoup.materializer.v1.FindPullRequestsRequest
-	2,  // 35: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
-	4,  // 36: recoup.materializer.v1.MaterializerService.StageSources:output_type -> recoup.materializer.v1.StageSourcesResponse
-	6,  // 37: recoup.materializer.v1.MaterializerService.SettleStage:output_type -> recoup.materializer.v1.SettleStageResponse
-	8,  // 38: recoup.materializer.v1.MaterializerService.InspectSources:output_type -> recoup.materializer.v1.InspectSourcesResponse
-	10, // 39: recoup.materializer.v1.MaterializerService.RemoveSources:output_type -> recoup.materializer.v1.RemoveSourcesResponse
-	13, // 40: recoup.materializer.v1.MaterializerService.Publish:output_type -> recoup.materializer.v1.PublishResponse
-	15, // 41: recoup.materializer.v1.MaterializerService.ListBranches:output_type -> recoup.materializer.v1.ListBranchesResponse
-	17, // 42: recoup.materializer.v1.MaterializerService.FindPullRequests:output_type -> recoup.materializer.v1.FindPullRequestsResponse
-	35, // [35:43] is the sub-list for method output_type
-	27, // [27:35] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 2: recoup.materializer.v1.MaterializeRequest.sources:type_name -> recoup.materializer.v1.Source
+	24, // 3: recoup.materializer.v1.MaterializeResponse.progress:type_name -> recoup.host.v1.Progress
+	25, // 4: recoup.materializer.v1.MaterializeResponse.result:type_name -> recoup.materializer.v1.Workspace
+	0,  // 5: recoup.materializer.v1.SealSpareRequest.owner:type_name -> recoup.materializer.v1.Owner
+	22, // 6: recoup.materializer.v1.StageSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 7: recoup.materializer.v1.StageSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
+	23, // 8: recoup.materializer.v1.StageSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	23, // 9: recoup.materializer.v1.StageSourcesRequest.existing:type_name -> recoup.materializer.v1.Source
+	24, // 10: recoup.materializer.v1.StageSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	25, // 11: recoup.materializer.v1.StageSourcesResponse.result:type_name -> recoup.materializer.v1.Workspace
+	0,  // 12: recoup.materializer.v1.SettleStageRequest.owner:type_name -> recoup.materializer.v1.Owner
+	23, // 13: recoup.materializer.v1.InspectSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	26, // 14: recoup.materializer.v1.InspectSourcesResponse.states:type_name -> recoup.materializer.v1.SourceState
+	22, // 15: recoup.materializer.v1.RemoveSourcesRequest.operation:type_name -> recoup.host.v1.Operation
+	0,  // 16: recoup.materializer.v1.RemoveSourcesRequest.owner:type_name -> recoup.materializer.v1.Owner
+	23, // 17: recoup.materializer.v1.RemoveSourcesRequest.sources:type_name -> recoup.materializer.v1.Source
+	24, // 18: recoup.materializer.v1.RemoveSourcesResponse.progress:type_name -> recoup.host.v1.Progress
+	15, // 19: recoup.materializer.v1.RemoveSourcesResponse.result:type_name -> recoup.materializer.v1.Removal
+	22, // 20: recoup.materializer.v1.PublishRequest.operation:type_name -> recoup.host.v1.Operation
+	23, // 21: recoup.materializer.v1.PublishRequest.sources:type_name -> recoup.materializer.v1.Source
+	27, // 22: recoup.materializer.v1.PublishRequest.publication:type_name -> recoup.materializer.v1.Publication
+	24, // 23: recoup.materializer.v1.PublishResponse.progress:type_name -> recoup.host.v1.Progress
+	25, // 24: recoup.materializer.v1.PublishResponse.result:type_name -> recoup.materializer.v1.Workspace
+	23, // 25: recoup.materializer.v1.ListBranchesRequest.source:type_name -> recoup.materializer.v1.Source
+	23, // 26: recoup.materializer.v1.FindPullRequestsRequest.sources:type_name -> recoup.materializer.v1.Source
+	28, // 27: recoup.materializer.v1.FindPullRequestsResponse.pull_requests:type_name -> recoup.materializer.v1.PullRequest
+	1,  // 28: recoup.materializer.v1.MaterializerService.Materialize:input_type -> recoup.materializer.v1.MaterializeRequest
+	3,  // 29: recoup.materializer.v1.MaterializerService.SealSpare:input_type -> recoup.materializer.v1.SealSpareRequest
+	5,  // 30: recoup.materializer.v1.MaterializerService.FindRepository:input_type -> recoup.materializer.v1.FindRepositoryRequest
+	7,  // 31: recoup.materializer.v1.MaterializerService.StageSources:input_type -> recoup.materializer.v1.StageSourcesRequest
+	9,  // 32: recoup.materializer.v1.MaterializerService.SettleStage:input_type -> recoup.materializer.v1.SettleStageRequest
+	11, // 33: recoup.materializer.v1.MaterializerService.InspectSources:input_type -> recoup.materializer.v1.InspectSourcesRequest
+	13, // 34: recoup.materializer.v1.MaterializerService.RemoveSources:input_type -> recoup.materializer.v1.RemoveSourcesRequest
+	16, // 35: recoup.materializer.v1.MaterializerService.Publish:input_type -> recoup.materializer.v1.PublishRequest
+	18, // 36: recoup.materializer.v1.MaterializerService.ListBranches:input_type -> recoup.materializer.v1.ListBranchesRequest
+	20, // 37: recoup.materializer.v1.MaterializerService.FindPullRequests:input_type -> recoup.materializer.v1.FindPullRequestsRequest
+	2,  // 38: recoup.materializer.v1.MaterializerService.Materialize:output_type -> recoup.materializer.v1.MaterializeResponse
+	4,  // 39: recoup.materializer.v1.MaterializerService.SealSpare:output_type -> recoup.materializer.v1.SealSpareResponse
+	6,  // 40: recoup.materializer.v1.MaterializerService.FindRepository:output_type -> recoup.materializer.v1.FindRepositoryResponse
+	8,  // 41: recoup.materializer.v1.MaterializerService.StageSources:output_type -> recoup.materializer.v1.StageSourcesResponse
+	10, // 42: recoup.materializer.v1.MaterializerService.SettleStage:output_type -> recoup.materializer.v1.SettleStageResponse
+	12, // 43: recoup.materializer.v1.MaterializerService.InspectSources:output_type -> recoup.materializer.v1.InspectSourcesResponse
+	14, // 44: recoup.materializer.v1.MaterializerService.RemoveSources:output_type -> recoup.materializer.v1.RemoveSourcesResponse
+	17, // 45: recoup.materializer.v1.MaterializerService.Publish:output_type -> recoup.materializer.v1.PublishResponse
+	19, // 46: recoup.materializer.v1.MaterializerService.ListBranches:output_type -> recoup.materializer.v1.ListBranchesResponse
+	21, // 47: recoup.materializer.v1.MaterializerService.FindPullRequests:output_type -> recoup.materializer.v1.FindPullRequestsResponse
+	38, // [38:48] is the sub-list for method output_type
+	28, // [28:38] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_recoup_materializer_v1_materializer_proto_init() }
@@ -1236,7 +1433,7 @@ func file_recoup_materializer_v1_materializer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_materializer_v1_materializer_proto_rawDesc), len(file_recoup_materializer_v1_materializer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,8 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	MaterializerService_Materialize_FullMethodName      = "/recoup.materializer.v1.MaterializerService/Materialize"
+	MaterializerService_SealSpare_FullMethodName        = "/recoup.materializer.v1.MaterializerService/SealSpare"
+	MaterializerService_FindRepository_FullMethodName   = "/recoup.materializer.v1.MaterializerService/FindRepository"
 	MaterializerService_StageSources_FullMethodName     = "/recoup.materializer.v1.MaterializerService/StageSources"
 	MaterializerService_SettleStage_FullMethodName      = "/recoup.materializer.v1.MaterializerService/SettleStage"
 	MaterializerService_InspectSources_FullMethodName   = "/recoup.materializer.v1.MaterializerService/InspectSources"
@@ -39,6 +41,10 @@ type MaterializerServiceClient interface {
 	// Makes the task's root hold the sources. What is there already is checked,
 	// and healed where it can be; on failure, what this call made is removed.
 	Materialize(ctx context.Context, in *MaterializeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MaterializeResponse], error)
+	// Notes how a spare's worktree is now, once its agent has started. A task takes it over only as it was then.
+	SealSpare(ctx context.Context, in *SealSpareRequest, opts ...grpc.CallOption) (*SealSpareResponse, error)
+	// Says which repository a path is in.
+	FindRepository(ctx context.Context, in *FindRepositoryRequest, opts ...grpc.CallOption) (*FindRepositoryResponse, error)
 	// Adds sources that stay staged, also across restarts, until `SettleStage`.
 	// One that the root has already is left out of the result.
 	StageSources(ctx context.Context, in *StageSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StageSourcesResponse], error)
@@ -83,6 +89,26 @@ func (c *materializerServiceClient) Materialize(ctx context.Context, in *Materia
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type MaterializerService_MaterializeClient = grpc.ServerStreamingClient[MaterializeResponse]
+
+func (c *materializerServiceClient) SealSpare(ctx context.Context, in *SealSpareRequest, opts ...grpc.CallOption) (*SealSpareResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SealSpareResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_SealSpare_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *materializerServiceClient) FindRepository(ctx context.Context, in *FindRepositoryRequest, opts ...grpc.CallOption) (*FindRepositoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindRepositoryResponse)
+	err := c.cc.Invoke(ctx, MaterializerService_FindRepository_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *materializerServiceClient) StageSources(ctx context.Context, in *StageSourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StageSourcesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -191,6 +217,10 @@ type MaterializerServiceServer interface {
 	// Makes the task's root hold the sources. What is there already is checked,
 	// and healed where it can be; on failure, what this call made is removed.
 	Materialize(*MaterializeRequest, grpc.ServerStreamingServer[MaterializeResponse]) error
+	// Notes how a spare's worktree is now, once its agent has started. A task takes it over only as it was then.
+	SealSpare(context.Context, *SealSpareRequest) (*SealSpareResponse, error)
+	// Says which repository a path is in.
+	FindRepository(context.Context, *FindRepositoryRequest) (*FindRepositoryResponse, error)
 	// Adds sources that stay staged, also across restarts, until `SettleStage`.
 	// One that the root has already is left out of the result.
 	StageSources(*StageSourcesRequest, grpc.ServerStreamingServer[StageSourcesResponse]) error
@@ -219,6 +249,12 @@ type UnimplementedMaterializerServiceServer struct{}
 
 func (UnimplementedMaterializerServiceServer) Materialize(*MaterializeRequest, grpc.ServerStreamingServer[MaterializeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Materialize not implemented")
+}
+func (UnimplementedMaterializerServiceServer) SealSpare(context.Context, *SealSpareRequest) (*SealSpareResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SealSpare not implemented")
+}
+func (UnimplementedMaterializerServiceServer) FindRepository(context.Context, *FindRepositoryRequest) (*FindRepositoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindRepository not implemented")
 }
 func (UnimplementedMaterializerServiceServer) StageSources(*StageSourcesRequest, grpc.ServerStreamingServer[StageSourcesResponse]) error {
 	return status.Error(codes.Unimplemented, "method StageSources not implemented")
@@ -272,6 +308,42 @@ func _MaterializerService_Materialize_Handler(srv interface{}, stream grpc.Serve
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type MaterializerService_MaterializeServer = grpc.ServerStreamingServer[MaterializeResponse]
+
+func _MaterializerService_SealSpare_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SealSpareRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).SealSpare(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_SealSpare_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).SealSpare(ctx, req.(*SealSpareRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _MaterializerService_FindRepository_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindRepositoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MaterializerServiceServer).FindRepository(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MaterializerService_FindRepository_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MaterializerServiceServer).FindRepository(ctx, req.(*FindRepositoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _MaterializerService_StageSources_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(StageSourcesRequest)
@@ -385,6 +457,14 @@ var MaterializerService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "recoup.materializer.v1.MaterializerService",
 	HandlerType: (*MaterializerServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "SealSpare",
+			Handler:    _MaterializerService_SealSpare_Handler,
+		},
+		{
+			MethodName: "FindRepository",
+			Handler:    _MaterializerService_FindRepository_Handler,
+		},
 		{
 			MethodName: "SettleStage",
 			Handler:    _MaterializerService_SettleStage_Handler,

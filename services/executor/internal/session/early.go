@@ -111,7 +111,7 @@ func (s *session) takeEarly(spec proc.Spec) *agent.Agent {
 	}
 	close(early.taken)
 	isSame := early.spec.Dir == spec.Dir && slices.Equal(early.spec.Argv, spec.Argv) && slices.Equal(early.spec.Env, spec.Env)
-	// A set-up, or an included file, may have changed what the agent has read.
+	// A link or a submodule among the first files may have been empty when the agent read it.
 	if isSame && early.agent.Alive() && early.firstFiles == firstFiles(spec.Dir) {
 		return early.agent
 	}

@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -45,7 +44,7 @@ func addUsersFiles(sum fingerprint.Builder, env environ.Env, dir, repository str
 	for _, folder := range settingsFolders {
 		top := cmp.Or(env.Get(folder.variable), filepath.Join(home, folder.inHome))
 		for _, pattern := range folder.patterns {
-			addMatches(sum, top, pattern)
+			sum.Matches(top, pattern)
 		}
 	}
 	for above := dir; above != filepath.Dir(above); {
@@ -62,14 +61,6 @@ func addUsersFiles(sum fingerprint.Builder, env environ.Env, dir, repository str
 	if filepath.IsAbs(repository) {
 		memory := filepath.Join("projects", notAlphanumeric.ReplaceAllString(repository, "-"), "memory", "MEMORY.md")
 		sum.Files(filepath.Join(cmp.Or(claudeDir, filepath.Join(home, ".claude")), memory), filepath.Join(repository, ".claude", "settings.local.json"))
-	}
-}
-
-// addMatches takes no character of top for part of the pattern.
-func addMatches(sum fingerprint.Builder, top, pattern string) {
-	names, _ := fs.Glob(os.DirFS(top), pattern) // The patterns are sound.
-	for _, name := range names {
-		sum.Files(filepath.Join(top, name))
 	}
 }
 

@@ -70,8 +70,8 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	if err := transfer.Check(host, t.GetSources()); err != nil {
 		return nil, err
 	}
-	settleSpare := s.Spares.Take(t)
-	defer settleSpare()
+	claim := s.Spares.Claim(ctx, t, req.GetAutomatic())
+	defer claim.Close()
 	env := hostclient.WithVariables(req.GetEnvironment(), secrets)
 	t.EnvironmentId = host.EnvironmentID(t.GetId(), env)
 	// A host that is out of reach is the launch's to report, as the task's failure.
@@ -80,8 +80,8 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 	}
 	first := func(tx task.Tx) error {
 		err := tx.Prompt(req.GetPrompt())
-		if obstacle := s.Spares.Obstacle(t); obstacle != "" && t.GetSpec().GetSpares() > 0 {
-			tx.Note("No spare is kept: " + obstacle + ".")
+		if claim.Obstacle != "" && t.GetSpec().GetSpares() > 0 {
+			tx.Note("No spare is kept: " + claim.Obstacle + ".")
 		}
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *Server) StartTask(ctx context.Context, req *pb.StartTaskRequest) (*pb.S
 		return nil, err
 	}
 	if stored.GetId() == t.GetId() { // A repeated request gets the first one's task.
-		s.Spares.Order(t)
+		claim.OrderNext(t)
 	}
 	return &pb.StartTaskResponse{Task: stored}, s.Jobs.Start(stored)
 }

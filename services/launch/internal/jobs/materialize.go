@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -43,18 +44,16 @@ func materialize(ctx context.Context, s *step) error {
 		isFirstFiles := func(a *commonv1.Activity) bool { return a.GetFirstFiles() != nil }
 		if i := slices.IndexFunc(p.GetActivities(), isFirstFiles); i >= 0 {
 			s.startAgentEarly(ctx, renamed(op, "start_agent"), p.GetActivities()[i].GetFirstFiles())
-			p.Activities = slices.DeleteFunc(p.Activities, isFirstFiles)
+			p.Activities = slices.DeleteFunc(p.GetActivities(), isFirstFiles)
 		}
 		return record(ctx, p)
 	})
+	// A spare's agent has read the files as they were. After a failure they are gone.
+	if workspace.GetSpareChanged() || err != nil && s.task.GetFromSpare() && s.task.GetRootPath() == "" {
+		err = cmp.Or(err, s.closeSession(ctx))
+	}
 	if err != nil {
 		return err
-	}
-	// A spare's agent has read the files as they were.
-	if workspace.GetSpareChanged() {
-		if err := s.closeSession(ctx); err != nil {
-			return err
-		}
 	}
 	return s.change(ctx, func(tx task.JobTx) { tx.Materialized(workspace) })
 }

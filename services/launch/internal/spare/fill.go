@@ -107,6 +107,9 @@ func (p *Pool) prepare(ctx context.Context, t *pb.Task) error {
 	if _, err := hostclient.Follow(ctx, p.host.Sessions.OpenSession, open, hostclient.Ignore); err != nil {
 		return err
 	}
+	if _, err := p.host.Materializer.SealSpare(ctx, &materializerv1.SealSpareRequest{Owner: task.Owner(t), EnvironmentId: t.GetEnvironmentId()}); err != nil {
+		return err
+	}
 	return p.host.EndOperations(ctx, owner(t))
 }
 

@@ -59,8 +59,8 @@ type plan struct {
 	spares []*spare
 	// unwanted may still have something on the host.
 	unwanted []*spare
-	// takers counts the tasks that have taken a spare, and have yet to say what the next should be like.
-	takers int
+	// claims counts the new tasks that have yet to say what the next spare should be like.
+	claims int
 }
 
 func (p *plan) orderFor(k kind) *order {
@@ -148,7 +148,7 @@ func (p *plan) trimMemory() {
 func (p *plan) due(now time.Time) *order {
 	missing := p.trim(now)
 	for _, o := range p.orders {
-		if missing[kindOf(o.like)] > 0 && !now.Before(o.notBefore) && p.takers == 0 {
+		if missing[kindOf(o.like)] > 0 && !now.Before(o.notBefore) && p.claims == 0 {
 			return o
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/recoup/recoup/internal/base/atomicfile"
 	"github.com/recoup/recoup/internal/control/hostclient"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
+	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/launch/internal/store"
-	"github.com/recoup/recoup/services/launch/internal/task"
 )
 
 const (
@@ -61,55 +61,6 @@ func Open(path string, tasks *store.Store, host *hostclient.Host) (*Pool, error)
 	return p, atomicfile.Sweep(path)
 }
 
-// Obstacle says why a task can have no spare, or is empty if it can.
-func (p *Pool) Obstacle(t *pb.Task) string {
-	if p.host == nil {
-		return "only your own daemon keeps them, and this server is shared or has --db"
-	}
-	return task.SpareObstacle(t)
-}
-
-// Take gives a new task the id of a spare, if one is ready for it. The caller must
-// call settle once the task has been stored, or has been refused.
-func (p *Pool) Take(t *pb.Task) (settle func()) {
-	if p.Obstacle(t) != "" || !task.MayTakeSpare(t) {
-		return func() {}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.plan.take(kindOf(t), time.Now())
-	if s == nil {
-		return func() {}
-	}
-	p.plan.takers++
-	t.Id, t.FromSpare, t.FirstPort, t.ReachedHost = s.task.GetId(), true, s.task.GetFirstPort(), true
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.plan.takers--
-		p.plan.unwanted = append(p.plan.unwanted, s) // Sweep leaves alone one that has a task.
-	}
-}
-
-// Order has spares like a new task kept from now on: as many as it asks for, or else as many as before.
-func (p *Pool) Order(t *pb.Task) {
-	if p.Obstacle(t) != "" {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	o := &order{like: task.SpareLike(t), count: int(t.GetSpec().GetSpares()), notBefore: now.Add(pauseAfterStart), until: now.Add(orderLife)}
-	if t.Spec.Spares == nil {
-		earlier := p.plan.orderFor(kindOf(t))
-		if earlier == nil {
-			return
-		}
-		o.count = earlier.count
-	}
-	p.plan.place(o)
-}
-
 // AfterTurn has the spares of a repository made again if a task has landed there. They
 // would else have their set-up and their agent's start to do again when they are taken.
 func (p *Pool) AfterTurn(t *pb.Task) {
@@ -118,14 +69,20 @@ func (p *Pool) AfterTurn(t *pb.Task) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, source := range t.GetSources() {
-		p.plan.drop(func(s *spare) bool { return kindOf(s.task).repository == source.GetRepository() })
-		for _, o := range p.plan.orders {
-			if kindOf(o.like).repository == source.GetRepository() {
-				o.notBefore = time.Now().Add(pauseAfterLanding)
-			}
+	p.plan.drop(func(s *spare) bool {
+		isStale := sharesRepository(t, s.task)
+		if o := p.plan.orderFor(kindOf(s.task)); isStale && o != nil {
+			o.notBefore = time.Now().Add(pauseAfterLanding)
 		}
-	}
+		return isStale
+	})
+}
+
+func sharesRepository(t, spare *pb.Task) bool {
+	return slices.ContainsFunc(t.GetSources(), func(source *materializerv1.Source) bool {
+		dir := source.GetCheckout().GetCommonDir()
+		return dir != "" && dir == spare.GetSources()[0].GetCheckout().GetCommonDir()
+	})
 }
 
 // ListSpares implements SpareService.

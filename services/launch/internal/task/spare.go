@@ -20,9 +20,9 @@ func SpareObstacle(t *pb.Task) string {
 }
 
 // MayTakeSpare is false for a task that says no, and for one that may not start for a long time.
-func MayTakeSpare(t *pb.Task) bool {
+func MayTakeSpare(t *pb.Task, isAutomatic bool) bool {
 	saysNo := t.Spec.Spares != nil && t.GetSpec().GetSpares() == 0
-	return !saysNo && len(t.GetSpec().GetAfter()) == 0
+	return !saysNo && !isAutomatic && len(t.GetSpec().GetAfter()) == 0
 }
 
 // SpareLike returns the parts of a new task that the next one is likely to share.
@@ -30,9 +30,8 @@ func SpareLike(t *pb.Task) *pb.Task {
 	source := proto.CloneOf(t.GetSources()[0])
 	source.Branch, source.PullRequest = "", ""
 	return &pb.Task{
-		FromSpare:     true,
-		EnvironmentId: t.GetEnvironmentId(),
-		Spec:          &pb.TaskSpec{Host: t.GetSpec().GetHost(), Agent: t.GetSpec().GetAgent()},
-		Sources:       []*materializerv1.Source{source},
+		FromSpare: true,
+		Spec:      &pb.TaskSpec{Host: t.GetSpec().GetHost(), Agent: t.GetSpec().GetAgent()},
+		Sources:   []*materializerv1.Source{source},
 	}
 }

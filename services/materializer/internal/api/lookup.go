@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/redact"
@@ -87,4 +88,16 @@ func (s *Server) relevant(ctx context.Context, env environ.Env, source *pb.Sourc
 		}
 	}
 	return found
+}
+
+// FindRepository implements MaterializerService.
+func (s *Server) FindRepository(ctx context.Context, req *pb.FindRepositoryRequest) (*pb.FindRepositoryResponse, error) {
+	if !filepath.IsAbs(req.GetPath()) {
+		return nil, apierr.Invalid("the path must be absolute")
+	}
+	repo, err := s.Repos.Open(ctx, git.New(s.Host.Processes, s.Host.Environments.FindOrOwn(""), ""), req.GetPath())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.FindRepositoryResponse{Path: repo.Name}, nil
 }

@@ -75,6 +75,12 @@ func (s *Server) Materialize(req *pb.MaterializeRequest, stream grpc.ServerStrea
 		})
 }
 
+// SealSpare implements MaterializerService.
+func (s *Server) SealSpare(ctx context.Context, req *pb.SealSpareRequest) (*pb.SealSpareResponse, error) {
+	op := &operation.Op{Env: s.Host.Environments.FindOrOwn(req.GetEnvironmentId())}
+	return &pb.SealSpareResponse{}, s.Roots.SealSpare(ctx, op, req.GetOwner())
+}
+
 // StageSources implements MaterializerService.
 func (s *Server) StageSources(req *pb.StageSourcesRequest, stream grpc.ServerStreamingServer[pb.StageSourcesResponse]) error {
 	if err := check(append(req.GetSources(), req.GetExisting()...)...); err != nil {

@@ -167,9 +167,13 @@ func (s *stage) obtainWorktree(ctx context.Context, e *entry, repo *repository.R
 
 // checkOut makes the worktree ready to use. With a start, it first makes the branch there.
 func (s *stage) checkOut(ctx context.Context, e *entry, repo *repository.Repository, source *pb.Source, start string) error {
+	preparation := s.preparation(e, repo, source)
 	var hasFirstFiles func()
 	if s.reportsFirstFiles {
 		hasFirstFiles = func() {
+			if !e.Worktree.AddsNothing(ctx, preparation) {
+				return
+			}
 			files := &commonv1.FirstFiles{Directory: e.Worktree.Path, GitConfig: s.gitConfig()}
 			s.op.Emit(&commonv1.Activity{Kind: &commonv1.Activity_FirstFiles{FirstFiles: files}})
 		}
@@ -177,7 +181,7 @@ func (s *stage) checkOut(ctx context.Context, e *entry, repo *repository.Reposit
 	if err := e.Worktree.Create(ctx, repo.Git(), start, hasFirstFiles); err != nil {
 		return err
 	}
-	return s.prepare(ctx, e, s.preparation(e, repo, source))
+	return s.prepare(ctx, e, preparation)
 }
 
 func (s *stage) preparation(e *entry, repo *repository.Repository, source *pb.Source) worktree.Preparation {

@@ -78,6 +78,20 @@ func (s *stage) addSpare(ctx context.Context, source *pb.Source) (*entry, error)
 	return e, s.save()
 }
 
+// SealSpare notes how a spare is now. Its agent may have written there as it started.
+func (r *Roots) SealSpare(ctx context.Context, op *operation.Op, owner *pb.Owner) error {
+	return r.with(ctx, op, owner, func(rt *root) (err error) {
+		stored, _ := r.readySpares.Load(rt.TaskID)
+		ready, isReady := stored.(readySpare)
+		if !isReady || rt.spareEntry() == nil {
+			return apierr.New(apierr.NotFound, "there is no such spare")
+		}
+		ready.Spare, err = rt.spareEntry().Worktree.Seal(ctx, rt.git, ready.Spare)
+		r.readySpares.Store(rt.TaskID, ready)
+		return err
+	})
+}
+
 // spareEntry returns nil if the root has no spare.
 func (rt *root) spareEntry() *entry {
 	if i := slices.IndexFunc(rt.Entries, func(e *entry) bool { return e.Stage == spareStage }); i >= 0 {
@@ -86,7 +100,9 @@ func (rt *root) spareEntry() *entry {
 	return nil
 }
 
-func (rt *root) dropSpare(ctx context.Context) error { return rt.rollBack(ctx, spareStage) }
+func (rt *root) dropSpare(ctx context.Context) error {
+	return explainRemoval(rt.rollBack(ctx, spareStage))
+}
 
 // takeOverSpare makes the root's spare the entry's worktree, and redoes what has changed since it was made.
 // It reports false, and leaves no spare, if the worktree must be made afresh.

@@ -41,7 +41,9 @@ func (r *Roots) staged(ctx context.Context, op *operation.Op, owner *pb.Owner, s
 		}
 		s := &stage{root: rt, id: stageID}
 		if err := work(s); err != nil {
-			if err := rt.rollBack(context.WithoutCancel(ctx), stageID); err != nil {
+			// A spare goes too, since nothing else bounds one that a failed task has.
+			cleanup := context.WithoutCancel(ctx)
+			if err := errors.Join(rt.rollBack(cleanup, stageID), rt.dropSpare(cleanup)); err != nil {
 				op.Notef("Could not clear away all that was made in %s: %v", rt.dir, err)
 			}
 			return err

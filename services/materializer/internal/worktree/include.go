@@ -21,27 +21,32 @@ const (
 	maxIncludeBytes = 2 << 30
 )
 
+func hasIncludeFile(repo *repository.Repository) bool {
+	_, err := os.Stat(filepath.Join(repo.Checkout, includeFile))
+	return err == nil && repo.Checkout != ""
+}
+
 // includedFiles returns the files that the checkout both ignores and names in includeFile.
-func includedFiles(ctx context.Context, repo *repository.Repository) (names []string, hasIncludeFile bool, _ error) {
-	if _, err := os.Stat(filepath.Join(repo.Checkout, includeFile)); err != nil || repo.Checkout == "" {
-		return nil, false, nil
+func includedFiles(ctx context.Context, repo *repository.Repository) ([]string, error) {
+	if !hasIncludeFile(repo) {
+		return nil, nil
 	}
 	g := repo.Git().In(repo.Checkout)
 	named, err := g.Text(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+includeFile)
 	if err != nil {
-		return nil, true, git.Quote(err, apierr.SetupFailed, "git cannot read %s in %s", includeFile, repo.Checkout)
+		return nil, git.Quote(err, apierr.SetupFailed, "git cannot read %s in %s", includeFile, repo.Checkout)
 	}
 	var ignored strings.Builder
 	if err := g.Pipe(ctx, strings.NewReader(named), &ignored, "check-ignore", "-z", "--stdin"); err != nil && git.ExitCode(err) != 1 {
-		return nil, true, err
+		return nil, err
 	}
-	return strings.FieldsFunc(ignored.String(), func(r rune) bool { return r == 0 }), true, nil
+	return strings.FieldsFunc(ignored.String(), func(r rune) bool { return r == 0 }), nil
 }
 
 // include copies the included files, and reports whether there were any.
 func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *repository.Repository) (bool, error) {
-	names, hasIncludeFile, err := includedFiles(ctx, repo)
-	if err != nil || !hasIncludeFile {
+	names, err := includedFiles(ctx, repo)
+	if err != nil || !hasIncludeFile(repo) {
 		return false, err
 	}
 	to, err := os.OpenRoot(w.Path)

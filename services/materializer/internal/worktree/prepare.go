@@ -33,6 +33,19 @@ type Preparation struct {
 	UsersCheckout string
 	// Setup may be nil.
 	Setup *commonv1.Command
+
+	// isStrict makes errors of the warnings about a submodule or the hook, whose causes may pass.
+	isStrict bool
+}
+
+// AddsNothing reports whether Prepare is sure to add no file, submodules aside. It takes each
+// ignored file that appears meanwhile for Recoup's own, so else nobody may write there until it ends.
+func (w Worktree) AddsNothing(ctx context.Context, p Preparation) bool {
+	if p.Setup != nil || hasIncludeFile(p.Repo) {
+		return false
+	}
+	hook, err := w.findPostCheckoutHook(ctx, p.Repo.Git(), p.UsersCheckout)
+	return hook == "" && err == nil
 }
 
 // Prepare adds the submodules and the included files, runs the user's post-checkout
@@ -41,6 +54,9 @@ func (w *Worktree) Prepare(ctx context.Context, p Preparation) error {
 	g := git.New(p.Procs, p.Op.Env, w.Path)
 	name := filepath.Base(w.Path)
 	if err := w.initSubmodules(ctx, g, p.Repo); git.ExitCode(err) > 0 || errors.Is(err, git.ErrNoAnswer) {
+		if p.isStrict {
+			return apierr.Fault(apierr.SetupFailed, nil, "not every submodule could be checked out: %s", git.Reason(err))
+		}
 		p.Op.Notef("Warning: not every submodule of %s is checked out: %s", name, clip.Head(err.Error(), 600))
 	} else if err != nil {
 		return err
@@ -68,6 +84,8 @@ func (w *Worktree) Prepare(ctx context.Context, p Preparation) error {
 	if hook != nil {
 		if _, err := w.run(ctx, p, hook); ctx.Err() != nil {
 			return ctx.Err()
+		} else if err != nil && p.isStrict {
+			return apierr.Fault(apierr.SetupFailed, nil, "your post-checkout hook failed (%v)", err)
 		} else if err != nil {
 			p.Op.Notef("Warning: your post-checkout hook failed in %s (%v). The task goes on.", name, err)
 		}
@@ -83,8 +101,13 @@ func (w *Worktree) Prepare(ctx context.Context, p Preparation) error {
 	return w.recordPrepared(ctx, g, copied)
 }
 
+func (w Worktree) hasSubmodules() bool {
+	_, err := os.Lstat(filepath.Join(w.Path, ".gitmodules"))
+	return err == nil
+}
+
 func (w *Worktree) initSubmodules(ctx context.Context, g git.Git, repo *repository.Repository) error {
-	if _, err := os.Lstat(filepath.Join(w.Path, ".gitmodules")); err != nil {
+	if !w.hasSubmodules() {
 		return nil
 	}
 	// This writes to the repository's one config file.

@@ -1,15 +1,16 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/recoup/recoup/internal/base/rmtree"
 	"github.com/recoup/recoup/internal/host/fingerprint"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -20,12 +21,15 @@ import (
 // Spare is what a worktree that was made ahead of its task went by, and how it was left.
 type Spare struct {
 	inputs spareInputs
-	status string
+	// state is zero until the spare is sealed.
+	state fingerprint.Sum
 }
 
 type spareInputs struct {
 	// checkout has what decides how git writes files, and preparation what Prepare goes by.
 	checkout, preparation fingerprint.Sum
+	// runsCommands is set if there is a hook or a set-up.
+	runsCommands bool
 }
 
 // Fit says how much of a spare a task can use.
@@ -39,73 +43,108 @@ const (
 	Fits
 )
 
-// PrepareSpare is Prepare for a worktree that has no branch.
+// PrepareSpare is Prepare for a worktree that has no branch. Seal must follow.
 func (w *Worktree) PrepareSpare(ctx context.Context, p Preparation) (spare Spare, err error) {
 	// Read first, so that an input which changes during the set-up counts as changed.
 	if spare.inputs, err = w.readInputs(ctx, p); err != nil {
 		return spare, err
 	}
+	p.isStrict = true
 	if err := w.Prepare(ctx, p); err != nil {
 		return spare, err
 	}
-	// Git reads every file that is of the same second as the index. A later index spares the task that.
-	select {
-	case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond))):
-	case <-ctx.Done():
-	}
-	g := w.in(p.Repo.Git()).WithoutHooks()
-	if err := g.Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
-		return spare, err
-	}
-	spare.status, err = status(ctx, g)
-	if err == nil && !strings.HasPrefix(spare.status, "# branch.oid "+w.BaseCommit+"\n# branch.head (detached)") {
+	head, err := w.in(p.Repo.Git()).Text(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+	if err == nil && head != w.BaseCommit+"\nHEAD" {
 		err = apierr.Fault(apierr.SetupFailed, nil, "the set-up commits or switches branches, so it cannot be done ahead of its task")
 	}
 	return spare, err
 }
 
-func status(ctx context.Context, g git.Git) (string, error) {
-	return g.Text(ctx, "status", "--porcelain=v2", "--branch", "--untracked-files=normal")
+// Seal returns the spare with the worktree's present state, which is the one that a task must find.
+func (w Worktree) Seal(ctx context.Context, g git.Git, spare Spare) (_ Spare, err error) {
+	// Git reads every file that is of the same second as the index. A later index saves the task that.
+	select {
+	case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond))):
+	case <-ctx.Done():
+	}
+	g = w.in(g).WithoutHooks()
+	if err := g.Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
+		return spare, err
+	}
+	spare.state, err = w.readState(ctx, g)
+	return spare, err
 }
 
-func (w Worktree) readInputs(ctx context.Context, p Preparation) (spareInputs, error) {
-	checkout, checkoutErr := w.checkoutInputs(ctx, p)
-	preparation, preparationErr := w.preparationInputs(ctx, p)
-	return spareInputs{checkout: checkout, preparation: preparation}, errors.Join(checkoutErr, preparationErr)
+// readState returns the fingerprint of HEAD, and of all that the worktree has besides its commit.
+func (w Worktree) readState(ctx context.Context, g git.Git) (fingerprint.Sum, error) {
+	entries, err := g.Paths(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching")
+	sum := fingerprint.New()
+	sum.Text(entries...)
+	for _, entry := range entries {
+		sum.Files(filepath.Join(w.Path, entry[len("XY "):]))
+	}
+	sum.Files(filepath.Join(w.adminDir(), "HEAD"))
+	return sum.Sum(), err
+}
+
+func (w Worktree) readInputs(ctx context.Context, p Preparation) (inputs spareInputs, err error) {
+	if inputs.checkout, err = w.checkoutInputs(ctx, p); err != nil {
+		return inputs, err
+	}
+	included, err := includedFiles(ctx, p.Repo)
+	if err != nil {
+		return inputs, err
+	}
+	hook, err := w.findPostCheckoutHook(ctx, p.Repo.Git(), p.UsersCheckout)
+	if err != nil {
+		return inputs, err
+	}
+	sum := fingerprint.New()
+	for _, name := range included {
+		sum.Files(filepath.Join(p.Repo.Checkout, name))
+	}
+	if inputs.runsCommands = hook != "" || p.Setup != nil; inputs.runsCommands {
+		err = addCommandInputs(ctx, sum, p, hook)
+	}
+	inputs.preparation = sum.Sum()
+	return inputs, err
 }
 
 func (w Worktree) checkoutInputs(ctx context.Context, p Preparation) (fingerprint.Sum, error) {
 	// The user's own, since a new worktree inherits their sparse checkout.
-	g := p.Repo.Git()
+	g, env := p.Repo.Git(), p.Op.Env
 	settings, err := g.Lookup(ctx, "config", "--get-regexp", `^(core|filter|index|lfs|submodule|extensions)\.`)
-	sparse, sparseErr := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/sparse-checkout")
 	sum := fingerprint.New()
-	sum.Text(settings, p.Op.Env.Umask().String(), p.Op.Env.Get("GIT_LFS_SKIP_SMUDGE"))
-	sum.Files(sparse, filepath.Join(w.CommonDir, "info", "attributes"), filepath.Join(w.CommonDir, "git-crypt", "keys"))
-	return sum.Sum(), errors.Join(err, sparseErr)
+	sum.Text(settings, env.Umask().String(), env.Get("GIT_LFS_SKIP_SMUDGE"))
+	sum.Files(filepath.Join(w.CommonDir, "info", "attributes"), filepath.Join(w.CommonDir, "git-crypt", "keys"))
+	sum.Files(filepath.Join(cmp.Or(env.Get("XDG_CONFIG_HOME"), filepath.Join(env.Get("HOME"), ".config")), "git", "attributes"))
+	// Git is asked for these two files only where they are in use, since a task waits for the answers.
+	if strings.Contains(settings, "core.attributesfile ") {
+		path, lookupErr := g.Text(ctx, "config", "--type=path", "--get", "core.attributesFile")
+		sum.Files(path)
+		err = errors.Join(err, lookupErr)
+	}
+	if strings.Contains(settings, "core.sparsecheckout ") {
+		path, lookupErr := g.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/sparse-checkout")
+		sum.Files(path)
+		err = errors.Join(err, lookupErr)
+	}
+	return sum.Sum(), err
 }
 
-func (w Worktree) preparationInputs(ctx context.Context, p Preparation) (fingerprint.Sum, error) {
-	sum := fingerprint.New()
-	included, _, err := includedFiles(ctx, p.Repo)
-	if err != nil {
-		return sum.Sum(), err
-	}
-	for _, name := range included {
-		sum.Files(filepath.Join(p.Repo.Checkout, name))
-	}
-	hook, err := w.findPostCheckoutHook(ctx, p.Repo.Git(), p.UsersCheckout)
+// addCommandInputs adds what a hook or a set-up is likely to read, outside the commit.
+func addCommandInputs(ctx context.Context, sum fingerprint.Builder, p Preparation, hook string) error {
+	sum.Variables(p.Op.TaskEnv)
+	sum.Command(commands.Line(p.Setup), p.Op.Env)
 	if hook != "" {
 		// Husky's hooks only call the file of their name in the folder above.
 		sum.Files(hook, filepath.Join(filepath.Dir(hook), "..", filepath.Base(hook)))
 	}
-	if p.Setup != nil {
-		sum.Command(commands.Line(p.Setup), p.Op.Env)
-	}
-	if hook != "" || p.Setup != nil {
-		sum.Variables(p.Op.TaskEnv)
-	}
-	return sum.Sum(), err
+	// Many copy these from the user's checkout, by a path that they work out, or take a version from the tags.
+	sum.Matches(p.UsersCheckout, ".env*")
+	tags, err := p.Repo.Git().Text(ctx, "for-each-ref", "refs/tags")
+	sum.Text(tags)
+	return err
 }
 
 // FitFor compares a spare with the worktree that a task would get at a commit. One that git cannot read is unfit.
@@ -114,7 +153,7 @@ func (w Worktree) FitFor(ctx context.Context, p Preparation, spare Spare, commit
 	var now Spare
 	var both errgroup.Group
 	both.Go(func() (err error) {
-		now.status, err = status(ctx, g)
+		now.state, err = w.readState(ctx, g)
 		return err
 	})
 	both.Go(func() (err error) {
@@ -122,37 +161,30 @@ func (w Worktree) FitFor(ctx context.Context, p Preparation, spare Spare, commit
 		return err
 	})
 	switch {
-	case both.Wait() != nil, now.status != spare.status, now.inputs.checkout != spare.inputs.checkout:
+	case both.Wait() != nil, now.state != spare.state, now.inputs.checkout != spare.inputs.checkout:
 		return Unfit
 	// Nothing says which of the project's files a set-up reads, so any other commit counts.
-	case commit == w.BaseCommit && now.inputs.preparation == spare.inputs.preparation && w.hasAllPrepared():
+	case commit == w.BaseCommit && now.inputs == spare.inputs:
 		return Fits
-	case w.has(".gitmodules"):
-		return Unfit // Reset does not reach into submodules.
+	case spare.inputs.runsCommands:
+		return Unfit // Only a fresh worktree is sure to have nothing left of what they did.
+	case w.hasSubmodules():
+		return Unfit // Reset does not reach into them.
 	case g.Run(ctx, "diff-tree", "-r", "--quiet", w.BaseCommit, commit, "--", "*.gitattributes") != nil:
 		return Unfit // Files that stay would have been written by other rules.
 	}
 	return NeedsPreparing
 }
 
-func (w Worktree) has(name string) bool {
-	_, err := os.Lstat(filepath.Join(w.Path, name))
-	return err == nil
-}
-
-func (w Worktree) hasAllPrepared() bool {
-	for name := range w.Prepared {
-		if !w.has(name) {
-			return false
-		}
-	}
-	return true
-}
-
-// Reset makes a spare a fresh checkout of a commit, with nothing left of its set-up.
+// Reset makes a spare in which no set-up has run a fresh checkout of a commit.
 func (w Worktree) Reset(ctx context.Context, g git.Git, commit string) error {
 	g = w.in(g).WithoutHooks()
-	if err := g.Run(ctx, "clean", "-ffdxq"); err != nil {
+	// `git clean` would enter a mount.
+	others, err := g.Paths(ctx, "ls-files", "-z", "--others", "--directory")
+	for _, name := range others {
+		err = errors.Join(err, rmtree.Remove(ctx, filepath.Join(w.Path, name)))
+	}
+	if err != nil {
 		return err
 	}
 	if err := g.Run(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit); err != nil {
