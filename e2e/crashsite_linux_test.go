@@ -126,9 +126,12 @@ func contents(t testing.TB, dir string) string {
 	return testenv.Sh(t, dir, `find . -name .git -prune -o -printf '%p %y %m %l\n' | sort; find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r tail -vn +1`)
 }
 
-const gitState = `git for-each-ref | grep -Ev 'refs/(heads|remotes/origin)/recoup/'; git symbolic-ref HEAD; git ls-files --stage; find .git -name '*.lock' ! -name 'recoup*'`
+const (
+	gitState = `git for-each-ref | grep -Ev 'refs/(heads|remotes/origin)/recoup/'; git symbolic-ref HEAD; git ls-files --stage`
+	gitLocks = `find .git -name '*.lock' ! -name 'recoup*'`
+)
 
-// guard has the checker see that a repository's own branches and index stay as they are.
+// guard has the checker see that a repository's own branches and index stay as they are, and that no lock is left.
 func (s *site) guard(repo string) { s.repos[repo] = testenv.Sh(s.t, repo, gitState) }
 
 // try runs a command that a crash may cut short, and so may end in any way.
@@ -217,7 +220,7 @@ func (s *site) check() ([]*launchv1.Task, []*recoveryv1.RunSummary) {
 	}
 	made := s.inState("tasks/*", "tasks/*/*")
 	for repo, before := range s.repos {
-		if now := testenv.Sh(s.t, repo, gitState); now != before {
+		if now := testenv.Sh(s.t, repo, gitState+"; "+gitLocks); now != before {
 			s.t.Errorf("%s has gone from\n%s\nto\n%s", repo, before, now)
 		}
 		made = append(made, strings.Fields(testenv.Sh(s.t, repo, `git branch --list --format '%(refname:short)' 'recoup/*'; git worktree list --porcelain | sed -n '2,$s/^worktree //p'`))...)

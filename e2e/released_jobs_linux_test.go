@@ -100,9 +100,10 @@ func finishUnconfirmedConflict(u *user, task *launchv1.Task) {
 	wantFile(u.t, "first\nagent\nbase\n", task.GetWorkspacePath(), "log")
 }
 
-// crashLanding dies with the branch moved, and the user's files not yet.
+// crashLanding dies with the branch moved, and the user's files not yet. It only adds a file,
+// since one that comes out of an archive has new times, and so passes for edited after the crash.
 func crashLanding(u *user) {
-	task := u.recoup(0, u.runArgs(loggedTurn)...).task()
+	task := u.recoup(0, u.runArgs("sh echo landed >new")...).task()
 	u.crashAt("1 before move: write a file")
 	u.command("recoup", "task", "land", task.GetId()).start()
 }
@@ -110,7 +111,7 @@ func crashLanding(u *user) {
 func finishLanding(u *user, task *launchv1.Task) {
 	task = u.recoup(0, "task", "watch", task.GetId(), "--json").task()
 	isMain := func(l *launchv1.Landing) bool { return l.GetCommit() == u.sh("git rev-parse main") }
-	if got := u.sh("cat log; git rev-list --count main; git status --porcelain"); got != "first\nagent\n2" || !slices.ContainsFunc(task.GetLandings(), isMain) {
+	if got := u.sh("cat new; git rev-list --count main; git status --porcelain"); got != "landed\n2" || !slices.ContainsFunc(task.GetLandings(), isMain) {
 		u.t.Errorf("the checkout has\n%s\nand the task is %v", got, task)
 	}
 }
