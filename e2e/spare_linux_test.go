@@ -252,9 +252,11 @@ func TestWhatAnAgentWritesAsItStartsDoesNotSpoilItsSpare(t *testing.T) {
 	u.env = u.env.With("RECOUP_AGENT=cmd:echo run >>agent-notes; exec testagent")
 	u.recoup(0, "run", "say first", "--spare")
 	u.awaitSpare()
-	next := u.recoup(0, "run", "say hi", "--json").task()
+	next := u.recoup(0, "run", "sh rm -r agent-notes src", "--json").task()
 	if setups := u.runsOf("setups", next.GetId()); !next.GetFromSpare() || setups != 1 {
 		t.Errorf("from a spare: %v, with %d set-ups", next.GetFromSpare(), setups)
 	}
+	u.recoup(0, "task", "rewind", next.GetId())
 	wantFile(t, "run\n", next.GetWorkspacePath(), "agent-notes")
+	wantFile(t, "1\n", next.GetWorkspacePath(), "src/code")
 }

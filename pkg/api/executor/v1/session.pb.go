@@ -475,6 +475,102 @@ func (*StartAgentEarlyResponse) Descriptor() ([]byte, []int) {
 	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
+type SurveySpareRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Worktree      string                 `protobuf:"bytes,2,opt,name=worktree,proto3" json:"worktree,omitempty"`
+	EnvironmentId string                 `protobuf:"bytes,3,opt,name=environment_id,json=environmentId,proto3" json:"environment_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveySpareRequest) Reset() {
+	*x = SurveySpareRequest{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveySpareRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveySpareRequest) ProtoMessage() {}
+
+func (x *SurveySpareRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveySpareRequest.ProtoReflect.Descriptor instead.
+func (*SurveySpareRequest) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SurveySpareRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *SurveySpareRequest) GetWorktree() string {
+	if x != nil {
+		return x.Worktree
+	}
+	return ""
+}
+
+func (x *SurveySpareRequest) GetEnvironmentId() string {
+	if x != nil {
+		return x.EnvironmentId
+	}
+	return ""
+}
+
+type SurveySpareResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveySpareResponse) Reset() {
+	*x = SurveySpareResponse{}
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveySpareResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveySpareResponse) ProtoMessage() {}
+
+func (x *SurveySpareResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveySpareResponse.ProtoReflect.Descriptor instead.
+func (*SurveySpareResponse) Descriptor() ([]byte, []int) {
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
+}
+
 type MeasureAgentRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -484,7 +580,7 @@ type MeasureAgentRequest struct {
 
 func (x *MeasureAgentRequest) Reset() {
 	*x = MeasureAgentRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +592,7 @@ func (x *MeasureAgentRequest) String() string {
 func (*MeasureAgentRequest) ProtoMessage() {}
 
 func (x *MeasureAgentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[7]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +605,7 @@ func (x *MeasureAgentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureAgentRequest.ProtoReflect.Descriptor instead.
 func (*MeasureAgentRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MeasureAgentRequest) GetSessionId() string {
@@ -529,7 +625,7 @@ type MeasureAgentResponse struct {
 
 func (x *MeasureAgentResponse) Reset() {
 	*x = MeasureAgentResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +637,7 @@ func (x *MeasureAgentResponse) String() string {
 func (*MeasureAgentResponse) ProtoMessage() {}
 
 func (x *MeasureAgentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[8]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +650,7 @@ func (x *MeasureAgentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureAgentResponse.ProtoReflect.Descriptor instead.
 func (*MeasureAgentResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MeasureAgentResponse) GetMemoryBytes() int64 {
@@ -581,7 +677,7 @@ type OpenSessionRequest struct {
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +689,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[9]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +702,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OpenSessionRequest) GetOperation() *v11.Operation {
@@ -655,7 +751,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +763,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[10]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +776,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OpenSessionResponse) GetProgress() *v11.Progress {
@@ -719,7 +815,7 @@ type RunTurnRequest struct {
 
 func (x *RunTurnRequest) Reset() {
 	*x = RunTurnRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +827,7 @@ func (x *RunTurnRequest) String() string {
 func (*RunTurnRequest) ProtoMessage() {}
 
 func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[11]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +840,7 @@ func (x *RunTurnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnRequest.ProtoReflect.Descriptor instead.
 func (*RunTurnRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunTurnRequest) GetOperation() *v11.Operation {
@@ -814,7 +910,7 @@ type RunTurnResponse struct {
 
 func (x *RunTurnResponse) Reset() {
 	*x = RunTurnResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +922,7 @@ func (x *RunTurnResponse) String() string {
 func (*RunTurnResponse) ProtoMessage() {}
 
 func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[12]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +935,7 @@ func (x *RunTurnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTurnResponse.ProtoReflect.Descriptor instead.
 func (*RunTurnResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunTurnResponse) GetProgress() *v11.Progress {
@@ -871,7 +967,7 @@ type AnswerQuestionRequest struct {
 
 func (x *AnswerQuestionRequest) Reset() {
 	*x = AnswerQuestionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +979,7 @@ func (x *AnswerQuestionRequest) String() string {
 func (*AnswerQuestionRequest) ProtoMessage() {}
 
 func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[13]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +992,7 @@ func (x *AnswerQuestionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionRequest.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AnswerQuestionRequest) GetSessionId() string {
@@ -942,7 +1038,7 @@ type AnswerQuestionResponse struct {
 
 func (x *AnswerQuestionResponse) Reset() {
 	*x = AnswerQuestionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1050,7 @@ func (x *AnswerQuestionResponse) String() string {
 func (*AnswerQuestionResponse) ProtoMessage() {}
 
 func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[14]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1063,7 @@ func (x *AnswerQuestionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerQuestionResponse.ProtoReflect.Descriptor instead.
 func (*AnswerQuestionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 type ListRulesRequest struct {
@@ -978,7 +1074,7 @@ type ListRulesRequest struct {
 
 func (x *ListRulesRequest) Reset() {
 	*x = ListRulesRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1086,7 @@ func (x *ListRulesRequest) String() string {
 func (*ListRulesRequest) ProtoMessage() {}
 
 func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[15]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1099,7 @@ func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesRequest.ProtoReflect.Descriptor instead.
 func (*ListRulesRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 type ListRulesResponse struct {
@@ -1015,7 +1111,7 @@ type ListRulesResponse struct {
 
 func (x *ListRulesResponse) Reset() {
 	*x = ListRulesResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1123,7 @@ func (x *ListRulesResponse) String() string {
 func (*ListRulesResponse) ProtoMessage() {}
 
 func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[16]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1136,7 @@ func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesResponse.ProtoReflect.Descriptor instead.
 func (*ListRulesResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListRulesResponse) GetRules() []*v1.Rule {
@@ -1060,7 +1156,7 @@ type DropRuleRequest struct {
 
 func (x *DropRuleRequest) Reset() {
 	*x = DropRuleRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1168,7 @@ func (x *DropRuleRequest) String() string {
 func (*DropRuleRequest) ProtoMessage() {}
 
 func (x *DropRuleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[17]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1181,7 @@ func (x *DropRuleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRuleRequest.ProtoReflect.Descriptor instead.
 func (*DropRuleRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DropRuleRequest) GetRuleId() string {
@@ -1104,7 +1200,7 @@ type DropRuleResponse struct {
 
 func (x *DropRuleResponse) Reset() {
 	*x = DropRuleResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1212,7 @@ func (x *DropRuleResponse) String() string {
 func (*DropRuleResponse) ProtoMessage() {}
 
 func (x *DropRuleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[18]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1225,7 @@ func (x *DropRuleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRuleResponse.ProtoReflect.Descriptor instead.
 func (*DropRuleResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DropRuleResponse) GetRule() *v1.Rule {
@@ -1148,7 +1244,7 @@ type ReservePortsRequest struct {
 
 func (x *ReservePortsRequest) Reset() {
 	*x = ReservePortsRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1256,7 @@ func (x *ReservePortsRequest) String() string {
 func (*ReservePortsRequest) ProtoMessage() {}
 
 func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[19]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1269,7 @@ func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservePortsRequest.ProtoReflect.Descriptor instead.
 func (*ReservePortsRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReservePortsRequest) GetSessionId() string {
@@ -1193,7 +1289,7 @@ type ReservePortsResponse struct {
 
 func (x *ReservePortsResponse) Reset() {
 	*x = ReservePortsResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1301,7 @@ func (x *ReservePortsResponse) String() string {
 func (*ReservePortsResponse) ProtoMessage() {}
 
 func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[20]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1314,7 @@ func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservePortsResponse.ProtoReflect.Descriptor instead.
 func (*ReservePortsResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReservePortsResponse) GetFirstPort() int32 {
@@ -1239,7 +1335,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1347,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[21]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1360,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -1289,7 +1385,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1397,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recoup_executor_v1_session_proto_msgTypes[22]
+	mi := &file_recoup_executor_v1_session_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1410,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_recoup_executor_v1_session_proto_rawDescGZIP(), []int{24}
 }
 
 var File_recoup_executor_v1_session_proto protoreflect.FileDescriptor
@@ -1362,7 +1458,13 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\x16StartAgentEarlyRequest\x127\n" +
 	"\toperation\x18\x01 \x01(\v2\x19.recoup.host.v1.OperationR\toperation\x125\n" +
 	"\asession\x18\x02 \x01(\v2\x1b.recoup.executor.v1.SessionR\asession\"\x19\n" +
-	"\x17StartAgentEarlyResponse\"4\n" +
+	"\x17StartAgentEarlyResponse\"|\n" +
+	"\x12SurveySpareRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12 \n" +
+	"\bworktree\x18\x02 \x01(\tB\x04\xc8\xf3\x18\x01R\bworktree\x12%\n" +
+	"\x0eenvironment_id\x18\x03 \x01(\tR\renvironmentId\"\x15\n" +
+	"\x13SurveySpareResponse\"4\n" +
 	"\x13MeasureAgentRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\"9\n" +
@@ -1418,10 +1520,11 @@ const file_recoup_executor_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x16\n" +
 	"\x06forget\x18\x02 \x01(\bR\x06forget\"\x16\n" +
-	"\x14CloseSessionResponse2\x87\b\n" +
+	"\x14CloseSessionResponse2\xec\b\n" +
 	"\x0eSessionService\x12f\n" +
 	"\fPrepareAgent\x12'.recoup.executor.v1.PrepareAgentRequest\x1a(.recoup.executor.v1.PrepareAgentResponse\"\x03\x90\x02\x02\x12o\n" +
-	"\x0fStartAgentEarly\x12*.recoup.executor.v1.StartAgentEarlyRequest\x1a+.recoup.executor.v1.StartAgentEarlyResponse\"\x03\x90\x02\x02\x12f\n" +
+	"\x0fStartAgentEarly\x12*.recoup.executor.v1.StartAgentEarlyRequest\x1a+.recoup.executor.v1.StartAgentEarlyResponse\"\x03\x90\x02\x02\x12c\n" +
+	"\vSurveySpare\x12&.recoup.executor.v1.SurveySpareRequest\x1a'.recoup.executor.v1.SurveySpareResponse\"\x03\x90\x02\x02\x12f\n" +
 	"\fMeasureAgent\x12'.recoup.executor.v1.MeasureAgentRequest\x1a(.recoup.executor.v1.MeasureAgentResponse\"\x03\x90\x02\x01\x12e\n" +
 	"\vOpenSession\x12&.recoup.executor.v1.OpenSessionRequest\x1a'.recoup.executor.v1.OpenSessionResponse\"\x03\x90\x02\x020\x01\x12Y\n" +
 	"\aRunTurn\x12\".recoup.executor.v1.RunTurnRequest\x1a#.recoup.executor.v1.RunTurnResponse\"\x03\x90\x02\x020\x01\x12l\n" +
@@ -1443,7 +1546,7 @@ func file_recoup_executor_v1_session_proto_rawDescGZIP() []byte {
 	return file_recoup_executor_v1_session_proto_rawDescData
 }
 
-var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_recoup_executor_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                 // 0: recoup.executor.v1.Session
 	(*OpenedSession)(nil),           // 1: recoup.executor.v1.OpenedSession
@@ -1452,77 +1555,81 @@ var file_recoup_executor_v1_session_proto_goTypes = []any{
 	(*PrepareAgentResponse)(nil),    // 4: recoup.executor.v1.PrepareAgentResponse
 	(*StartAgentEarlyRequest)(nil),  // 5: recoup.executor.v1.StartAgentEarlyRequest
 	(*StartAgentEarlyResponse)(nil), // 6: recoup.executor.v1.StartAgentEarlyResponse
-	(*MeasureAgentRequest)(nil),     // 7: recoup.executor.v1.MeasureAgentRequest
-	(*MeasureAgentResponse)(nil),    // 8: recoup.executor.v1.MeasureAgentResponse
-	(*OpenSessionRequest)(nil),      // 9: recoup.executor.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),     // 10: recoup.executor.v1.OpenSessionResponse
-	(*RunTurnRequest)(nil),          // 11: recoup.executor.v1.RunTurnRequest
-	(*RunTurnResponse)(nil),         // 12: recoup.executor.v1.RunTurnResponse
-	(*AnswerQuestionRequest)(nil),   // 13: recoup.executor.v1.AnswerQuestionRequest
-	(*AnswerQuestionResponse)(nil),  // 14: recoup.executor.v1.AnswerQuestionResponse
-	(*ListRulesRequest)(nil),        // 15: recoup.executor.v1.ListRulesRequest
-	(*ListRulesResponse)(nil),       // 16: recoup.executor.v1.ListRulesResponse
-	(*DropRuleRequest)(nil),         // 17: recoup.executor.v1.DropRuleRequest
-	(*DropRuleResponse)(nil),        // 18: recoup.executor.v1.DropRuleResponse
-	(*ReservePortsRequest)(nil),     // 19: recoup.executor.v1.ReservePortsRequest
-	(*ReservePortsResponse)(nil),    // 20: recoup.executor.v1.ReservePortsResponse
-	(*CloseSessionRequest)(nil),     // 21: recoup.executor.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),    // 22: recoup.executor.v1.CloseSessionResponse
-	(*v1.Agent)(nil),                // 23: recoup.common.v1.Agent
-	(*v1.Permissions)(nil),          // 24: recoup.common.v1.Permissions
-	(*v1.Command)(nil),              // 25: recoup.common.v1.Command
-	(*Scratch)(nil),                 // 26: recoup.executor.v1.Scratch
-	(*v11.Operation)(nil),           // 27: recoup.host.v1.Operation
-	(*v11.Progress)(nil),            // 28: recoup.host.v1.Progress
-	(*durationpb.Duration)(nil),     // 29: google.protobuf.Duration
-	(v1.Answer)(0),                  // 30: recoup.common.v1.Answer
-	(v1.RuleScope)(0),               // 31: recoup.common.v1.RuleScope
-	(*v1.Rule)(nil),                 // 32: recoup.common.v1.Rule
+	(*SurveySpareRequest)(nil),      // 7: recoup.executor.v1.SurveySpareRequest
+	(*SurveySpareResponse)(nil),     // 8: recoup.executor.v1.SurveySpareResponse
+	(*MeasureAgentRequest)(nil),     // 9: recoup.executor.v1.MeasureAgentRequest
+	(*MeasureAgentResponse)(nil),    // 10: recoup.executor.v1.MeasureAgentResponse
+	(*OpenSessionRequest)(nil),      // 11: recoup.executor.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),     // 12: recoup.executor.v1.OpenSessionResponse
+	(*RunTurnRequest)(nil),          // 13: recoup.executor.v1.RunTurnRequest
+	(*RunTurnResponse)(nil),         // 14: recoup.executor.v1.RunTurnResponse
+	(*AnswerQuestionRequest)(nil),   // 15: recoup.executor.v1.AnswerQuestionRequest
+	(*AnswerQuestionResponse)(nil),  // 16: recoup.executor.v1.AnswerQuestionResponse
+	(*ListRulesRequest)(nil),        // 17: recoup.executor.v1.ListRulesRequest
+	(*ListRulesResponse)(nil),       // 18: recoup.executor.v1.ListRulesResponse
+	(*DropRuleRequest)(nil),         // 19: recoup.executor.v1.DropRuleRequest
+	(*DropRuleResponse)(nil),        // 20: recoup.executor.v1.DropRuleResponse
+	(*ReservePortsRequest)(nil),     // 21: recoup.executor.v1.ReservePortsRequest
+	(*ReservePortsResponse)(nil),    // 22: recoup.executor.v1.ReservePortsResponse
+	(*CloseSessionRequest)(nil),     // 23: recoup.executor.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),    // 24: recoup.executor.v1.CloseSessionResponse
+	(*v1.Agent)(nil),                // 25: recoup.common.v1.Agent
+	(*v1.Permissions)(nil),          // 26: recoup.common.v1.Permissions
+	(*v1.Command)(nil),              // 27: recoup.common.v1.Command
+	(*Scratch)(nil),                 // 28: recoup.executor.v1.Scratch
+	(*v11.Operation)(nil),           // 29: recoup.host.v1.Operation
+	(*v11.Progress)(nil),            // 30: recoup.host.v1.Progress
+	(*durationpb.Duration)(nil),     // 31: google.protobuf.Duration
+	(v1.Answer)(0),                  // 32: recoup.common.v1.Answer
+	(v1.RuleScope)(0),               // 33: recoup.common.v1.RuleScope
+	(*v1.Rule)(nil),                 // 34: recoup.common.v1.Rule
 }
 var file_recoup_executor_v1_session_proto_depIdxs = []int32{
-	23, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
-	24, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
-	25, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
-	26, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
-	27, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
-	23, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
-	27, // 6: recoup.executor.v1.StartAgentEarlyRequest.operation:type_name -> recoup.host.v1.Operation
+	25, // 0: recoup.executor.v1.Session.agent:type_name -> recoup.common.v1.Agent
+	26, // 1: recoup.executor.v1.Session.permissions:type_name -> recoup.common.v1.Permissions
+	27, // 2: recoup.executor.v1.Session.gate:type_name -> recoup.common.v1.Command
+	28, // 3: recoup.executor.v1.Session.scratch:type_name -> recoup.executor.v1.Scratch
+	29, // 4: recoup.executor.v1.PrepareAgentRequest.operation:type_name -> recoup.host.v1.Operation
+	25, // 5: recoup.executor.v1.PrepareAgentRequest.agent:type_name -> recoup.common.v1.Agent
+	29, // 6: recoup.executor.v1.StartAgentEarlyRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 7: recoup.executor.v1.StartAgentEarlyRequest.session:type_name -> recoup.executor.v1.Session
-	27, // 8: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
+	29, // 8: recoup.executor.v1.OpenSessionRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 9: recoup.executor.v1.OpenSessionRequest.session:type_name -> recoup.executor.v1.Session
-	28, // 10: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
+	30, // 10: recoup.executor.v1.OpenSessionResponse.progress:type_name -> recoup.host.v1.Progress
 	1,  // 11: recoup.executor.v1.OpenSessionResponse.result:type_name -> recoup.executor.v1.OpenedSession
-	27, // 12: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
+	29, // 12: recoup.executor.v1.RunTurnRequest.operation:type_name -> recoup.host.v1.Operation
 	0,  // 13: recoup.executor.v1.RunTurnRequest.session:type_name -> recoup.executor.v1.Session
-	29, // 14: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
-	28, // 15: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
+	31, // 14: recoup.executor.v1.RunTurnRequest.timeout:type_name -> google.protobuf.Duration
+	30, // 15: recoup.executor.v1.RunTurnResponse.progress:type_name -> recoup.host.v1.Progress
 	2,  // 16: recoup.executor.v1.RunTurnResponse.result:type_name -> recoup.executor.v1.TurnResult
-	30, // 17: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
-	31, // 18: recoup.executor.v1.AnswerQuestionRequest.scope:type_name -> recoup.common.v1.RuleScope
-	32, // 19: recoup.executor.v1.ListRulesResponse.rules:type_name -> recoup.common.v1.Rule
-	32, // 20: recoup.executor.v1.DropRuleResponse.rule:type_name -> recoup.common.v1.Rule
+	32, // 17: recoup.executor.v1.AnswerQuestionRequest.answer:type_name -> recoup.common.v1.Answer
+	33, // 18: recoup.executor.v1.AnswerQuestionRequest.scope:type_name -> recoup.common.v1.RuleScope
+	34, // 19: recoup.executor.v1.ListRulesResponse.rules:type_name -> recoup.common.v1.Rule
+	34, // 20: recoup.executor.v1.DropRuleResponse.rule:type_name -> recoup.common.v1.Rule
 	3,  // 21: recoup.executor.v1.SessionService.PrepareAgent:input_type -> recoup.executor.v1.PrepareAgentRequest
 	5,  // 22: recoup.executor.v1.SessionService.StartAgentEarly:input_type -> recoup.executor.v1.StartAgentEarlyRequest
-	7,  // 23: recoup.executor.v1.SessionService.MeasureAgent:input_type -> recoup.executor.v1.MeasureAgentRequest
-	9,  // 24: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
-	11, // 25: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
-	13, // 26: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
-	15, // 27: recoup.executor.v1.SessionService.ListRules:input_type -> recoup.executor.v1.ListRulesRequest
-	17, // 28: recoup.executor.v1.SessionService.DropRule:input_type -> recoup.executor.v1.DropRuleRequest
-	19, // 29: recoup.executor.v1.SessionService.ReservePorts:input_type -> recoup.executor.v1.ReservePortsRequest
-	21, // 30: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
-	4,  // 31: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
-	6,  // 32: recoup.executor.v1.SessionService.StartAgentEarly:output_type -> recoup.executor.v1.StartAgentEarlyResponse
-	8,  // 33: recoup.executor.v1.SessionService.MeasureAgent:output_type -> recoup.executor.v1.MeasureAgentResponse
-	10, // 34: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
-	12, // 35: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
-	14, // 36: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
-	16, // 37: recoup.executor.v1.SessionService.ListRules:output_type -> recoup.executor.v1.ListRulesResponse
-	18, // 38: recoup.executor.v1.SessionService.DropRule:output_type -> recoup.executor.v1.DropRuleResponse
-	20, // 39: recoup.executor.v1.SessionService.ReservePorts:output_type -> recoup.executor.v1.ReservePortsResponse
-	22, // 40: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
-	31, // [31:41] is the sub-list for method output_type
-	21, // [21:31] is the sub-list for method input_type
+	7,  // 23: recoup.executor.v1.SessionService.SurveySpare:input_type -> recoup.executor.v1.SurveySpareRequest
+	9,  // 24: recoup.executor.v1.SessionService.MeasureAgent:input_type -> recoup.executor.v1.MeasureAgentRequest
+	11, // 25: recoup.executor.v1.SessionService.OpenSession:input_type -> recoup.executor.v1.OpenSessionRequest
+	13, // 26: recoup.executor.v1.SessionService.RunTurn:input_type -> recoup.executor.v1.RunTurnRequest
+	15, // 27: recoup.executor.v1.SessionService.AnswerQuestion:input_type -> recoup.executor.v1.AnswerQuestionRequest
+	17, // 28: recoup.executor.v1.SessionService.ListRules:input_type -> recoup.executor.v1.ListRulesRequest
+	19, // 29: recoup.executor.v1.SessionService.DropRule:input_type -> recoup.executor.v1.DropRuleRequest
+	21, // 30: recoup.executor.v1.SessionService.ReservePorts:input_type -> recoup.executor.v1.ReservePortsRequest
+	23, // 31: recoup.executor.v1.SessionService.CloseSession:input_type -> recoup.executor.v1.CloseSessionRequest
+	4,  // 32: recoup.executor.v1.SessionService.PrepareAgent:output_type -> recoup.executor.v1.PrepareAgentResponse
+	6,  // 33: recoup.executor.v1.SessionService.StartAgentEarly:output_type -> recoup.executor.v1.StartAgentEarlyResponse
+	8,  // 34: recoup.executor.v1.SessionService.SurveySpare:output_type -> recoup.executor.v1.SurveySpareResponse
+	10, // 35: recoup.executor.v1.SessionService.MeasureAgent:output_type -> recoup.executor.v1.MeasureAgentResponse
+	12, // 36: recoup.executor.v1.SessionService.OpenSession:output_type -> recoup.executor.v1.OpenSessionResponse
+	14, // 37: recoup.executor.v1.SessionService.RunTurn:output_type -> recoup.executor.v1.RunTurnResponse
+	16, // 38: recoup.executor.v1.SessionService.AnswerQuestion:output_type -> recoup.executor.v1.AnswerQuestionResponse
+	18, // 39: recoup.executor.v1.SessionService.ListRules:output_type -> recoup.executor.v1.ListRulesResponse
+	20, // 40: recoup.executor.v1.SessionService.DropRule:output_type -> recoup.executor.v1.DropRuleResponse
+	22, // 41: recoup.executor.v1.SessionService.ReservePorts:output_type -> recoup.executor.v1.ReservePortsResponse
+	24, // 42: recoup.executor.v1.SessionService.CloseSession:output_type -> recoup.executor.v1.CloseSessionResponse
+	32, // [32:43] is the sub-list for method output_type
+	21, // [21:32] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -1541,7 +1648,7 @@ func file_recoup_executor_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recoup_executor_v1_session_proto_rawDesc), len(file_recoup_executor_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	SessionService_PrepareAgent_FullMethodName    = "/recoup.executor.v1.SessionService/PrepareAgent"
 	SessionService_StartAgentEarly_FullMethodName = "/recoup.executor.v1.SessionService/StartAgentEarly"
+	SessionService_SurveySpare_FullMethodName     = "/recoup.executor.v1.SessionService/SurveySpare"
 	SessionService_MeasureAgent_FullMethodName    = "/recoup.executor.v1.SessionService/MeasureAgent"
 	SessionService_OpenSession_FullMethodName     = "/recoup.executor.v1.SessionService/OpenSession"
 	SessionService_RunTurn_FullMethodName         = "/recoup.executor.v1.SessionService/RunTurn"
@@ -43,6 +44,9 @@ type SessionServiceClient interface {
 	// Begins to start the agent's process in a worktree that is still being checked out, and returns
 	// at once. The same owner's `OpenSession` takes the process over, or else it ends with the owner.
 	StartAgentEarly(ctx context.Context, in *StartAgentEarlyRequest, opts ...grpc.CallOption) (*StartAgentEarlyResponse, error)
+	// Looks at every file of a sealed spare, so that its task's first checkpoint need not.
+	// If the worktree turns out to have changed, the caller must close the session before it opens it.
+	SurveySpare(ctx context.Context, in *SurveySpareRequest, opts ...grpc.CallOption) (*SurveySpareResponse, error)
 	// Says how much memory a session's agent holds.
 	MeasureAgent(ctx context.Context, in *MeasureAgentRequest, opts ...grpc.CallOption) (*MeasureAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
@@ -85,6 +89,16 @@ func (c *sessionServiceClient) StartAgentEarly(ctx context.Context, in *StartAge
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StartAgentEarlyResponse)
 	err := c.cc.Invoke(ctx, SessionService_StartAgentEarly_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) SurveySpare(ctx context.Context, in *SurveySpareRequest, opts ...grpc.CallOption) (*SurveySpareResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SurveySpareResponse)
+	err := c.cc.Invoke(ctx, SessionService_SurveySpare_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +215,9 @@ type SessionServiceServer interface {
 	// Begins to start the agent's process in a worktree that is still being checked out, and returns
 	// at once. The same owner's `OpenSession` takes the process over, or else it ends with the owner.
 	StartAgentEarly(context.Context, *StartAgentEarlyRequest) (*StartAgentEarlyResponse, error)
+	// Looks at every file of a sealed spare, so that its task's first checkpoint need not.
+	// If the worktree turns out to have changed, the caller must close the session before it opens it.
+	SurveySpare(context.Context, *SurveySpareRequest) (*SurveySpareResponse, error)
 	// Says how much memory a session's agent holds.
 	MeasureAgent(context.Context, *MeasureAgentRequest) (*MeasureAgentResponse, error)
 	// Installs and starts the agent, unless it runs already, and gives it back
@@ -234,6 +251,9 @@ func (UnimplementedSessionServiceServer) PrepareAgent(context.Context, *PrepareA
 }
 func (UnimplementedSessionServiceServer) StartAgentEarly(context.Context, *StartAgentEarlyRequest) (*StartAgentEarlyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartAgentEarly not implemented")
+}
+func (UnimplementedSessionServiceServer) SurveySpare(context.Context, *SurveySpareRequest) (*SurveySpareResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SurveySpare not implemented")
 }
 func (UnimplementedSessionServiceServer) MeasureAgent(context.Context, *MeasureAgentRequest) (*MeasureAgentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method MeasureAgent not implemented")
@@ -312,6 +332,24 @@ func _SessionService_StartAgentEarly_Handler(srv interface{}, ctx context.Contex
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).StartAgentEarly(ctx, req.(*StartAgentEarlyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_SurveySpare_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveySpareRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).SurveySpare(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_SurveySpare_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).SurveySpare(ctx, req.(*SurveySpareRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -460,6 +498,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "StartAgentEarly",
 			Handler:    _SessionService_StartAgentEarly_Handler,
+		},
+		{
+			MethodName: "SurveySpare",
+			Handler:    _SessionService_SurveySpare_Handler,
 		},
 		{
 			MethodName: "MeasureAgent",

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -55,6 +54,7 @@ type reading struct {
 // capturer has what the steps of one capture share.
 type capturer struct {
 	settled   func()
+	survey    *Survey
 	workspace *workspace
 	git       git.Git
 	blobs     *blob.Store
@@ -63,10 +63,9 @@ type capturer struct {
 	result    capture
 }
 
-// capture reads the sources' worktrees. It calls settled, if that is not nil, as soon as
-// later writes to them can no longer get into the result.
-func (s *Server) capture(ctx context.Context, w *workspace, env environ.Env, sources []layout.Source, settled func()) (capture, error) {
-	c := &capturer{settled: settled, workspace: w, git: s.git(env), blobs: s.store.Blobs, work: s.workDirs()}
+// capture reads the sources' worktrees.
+func (s *Server) capture(ctx context.Context, w *workspace, sources []layout.Source, req request) (capture, error) {
+	c := &capturer{settled: req.settled, survey: req.survey, workspace: w, git: s.git(req.env), blobs: s.store.Blobs, work: s.workDirs()}
 	defer c.work.remove()
 	err := s.store.Blobs.AddBatch(func(batch *blob.Batch) error {
 		c.batch = batch
@@ -149,6 +148,10 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 		last = *found
 	}
 	r.FirstTree = last.FirstTree
+	in := repo.Reading{Blobs: c.blobs, Batch: c.batch, Branch: source.Branch, Base: source.BaseCommit, Last: last.Git}
+	if resumed, err := c.resume(ctx, r, rp, in); resumed || err != nil {
+		return r, err
+	}
 	known := c.cacheFor(last)
 	if r.listing, err = rp.List(ctx, known.listing); err != nil {
 		return nil, err
@@ -157,15 +160,8 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 	var committed func(string, tree.Stamp) bool
 	var both errgroup.Group
 	both.Go(func() (err error) {
-		r.Git, err = rp.Read(ctx, repo.Reading{
-			Blobs:     c.blobs,
-			Batch:     c.batch,
-			Branch:    source.Branch,
-			Base:      source.BaseCommit,
-			Listing:   r.listing,
-			Last:      last.Git,
-			SameIndex: r.listing == known.listing,
-		})
+		in.Listing, in.SameIndex = r.listing, r.listing == known.listing
+		r.Git, err = rp.Read(ctx, in)
 		if err != nil || c.settled == nil || r.listing.Len() < minDeferred || r.Git.Head == "" {
 			return err
 		}

@@ -135,7 +135,7 @@ func (s *Server) endsOf(ctx context.Context, w *workspace, env environ.Env, numb
 	if err != nil {
 		return nil, nil, err
 	}
-	present, err := s.capture(ctx, w, env, sources, nil)
+	present, err := s.capture(ctx, w, sources, request{env: env})
 	if len(present.worktrees) == 0 {
 		return began, w.latest(), err
 	}

@@ -38,8 +38,10 @@ type request struct {
 	// turn is 0 for the one that began last.
 	turn   int32
 	remade []string
-	// settled is for capture.
+	// settled, if not nil, is called as soon as later writes can no longer get into the checkpoint.
 	settled func()
+	// survey may be nil.
+	survey *Survey
 }
 
 // TakeCheckpoint implements CheckpointService.
@@ -89,7 +91,7 @@ func (s *Server) take(ctx context.Context, w *workspace, req request) (*checkpoi
 	if err != nil || len(sources) == 0 {
 		return nil, nil, err
 	}
-	present, err := s.capture(ctx, w, req.env, sources, req.settled)
+	present, err := s.capture(ctx, w, sources, req)
 	if err != nil {
 		return nil, nil, err
 	}

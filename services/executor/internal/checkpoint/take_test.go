@@ -162,9 +162,32 @@ func TestTheFirstCheckpointHasAnEditThatGitsClockIsTooCoarseFor(t *testing.T) {
 	wantPicture(t, "at the first checkpoint", f.dir, want)
 }
 
+func TestTheFirstCheckpointGoesOnFromASurveyUnlessGitHasMovedOn(t *testing.T) {
+	for change, isUsed := range map[string]bool{
+		"true":                                 true,
+		"echo staged >new; git add new":        false,
+		"git commit -q --allow-empty -m moved": false,
+	} {
+		t.Run(change, func(t *testing.T) {
+			f := start(t, manyFiles)
+			f.sh("echo set up >a; echo new >c; git status")
+			f.awaitSettledStamps()
+			survey := testenv.Must(f.server.Survey(t.Context(), testenv.Env(), f.dir))(t)
+			f.sh(change)
+			want := picture(t, f.dir)
+
+			req := request{env: testenv.Env(), survey: survey, settled: func() { f.sh("rm many/1* c; echo agent | tee a many/55") }}
+			first := testenv.Must(f.server.takeIn(t.Context(), task, req))(t)
+			wantEqual(t, "the survey was used", survey.scan.Unread() == 0, isUsed)
+			f.rewind(first.id())
+			wantPicture(t, "at the first checkpoint", f.dir, want)
+		})
+	}
+}
+
 func TestATurnAdoptsTheCheckpointThatBeganWithItsAgent(t *testing.T) {
 	f := start(t, project)
-	f.operate(func(_ context.Context, op *operation.Op) { f.server.Prepare(op, task)() })
+	f.operate(func(_ context.Context, op *operation.Op) { f.server.Prepare(op, task, nil)() })
 	testenv.Eventually(t, "the first checkpoint", func() bool { return f.ids() == "1" })
 	f.turns = 4
 	f.turn("echo 1 >a")
@@ -228,7 +251,7 @@ func TestTheFirstCheckpointReadsNoCommittedFileWhileTheAgentStarts(t *testing.T)
 	f := start(t, manyFiles)
 	f.awaitSettledStamps()
 	var started func()
-	f.operate(func(_ context.Context, op *operation.Op) { started = f.server.Prepare(op, task) })
+	f.operate(func(_ context.Context, op *operation.Op) { started = f.server.Prepare(op, task, nil) })
 	p := f.server.prepared[task]
 	<-p.settled
 	select {

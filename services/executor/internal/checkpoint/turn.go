@@ -38,7 +38,7 @@ type pending struct {
 	err    error
 }
 
-func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber int32) *pending {
+func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber int32, survey *Survey) *pending {
 	p := &pending{owner: op.Owner, settled: make(chan struct{}), done: make(chan struct{})}
 	req := request{env: op.Env, cause: commonv1.CheckpointCause_CHECKPOINT_CAUSE_BEFORE_TURN, turn: turnNumber}
 	pause, resume := context.WithTimeout(s.closing, longestPause)
@@ -50,6 +50,7 @@ func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber i
 		defer cancel()
 		p.err = s.with(ctx, workspaceID, func(w *workspace) (err error) {
 			if w.latest() == nil {
+				req.survey = survey
 				req.settled = func() {
 					close(p.settled)
 					<-pause.Done()
@@ -63,9 +64,9 @@ func (s *Server) startPending(op *operation.Op, workspaceID string, turnNumber i
 }
 
 // Prepare begins a workspace's first checkpoint, if it has none, while its agent starts.
-// A turn of the same owner that follows at once takes it for its own.
+// A turn of the same owner that follows at once takes it for its own. The survey may be nil.
 // The caller must call started once the agent's start has succeeded or failed.
-func (s *Server) Prepare(op *operation.Op, workspaceID string) (started func()) {
+func (s *Server) Prepare(op *operation.Op, workspaceID string, survey *Survey) (started func()) {
 	if sources, _, _ := s.worktreesOf(workspaceID); len(sources) == 0 {
 		return func() {} // The turn reports a layout that cannot be read.
 	}
@@ -74,7 +75,7 @@ func (s *Server) Prepare(op *operation.Op, workspaceID string) (started func()) 
 	if _, err := os.Stat(filepath.Join(s.dir, workspaceID)); err == nil || s.prepared[workspaceID] != nil {
 		return func() {}
 	}
-	p := s.startPending(op, workspaceID, 1)
+	p := s.startPending(op, workspaceID, 1, survey)
 	s.prepared[workspaceID] = p
 	s.background.Go(func() {
 		<-p.done
@@ -122,7 +123,7 @@ func (s *Server) BeginTurn(op *operation.Op, workspaceID string, number int32) *
 	delete(s.prepared, workspaceID)
 	s.mu.Unlock()
 	if t.before == nil || t.before.owner != op.Owner {
-		t.before = s.startPending(op, workspaceID, number)
+		t.before = s.startPending(op, workspaceID, number, nil)
 	}
 	t.before.resumeSoon()
 	s.background.Go(func() {

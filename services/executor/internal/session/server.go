@@ -165,9 +165,12 @@ func (s *Server) with(ctx context.Context, op *operation.Op, spec *executorv1.Se
 func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.ServerStreamingServer[executorv1.OpenSessionResponse]) error {
 	return operation.Serve(stream.Context(), s.host.Operations, req.GetOperation(),
 		func(ctx context.Context, op *operation.Op) (opened *executorv1.OpenedSession, err error) {
-			if se, err := s.session(req.GetSession().GetId()); err != nil || req.GetOnlyIfRunning() && !se.running() {
+			se, err := s.session(req.GetSession().GetId())
+			if err != nil || req.GetOnlyIfRunning() && !se.running() {
 				return new(executorv1.OpenedSession), err
 			}
+			// Only this call comes right after the materializer has found the spare unchanged.
+			survey := se.survey.Swap(nil)
 			if req.GetAsSpare() {
 				return s.openSpare(ctx, op, req.GetSession())
 			}
@@ -178,7 +181,7 @@ func (s *Server) OpenSession(req *executorv1.OpenSessionRequest, stream grpc.Ser
 			}
 			if !req.GetOnlyIfRunning() {
 				warnOfGate(op, req.GetSession())
-				started := s.checkpoints.Prepare(op, req.GetSession().GetId())
+				started := s.checkpoints.Prepare(op, req.GetSession().GetId(), survey)
 				defer started()
 			}
 			err = s.with(ctx, op, req.GetSession(), func(se *session) error {

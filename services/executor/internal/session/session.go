@@ -10,6 +10,7 @@ import (
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
 	"github.com/recoup/recoup/services/executor/internal/agent"
+	"github.com/recoup/recoup/services/executor/internal/checkpoint"
 )
 
 const (
@@ -28,6 +29,8 @@ type session struct {
 	turn      atomic.Pointer[turn]
 	// early is nil but between an early start and the usual one.
 	early atomic.Pointer[earlyStart]
+	// survey is of a spare's worktree. It goes with the agent, which is stopped if the files change.
+	survey atomic.Pointer[checkpoint.Survey]
 	// env is what the latest agent was given.
 	env atomic.Pointer[environ.Env]
 	// lastUsed is in nanoseconds since 1970.
@@ -64,6 +67,7 @@ func (s *session) running() bool {
 }
 
 func (s *session) stopAgent() {
+	s.survey.Store(nil)
 	if a := s.agent.Load(); a != nil {
 		a.Stop()
 	}

@@ -42,6 +42,20 @@ func (s *Server) openSpare(ctx context.Context, op *operation.Op, spec *executor
 	})
 }
 
+// SurveySpare implements SessionService.
+func (s *Server) SurveySpare(ctx context.Context, req *executorv1.SurveySpareRequest) (*executorv1.SurveySpareResponse, error) {
+	resp := new(executorv1.SurveySpareResponse)
+	se, err := s.session(req.GetSessionId())
+	if err != nil || !se.running() {
+		return resp, err
+	}
+	survey, err := s.checkpoints.Survey(ctx, s.host.Environments.FindOrOwn(req.GetEnvironmentId()), req.GetWorktree())
+	if err == nil {
+		se.survey.Store(survey)
+	}
+	return resp, err
+}
+
 // takeOverSpare reports whether a task may keep its spare's agent, and tells the task what
 // happened at that start. An agent that is started again gives its own notes, but heals only once.
 func (s *session) takeOverSpare(op *operation.Op, spec *executorv1.Session, isSameAgent bool) bool {

@@ -110,6 +110,10 @@ func (p *Pool) prepare(ctx context.Context, t *pb.Task) error {
 	if _, err := p.host.Materializer.SealSpare(ctx, &materializerv1.SealSpareRequest{Owner: task.Owner(t), EnvironmentId: t.GetEnvironmentId()}); err != nil {
 		return err
 	}
+	survey := &executorv1.SurveySpareRequest{SessionId: t.GetId(), Worktree: t.GetSources()[0].GetCheckout().GetPath(), EnvironmentId: t.GetEnvironmentId()}
+	if _, err := p.host.Sessions.SurveySpare(ctx, survey); err != nil {
+		return err
+	}
 	return p.host.EndOperations(ctx, owner(t))
 }
 
