@@ -65,7 +65,11 @@ func (a *app) answerTask(ctx context.Context, id string, req *launchv1.AnswerTas
 	if err != nil {
 		return err
 	}
-	a.progress.Notef("Answered %s to %s", enum.Name(req.GetAnswer()), view.Request(question.GetToolCall(), t.GetWorkspacePath()))
+	ruling := "Allowed"
+	if req.GetAnswer() == commonv1.Answer_ANSWER_DENY {
+		ruling = "Denied"
+	}
+	a.progress.Notef("%s: %s", ruling, view.Request(question.GetToolCall(), t.GetWorkspacePath()))
 	if req.GetScope() != commonv1.RuleScope_RULE_SCOPE_UNSPECIFIED {
 		a.progress.Notef("From now on, %s is allowed. `recoup rules list` shows such rules.", view.Covered(question.GetOffer(), question.GetToolCall()))
 	}
