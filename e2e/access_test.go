@@ -40,7 +40,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	listed := testenv.Must(reflection.Recv, reflection.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}))(t)
 
 	// The server goes by the contract's option. Going by names here catches one that is wrong.
-	reads := regexp.MustCompile(`^/grpc\.|/(Get|List|Watch|Read|Diff|Find|Check|Inspect|Compare|ExportWork$|SendBundle$)[^/]*$`)
+	reads := regexp.MustCompile(`^/grpc\.|/(Get|List|Watch|Read|Diff|Find|Check|Inspect|Compare|Measure|ExportWork$|SendBundle$)[^/]*$`)
 	mutations := 0
 	for _, service := range testenv.Must(listed())(t).GetListServicesResponse().GetService() {
 		methods := testenv.Must(protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName())))(t).(protoreflect.ServiceDescriptor).Methods()

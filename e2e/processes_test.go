@@ -137,6 +137,7 @@ func TestGrpcurlListsAndCallsEveryService(t *testing.T) {
 		"recoup.executor.v1.CacheService":        {"RepairRuntimeCache", `{"package_spec": "a@latest"}`, "InvalidArgument"},
 		"recoup.launch.v1.TaskWorkspaceService":  {"ListTaskChanges", `{"task_id": "none"}`, "NotFound"},
 		"recoup.launch.v1.TaskCheckpointService": {"ListTaskCheckpoints", `{"task_id": "none"}`, "NotFound"},
+		"recoup.launch.v1.SpareService":          {"ListSpares", `{}`, "{}"},
 		"recoup.materializer.v1.TransferService": {"ListTips", `{"destination": {"repository": "` + u.repo + `"}}`, "commits"},
 		"recoup.materializer.v1.ForgeService":    {"ReadPullRequest", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
 		"recoup.materializer.v1.MergeService":    {"FindBase", `{}`, "ERROR_REASON_INVALID_ARGUMENT"},
