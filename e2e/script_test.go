@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/recoup/recoup/internal/testenv"
 )
 
 // TestScripts runs the scenarios in testdata. Each begins in a directory that
@@ -102,9 +103,7 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 
 // await LINE runs a shell line until it succeeds.
 func await(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(time.Minute); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			ts.Fatalf("gave up waiting for %s", args[0])
-		}
+	if !testenv.ComesToHold(func() bool { return ts.Exec("sh", "-c", args[0]) == nil }) {
+		ts.Fatalf("gave up waiting for %s", args[0])
 	}
 }

@@ -93,6 +93,7 @@ func sshTarget(t *testing.T) *target {
 		printf 'printf "Welcome, with no newline"\ncase $- in *i*) PATH=%%s;; esac\n' $PWD/home/first:$1/node:$1/base >home/.bashrc
 		echo '. ~/.bashrc' >home/.bash_profile
 		printf '%%s\n' 'ListenAddress %s' "HostKey $PWD/host" "AuthorizedKeysFile $PWD/user.pub" 'StrictModes no' 'PidFile none' "SetEnv HOME=$PWD/home PATH=$1/base" >sshd.conf
+		echo 'KexAlgorithms curve25519-sha256' >>sshd.conf # The default one takes much longer, at every connection.
 		echo "box $(cat host.pub)" >known
 		printf '%%s\n' 'Host box' 'HostKeyAlias box' 'Host *' 'HostName 127.0.0.1' 'Port %s' "IdentityFile $PWD/user" "UserKnownHostsFile $PWD/known" 'RemoteCommand false' >ssh.conf`,
 		toolsScript(t), address, address[strings.IndexByte(address, ':')+1:]))

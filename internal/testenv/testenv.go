@@ -78,10 +78,25 @@ func Repo(t testing.TB, script string) string {
 // Eventually waits until the condition holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
+	if !ComesToHold(holds) {
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+// ComesToHold reports whether the condition holds within a minute.
+func ComesToHold(holds func() bool) bool {
+	const shortestPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
+	deadline := time.Now().Add(time.Minute)
+	for {
+		began := time.Now()
+		if holds() {
+			return true
 		}
+		if time.Now().After(deadline) {
+			return false
+		}
+		// A check that starts programs would else take the processor from what it waits for.
+		time.Sleep(min(max(2*time.Since(began), shortestPause), longestPause))
 	}
 }
 
