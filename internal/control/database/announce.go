@@ -65,7 +65,7 @@ func (s *Server) notify() {
 	}
 	ctx, cancel := context.WithTimeout(s.open, time.Second)
 	defer cancel()
-	_, _ = s.beats.ExecContext(ctx, "SELECT pg_notify($1, $2)", s.Schema, strings.Join(words, " "))
+	_, _ = s.control.ExecContext(ctx, "SELECT pg_notify($1, $2)", s.Schema, strings.Join(words, " "))
 }
 
 func (s *Server) listen(changed func(id string)) {

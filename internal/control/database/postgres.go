@@ -40,8 +40,11 @@ type Server struct {
 
 	config *pgx.ConnConfig
 	lines  lines
-	// beats has connections of its own, so that a busy replica is not taken for dead.
-	beats      *sql.DB
+	// heartbeat is one connection that nothing else uses. If other work could take it, the next beat
+	// would open a new one, and so never find out that the old ones have fallen silent.
+	heartbeat *sql.DB
+	// control is for takeovers and notices, which must not queue behind a busy replica's work.
+	control    *sql.DB
 	open       context.Context
 	background sync.WaitGroup
 	// name marks this process's own notices.
@@ -69,14 +72,16 @@ func openPostgres(ctx context.Context, c Config) (*DB, error) {
 
 	var stop context.CancelFunc
 	s.open, stop = context.WithCancel(context.Background())
-	s.beats = stdlib.OpenDB(*config)
-	s.beats.SetMaxIdleConns(3)
+	s.heartbeat = stdlib.OpenDB(*config)
+	s.heartbeat.SetMaxOpenConns(1)
+	s.control = stdlib.OpenDB(*config)
+	s.control.SetMaxIdleConns(3)
 	db := &DB{DB: stdlib.OpenDB(*config), Server: s, release: func() error {
 		stop()
 		defer time.AfterFunc(time.Second, s.lines.hangUp).Stop()
 		s.background.Wait()
 		s.Workflows.Close()
-		return s.beats.Close()
+		return errors.Join(s.heartbeat.Close(), s.control.Close())
 	}}
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
@@ -141,7 +146,7 @@ func (s *Server) Exclusively(ctx context.Context, work func() error) error {
 // Briefly runs work unless another replica is in Briefly too. The lock lasts no
 // longer than idleTransactionLimit, so a replica that is paused cannot keep it.
 func (s *Server) Briefly(ctx context.Context, work func() error) error {
-	tx, err := s.beats.BeginTx(ctx, nil)
+	tx, err := s.control.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -13,14 +13,14 @@ import (
 
 // Join lists a replica as alive.
 func (s *Server) Join(ctx context.Context, replica string) error {
-	_, err := s.beats.ExecContext(ctx, "INSERT INTO replicas (id, heartbeat_at) VALUES ($1, now())", replica)
+	_, err := s.heartbeat.ExecContext(ctx, "INSERT INTO replicas (id, heartbeat_at) VALUES ($1, now())", replica)
 	return err
 }
 
 // Beat says that a replica is still alive, and returns when. One that has been removed is
 // Fenced. If ctx's deadline passes with no answer, every connection to the server is given up.
 func (s *Server) Beat(ctx context.Context, replica string) (at time.Time, err error) {
-	err = s.beats.QueryRowContext(ctx, "UPDATE replicas SET heartbeat_at = now() WHERE id = $1 RETURNING heartbeat_at", replica).Scan(&at)
+	err = s.heartbeat.QueryRowContext(ctx, "UPDATE replicas SET heartbeat_at = now() WHERE id = $1 RETURNING heartbeat_at", replica).Scan(&at)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.lines.hangUp()
 	}
@@ -29,13 +29,13 @@ func (s *Server) Beat(ctx context.Context, replica string) (at time.Time, err er
 
 // Leave lets the others take a replica's work over at once.
 func (s *Server) Leave(ctx context.Context, replica string) error {
-	_, err := s.beats.ExecContext(ctx, "DELETE FROM replicas WHERE id = $1", replica)
+	_, err := s.control.ExecContext(ctx, "DELETE FROM replicas WHERE id = $1", replica)
 	return err
 }
 
 // RemoveSilent removes the replicas that have not beaten since a time, and counts them.
 func (s *Server) RemoveSilent(ctx context.Context, since time.Time) (int64, error) {
-	result, err := s.beats.ExecContext(ctx,
+	result, err := s.control.ExecContext(ctx,
 		"DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE heartbeat_at < $1 FOR UPDATE SKIP LOCKED)", since)
 	if err != nil {
 		return 0, err
@@ -45,7 +45,7 @@ func (s *Server) RemoveSilent(ctx context.Context, since time.Time) (int64, erro
 
 // Alive returns the set of replicas that are listed.
 func (s *Server) Alive(ctx context.Context) (map[string]bool, error) {
-	rows, err := s.beats.QueryContext(ctx, "SELECT id FROM replicas")
+	rows, err := s.control.QueryContext(ctx, "SELECT id FROM replicas")
 	if err != nil {
 		return nil, err
 	}
