@@ -19,7 +19,7 @@ import (
 const (
 	spareProject = `echo 1 >lock; echo 1 >AGENTS.md; mkdir src; echo 1 >src/code; printf '.env\nbuilt*\n' >.gitignore; echo .env >.worktreeinclude`
 	spareSetup   = `echo run >>$HOME/setups-$RECOUP_TASK_ID; echo installing; echo $(cat lock .env) $FLAVOUR >built-$(cat lock)`
-	spareAgent   = `cmd:echo run >>$HOME/starts-$RECOUP_TASK_ID; READ="$(cat AGENTS.md $HOME/.claude/CLAUDE.md)" exec testagent`
+	spareAgent   = `cmd:echo run >>$HOME/starts-$RECOUP_TASK_ID; echo $$ >$HOME/pid-$RECOUP_TASK_ID; READ="$(cat AGENTS.md $HOME/.claude/CLAUDE.md)" exec testagent`
 	// lookAround has the agent write down all that it can see.
 	lookAround = "about\nsh (git status -sb; git log --oneline; git ls-files -s; find . -name .git -prune -o -printf '%p %m\\n' | sort; grep -r . --exclude=.git | sort; " +
 		"echo $READ $FLAVOUR $GIT_CONFIG_PARAMETERS; env | cut -d= -f1 | sort | cksum) >$HOME/seen-$RECOUP_TASK_ID"
@@ -73,7 +73,7 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 	const newCommit = "echo 2 >lock; echo 2 >AGENTS.md; git rm -q src/code; git commit -qam two"
 	for name, c := range map[string]struct {
 		hasNoSetup bool
-		// change runs once the spare is ready, with its path in $spare.
+		// change runs once the spare is ready, with its path in $spare and its task's id in $id.
 		change    string
 		variables []string
 		flags     []string
@@ -85,6 +85,7 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 		"another way to the repository": {change: "ln -s $PWD/src ../link", flags: []string{"--repo", "../link#HEAD"}, setups: 1, starts: 1},
 		"the model":                     {flags: []string{"--model", "large"}, setups: 1, starts: 2},
 		"the agent's own settings":      {change: "echo 22 >$home/.claude/CLAUDE.md", setups: 1, starts: 2},
+		"the agent has exited":          {change: "pid=$(cat $home/pid-$id); kill -9 $pid; while kill -0 $pid; do sleep 0.01; done", setups: 1, starts: 2},
 
 		"a commit":             {change: newCommit, setups: 2, starts: 2, isCheckedOutAgain: true},
 		"a tag":                {change: "git tag v2", setups: 2, starts: 2, isCheckedOutAgain: true},
@@ -115,7 +116,7 @@ func TestATaskFromASpareIsLikeAColdOne(t *testing.T) {
 			spare := u.awaitSpare()
 			writtenAt := "stat -c %y " + spare.GetPath() + "/.gitignore"
 			written := u.sh(writtenAt)
-			u.sh("home=" + u.home + " spare=" + spare.GetPath() + "; " + c.change)
+			u.sh("home=" + u.home + " spare=" + spare.GetPath() + " id=" + spare.GetId() + "; " + c.change)
 			u.env = u.env.With(c.variables...)
 
 			args := append([]string{"run", lookAround, "--json"}, c.flags...)
