@@ -162,7 +162,7 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 	both.Go(func() (err error) {
 		in.Listing, in.SameIndex = r.listing, r.listing == known.listing
 		r.Git, err = rp.Read(ctx, in)
-		if err != nil || c.settled == nil || r.listing.Len() < minDeferred || r.Git.Head == "" {
+		if err != nil || c.settled == nil || !isWorthDeferring(r.listing, r.Git.Head) {
 			return err
 		}
 		dir, err := c.work.next()
@@ -181,6 +181,11 @@ func (c *capturer) begin(ctx context.Context, source layout.Source) (_ *reading,
 
 	c.result.filesRead += r.scan.Unread()
 	return r, r.scan.Read(ctx, c.batch, committed)
+}
+
+// isWorthDeferring reports whether the committed files should be read only after the prompt has been sent.
+func isWorthDeferring(listing *repo.Listing, head string) bool {
+	return listing.Len() >= minDeferred && head != ""
 }
 
 // openRepo reads a worktree that has lost its registration through a stand-in.

@@ -75,7 +75,7 @@ func (w *workspace) beforeLastTurn() (*checkpoint, int32, error) {
 	if len(w.history.Turns) > 0 {
 		return nil, 0, w.notFound("every turn has been undone already")
 	}
-	return nil, 0, w.notFound("no turn has a checkpoint yet")
+	return nil, 0, w.notFound("no turn has a checkpoint")
 }
 
 func (w *workspace) notFound(format string, args ...any) error {

@@ -11,7 +11,8 @@ import (
 )
 
 // Survey is the look at every file with which a first checkpoint begins, taken ahead in a spare. It reads
-// and stores nothing. Whoever hands it to Prepare must know that no file has changed, come or gone since.
+// and stores nothing. Whoever hands it to Prepare must know that no committed file has been edited since.
+// Any other change is noticed here.
 type Survey struct {
 	root, head string
 	listing    *repo.Listing
@@ -39,14 +40,16 @@ func (s *Server) Survey(ctx context.Context, env environ.Env, root string) (_ *S
 	if survey.scan, err = scan.Walk(ctx, rp, survey.listing, scan.Cache{}); err != nil {
 		return nil, err
 	}
-	survey.committed, err = rp.Committed(ctx, survey.listing, survey.head, dir)
+	if isWorthDeferring(survey.listing, survey.head) {
+		survey.committed, err = rp.Committed(ctx, survey.listing, survey.head, dir)
+	}
 	return survey, err
 }
 
-// resume is begin for a worktree that has a survey. It reports false, and has changed nothing, if git's state is no longer the survey's.
+// resume is begin for a worktree that has a survey. It reports false, and has changed nothing, if the survey is out of date.
 func (c *capturer) resume(ctx context.Context, r *reading, rp repo.Repo, in repo.Reading) (bool, error) {
 	survey := c.survey
-	if survey == nil || survey.root != rp.Root {
+	if survey == nil || survey.root != rp.Root || !survey.scan.HasSameNames() {
 		return false, nil
 	}
 	listing, err := rp.List(ctx, survey.listing)

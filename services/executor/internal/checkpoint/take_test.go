@@ -162,21 +162,38 @@ func TestTheFirstCheckpointHasAnEditThatGitsClockIsTooCoarseFor(t *testing.T) {
 	wantPicture(t, "at the first checkpoint", f.dir, want)
 }
 
-func TestTheFirstCheckpointGoesOnFromASurveyUnlessGitHasMovedOn(t *testing.T) {
+func TestTheFirstCheckpointHasAFileThatItsFilterCannotBringBack(t *testing.T) {
+	f := start(t, manyFiles)
+	f.sh("git config filter.big.clean 'head -1'; echo 'a filter=big' >>.gitattributes; git commit -qam filter; echo fetched >>a")
+	f.awaitSettledStamps()
+	f.sh("git add a; git diff --quiet HEAD")
+	want := picture(t, f.dir)
+
+	req := request{env: testenv.Env(), settled: func() { f.sh("rm a") }}
+	f.rewind(testenv.Must(f.server.takeIn(t.Context(), task, req))(t).id())
+	wantPicture(t, "at the first checkpoint", f.dir, want)
+}
+
+func TestTheFirstCheckpointGoesOnFromASurveyUnlessThatIsOutOfDate(t *testing.T) {
 	for change, isUsed := range map[string]bool{
 		"true":                                 true,
 		"echo staged >new; git add new":        false,
 		"git commit -q --allow-empty -m moved": false,
+		"echo edited >c; chmod 600 c":          true,
+		"echo new >many/1-more":                false,
+		"rm many/2":                            false,
+		"mkdir many/1-empty":                   false,
+		"ln -sfn b link":                       false,
 	} {
 		t.Run(change, func(t *testing.T) {
 			f := start(t, manyFiles)
-			f.sh("echo set up >a; echo new >c; git status")
+			f.sh("echo set up >a; echo new >c; ln -s a link; git status")
 			f.awaitSettledStamps()
 			survey := testenv.Must(f.server.Survey(t.Context(), testenv.Env(), f.dir))(t)
 			f.sh(change)
 			want := picture(t, f.dir)
 
-			req := request{env: testenv.Env(), survey: survey, settled: func() { f.sh("rm many/1* c; echo agent | tee a many/55") }}
+			req := request{env: testenv.Env(), survey: survey, settled: func() { f.sh("rm -r many/1* c link; echo agent | tee a many/55") }}
 			first := testenv.Must(f.server.takeIn(t.Context(), task, req))(t)
 			wantEqual(t, "the survey was used", survey.scan.Unread() == 0, isUsed)
 			f.rewind(first.id())

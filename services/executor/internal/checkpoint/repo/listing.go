@@ -119,7 +119,7 @@ func splitPath(p string) (dir, name string) {
 	return p[:max(slash, 0)], p[slash+1:]
 }
 
-// Committed returns a test for the files that are just as HEAD has them. It needs an empty directory to work in.
+// Committed returns a test for the files that a checkout of HEAD would bring back. It needs an empty directory to work in.
 //
 // Git would read every file that was written in the same second as the index, which after a checkout
 // is most of them. So it is given a copy of the index with a later date, and what it might then miss
@@ -140,8 +140,13 @@ func (r Repo) Committed(ctx context.Context, l *Listing, head, work string) (fun
 	if err != nil {
 		return nil, err
 	}
+	// A filter may not give the same bytes again, as when a set-up has fetched what LFS skipped.
+	filtered, err := r.git.Paths(ctx, "ls-files", "-z", "--", ".", ":(exclude,attr:!filter)")
+	if err != nil {
+		return nil, err
+	}
 	doubtful := tree.Set{}
-	for _, p := range modified {
+	for _, p := range slices.Concat(modified, filtered) {
 		doubtful[p] = true
 	}
 	for _, row := range l.unusual {

@@ -3,6 +3,8 @@
 package scan
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -91,6 +93,8 @@ type Scan struct {
 	unread           []file
 	ignored, leftOut []string
 	gitFiles         [][]string
+	// folderStamps are by path, and from before each folder was listed.
+	folderStamps map[string]tree.Stamp
 }
 
 // file is an item whose content is still to be read.
@@ -103,6 +107,17 @@ type file struct {
 
 // Unread counts the files that are still to be read.
 func (s *Scan) Unread() int { return len(s.unread) }
+
+// HasSameNames reports whether it is certain that no file, link or folder has come or gone since the walk.
+func (s *Scan) HasSameNames() bool {
+	for dir, seen := range s.folderStamps {
+		info, err := os.Lstat(filepath.Join(s.repo.Root, dir))
+		if err != nil || !seen.ProvesUnchanged(tree.StampOf(info)) {
+			return false
+		}
+	}
+	return true
+}
 
 // Finish stores the listings. The cache holds only once the batch has been kept.
 func (s *Scan) Finish(batch *blob.Batch) (files Files, next Cache, err error) {

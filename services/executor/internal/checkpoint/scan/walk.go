@@ -49,7 +49,8 @@ func Walk(ctx context.Context, r repo.Repo, listing *repo.Listing, last Cache) (
 		return nil, err
 	}
 	next := Cache{Folders: map[string]*Folder{"": {}}, nested: map[string]*repo.Listing{}}
-	w := &walker{Scan: &Scan{repo: r, began: time.Now(), last: last, next: next}, mounts: mountsIn(r.Root)}
+	scan := &Scan{repo: r, began: time.Now(), last: last, next: next, folderStamps: map[string]tree.Stamp{}}
+	w := &walker{Scan: scan, mounts: mountsIn(r.Root)}
 	// The group's context would end with the walk, and git be stopped where it could just exit.
 	w.group = new(errgroup.Group)
 	w.group.SetLimit(2 * runtime.GOMAXPROCS(0))
@@ -83,6 +84,9 @@ func (w *walker) walk(ctx context.Context, sc scope, dir string, seen tree.Stamp
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	w.mu.Lock()
+	w.folderStamps[dir] = seen.Settled(w.began)
+	w.mu.Unlock()
 	entries, err := tree.ListDir(filepath.Join(w.repo.Root, dir), seen)
 	switch {
 	case dir != "" && errors.Is(err, fs.ErrPermission):
