@@ -247,6 +247,18 @@ func TestAHookThatFailedIsNotKeptInASpare(t *testing.T) {
 	}
 }
 
+func TestASpareThatFailedShowsWhatItsSetUpSaid(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter2-hunter2-hunter2"
+	u := newSpareUser(t)
+	u.env = u.env.With("DEPLOY_TOKEN="+secret, "RECOUP_SETUP=echo $DEPLOY_TOKEN; git symbolic-ref HEAD")
+	u.recoup(0, "run", "say first", "--spare")
+	why := u.awaitSpares(1, launchv1.SpareState_SPARE_STATE_FAILED)[0].GetFailure()
+	if !strings.Contains(why, "not a symbolic ref") || strings.Contains(why, secret) {
+		t.Errorf("the spare failed with %q", why)
+	}
+}
+
 func TestWhatAnAgentWritesAsItStartsDoesNotSpoilItsSpare(t *testing.T) {
 	t.Parallel()
 	u := newSpareUser(t)

@@ -3,10 +3,12 @@ package spare
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/model/apierr"
@@ -52,12 +54,23 @@ func (p *Pool) Fill(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err != nil {
-		p.plan.fail(s, apierr.Safe(err, nil).Message)
+		p.plan.fail(s, explain(err))
 		return nil
 	}
 	s.task, s.state, s.memory = made, ready, memory
 	p.plan.trimMemory()
 	return nil
+}
+
+// explain adds the end of a failed command's output to an error's message. A spare has no log that would show it.
+func explain(err error) string {
+	const outputShown = 200
+	fault := apierr.FaultOf(err)
+	output := strings.Join(strings.Fields(strings.ToValidUTF8(string(fault.GetDetails()), "")), " ")
+	if output == "" {
+		return fault.GetMessage()
+	}
+	return fault.GetMessage() + ". Its output ended: " + clip.TailText(output, outputShown)
 }
 
 func isStarting(t *pb.Task) bool {
