@@ -64,6 +64,9 @@ func (s *Server) RewindTask(req *pb.RewindTaskRequest, stream grpc.ServerStreami
 }
 
 func errNoWorktree(t *pb.Task) error {
+	if t.GetState() == task.Launching {
+		return apierr.New(apierr.WrongState, "task %s is still starting, and has no checkpoint yet; `recoup task watch` follows it", ids.Short(t.GetId()))
+	}
 	return apierr.New(apierr.WrongState,
 		"task %s has no worktree, and so no checkpoints; linked folders and checkouts are your own, and Recoup leaves them alone", ids.Short(t.GetId()))
 }

@@ -71,6 +71,10 @@ func (w *Worktree) include(ctx context.Context, op *operation.Op, repo *reposito
 		}
 		files++
 	}
+	if files == 0 {
+		op.Notef("%s names none of your ignored files, so none was copied.", includeFile)
+		return false, nil
+	}
 	op.Notef("%s names %d of the ignored files, which are now in the worktree.", includeFile, files)
-	return files > 0, nil
+	return true, nil
 }
