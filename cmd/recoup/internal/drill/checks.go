@@ -97,10 +97,10 @@ func (r *record) sagaChecks() []verdict {
 	}
 	wanted := append([]string{"recoup.launch.", "recoup.materializer.", "recoup.executor.", "recoup.recovery."}, eightPhases...)
 	return []verdict{
-		{slices.Equal(slices.Compact(phases), eightPhases), "The ledger has the eight phases in order."},
+		{slices.Equal(slices.Compact(phases), eightPhases), "The fix's record, its ledger, has all eight phases in order."},
 		{r.inOrder(pb.Transition_TRANSITION_FROZEN, pb.Transition_TRANSITION_SNAPSHOT_TAKEN), "The lock came before the snapshot."},
 		r.reviewCheck(),
-		{r.inOrder(pb.Transition_TRANSITION_APPLIED, pb.Transition_TRANSITION_THAWED) && len(r.leases) == 0, "Apply came before thaw, and no lock is left."},
+		{r.inOrder(pb.Transition_TRANSITION_APPLIED, pb.Transition_TRANSITION_THAWED) && len(r.leases) == 0, "The fix was applied before the worktree was unlocked, and no lock is left."},
 		{!slices.ContainsFunc(wanted, func(name string) bool { return !r.hasSpan(name) }), "One trace covers the four services and the eight phases."},
 	}
 }

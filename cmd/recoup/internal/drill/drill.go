@@ -77,8 +77,9 @@ func Run(ctx context.Context, out *view.View, services []service.Definition) (pa
 	}
 	defer func() { err = errors.Join(err, closeStage()) }()
 
-	out.Printf("This drill runs Recoup's four services on a scratch project in %s.", dir)
+	out.Printf("This drill runs Recoup's four services (launch, materializer, executor and recovery) on a scratch project in %s.", dir)
 	out.Printf("The agent is scripted: it speaks real ACP, but asks no model. All else is real.")
+	out.Printf("The gate is the project's test, which must pass after each turn. A fixer is an agent that mends it, in a copy.")
 	var total, failed int
 	for i, scene := range scenes {
 		out.Headingf("Scene %d of %d: %s", i+1, len(scenes), scene.title)

@@ -56,7 +56,7 @@ func (l requestLog) admit(now time.Time) (bool, error) {
 }
 
 func usageLimit(ctx context.Context, s *stage) ([]verdict, error) {
-	s.View.Printf("The task has --keep-going, and its agent has reached a usage limit. This one is short.\n")
+	s.View.Printf("The task has --keep-going, and its agent has reached a usage limit. The provider does not say for how long, so Recoup waits a little and tries again.\n")
 	log := filepath.Join(s.dir, "requests")
 	spec := &launchv1.TaskSpec{Agent: s.agent, KeepGoing: new(commonv1.KeepGoing)}
 	task, err := s.runTask(ctx, exactPrompt, s.env.With(limitedVariable+"="+log), spec, s.source())
@@ -79,6 +79,6 @@ func waitChecks(h history, requests []time.Time) []verdict {
 	return []verdict{
 		{waitedOnce, "The task waited for the limit, and said until when."},
 		{waitedOnce && len(requests) == 2 && !requests[1].Before(h.waits[0].GetWakeAt().AsTime()), "The provider got no request during the wait."},
-		{slices.Equal(h.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_LIMIT_WAITED}), "One heal was announced and recorded."},
+		{slices.Equal(h.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_LIMIT_WAITED}), "Recoup said what it had healed, and recorded it once."},
 	}
 }

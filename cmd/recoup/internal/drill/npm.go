@@ -63,7 +63,7 @@ func staleMetadata(ctx context.Context, s *stage) ([]verdict, error) {
 	return []verdict{
 		{bytes.Contains(plain, []byte("ETARGET")), "Plain npx failed with ETARGET."},
 		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && history.failures == 0, "The task completed, and shows no failure."},
-		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_STALE_METADATA}), "One heal was announced and recorded."},
+		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_STALE_METADATA}), "Recoup said what it had healed, and recorded it once."},
 		{len(trees) == 2 && registry.Downloads(newer) == 1, "The new version was downloaded once, and the old one's tree is intact."},
 	}, err
 }

@@ -84,7 +84,7 @@ func revokedKey(ctx context.Context, s *stage) ([]verdict, error) {
 	}
 	failure := task.GetActiveError()
 	s.View.Checkf(false, "The task has failed (%s): %s", enum.Name(failure.GetCategory()), failure.GetMessage())
-	s.View.Notef("The drill hands that failure to recovery as an orchestrator would, with a fixer and leave to apply.")
+	s.View.Notef("The drill hands that failure to recovery all the same, with a fixer and with permission to apply its fix.")
 
 	// The class is left for recovery to derive.
 	started, err := s.Recovery.StartRun(telemetry.Under(ctx, task.GetTraceparent()), &recoveryv1.StartRunRequest{

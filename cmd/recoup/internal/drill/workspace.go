@@ -35,8 +35,8 @@ func deletedBase(ctx context.Context, s *stage) ([]verdict, error) {
 	source := task.GetSources()[0]
 	return []verdict{
 		{task.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && history.failures == 0, "The task completed, and shows no failure."},
-		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_BASE_BRANCH}), "One heal was announced and recorded."},
-		{source.GetBase() == "main" && source.GetCheckout().GetBaseRef() == "refs/remotes/origin/main", "The remote's live default was used, and written to the source."},
+		{slices.Equal(history.heals, []commonv1.HealKind{commonv1.HealKind_HEAL_KIND_BASE_BRANCH}), "Recoup said what it had healed, and recorded it once."},
+		{source.GetBase() == "main" && source.GetCheckout().GetBaseRef() == "refs/remotes/origin/main", "The task started from the remote's default branch, and records that as its base."},
 	}, err
 }
 
@@ -75,8 +75,8 @@ func growingWorkspace(ctx context.Context, s *stage) ([]verdict, error) {
 	}
 	work, err := os.ReadFile(filepath.Join(before, totalFile))
 	return []verdict{
-		{len(task.GetSources()) == 3 && task.GetWorkspacePath() == task.GetRootPath(), "The task has three sources, and works in its root."},
-		{strings.Contains(said.String(), "I am in "+filepath.Base(task.GetRootPath())+", and see notes, prices, shop."), "The agent stands in the root, and sees all three."},
+		{len(task.GetSources()) == 3 && task.GetWorkspacePath() == task.GetRootPath(), "The task has three sources, and works in the folder that holds them."},
+		{strings.Contains(said.String(), "I am in "+filepath.Base(task.GetRootPath())+", and see notes, prices, shop."), "The agent runs in that folder, and sees all three."},
 		{strings.Contains(said.String(), remembers), "It remembers its first turn."},
 		{string(work) == totalWrong, "Its uncommitted work is as it left it."},
 	}, err
