@@ -59,6 +59,7 @@ func newSite(u *user, processes layout) *site {
 	u.t.Cleanup(func() { os.RemoveAll(sockets) })
 	s := &site{user: u, repos: map[string]string{}, conns: map[string]*grpc.ClientConn{}, servers: make([]*os.Process, len(processes))}
 	u.env = u.env.With("PATH="+filepath.Join(binDir, "failpoints")+":"+u.env.Get("PATH"), "RECOUP_FAILPOINTS="+u.home, "RECOUP_AGENT=cmd:testagent")
+	u.env = u.env.With("TMPDIR=" + testenv.Dir(u.t))
 	for _, names := range processes {
 		socket := filepath.Join(sockets, names[0])
 		if names[0] == daemonName {
@@ -229,6 +230,7 @@ func (s *site) check() ([]*launchv1.Task, []*recoveryv1.RunSummary) {
 		s.t.Errorf("no task owns %q", orphans)
 	}
 	s.nothing("a process", s.children)
+	s.nothing("a temporary file", func() []string { return testenv.Must(filepath.Glob(s.env.Get("TMPDIR") + "/recoup-*"))(s.t) })
 
 	prompts, _ := os.ReadFile(s.env.Get("AGENT_LOG"))
 	for _, marked := range promptMark.FindAll(prompts, -1) {

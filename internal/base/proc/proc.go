@@ -32,11 +32,12 @@ type Supervisor struct {
 	prefix string
 }
 
-// NewSupervisor kills what an earlier supervisor of the directory left running.
+// NewSupervisor kills what an earlier supervisor of the directory left running, and removes its temporary files.
 // The caller must hold the directory's lock.
 func NewSupervisor(dir string) *Supervisor {
 	s := &Supervisor{prefix: fmt.Sprintf("%.8x.", sha256.Sum256([]byte(dir)))}
 	killTagged(s.prefix)
+	s.removeTemp()
 	return s
 }
 

@@ -57,6 +57,9 @@ func (g Git) With(entries ...string) Git {
 	return g
 }
 
+// MkdirTemp makes a temporary directory that a crash does not leave behind. The caller must remove it.
+func (g Git) MkdirTemp(purpose string) (string, error) { return g.procs.MkdirTemp(purpose) }
+
 // Pipe runs a command with the given streams, either of which may be nil.
 func (g Git) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	stderr := clip.NewBuffer(8<<10, 8<<10)

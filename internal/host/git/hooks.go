@@ -21,7 +21,7 @@ type traceEvent struct {
 // fails, it returns the name of the last hook that failed in it, or "". Git prints what a
 // hook printed and nothing of its own, so only its trace can tell.
 func (g Git) FindFailedHook(run func(Git) error) (hook string, err error) {
-	trace, traceErr := os.CreateTemp("", "recoup-git-trace-")
+	trace, traceErr := g.procs.CreateTemp("git-trace")
 	if traceErr != nil {
 		return "", run(g) // The command matters more than the diagnosis.
 	}

@@ -15,7 +15,7 @@ const viewTimeout = 15 * time.Second
 // AskNodeRange asks the registry which versions of Node.js a package says it takes.
 // The answer is empty for one that does not say. npm's cache is left as it is.
 func (r *Runtimes) AskNodeRange(ctx context.Context, env environ.Env, pkg agents.Package) (string, error) {
-	cache, err := os.MkdirTemp("", "recoup-npm-view-")
+	cache, err := r.procs.MkdirTemp("npm-view")
 	if err != nil {
 		return "", err
 	}

@@ -56,7 +56,7 @@ func openProject(ctx context.Context, g git.Git, dir string, r *redact.Redactor)
 // listPlain reads a directory with no repository through an empty one, so that
 // its .gitignore files count too.
 func listPlain(ctx context.Context, g git.Git, dir string, args []string) (string, error) {
-	empty, err := os.MkdirTemp("", "recoup-listing-")
+	empty, err := g.MkdirTemp("listing")
 	if err != nil {
 		return "", err
 	}

@@ -52,7 +52,7 @@ func stateIn(checkout, state string) [][]byte {
 // writeChanges writes a checkout's diff against a commit. git leaves new files
 // out unless the index knows them, so the work is captured first.
 func writeChanges(ctx context.Context, g git.Git, base string, excluded [][]byte, out io.Writer, as form) error {
-	temp, err := os.MkdirTemp("", "recoup-changes-")
+	temp, err := g.MkdirTemp("changes")
 	if err != nil {
 		return err
 	}

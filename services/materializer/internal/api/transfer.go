@@ -106,7 +106,7 @@ func (s *Server) ReceiveBundle(stream grpc.ClientStreamingServer[pb.ReceiveBundl
 	if err != nil {
 		return err
 	}
-	bundle, err := os.CreateTemp("", "recoup-*.bundle")
+	bundle, err := s.Host.Processes.CreateTemp("bundle")
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ const (
 // withWorkTree calls use with the tree of all the work in a worktree, and a Git that has it.
 // Its objects, and any that use makes, are kept out of the repository.
 func withWorkTree(ctx context.Context, g git.Git, found taskroot.Found, use func(g git.Git, tree string) error) error {
-	dir, err := os.MkdirTemp("", "recoup-compare-")
+	dir, err := g.MkdirTemp("compare")
 	if err != nil {
 		return err
 	}

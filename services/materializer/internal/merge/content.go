@@ -22,7 +22,7 @@ func addUncommitted(ctx context.Context, g git.Git, found taskroot.Found, conten
 		return err
 	}
 
-	dir, err := os.MkdirTemp("", "recoup-sync-")
+	dir, err := g.MkdirTemp("sync")
 	if err != nil {
 		return err
 	}

@@ -118,7 +118,7 @@ func (o objects) takePaths(ctx context.Context, tree string, paths []string, fro
 
 // edit returns what a change to an index of its own makes of a tree.
 func (o objects) edit(ctx context.Context, tree string, change func(git.Git) error) (string, error) {
-	dir, err := os.MkdirTemp("", "recoup-merge-")
+	dir, err := o.git.MkdirTemp("merge")
 	if err != nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ type Bundle struct {
 // A bundle needs a ref, so that is made in a repository that only borrows this one's objects.
 func (r *Repository) PrepareBundle(ctx context.Context, commit, message string, excluded ...string) (_ *Bundle, err error) {
 	b := &Bundle{Commit: commit}
-	if b.dir, err = os.MkdirTemp("", "recoup-bundle-"); err != nil {
+	if b.dir, err = r.git.MkdirTemp("bundle"); err != nil {
 		return nil, err
 	}
 	defer func() {
