@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -26,7 +27,10 @@ import (
 //go:embed static templates
 var files embed.FS
 
-var templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*"))
+// templates are parsed when first needed, or every command would start 2 ms later.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*"))
+})
 
 // API is what the monitor calls.
 type API struct {
@@ -169,7 +173,7 @@ func show(w http.ResponseWriter, r *http.Request, p page, refusal error) {
 
 func render(f frame) ([]byte, error) {
 	var html bytes.Buffer
-	err := templates.ExecuteTemplate(&html, f.Template, f)
+	err := templates().ExecuteTemplate(&html, f.Template, f)
 	return html.Bytes(), err
 }
 
