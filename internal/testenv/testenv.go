@@ -34,7 +34,8 @@ func Missing(t testing.TB, what string) {
 
 // Env returns variables under which the developer's git settings play no part.
 func Env() environ.Env {
-	return environ.Own().With(
+	// Tests stay on loopback, and Node.js takes more than twice as long to start if it has certificates to read.
+	return environ.Own().Without("NODE_EXTRA_CA_CERTS").With(
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
