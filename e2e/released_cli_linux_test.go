@@ -2,11 +2,14 @@ package e2e
 
 import (
 	"flag"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gofrs/flock"
 
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/testenv"
@@ -28,8 +31,13 @@ func buildReleasedCLI(t *testing.T) string {
 	if exec.Command(testenv.Need(t, "git"), "cat-file", "-e", releasedCommit+"^{commit}").Run() != nil {
 		t.Skipf("git's history does not have the release, %.7s; fetch it, or give -released-cli", releasedCommit)
 	}
-	source := testenv.Dir(t)
-	testenv.Sh(t, "..", "git archive "+releasedCommit+" | tar -xC "+source)
+	// Go's cache knows a package by its path, so with a fixed one only the first run compiles the release.
+	const source = releasedHome + "-source"
+	lock := flock.New(source + ".lock")
+	testenv.Must(0, lock.Lock())(t)
+	defer lock.Close()
+	defer os.RemoveAll(source)
+	testenv.Sh(t, "..", "rm -rf "+source+"; mkdir "+source+"; git archive "+releasedCommit+" | tar -xC "+source)
 	// The dependencies come from Go's cache. Without optimization, the rest compiles sooner.
 	testenv.Sh(t, source, "go build -buildvcs=false -gcflags='./...=-N -l -dwarf=false' -ldflags=-w -o "+dir+"/recoup ./cmd/recoup")
 	return dir
