@@ -13,3 +13,9 @@ func HasChangedSinceLanding(t *launchv1.Task) bool {
 	hasChanges := func(c *materializerv1.Comparison) bool { return !c.GetChangesNothing() }
 	return t.GetLanded() && slices.ContainsFunc(t.GetPosition().GetComparisons(), hasChanges)
 }
+
+// HadNothingToLand reports whether a task's landing moved no branch: its work was there already, or it had done none.
+func HadNothingToLand(t *launchv1.Task) bool {
+	movedBranch := func(l *launchv1.Landing) bool { return !l.GetNothingNew() }
+	return t.GetLanded() && !slices.ContainsFunc(t.GetLandings(), movedBranch)
+}

@@ -30,6 +30,7 @@ func Clean(given *pb.Source) (s *pb.Source, secret string, err error) {
 		return nil, "", apierr.Invalid("a source is a repository or a folder; give one")
 	}
 	s.Id, s.Checkout, s.Carried, s.InheritedCommits, s.Pushed = "", nil, nil, nil, nil
+	s.LandsOnBase = false
 	if strings.ContainsFunc(s.GetRepository()+s.GetFolder(), unicode.IsControl) || len(s.GetRepository()+s.GetFolder()+s.GetBase()+s.GetBranch()+s.GetPullRequest()) > maxLength {
 		return nil, "", apierr.Invalid("a source is over 4 KiB, or has a control character in its path or URL")
 	}

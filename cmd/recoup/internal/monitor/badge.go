@@ -72,6 +72,8 @@ func taskBadge(t *launchv1.Task) badge {
 		return badge{"Asks you", waiting}
 	case t.GetFollow().GetState() == launchv1.FollowState_FOLLOW_STATE_MERGED:
 		return badge{"Merged", good}
+	case attention.HadNothingToLand(t):
+		return badge{"Nothing to land", quiet}
 	case t.GetLanded():
 		return badge{"Landed", good}
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:

@@ -39,6 +39,8 @@ func completion(t *launchv1.Task) string {
 	switch {
 	case attention.HasChangedSinceLanding(t):
 		return ", and landed once, but has changes that have not"
+	case attention.HadNothingToLand(t):
+		return ", and had nothing to land"
 	case t.GetLanded():
 		return ", and has landed"
 	case AwaitsReply(t):

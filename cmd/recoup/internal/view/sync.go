@@ -115,6 +115,8 @@ func BaseInBrief(t *launchv1.Task) string {
 	switch {
 	case attention.HasChangedSinceLanding(t):
 		return "changed since it landed"
+	case attention.HadNothingToLand(t):
+		return "nothing to land"
 	case t.GetLanded():
 		return "landed"
 	case isMerged(t):

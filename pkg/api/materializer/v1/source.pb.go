@@ -164,7 +164,9 @@ type Source struct {
 	// The name of a new branch, in which `{title}` and `{id}` stand for the task's. Default: `recoup/{title}-{id}`.
 	BranchTemplate string `protobuf:"bytes,14,opt,name=branch_template,json=branchTemplate,proto3" json:"branch_template,omitempty"`
 	// Output only in launch's API. Absent until the branch has been pushed.
-	Pushed        *Pushed `protobuf:"bytes,15,opt,name=pushed,proto3" json:"pushed,omitempty"`
+	Pushed *Pushed `protobuf:"bytes,15,opt,name=pushed,proto3" json:"pushed,omitempty"`
+	// Output only in launch's API: the work is to land on its base, which must therefore be a branch.
+	LandsOnBase   bool `protobuf:"varint,16,opt,name=lands_on_base,json=landsOnBase,proto3" json:"lands_on_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +304,13 @@ func (x *Source) GetPushed() *Pushed {
 		return x.Pushed
 	}
 	return nil
+}
+
+func (x *Source) GetLandsOnBase() bool {
+	if x != nil {
+		return x.LandsOnBase
+	}
+	return false
 }
 
 // Where a task's branch has been pushed.
@@ -976,7 +985,7 @@ var File_recoup_materializer_v1_source_proto protoreflect.FileDescriptor
 
 const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xda\x04\n" +
+	"#recoup/materializer/v1/source.proto\x12\x16recoup.materializer.v1\x1a\x1erecoup/common/v1/command.proto\x1a\x1drecoup/common/v1/errors.proto\x1a\x1erecoup/common/v1/options.proto\"\xfe\x04\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\n" +
@@ -996,7 +1005,8 @@ const file_recoup_materializer_v1_source_proto_rawDesc = "" +
 	"\tdirectory\x18\f \x01(\tR\tdirectory\x12+\n" +
 	"\x11inherited_commits\x18\r \x03(\tR\x10inheritedCommits\x12'\n" +
 	"\x0fbranch_template\x18\x0e \x01(\tR\x0ebranchTemplate\x126\n" +
-	"\x06pushed\x18\x0f \x01(\v2\x1e.recoup.materializer.v1.PushedR\x06pushed\"V\n" +
+	"\x06pushed\x18\x0f \x01(\v2\x1e.recoup.materializer.v1.PushedR\x06pushed\x12\"\n" +
+	"\rlands_on_base\x18\x10 \x01(\bR\vlandsOnBase\"V\n" +
 	"\x06Pushed\x12\x16\n" +
 	"\x06remote\x18\x01 \x01(\tR\x06remote\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x1c\n" +

@@ -42,7 +42,7 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 		return nil, nil, err
 	}
 	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
-		err = checkStartsToLand(t)
+		err = markForLanding(t)
 	}
 	if err == nil && t.GetSpec().GetUntilMerged() != nil && !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
 		err = apierr.Invalid("Recoup pushes only from a worktree, and the task's sources are all linked; leave out --until-merged")
@@ -50,7 +50,8 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 	return t, secrets, err
 }
 
-func checkStartsToLand(t *pb.Task) error {
+// markForLanding has the launch refuse a base that nothing can land on, before the agent spends a turn.
+func markForLanding(t *pb.Task) error {
 	worktrees := slices.DeleteFunc(slices.Clone(t.GetSources()), sources.IsLink)
 	if len(worktrees) == 0 {
 		return apierr.Invalid("only a worktree can land, and the task's sources are all linked; leave out --land")
@@ -59,6 +60,7 @@ func checkStartsToLand(t *pb.Task) error {
 		if err := checkCanLand(source); err != nil {
 			return apierr.Invalid("%s", apierr.From(err).Message)
 		}
+		source.LandsOnBase = true
 	}
 	return nil
 }

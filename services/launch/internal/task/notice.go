@@ -60,6 +60,8 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 			n.Message, n.Command = FollowEnding(t.GetFollow()), "recoup task show "+id
 		case t.GetDidNothing():
 			n.Message = "The task is completed, but its agent did nothing."
+		case attention.HadNothingToLand(t):
+			n.Message = "The task is completed, but had nothing to land."
 		case t.GetLanded():
 			n.Message = "The task has landed on " + t.GetLandings()[0].GetBranch() + "."
 		case t.GetRedBaseAccepted():

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/recoup/recoup/internal/base/ids"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -42,6 +43,8 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 	switch {
 	case t.GetLanded() && files > 0:
 		return false, "it landed once, but has changes now that the branch it landed on lacks"
+	case attention.HadNothingToLand(t):
+		return true, "it had nothing to land"
 	case t.GetLanded():
 		return true, "it has landed"
 	case t.GetFollow().GetState() == merged:

@@ -28,7 +28,7 @@ func MayTakeSpare(t *pb.Task, isAutomatic bool) bool {
 // SpareLike returns the parts of a new task that the next one is likely to share.
 func SpareLike(t *pb.Task) *pb.Task {
 	source := proto.CloneOf(t.GetSources()[0])
-	source.Branch, source.PullRequest = "", ""
+	source.Branch, source.PullRequest, source.LandsOnBase = "", "", false
 	return &pb.Task{
 		FromSpare: true,
 		Spec:      &pb.TaskSpec{Host: t.GetSpec().GetHost(), Agent: t.GetSpec().GetAgent()},

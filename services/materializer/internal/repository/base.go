@@ -266,6 +266,16 @@ func (r *Resolver) branches() []string {
 	return slices.Compact(names)
 }
 
+// ErrNoBranchToLandOn is the failure of a task that is to land, and whose base is a tag or a commit.
+func (r *Resolver) ErrNoBranchToLandOn(base string) error {
+	cause := base + " is a tag or a commit"
+	if base == sources.Head {
+		cause = "its HEAD is detached"
+	}
+	return r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil,
+		"the task has no branch to land on in %s, since %s; choose a branch as its base, or start it again without --land", r.Name, cause))
+}
+
 // withAlternatives says which other bases would work.
 func (r *Resolver) withAlternatives(err error) error {
 	if !apierr.Is(err, apierr.Faulted) {

@@ -43,7 +43,7 @@ func (rt *root) checkLosses(ctx context.Context, going []*entry, unknown []strin
 	if more := len(losses) - maxListed; more > 0 {
 		losses = append(losses[:maxListed], fmt.Sprintf("and %d more", more))
 	}
-	return apierr.New(apierr.WouldLoseWork, "nothing was removed, because this would go with it; commit or move it, or give --force:\n  %s", strings.Join(losses, "\n  "))
+	return apierr.New(apierr.WouldLoseWork, "nothing was removed, because this would go with it; move it, commit what belongs in git, or give --force:\n  %s", strings.Join(losses, "\n  "))
 }
 
 func (rt *root) lossesOf(ctx context.Context, e *entry, gateOutput []string) ([]string, error) {

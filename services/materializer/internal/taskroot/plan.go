@@ -104,6 +104,9 @@ func (s *stage) resolveStart(ctx context.Context, e *entry, resolver *repository
 	if err != nil {
 		return err
 	}
+	if source.GetLandsOnBase() && base.Branch == "" {
+		return resolver.ErrNoBranchToLandOn(want.base)
+	}
 	if base.Replaces != "" {
 		s.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, resolver.Name, base.Branch)
 		e.Base = base.Branch
