@@ -60,7 +60,7 @@ func (a *app) recoveryCommand() *cobra.Command {
 	)
 	cmd.Long = cmd.Short + `.
 
-A run is one such attempt, from the red gate to its end. Name it by its id, or by the id or the
+A run deals with one red gate, in one or more attempts. Name it by its id, or by the id or the
 branch of its task, which means the task's latest run. Inside a task's worktree, leave it out.`
 	return cmd
 }
