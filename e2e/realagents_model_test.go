@@ -110,7 +110,9 @@ func (m *mockModel) next(req modelRequest) (id string, next move) {
 	}
 	// Codex lists the tools of its newer models among the input.
 	offersTools := len(req.Tools) > 0 || strings.Contains(req.body, `"type":"additional_tools"`)
-	if !offersTools || len(*script) == 0 {
+	// It does so even when it asks for a title, which is the only time that it wants a reply of a set form.
+	asksForTitle := strings.Contains(req.body, `"codex_output_schema"`)
+	if !offersTools || asksForTitle || len(*script) == 0 {
 		return id, say("Nothing to add.")
 	}
 	next, *script, m.last = (*script)[0], (*script)[1:], req

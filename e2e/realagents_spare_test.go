@@ -26,13 +26,16 @@ func (a realAgent) testSpare(t *testing.T) {
 
 	before := processesOf(spare.GetId())
 	model.play([]move{a.use("get_task", object{}), say("Done.")}, nil)
-	task := u.recoup(0, "run", "Look at the task", "--json").task()
+	task := u.recoup(0, "run", "Look at the task", "--allow-source", u.home, "--json").task()
 	if now := processesOf(spare.GetId()); len(before) == 0 || len(now) == 0 || now[0] != before[0] {
 		t.Errorf("the spare's processes were %v, and the task's are %v", before, now)
 	}
 	// Gemini reads a project's instructions, and loads tools, only in a folder that it trusts.
-	if body := model.lastRequest().body; a.name != "gemini" && (!strings.Contains(body, "Say quince") || !strings.Contains(body, task.GetSources()[0].GetCheckout().GetBranch())) {
-		t.Errorf("the model was not given the instructions and the branch:\n%s", body)
+	const fromTheTool = "allowed_sources"
+	for _, want := range []string{"Say quince", task.GetSources()[0].GetCheckout().GetBranch(), fromTheTool} {
+		if a.name != "gemini" && !strings.Contains(model.lastRequest().body, want) {
+			t.Errorf("the model was not told %q", want)
+		}
 	}
 
 	u.awaitSpare()

@@ -222,6 +222,17 @@ func TestATaskThatCannotUseItsSpareIsStillWhole(t *testing.T) {
 	u.recoup(0, "run", "say hi", "--spare", "--repo", ".", "--folder", testenv.Dir(t)).prints("No spare is kept: they are only for tasks that have one source")
 }
 
+// Real agents start their MCP servers as the session opens, which in a spare is before there is a task.
+func TestToolsThatASparesAgentHasStartedServeItsTask(t *testing.T) {
+	t.Parallel()
+	u := newSpareUser(t)
+	u.recoup(0, "run", "say hi", "--spare")
+	tools := u.mcp("--task", u.awaitSpare().GetId())
+	tools.call("get_task", "{}", "error: ")
+	task := u.recoup(0, "run", "say hi", "--json").task()
+	tools.call("get_task", "{}", task.GetId(), task.GetSources()[0].GetCheckout().GetBranch())
+}
+
 func TestALandingHasTheSpareMadeAgain(t *testing.T) {
 	t.Parallel()
 	u := newSpareUser(t)

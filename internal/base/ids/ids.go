@@ -19,6 +19,11 @@ func New() string {
 // Short returns the prefix that people are shown.
 func Short(id string) string { return id[:min(len(id), 8)] }
 
+// IsWhole reports whether an id has the form that New gives, and so is not the start of one.
+func IsWhole(id string) bool { return whole.MatchString(id) }
+
+var whole = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
 var valid = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
 
 // Check refuses an id that could not serve as a file's name.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recoup/recoup/cmd/recoup/internal/mcp"
+	"github.com/recoup/recoup/internal/base/ids"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -24,7 +25,8 @@ only the sources that --allow-source named, and no tool confirms a fix.`,
 		if task == "" {
 			task = os.Getenv("RECOUP_TASK_ID")
 		}
-		if task != "" {
+		// A spare's agent starts this server before its task exists, so a whole id is looked up only when a tool is called.
+		if task != "" && !ids.IsWhole(task) {
 			found, err := a.findTask(ctx, task)
 			if err != nil {
 				return err
