@@ -126,6 +126,8 @@ func wantEveryStep(t *testing.T, listed *sync.Map) {
 func (sc scenario) crashEverywhere(t *testing.T, processes layout) []string {
 	run := func(t *testing.T, point string) (passed []string, died bool) {
 		s, work, judge := sc.begin(t, processes)
+		// Those of the first run would else idle until the last of its subtests has ended.
+		defer s.stopServers()
 		armed, log := filepath.Join(s.home, "armed"), filepath.Join(s.home, "passed")
 		testenv.Must(0, os.WriteFile(armed, []byte(point), 0o600))(t)
 		testenv.Must(0, os.WriteFile(log, nil, 0o600))(t)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -45,6 +46,8 @@ type site struct {
 	// repos are the user's, each with its state before Recoup came.
 	repos map[string]string
 	conns map[string]*grpc.ClientConn
+	// stopServers ends them before the test's end does.
+	stopServers context.CancelFunc
 
 	mu      sync.Mutex
 	servers []*os.Process
@@ -73,22 +76,24 @@ func newSite(u *user, processes layout) *site {
 		}
 	}
 	u.env = u.env.With("RECOUP_SERVER="+u.env.Get("RECOUP_LAUNCH"), "RECOUP_RECOVERY_SERVER="+u.env.Get("RECOUP_RECOVERY"))
+	var ctx context.Context
+	ctx, s.stopServers = context.WithCancel(u.t.Context())
 	for i, names := range processes {
 		args := []string{"serve"}
 		if names[0] != daemonName {
 			args = append([]string{"serve", "--listen", "unix:" + filepath.Join(sockets, names[0])}, names...)
 		}
-		s.supervise(i, args)
+		s.supervise(ctx, i, args)
 	}
 	s.guard(u.repo)
 	s.awaitServers()
 	return s
 }
 
-func (s *site) supervise(i int, args []string) {
+func (s *site) supervise(ctx context.Context, i int, args []string) {
 	var log output
 	var running sync.WaitGroup
-	ctx, env := s.t.Context(), s.env
+	env := s.env
 	running.Go(func() {
 		for ctx.Err() == nil {
 			cmd := exec.CommandContext(ctx, filepath.Join(binDir, "failpoints", "recoup"), args...)
