@@ -63,7 +63,8 @@ func taskRow(t *launchv1.Task) row {
 	if usage.HasCost(t.GetUsage()) {
 		facts = append(facts, usage.Brief(t.GetUsage()))
 	}
-	isNews := func(fact string) bool { return !slices.Contains([]string{"", "?", "-", "+0 -0", "landed", "nothing to land"}, fact) }
+	noNews := []string{"", "?", "-", "+0 -0", "landed", "nothing to land"}
+	isNews := func(fact string) bool { return !slices.Contains(noNews, fact) }
 	r.Place = strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return !isNews(fact) }), " · ")
 	if attention.Offers(t, attention.Confirm) && t.GetAttention().GetReason() != attention.Environment {
 		r.Link = "/runs/" + t.GetRunId()
