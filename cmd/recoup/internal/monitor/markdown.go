@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/alecthomas/chroma/v2"
-	"github.com/alecthomas/chroma/v2/lexers"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
@@ -18,9 +16,6 @@ import (
 
 	"github.com/recoup/recoup/cmd/recoup/internal/view"
 )
-
-// maxHighlighted keeps a lexer from holding a page up.
-const maxHighlighted = 16 << 10
 
 var markdownRenderer = goldmark.New(
 	// Alignment would be written as a style, which the page's policy forbids.
@@ -99,45 +94,4 @@ func linkTags(address string) (open, end string) {
 func isWebAddress(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
-}
-
-// tokenClasses are in the style sheet. The first that a token is in counts.
-var tokenClasses = []struct {
-	class string
-	isIn  func(chroma.TokenType) bool
-}{
-	{"comment", chroma.Comment.InCategory},
-	{"keyword", chroma.Keyword.InCategory},
-	{"string", chroma.LiteralString.InSubCategory},
-	{"literal", chroma.Literal.InCategory},
-	{"name", func(t chroma.TokenType) bool {
-		return t == chroma.NameFunction || t == chroma.NameClass || t == chroma.NameTag
-	}},
-	{"plus", func(t chroma.TokenType) bool { return t == chroma.GenericInserted }},
-	{"minus", func(t chroma.TokenType) bool { return t == chroma.GenericDeleted }},
-}
-
-// highlight returns code as HTML. In a language that is not known it is only escaped.
-func highlight(language, code string) string {
-	var tokens []chroma.Token
-	if language != "" && len(code) <= maxHighlighted {
-		if lexer := lexers.Get(language); lexer != nil {
-			tokens, _ = chroma.Tokenise(chroma.Coalesce(lexer), nil, code) // It then has no tokens.
-		}
-	}
-	if len(tokens) == 0 {
-		return template.HTMLEscapeString(code)
-	}
-	var out strings.Builder
-	for _, token := range tokens {
-		text := template.HTMLEscapeString(token.Value)
-		for _, kind := range tokenClasses {
-			if kind.isIn(token.Type) {
-				text = `<span class="` + kind.class + `">` + text + "</span>"
-				break
-			}
-		}
-		out.WriteString(text)
-	}
-	return out.String()
 }

@@ -1,0 +1,49 @@
+package monitor
+
+import (
+	"html"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/chroma/v3"
+	"github.com/alecthomas/chroma/v3/lexers"
+)
+
+func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
+	pieces := append(strings.Fields(`a b1 if class def import end 0x 1. ( ) [ ] { } < > << <? </ " ' """ # #{ ${ $( @ % & * /* */ // -- = => : ; , . \ | é`), " ", "\n", "\t", "`")
+	spans := regexp.MustCompile(`</?span[^>]*>`)
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, language := range highlightedLanguages {
+		if name := lexers.Get(language).Config().Name; name != language {
+			t.Errorf("%s is never highlighted, since its lexer is called %s", language, name)
+		}
+		for range 50 {
+			code := ""
+			for range random.IntN(40) {
+				code += pieces[random.IntN(len(pieces))]
+			}
+			code += "\n"
+			if got := html.UnescapeString(spans.ReplaceAllString(highlight(language, code), "")); got != code {
+				t.Errorf("in %s, %q became %q", language, code, got)
+			}
+		}
+	}
+}
+
+func TestCodeStaysPlainIfItsLexerWouldNeverEnd(t *testing.T) {
+	const code = "package a\n\nimport (\n\t\"b\"\n)\n"
+	if got := highlight("jungle", code); got != html.EscapeString(code) {
+		t.Errorf("the code became %q", got)
+	}
+}
+
+func TestAPatternThatTakesTooLongGivesNoTokens(t *testing.T) {
+	lexer := chroma.MustNewLexer(&chroma.Config{Name: "backtracking"}, func() chroma.Rules {
+		return chroma.Rules{"root": {{Pattern: `(a|aa)+b`, Type: chroma.Text}}}
+	})
+	if tokens := tokenize(lexer, strings.Repeat("a", 200)+"-b"); tokens != nil {
+		t.Errorf("got %v", tokens)
+	}
+}
