@@ -16,6 +16,15 @@ func HasChangedSinceLanding(t *launchv1.Task) bool {
 
 // HadNothingToLand reports whether a task's landing moved no branch: its work was there already, or it had done none.
 func HadNothingToLand(t *launchv1.Task) bool {
-	movedBranch := func(l *launchv1.Landing) bool { return !l.GetNothingNew() }
-	return t.GetLanded() && !slices.ContainsFunc(t.GetLandings(), movedBranch)
+	return t.GetLanded() && MovedBranch(t) == ""
+}
+
+// MovedBranch returns the first branch that a task's landings moved, or "".
+func MovedBranch(t *launchv1.Task) string {
+	for _, landing := range t.GetLandings() {
+		if !landing.GetNothingNew() {
+			return landing.GetBranch()
+		}
+	}
+	return ""
 }

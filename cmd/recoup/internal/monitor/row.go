@@ -59,11 +59,15 @@ func taskRow(t *launchv1.Task) row {
 		r.repositories = append(r.repositories, withoutLinks(sources.Place(s)))
 		names, branches = append(names, lastName(sources.Place(s))), append(branches, s.GetCheckout().GetBranch())
 	}
-	facts := []string{strings.Join(names, ", "), agentName(t), view.LinesChanged(t), view.BaseInBrief(t)}
+	facts := []string{strings.Join(names, ", "), agentName(t), view.LinesChanged(t)}
+	// The badge tells of a landing.
+	if !t.GetLanded() || attention.HasChangedSinceLanding(t) {
+		facts = append(facts, view.BaseInBrief(t))
+	}
 	if usage.HasCost(t.GetUsage()) {
 		facts = append(facts, usage.Brief(t.GetUsage()))
 	}
-	noNews := []string{"", "?", "-", "+0 -0", "landed", "nothing to land"}
+	noNews := []string{"", "?", "-", "+0 -0"}
 	isNews := func(fact string) bool { return !slices.Contains(noNews, fact) }
 	r.Place = strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return !isNews(fact) }), " · ")
 	if attention.Offers(t, attention.Confirm) && t.GetAttention().GetReason() != attention.Environment {

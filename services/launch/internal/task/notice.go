@@ -63,7 +63,7 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 		case attention.HadNothingToLand(t):
 			n.Message = "The task is completed, but had nothing to land."
 		case t.GetLanded():
-			n.Message = "The task has landed on " + t.GetLandings()[0].GetBranch() + "."
+			n.Message = "The task has landed on " + attention.MovedBranch(t) + "."
 		case t.GetRedBaseAccepted():
 			n.Message = "The task is completed. Its gate is red, just as it is on the base."
 		}
