@@ -31,7 +31,11 @@ func rerunInsideNamespace(t *testing.T, env ...string) {
 func rebenchInsideNamespace(b *testing.B, env ...string) {
 	b.Helper()
 	rounds := flag.Lookup("test.benchtime").Value.String()
-	runInsideNamespace(b, os.Stdout, env, "-test.run=^$", "-test.bench="+patternFor(b), "-test.benchtime="+rounds)
+	// What -bench says of the levels below this one holds there too.
+	asked := strings.Split(flag.Lookup("test.bench").Value.String(), "/")
+	depth := strings.Count(b.Name(), "/") + 1
+	levels := append([]string{patternFor(b)}, asked[min(depth, len(asked)):]...)
+	runInsideNamespace(b, os.Stdout, env, "-test.run=^$", "-test.bench="+strings.Join(levels, "/"), "-test.benchtime="+rounds)
 	b.SkipNow()
 }
 

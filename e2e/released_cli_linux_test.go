@@ -2,14 +2,11 @@ package e2e
 
 import (
 	"flag"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/gofrs/flock"
 
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/testenv"
@@ -33,11 +30,8 @@ func buildReleasedCLI(t *testing.T) string {
 	}
 	// Go's cache knows a package by its path, so with a fixed one only the first run compiles the release.
 	const source = releasedHome + "-source"
-	lock := flock.New(source + ".lock")
-	testenv.Must(0, lock.Lock())(t)
-	defer lock.Close()
-	defer os.RemoveAll(source)
-	testenv.Sh(t, "..", "rm -rf "+source+"; mkdir "+source+"; git archive "+releasedCommit+" | tar -xC "+source)
+	takeFixedDir(t, source)
+	testenv.Sh(t, "..", "git archive "+releasedCommit+" | tar -xC "+source)
 	// The dependencies come from Go's cache. Without optimization, the rest compiles sooner.
 	testenv.Sh(t, source, "go build -buildvcs=false -gcflags='./...=-N -l -dwarf=false' -ldflags=-w -o "+dir+"/recoup ./cmd/recoup")
 	return dir

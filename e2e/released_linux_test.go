@@ -16,18 +16,23 @@ import (
 const releasedHome = "/tmp/recoup-released"
 
 func releasedUser(t *testing.T) *user {
-	lock := flock.New(releasedHome + ".lock")
-	testenv.Must(0, lock.Lock())(t)
-	testenv.Sh(t, "/", "rm -rf "+releasedHome+"; mkdir "+releasedHome)
+	takeFixedDir(t, releasedHome)
 	u := &user{t: t, env: userEnv(t, releasedHome), home: releasedHome, repo: releasedHome + "/project"}
 	// A checkpoint knows its own age, and must outlast the fixture. A sealed variable must not, as after a reboot.
 	u.env = u.env.With("RECOUP_CHECKPOINT_DAYS=60000", "XDG_RUNTIME_DIR="+testenv.Dir(t))
+	t.Cleanup(func() { tearDown(u.env, t.Error) })
+	return u
+}
+
+// takeFixedDir gives a test an empty directory at a path that tests take turns with, in this process and in others.
+func takeFixedDir(t *testing.T, dir string) {
+	lock := flock.New(dir + ".lock")
+	testenv.Must(0, lock.Lock())(t)
 	t.Cleanup(func() {
-		tearDown(u.env, t.Error)
-		os.RemoveAll(releasedHome)
+		os.RemoveAll(dir)
 		lock.Close()
 	})
-	return u
+	testenv.Sh(t, "/", "rm -rf "+dir+"; mkdir "+dir)
 }
 
 // unpack fills the user's home from a fixture. With new times on its files, nothing is past its retention.

@@ -5,13 +5,16 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"regexp"
+	"strings"
 
 	"github.com/recoup/recoup/internal/model/apierr"
 )
 
+const digits = 16
+
 // New returns 16 random hex digits.
 func New() string {
-	b := make([]byte, 8)
+	b := make([]byte, digits/2)
 	rand.Read(b)
 	return hex.EncodeToString(b)
 }
@@ -20,9 +23,9 @@ func New() string {
 func Short(id string) string { return id[:min(len(id), 8)] }
 
 // IsWhole reports whether an id has the form that New gives, and so is not the start of one.
-func IsWhole(id string) bool { return whole.MatchString(id) }
-
-var whole = regexp.MustCompile(`^[0-9a-f]{16}$`)
+func IsWhole(id string) bool {
+	return len(id) == digits && strings.Trim(id, "0123456789abcdef") == ""
+}
 
 var valid = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
 
