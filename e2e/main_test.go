@@ -76,7 +76,7 @@ func userEnv(t testing.TB, dir string) environ.Env {
 		"HOME="+dir, "RECOUP_HOME="+filepath.Join(dir, "state"), "AGENT_LOG="+filepath.Join(dir, "prompts.log"),
 		"PATH="+binDir+string(filepath.ListSeparator)+os.Getenv("PATH"),
 		// A race in a daemon would else go unseen, and a clean exit take a second.
-		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(dir, "race"),
+		"GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0 log_path="+filepath.Join(dir, "race"),
 	)
 }
 

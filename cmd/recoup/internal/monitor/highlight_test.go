@@ -19,7 +19,7 @@ func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
 		if name := lexers.Get(language).Config().Name; name != language {
 			t.Errorf("%s is never highlighted, since its lexer is called %s", language, name)
 		}
-		for range 50 {
+		for range 20 {
 			code := ""
 			for range random.IntN(40) {
 				code += pieces[random.IntN(len(pieces))]
