@@ -20,11 +20,11 @@ func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
 			t.Errorf("%s is never highlighted, since its lexer is called %s", language, name)
 		}
 		for range 20 {
-			code := ""
+			var written strings.Builder
 			for range random.IntN(40) {
-				code += pieces[random.IntN(len(pieces))]
+				written.WriteString(pieces[random.IntN(len(pieces))])
 			}
-			code += "\n"
+			code := written.String() + "\n"
 			if got := html.UnescapeString(spans.ReplaceAllString(highlight(language, code), "")); got != code {
 				t.Errorf("in %s, %q became %q", language, code, got)
 			}
