@@ -24,9 +24,10 @@ func Retrying(action *launchv1.ActionTaken) string {
 
 // Stint says what one agent did.
 func Stint(s *launchv1.Stint) string {
-	text := fmt.Sprintf("%s, in turn %d", s.GetAgent(), s.GetFirstTurn())
-	if s.GetLastTurn() != s.GetFirstTurn() {
-		text = fmt.Sprintf("%s, in turns %d to %d", s.GetAgent(), s.GetFirstTurn(), s.GetLastTurn())
+	first, last := s.GetFirstTurn(), s.GetLastTurn()
+	text := fmt.Sprintf("%s, in turn %d", s.GetAgent(), first)
+	if last != first {
+		text = fmt.Sprintf("%s, in turns %d to %d", s.GetAgent(), first, last)
 	}
 	if cause := s.GetEndedBy(); cause != commonv1.FailureCategory_FAILURE_CATEGORY_UNSPECIFIED {
 		text += "; then it " + keepgoing.What(cause)
