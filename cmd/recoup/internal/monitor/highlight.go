@@ -4,6 +4,7 @@ import (
 	"html/template"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/alecthomas/chroma/v3"
 	"github.com/alecthomas/chroma/v3/lexers"
@@ -35,17 +36,23 @@ var tokenClasses = []struct {
 	{"minus", func(t chroma.TokenType) bool { return t == chroma.GenericDeleted }},
 }
 
-// lexerFor returns nil for a language that is not highlighted.
-func lexerFor(language string) chroma.Lexer {
-	if language == "" {
-		return nil
+// lexersByTag has each name, alias and file extension that a code block may be tagged with, in lower case.
+// Chroma's own look-up takes milliseconds for a tag that it does not know.
+var lexersByTag = sync.OnceValue(func() map[string]chroma.Lexer {
+	byTag := map[string]chroma.Lexer{}
+	for _, language := range highlightedLanguages {
+		lexer := lexers.Get(language)
+		for _, pattern := range lexer.Config().Filenames {
+			if extension, ok := strings.CutPrefix(strings.ToLower(pattern), "*."); ok && byTag[extension] == nil {
+				byTag[extension] = lexer
+			}
+		}
+		for _, name := range append([]string{language}, lexer.Config().Aliases...) {
+			byTag[strings.ToLower(name)] = lexer
+		}
 	}
-	lexer := lexers.Get(language)
-	if lexer == nil || !slices.Contains(highlightedLanguages, lexer.Config().Name) {
-		return nil
-	}
-	return lexer
-}
+	return byTag
+})
 
 // tokenize returns nothing for code that the lexer cannot read.
 func tokenize(lexer chroma.Lexer, code string) []chroma.Token {
@@ -61,7 +68,7 @@ func tokenize(lexer chroma.Lexer, code string) []chroma.Token {
 // highlight returns code as HTML. What has no tokens is only escaped.
 func highlight(language, code string) string {
 	var tokens []chroma.Token
-	if lexer := lexerFor(language); lexer != nil && len(code) <= maxHighlighted {
+	if lexer := lexersByTag()[strings.ToLower(language)]; lexer != nil && len(code) <= maxHighlighted {
 		tokens = tokenize(lexer, code)
 	}
 	if len(tokens) == 0 {

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/alecthomas/chroma/v3"
-	"github.com/alecthomas/chroma/v3/lexers"
 )
 
 func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
@@ -16,9 +15,6 @@ func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
 	spans := regexp.MustCompile(`</?span[^>]*>`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, language := range highlightedLanguages {
-		if name := lexers.Get(language).Config().Name; name != language {
-			t.Errorf("%s is never highlighted, since its lexer is called %s", language, name)
-		}
 		for range 20 {
 			var written strings.Builder
 			for range random.IntN(40) {
@@ -28,6 +24,14 @@ func TestHighlightingEndsAndKeepsTheText(t *testing.T) {
 			if got := html.UnescapeString(spans.ReplaceAllString(highlight(language, code), "")); got != code {
 				t.Errorf("in %s, %q became %q", language, code, got)
 			}
+		}
+	}
+}
+
+func TestALanguageIsKnownByItsUsualTags(t *testing.T) {
+	for tag, want := range map[string]string{"sh": "Bash", "c": "C", "cpp": "C++", "js": "JavaScript", "tsx": "TypeScript", "yml": "YAML", "dockerfile": "Docker"} {
+		if lexer := lexersByTag()[tag]; lexer == nil || lexer.Config().Name != want {
+			t.Errorf("%s is not read as %s", tag, want)
 		}
 	}
 }
