@@ -73,7 +73,7 @@ func TestMonitorConfirmsAFixAndRecoversALaunch(t *testing.T) {
 
 	b.open(".brand")
 	b.open("#row-" + lost.GetId())
-	b.shows("#failure", "The base branch is missing")
+	b.shows("#failure", "There is no base branch to use")
 	b.look("failure")
 	if own := b.value(`[...document.querySelectorAll("#base > option")].map(e => e.value + (e.selected ? "!" : ""))`); own != "main,release!" {
 		t.Errorf("the user's branches are %s", own)

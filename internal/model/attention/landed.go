@@ -14,17 +14,15 @@ func HasChangedSinceLanding(t *launchv1.Task) bool {
 	return t.GetLanded() && slices.ContainsFunc(t.GetPosition().GetComparisons(), hasChanges)
 }
 
-// HadNothingToLand reports whether a task's landing moved no branch: its work was there already, or it had done none.
-func HadNothingToLand(t *launchv1.Task) bool {
-	return t.GetLanded() && MovedBranch(t) == ""
+// BroughtWork reports whether a landing, or an earlier one of its source, moved a branch.
+func BroughtWork(l *launchv1.Landing) bool { return !l.GetNothingNew() || l.GetLandedBefore() }
+
+// HasLanded reports whether Recoup has put work of the task's on a branch. The task's `landed` is also set if there was none.
+func HasLanded(t *launchv1.Task) bool {
+	return t.GetLanded() && slices.ContainsFunc(t.GetLandings(), BroughtWork)
 }
 
-// MovedBranch returns the first branch that a task's landings moved, or "".
-func MovedBranch(t *launchv1.Task) string {
-	for _, landing := range t.GetLandings() {
-		if !landing.GetNothingNew() {
-			return landing.GetBranch()
-		}
-	}
-	return ""
+// HadNothingToLand reports whether a task's landing moved no branch, and the task has not changed since.
+func HadNothingToLand(t *launchv1.Task) bool {
+	return t.GetLanded() && !HasLanded(t) && !HasChangedSinceLanding(t)
 }

@@ -74,7 +74,7 @@ func taskBadge(t *launchv1.Task) badge {
 		return badge{"Merged", good}
 	case attention.HadNothingToLand(t):
 		return badge{"Nothing to land", quiet}
-	case t.GetLanded():
+	case attention.HasLanded(t):
 		return badge{"Landed", good}
 	case state == launchv1.TaskState_TASK_STATE_COMPLETED:
 		return badge{words(state), good}

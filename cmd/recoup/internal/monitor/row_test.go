@@ -16,6 +16,7 @@ func TestARowTellsOfALandingOnce(t *testing.T) {
 		{want: "Landed: shop"},
 		{nothingNew: true, want: "Nothing to land: shop"},
 		{changedSince: true, want: "Landed: shop · changed since it landed"},
+		{nothingNew: true, changedSince: true, want: "Completed: shop"},
 	} {
 		r := taskRow(&launchv1.Task{
 			State:    launchv1.TaskState_TASK_STATE_COMPLETED,

@@ -73,7 +73,7 @@ func offers(s attention.Subject, name string) (bool, error) {
 
 var headlines = map[commonv1.FailureCategory]string{
 	apierr.Generic:            "The task could not go on",
-	apierr.BaseBranchMissing:  "The base branch is missing",
+	apierr.BaseBranchMissing:  "There is no base branch to use",
 	apierr.DefaultUnresolved:  "The repository has no default branch",
 	apierr.PRAlreadyClosed:    "The pull request has already ended",
 	apierr.RemoteUnreachable:  "The remote does not answer",

@@ -52,6 +52,7 @@ func (v *View) TaskEvent(t *launchv1.Task, e *launchv1.TaskEvent) {
 		r := kind.GateResult
 		v.Checkf(commands.Passed(r), "The gate %s (%v).", commands.Ending(r), r.GetDuration().AsDuration().Round(time.Millisecond))
 	case *launchv1.TaskEvent_Sync:
+		v.Settle()
 		v.lines(accent.Render("> "), bold, SyncAsked(kind.Sync))
 	case *launchv1.TaskEvent_RedChecks:
 		v.lines(accent.Render("> "), bold, FixOf(kind.RedChecks))

@@ -37,11 +37,11 @@ func isMerged(t *launchv1.Task) bool {
 // completion says more than "completed", to follow it.
 func completion(t *launchv1.Task) string {
 	switch {
-	case attention.HasChangedSinceLanding(t):
+	case attention.HasLanded(t) && attention.HasChangedSinceLanding(t):
 		return ", and landed once, but has changes that have not"
 	case attention.HadNothingToLand(t):
 		return ", and had nothing to land"
-	case t.GetLanded():
+	case attention.HasLanded(t):
 		return ", and has landed"
 	case AwaitsReply(t):
 		return ", and ended on a question"

@@ -33,6 +33,9 @@ func SyncAsked(s *launchv1.Sync) string {
 
 // Landed says where one source's work is, to follow "it".
 func Landed(l *launchv1.Landing) string {
+	if l.GetLandedBefore() {
+		return fmt.Sprintf("landed earlier, and has nothing that %s lacks, in %s", l.GetBranch(), l.GetRepository())
+	}
 	if l.GetNothingNew() {
 		return fmt.Sprintf("had nothing that %s lacks, in %s", l.GetBranch(), l.GetRepository())
 	}
@@ -113,11 +116,11 @@ func BaseInBrief(t *launchv1.Task) string {
 	}
 	var parts []string
 	switch {
-	case attention.HasChangedSinceLanding(t):
+	case attention.HasLanded(t) && attention.HasChangedSinceLanding(t):
 		return "changed since it landed"
 	case attention.HadNothingToLand(t):
 		return "nothing to land"
-	case t.GetLanded():
+	case attention.HasLanded(t):
 		return "landed"
 	case isMerged(t):
 		return "its base has all its work"
@@ -157,9 +160,13 @@ func OldestCheck(tasks ...*launchv1.Task) string {
 
 // BaseFacts are the rows that say where a task has landed, or else how it stands to its base and to the others.
 func BaseFacts(t *launchv1.Task) (facts [][]string) {
-	if t.GetLanded() {
+	if attention.HasLanded(t) || attention.HadNothingToLand(t) {
 		for _, l := range t.GetLandings() {
-			facts = append(facts, []string{"Landed", "it " + Landed(l)})
+			label := "Landed"
+			if !attention.BroughtWork(l) {
+				label = "Landing"
+			}
+			facts = append(facts, []string{label, "it " + Landed(l)})
 		}
 		return facts
 	}

@@ -352,7 +352,9 @@ type Landing struct {
 	Commit   string                 `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
 	LandedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=landed_at,json=landedAt,proto3" json:"landed_at,omitempty"`
 	// The branch had all the work already, or there was none.
-	NothingNew    bool `protobuf:"varint,6,opt,name=nothing_new,json=nothingNew,proto3" json:"nothing_new,omitempty"`
+	NothingNew bool `protobuf:"varint,6,opt,name=nothing_new,json=nothingNew,proto3" json:"nothing_new,omitempty"`
+	// With `nothing_new`: an earlier landing of this source did move a branch.
+	LandedBefore  bool `protobuf:"varint,7,opt,name=landed_before,json=landedBefore,proto3" json:"landed_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,6 +427,13 @@ func (x *Landing) GetLandedAt() *timestamppb.Timestamp {
 func (x *Landing) GetNothingNew() bool {
 	if x != nil {
 		return x.NothingNew
+	}
+	return false
+}
+
+func (x *Landing) GetLandedBefore() bool {
+	if x != nil {
+		return x.LandedBefore
 	}
 	return false
 }
@@ -561,7 +570,7 @@ const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\ahas_fix\x18\b \x01(\bR\x06hasFix\x12'\n" +
 	"\x0fstays_completed\x18\t \x01(\bR\x0estaysCompleted\x12\"\n" +
 	"\ris_near_front\x18\n" +
-	" \x01(\bR\visNearFront\"\xd0\x01\n" +
+	" \x01(\bR\visNearFront\"\xf5\x01\n" +
 	"\aLanding\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x1e\n" +
 	"\n" +
@@ -571,7 +580,8 @@ const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\x06commit\x18\x04 \x01(\tR\x06commit\x127\n" +
 	"\tlanded_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\blandedAt\x12\x1f\n" +
 	"\vnothing_new\x18\x06 \x01(\bR\n" +
-	"nothingNew\"\x8b\x01\n" +
+	"nothingNew\x12#\n" +
+	"\rlanded_before\x18\a \x01(\bR\flandedBefore\"\x8b\x01\n" +
 	"\bPosition\x12D\n" +
 	"\vcomparisons\x18\x01 \x03(\v2\".recoup.materializer.v1.ComparisonR\vcomparisons\x129\n" +
 	"\n" +

@@ -55,6 +55,9 @@ func (s *Server) AttachSources(req *pb.AttachSourcesRequest, stream grpc.ServerS
 				return nil, err
 			}
 		}
+		if err := task.MarkForLanding(call.Task, rows); err != nil {
+			return nil, err
+		}
 		if err := transfer.Check(s.Hosts.Of(call.Task.GetSpec().GetHost()), rows); err != nil {
 			return nil, err
 		}

@@ -42,7 +42,7 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 		return nil, nil, err
 	}
 	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
-		err = markForLanding(t)
+		err = checkStartsToLand(t)
 	}
 	if err == nil && t.GetSpec().GetUntilMerged() != nil && !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
 		err = apierr.Invalid("Recoup pushes only from a worktree, and the task's sources are all linked; leave out --until-merged")
@@ -50,13 +50,19 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 	return t, secrets, err
 }
 
-// markForLanding has the launch refuse a base that nothing can land on, before the agent spends a turn.
-func markForLanding(t *pb.Task) error {
-	worktrees := slices.DeleteFunc(slices.Clone(t.GetSources()), sources.IsLink)
-	if len(worktrees) == 0 {
+func checkStartsToLand(t *pb.Task) error {
+	if !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
 		return apierr.Invalid("only a worktree can land, and the task's sources are all linked; leave out --land")
 	}
-	for _, source := range worktrees {
+	return MarkForLanding(t, t.GetSources())
+}
+
+// MarkForLanding has a task that is to land refuse a new source that cannot, before its agent spends a turn there.
+func MarkForLanding(t *pb.Task, rows []*materializerv1.Source) error {
+	for _, source := range rows {
+		if sources.IsLink(source) || !t.GetSpec().GetLand() {
+			continue
+		}
 		if err := checkCanLand(source); err != nil {
 			return apierr.Invalid("%s", apierr.From(err).Message)
 		}

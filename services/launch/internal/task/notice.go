@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/recoup/recoup/internal/base/enum"
@@ -62,8 +63,9 @@ func NoticeSince(before Standing, t *pb.Task, now time.Time) *pb.Notice {
 			n.Message = "The task is completed, but its agent did nothing."
 		case attention.HadNothingToLand(t):
 			n.Message = "The task is completed, but had nothing to land."
-		case t.GetLanded():
-			n.Message = "The task has landed on " + attention.MovedBranch(t) + "."
+		case attention.HasLanded(t):
+			first := slices.IndexFunc(t.GetLandings(), attention.BroughtWork)
+			n.Message = "The task has landed on " + t.GetLandings()[first].GetBranch() + "."
 		case t.GetRedBaseAccepted():
 			n.Message = "The task is completed. Its gate is red, just as it is on the base."
 		}

@@ -41,11 +41,11 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 		files += len(c.GetChangedFiles())
 	}
 	switch {
-	case t.GetLanded() && files > 0:
+	case attention.HasLanded(t) && files > 0:
 		return false, "it landed once, but has changes now that the branch it landed on lacks"
-	case attention.HadNothingToLand(t):
+	case attention.HadNothingToLand(t) && files == 0:
 		return true, "it had nothing to land"
-	case t.GetLanded():
+	case attention.HasLanded(t):
 		return true, "it has landed"
 	case t.GetFollow().GetState() == merged:
 		return true, "its pull request is merged"

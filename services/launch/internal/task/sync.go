@@ -131,16 +131,16 @@ func (tx Tx) beginSync(job *pb.Job, asked *pb.Sync) {
 	if !agentHasFinished {
 		t.Unfinished = &pb.Unfinished{State: t.GetState(), Stage: t.GetStage(), Failure: t.GetActiveError()}
 	}
+	t.ActiveError, t.LastSync, t.LastSyncOutcome = nil, asked, pb.JobOutcome_JOB_OUTCOME_UNSPECIFIED
+	job.GetTurn().Sync = &pb.SyncProgress{Asked: asked, StaysCompleted: t.GetState() == Completed}
+	tx.enqueue(job)
+	tx.beginTurn()
 	if t.GetUnfinished() != nil && asked.GetLand() != nil {
 		tx.Note("Warning: the task was " + enum.Name(t.GetUnfinished().GetState()) + " before its agent had finished, so this work may be incomplete.")
 	}
 	if t.GetSpec().GetGate() == nil && asked.GetLand() != nil {
 		tx.Note("The task has no gate, so nothing is tested before it lands.")
 	}
-	t.ActiveError, t.LastSync, t.LastSyncOutcome = nil, asked, pb.JobOutcome_JOB_OUTCOME_UNSPECIFIED
-	job.GetTurn().Sync = &pb.SyncProgress{Asked: asked, StaysCompleted: t.GetState() == Completed}
-	tx.enqueue(job)
-	tx.beginTurn()
 }
 
 // StopSync asks a sync or a landing to end, if one is under way.

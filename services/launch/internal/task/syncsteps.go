@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
@@ -163,8 +165,12 @@ func (tx Tx) keepLanding(landing *pb.Landing, wasRewritten bool) {
 	switch i := slices.IndexFunc(all, func(l *pb.Landing) bool { return l.GetSourceId() == landing.GetSourceId() }); {
 	case i < 0:
 		tx.Task.Landings = keepLatest(append(all, landing), sources.Max)
-	case !landing.GetNothingNew() || wasRewritten || all[i].GetBranch() != landing.GetBranch():
+	case !landing.GetNothingNew():
 		all[i] = landing
+	case wasRewritten || all[i].GetBranch() != landing.GetBranch():
+		landedBefore := attention.BroughtWork(all[i])
+		all[i] = proto.CloneOf(landing)
+		all[i].LandedBefore = landedBefore
 	}
 }
 

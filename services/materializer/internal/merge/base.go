@@ -67,6 +67,6 @@ func localBranch(ctx context.Context, repo *repository.Repository, name string) 
 	if renamed, _ := worktree.NewNamesOf(ctx, repo.Git(), name); len(renamed) == 1 {
 		return localBranch(ctx, repo, renamed[0])
 	}
-	return nil, apierr.Fault(apierr.BaseBranchMissing, nil, "%s has no local branch %s; make it, as `%s` does, or give another with --into",
+	return nil, apierr.Fault(apierr.BaseBranchMissing, nil, "%s has no local branch %s; make it, as `%s` does, or name another with `recoup task land --into BRANCH`",
 		repo.Name, name, commands.Join("git", "branch", name, "origin/"+name))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -266,14 +267,20 @@ func (r *Resolver) branches() []string {
 	return slices.Compact(names)
 }
 
-// ErrNoBranchToLandOn is the failure of a task that is to land, and whose base is a tag or a commit.
-func (r *Resolver) ErrNoBranchToLandOn(base string) error {
-	cause := base + " is a tag or a commit"
-	if base == sources.Head {
+// CheckLandsOn refuses a base that is no local branch, since a landing moves only those. It was asked for by name.
+func (r *Resolver) CheckLandsOn(base Base, name string) error {
+	cause, remedy := name+" is a tag or a commit", "choose a branch as its base"
+	switch {
+	case r.local["refs/heads/"+base.Branch] != "":
+		return nil
+	case base.Branch != "":
+		cause = base.Branch + " is only on the remote"
+		remedy = "make it here, as `" + commands.Join("git", "branch", base.Branch, r.remote+"/"+base.Branch) + "` does"
+	case name == sources.Head:
 		cause = "its HEAD is detached"
 	}
 	return r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil,
-		"the task has no branch to land on in %s, since %s; choose a branch as its base, or start it again without --land", r.Name, cause))
+		"the task has no branch to land on in %s, since %s; %s, or start the task again without --land", r.Name, cause, remedy))
 }
 
 // withAlternatives says which other bases would work.

@@ -104,8 +104,10 @@ func (s *stage) resolveStart(ctx context.Context, e *entry, resolver *repository
 	if err != nil {
 		return err
 	}
-	if source.GetLandsOnBase() && base.Branch == "" {
-		return resolver.ErrNoBranchToLandOn(want.base)
+	if source.GetLandsOnBase() {
+		if err := resolver.CheckLandsOn(base, want.base); err != nil {
+			return err
+		}
 	}
 	if base.Replaces != "" {
 		s.healed(commonv1.HealKind_HEAL_KIND_BASE_BRANCH, "the branch %s is gone from %s, so the base is now its default, %s.", base.Replaces, resolver.Name, base.Branch)
