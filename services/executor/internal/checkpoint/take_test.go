@@ -121,8 +121,7 @@ func TestATurnGoesOnWithoutACheckpointAndSaysSo(t *testing.T) {
 }
 
 // manyFiles makes enough files for the first checkpoint to leave some for later, and for their stamps to be saved.
-// They have only 110 contents between them, since compressing is slow under the race detector.
-const manyFiles = "mkdir many; for n in $(seq 1100); do echo $((n % 110)) >many/$n; done; echo base >a; echo '*5 eol=crlf' >.gitattributes"
+const manyFiles = "mkdir many; for n in $(seq 1100); do echo $n >many/$n; done; echo base >a; echo '*5 eol=crlf' >.gitattributes"
 
 // awaitSettledStamps waits until all that has been written is older than a tick of the file system's clock.
 func (f *fixture) awaitSettledStamps() {
