@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
 	pb "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/materializer/internal/repository"
@@ -67,6 +66,9 @@ func localBranch(ctx context.Context, repo *repository.Repository, name string) 
 	if renamed, _ := worktree.NewNamesOf(ctx, repo.Git(), name); len(renamed) == 1 {
 		return localBranch(ctx, repo, renamed[0])
 	}
-	return nil, apierr.Fault(apierr.BaseBranchMissing, nil, "%s has no local branch %s; make it, as `%s` does, or name another with `recoup task land --into BRANCH`",
-		repo.Name, name, commands.Join("git", "branch", name, "origin/"+name))
+	resolver, err := repo.Resolver(ctx, func(string, ...any) {})
+	if err != nil {
+		return nil, err
+	}
+	return nil, resolver.ErrNoLocalBranch(name)
 }

@@ -275,12 +275,26 @@ func (r *Resolver) CheckLandsOn(base Base, name string) error {
 		return nil
 	case base.Branch != "":
 		cause = base.Branch + " is only on the remote"
-		remedy = "make it here, as `" + commands.Join("git", "branch", base.Branch, r.remote+"/"+base.Branch) + "` does"
+		remedy = r.adviceToMake(base.Branch)
 	case name == sources.Head:
 		cause = "its HEAD is detached"
 	}
 	return r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil,
 		"the task has no branch to land on in %s, since %s; %s, or start the task again without --land", r.Name, cause, remedy))
+}
+
+// ErrNoLocalBranch is the failure of a landing whose target is not there.
+func (r *Resolver) ErrNoLocalBranch(branch string) error {
+	return apierr.Fault(apierr.BaseBranchMissing, nil,
+		"%s has no local branch %s; %s, or name another with `recoup task land --into BRANCH`", r.Name, branch, r.adviceToMake(branch))
+}
+
+// adviceToMake gives a command only for a branch that the remote is known to have, since it would fail for any other.
+func (r *Resolver) adviceToMake(branch string) string {
+	if r.local[r.tracking(branch)] == "" && r.live.refs["refs/heads/"+branch] == "" {
+		return "make it"
+	}
+	return "make it here, as `" + commands.Join("git", "branch", branch, r.remote+"/"+branch) + "` does"
 }
 
 // withAlternatives says which other bases would work.
