@@ -14,6 +14,9 @@ func HasChangedSinceLanding(t *launchv1.Task) bool {
 	return t.GetLanded() && slices.ContainsFunc(t.GetPosition().GetComparisons(), hasChanges)
 }
 
+// IsAllLanded reports whether a task's landing is done, and no work has come since that is still to land.
+func IsAllLanded(t *launchv1.Task) bool { return t.GetLanded() && !HasChangedSinceLanding(t) }
+
 // BroughtWork reports whether a landing, or an earlier one of its source, moved a branch.
 func BroughtWork(l *launchv1.Landing) bool { return !l.GetNothingNew() || l.GetLandedBefore() }
 
@@ -24,5 +27,5 @@ func HasLanded(t *launchv1.Task) bool {
 
 // HadNothingToLand reports whether a task's landing moved no branch, and the task has not changed since.
 func HadNothingToLand(t *launchv1.Task) bool {
-	return t.GetLanded() && !HasLanded(t) && !HasChangedSinceLanding(t)
+	return IsAllLanded(t) && !HasLanded(t)
 }

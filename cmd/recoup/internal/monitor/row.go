@@ -61,7 +61,7 @@ func taskRow(t *launchv1.Task) row {
 	}
 	facts := []string{strings.Join(names, ", "), agentName(t), view.LinesChanged(t)}
 	// The badge tells of a landing.
-	if !t.GetLanded() || attention.HasChangedSinceLanding(t) {
+	if !attention.IsAllLanded(t) {
 		facts = append(facts, view.BaseInBrief(t))
 	}
 	if usage.HasCost(t.GetUsage()) {

@@ -116,7 +116,7 @@ func whereabouts(t *launchv1.Task, width int) string {
 // LinesChanged returns words such as "+3 -1". It is "?" if they are not counted yet, and "-" if there is nothing to count.
 func LinesChanged(t *launchv1.Task) string {
 	comparisons := t.GetPosition().GetComparisons()
-	if len(comparisons) == 0 || t.GetLanded() && !attention.HasChangedSinceLanding(t) {
+	if len(comparisons) == 0 || attention.IsAllLanded(t) {
 		if attention.Offers(t, attention.Land) {
 			return "?"
 		}

@@ -74,7 +74,7 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 		attention.TryNow:            goingOn && t.GetWait() != nil,
 		attention.Rewind:            free && hasWorktree && t.GetTurnNumber() > 0,
 		attention.Sync:              atRest && CheckSync(t, nil) == nil,
-		attention.Land:              atRest && !isAllLanded(t) && CheckSync(t, &pb.Sync{Land: new(pb.Land)}) == nil,
+		attention.Land:              atRest && !attention.IsAllLanded(t) && CheckSync(t, &pb.Sync{Land: new(pb.Land)}) == nil,
 		attention.Restore:           len(t.GetDetachedSources()) > 0,
 		attention.ShowRun:           t.GetRunId() != "",
 		attention.Confirm:           fixWaits,
@@ -109,7 +109,7 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 		return append(likely, attention.WatchPullRequests, attention.Prompt, attention.Stop)
 	case failure == nil && (t.GetFollow().GetState() == gaveUp || t.GetFollow().GetState() == stopped):
 		return append(likely, attention.Diff, attention.Prompt, attention.Follow)
-	case failure == nil && (isAllLanded(t) || t.GetFollow().GetState() == merged):
+	case failure == nil && (attention.IsAllLanded(t) || t.GetFollow().GetState() == merged):
 		return append(likely, attention.Remove, attention.Prompt)
 	case failure.GetCategory() == apierr.BaseRed && failure.GetStage() != pb.Stage_STAGE_SYNC:
 		return append(likely, attention.Sync, attention.Diff, attention.Prompt)
@@ -120,8 +120,6 @@ func likelyActions(t *pb.Task, open map[commonv1.Action]bool) []commonv1.Action 
 	}
 	return append(likely, likelyForWork(t)...)
 }
-
-func isAllLanded(t *pb.Task) bool { return t.GetLanded() && !attention.HasChangedSinceLanding(t) }
 
 // likelyForWork goes by where a finished task's work was last found to be.
 func likelyForWork(t *pb.Task) []commonv1.Action {

@@ -41,26 +41,39 @@ func New(id string, req *pb.StartTaskRequest, now time.Time) (t *pb.Task, secret
 	if t.Spec, err = completeSpec(req.GetSpec(), false); err != nil {
 		return nil, nil, err
 	}
-	if t.Sources, secrets, err = NewSources(req.GetSources()); err == nil && t.GetSpec().GetLand() {
-		err = checkStartsToLand(t)
+	if t.Sources, secrets, err = NewSources(req.GetSources()); err != nil {
+		return nil, nil, err
 	}
-	if err == nil && t.GetSpec().GetUntilMerged() != nil && !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
-		err = apierr.Invalid("Recoup pushes only from a worktree, and the task's sources are all linked; leave out --until-merged")
+	if err := checkHasWorktree(t); err != nil {
+		return nil, nil, err
 	}
-	return t, secrets, err
+	if err := MarkForLanding(t, t.GetSources()); err != nil {
+		return nil, nil, err
+	}
+	return t, secrets, nil
 }
 
-func checkStartsToLand(t *pb.Task) error {
-	if !slices.ContainsFunc(t.GetSources(), func(s *materializerv1.Source) bool { return !sources.IsLink(s) }) {
+// checkHasWorktree refuses a task that is to land or be merged, and has only linked sources.
+func checkHasWorktree(t *pb.Task) error {
+	isNoLink := func(s *materializerv1.Source) bool { return !sources.IsLink(s) }
+	switch {
+	case slices.ContainsFunc(t.GetSources(), isNoLink):
+		return nil
+	case t.GetSpec().GetLand():
 		return apierr.Invalid("only a worktree can land, and the task's sources are all linked; leave out --land")
+	case t.GetSpec().GetUntilMerged() != nil:
+		return apierr.Invalid("Recoup pushes only from a worktree, and the task's sources are all linked; leave out --until-merged")
 	}
-	return MarkForLanding(t, t.GetSources())
+	return nil
 }
 
 // MarkForLanding has a task that is to land refuse a new source that cannot, before its agent spends a turn there.
 func MarkForLanding(t *pb.Task, rows []*materializerv1.Source) error {
+	if !t.GetSpec().GetLand() {
+		return nil
+	}
 	for _, source := range rows {
-		if sources.IsLink(source) || !t.GetSpec().GetLand() {
+		if sources.IsLink(source) {
 			continue
 		}
 		if err := checkCanLand(source); err != nil {
