@@ -20,10 +20,11 @@ func IsAllLanded(t *launchv1.Task) bool { return t.GetLanded() && !HasChangedSin
 // BroughtWork reports whether a landing, or an earlier one of its source, moved a branch.
 func BroughtWork(l *launchv1.Landing) bool { return !l.GetNothingNew() || l.GetLandedBefore() }
 
-// HasLanded reports whether Recoup has put work of the task's on a branch. The task's `landed` is also set if there was none.
-func HasLanded(t *launchv1.Task) bool {
-	return t.GetLanded() && slices.ContainsFunc(t.GetLandings(), BroughtWork)
-}
+// HasEverLanded reports whether Recoup has put work of the task's on a branch.
+func HasEverLanded(t *launchv1.Task) bool { return slices.ContainsFunc(t.GetLandings(), BroughtWork) }
+
+// HasLanded is HasEverLanded with no prompt or rewind since. The task's `landed` alone is also set if it had no work.
+func HasLanded(t *launchv1.Task) bool { return t.GetLanded() && HasEverLanded(t) }
 
 // HadNothingToLand reports whether a task's landing moved no branch, and the task has not changed since.
 func HadNothingToLand(t *launchv1.Task) bool {

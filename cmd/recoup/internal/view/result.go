@@ -29,9 +29,10 @@ func hasNoChanges(t *launchv1.Task) bool {
 	return isKnown && t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && !slices.ContainsFunc(comparisons, hasChanges)
 }
 
-// isMerged reports whether a task's commits have reached its base by other hands than Recoup's.
+// isMerged reports whether a task has done work, and all of it has reached its base.
 func isMerged(t *launchv1.Task) bool {
-	return hasNoChanges(t) && slices.ContainsFunc(t.GetPosition().GetComparisons(), (*materializerv1.Comparison).GetHasCommits)
+	hasCommits := slices.ContainsFunc(t.GetPosition().GetComparisons(), (*materializerv1.Comparison).GetHasCommits)
+	return hasNoChanges(t) && (hasCommits || attention.HasEverLanded(t))
 }
 
 // completion says more than "completed", to follow it.

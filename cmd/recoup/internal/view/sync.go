@@ -158,16 +158,23 @@ func OldestCheck(tasks ...*launchv1.Task) string {
 	return oldest.Local().Format(dayAndMinute)
 }
 
-// BaseFacts are the rows that say where a task has landed, or else how it stands to its base and to the others.
+// BaseFacts are the rows that say where a task has landed, and how it stands to its base and to the others if it has more to land.
 func BaseFacts(t *launchv1.Task) (facts [][]string) {
-	if attention.HasLanded(t) || attention.HadNothingToLand(t) {
-		for _, l := range t.GetLandings() {
-			label := "Landed"
-			if !attention.BroughtWork(l) {
-				label = "Landing"
-			}
-			facts = append(facts, []string{label, "it " + Landed(l)})
+	isLandingCurrent := attention.HasLanded(t) || attention.HadNothingToLand(t)
+	for _, l := range t.GetLandings() {
+		switch {
+		case isLandingCurrent && attention.BroughtWork(l):
+			facts = append(facts, []string{"Landed", "it " + Landed(l)})
+		case isLandingCurrent:
+			facts = append(facts, []string{"Landing", "it " + Landed(l)})
+		case attention.BroughtWork(l):
+			facts = append(facts, []string{"Earlier", fmt.Sprintf("its work at the time landed on %s, in %s", l.GetBranch(), l.GetRepository())})
 		}
+	}
+	if problem := t.GetPosition().GetProblem(); problem != "" {
+		facts = append(facts, []string{"Base", "not compared: " + problem})
+	}
+	if isLandingCurrent {
 		return facts
 	}
 	for _, c := range t.GetPosition().GetComparisons() {

@@ -440,9 +440,11 @@ func (x *Landing) GetLandedBefore() bool {
 
 // How a task's worktrees stood to their bases.
 type Position struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Comparisons   []*v1.Comparison       `protobuf:"bytes,1,rep,name=comparisons,proto3" json:"comparisons,omitempty"`
-	CheckedAt     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=checked_at,json=checkedAt,proto3" json:"checked_at,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Comparisons []*v1.Comparison       `protobuf:"bytes,1,rep,name=comparisons,proto3" json:"comparisons,omitempty"`
+	CheckedAt   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=checked_at,json=checkedAt,proto3" json:"checked_at,omitempty"`
+	// Why there are no comparisons, such as that a base is gone.
+	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -489,6 +491,13 @@ func (x *Position) GetCheckedAt() *timestamppb.Timestamp {
 		return x.CheckedAt
 	}
 	return nil
+}
+
+func (x *Position) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 // Another open task that changes some of the same files.
@@ -581,11 +590,12 @@ const file_recoup_launch_v1_sync_proto_rawDesc = "" +
 	"\tlanded_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\blandedAt\x12\x1f\n" +
 	"\vnothing_new\x18\x06 \x01(\bR\n" +
 	"nothingNew\x12#\n" +
-	"\rlanded_before\x18\a \x01(\bR\flandedBefore\"\x8b\x01\n" +
+	"\rlanded_before\x18\a \x01(\bR\flandedBefore\"\xa5\x01\n" +
 	"\bPosition\x12D\n" +
 	"\vcomparisons\x18\x01 \x03(\v2\".recoup.materializer.v1.ComparisonR\vcomparisons\x129\n" +
 	"\n" +
-	"checked_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tcheckedAt\"8\n" +
+	"checked_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tcheckedAt\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\"8\n" +
 	"\aOverlap\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x14\n" +
 	"\x05files\x18\x02 \x03(\fR\x05files*]\n" +

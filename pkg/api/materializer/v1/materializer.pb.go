@@ -1082,6 +1082,7 @@ func (x *ListBranchesRequest) GetEnvironmentId() string {
 type ListBranchesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Local and remote, sorted. With the remote out of reach, those that are cached.
+	// For a source with `lands_on_base`, only the local ones.
 	Branches []string `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
 	// Empty if there is none, or it cannot be told.
 	DefaultBranch string `protobuf:"bytes,2,opt,name=default_branch,json=defaultBranch,proto3" json:"default_branch,omitempty"`

@@ -457,7 +457,8 @@ type Comparison struct {
 	Conflicts [][]byte `protobuf:"bytes,4,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// The files that it changes, and the base does not have so yet. The first 500.
 	ChangedFiles [][]byte `protobuf:"bytes,5,rep,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
-	// The lines that all its changes add to the base, and take from it.
+	// The lines that all its changes add to the base, and take from it. With conflicts, they are
+	// counted from the commit at which its own work begins.
 	LinesAdded   int32 `protobuf:"varint,6,opt,name=lines_added,json=linesAdded,proto3" json:"lines_added,omitempty"`
 	LinesRemoved int32 `protobuf:"varint,7,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
 	// It has nothing that a commit would take.

@@ -104,7 +104,12 @@ func (s *Server) prepare(ctx context.Context, t *pb.Task, host *hostclient.Host,
 			tx.FailAgain(fault, time.Now())
 		}, nil
 	case !slices.Contains(found.GetBranches(), base):
-		return nil, apierr.Invalid("%s has no branch %.200q; the nearest names are %s", row.GetRepository(), base, strings.Join(sources.Nearest(clip.Head(base, 200), found.GetBranches()), ", "))
+		kind := "branch"
+		if row.GetLandsOnBase() {
+			kind = "local branch"
+		}
+		nearest := sources.Nearest(clip.Head(base, 200), found.GetBranches())
+		return nil, apierr.Invalid("%s has no %s %.200q; the nearest names are %s", row.GetRepository(), kind, base, strings.Join(nearest, ", "))
 	}
 	return func(tx task.Tx) { tx.Relaunch(action, base) }, nil
 }

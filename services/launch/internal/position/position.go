@@ -13,6 +13,7 @@ import (
 
 	"github.com/recoup/recoup/internal/control/hostclient"
 	"github.com/recoup/recoup/internal/control/records"
+	"github.com/recoup/recoup/internal/model/apierr"
 	pb "github.com/recoup/recoup/pkg/api/launch/v1"
 	materializerv1 "github.com/recoup/recoup/pkg/api/materializer/v1"
 	"github.com/recoup/recoup/services/launch/internal/store"
@@ -89,33 +90,57 @@ func (c *Checker) CheckDue(ctx context.Context) error {
 	return nil
 }
 
-// Now checks a task, and returns it with the result. If that cannot be had, its old position stays, with its time.
+// Now checks a task, and returns it with the result. If its host does not answer, its old position stays, with its time.
 func (c *Checker) Now(ctx context.Context, t *pb.Task) *pb.Task {
 	if !task.IsComparable(t) || t.GetStage() == pb.Stage_STAGE_SYNC && !task.AtRest(t) {
 		return t
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	host := c.hosts.Of(t.GetSpec().GetHost())
 	position := &pb.Position{CheckedAt: timestamppb.Now()}
-	for _, source := range task.ToSync(t, nil) {
-		req := &materializerv1.FindBaseRequest{Source: source, Cached: true, EnvironmentId: t.GetEnvironmentId()}
-		if t.GetLanded() {
-			req.LocalBranch = task.LandedOn(t, source)
-		}
-		found, err := transfer.Base(limited, host, req)
-		if err != nil {
-			return t
-		}
-		resp, err := host.Merge.CompareWithBase(limited, &materializerv1.CompareWithBaseRequest{Source: source, Base: found.GetBase(), EnvironmentId: t.GetEnvironmentId()})
-		if err != nil {
-			return t
-		}
-		position.Comparisons = append(position.Comparisons, resp.GetComparison())
+	comparisons, err := c.compareAll(ctx, t)
+	switch {
+	case err == nil:
+		position.Comparisons = comparisons
+	case apierr.Is(err, apierr.Faulted) && apierr.FaultOf(err).GetCategory() != apierr.HostUnreachable:
+		position.Problem = apierr.Safe(err, nil).Message
+	default:
+		return t
 	}
 	checked, err := c.store.Change(ctx, t.GetId(), records.Mark{}, func(tx task.Tx) { tx.Positioned(t, position) })
 	if err != nil {
 		return t
 	}
 	return checked
+}
+
+func (c *Checker) compareAll(ctx context.Context, t *pb.Task) (all []*materializerv1.Comparison, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	host := c.hosts.Of(t.GetSpec().GetHost())
+	for _, source := range task.ToSync(t, nil) {
+		base, err := findBase(ctx, host, t, source)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := host.Merge.CompareWithBase(ctx, &materializerv1.CompareWithBaseRequest{Source: source, Base: base, EnvironmentId: t.GetEnvironmentId()})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, resp.GetComparison())
+	}
+	return all, nil
+}
+
+// findBase returns what to compare a source with: the branch that it has landed on, or else its base.
+func findBase(ctx context.Context, host *hostclient.Host, t *pb.Task, source *materializerv1.Source) (*materializerv1.Base, error) {
+	var landing *pb.Landing
+	if t.GetLanded() {
+		landing = task.LandingOf(t, source)
+	}
+	branch := landing.GetBranch()
+	found, err := transfer.Base(ctx, host, &materializerv1.FindBaseRequest{Source: source, LocalBranch: branch, Cached: true, EnvironmentId: t.GetEnvironmentId()})
+	if landing != nil && apierr.FaultOf(err).GetCategory() == apierr.BaseBranchMissing {
+		// People delete a branch once they have merged it. The commit that it had still shows what is new since.
+		return &materializerv1.Base{Branch: branch, Ref: "refs/heads/" + branch, Commit: landing.GetCommit()}, nil
+	}
+	return found.GetBase(), err
 }

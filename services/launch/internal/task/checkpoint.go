@@ -10,6 +10,7 @@ import (
 	"github.com/recoup/recoup/internal/base/enum"
 	"github.com/recoup/recoup/internal/base/ids"
 	"github.com/recoup/recoup/internal/model/apierr"
+	"github.com/recoup/recoup/internal/model/attention"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 	executorv1 "github.com/recoup/recoup/pkg/api/executor/v1"
@@ -104,8 +105,12 @@ func (tx JobTx) Rewound(result *executorv1.Rewound) {
 		}
 	}
 	isPushed := func(s *materializerv1.Source) bool { return s.GetPushed().GetCommit() != "" }
-	if slices.ContainsFunc(t.GetSources(), isPushed) && slices.ContainsFunc(result.GetChanges(), (*commonv1.WorktreeChanges).GetHeadMoved) {
+	hasHeadMoved := slices.ContainsFunc(result.GetChanges(), (*commonv1.WorktreeChanges).GetHeadMoved)
+	if hasHeadMoved && slices.ContainsFunc(t.GetSources(), isPushed) {
 		tx.Tell("Warning: what the task has pushed stays on the remote. To undo that too, take this rewind back, and ask the agent to revert it.")
+	}
+	if hasHeadMoved && attention.HasEverLanded(t) {
+		tx.Tell("Warning: what the task has landed stays on the branch that it landed on. To undo that too, use `git revert` there.")
 	}
 	if len(result.GetChanges()) > 0 {
 		t.Rewinds = keepLatest(append(t.Rewinds, result), maxRewinds)

@@ -17,14 +17,14 @@ func IsComparable(t *pb.Task) bool {
 	return IsOpen(t) || t.GetLanded() && !t.GetRemoved() && !t.GetTrimmed()
 }
 
-// LandedOn returns the branch that a source last landed on, or "".
-func LandedOn(t *pb.Task, source *materializerv1.Source) string {
+// LandingOf returns a source's latest landing, or nil.
+func LandingOf(t *pb.Task, source *materializerv1.Source) *pb.Landing {
 	for _, landing := range t.GetLandings() {
 		if landing.GetSourceId() == source.GetId() {
-			return landing.GetBranch()
+			return landing
 		}
 	}
-	return ""
+	return nil
 }
 
 // Positioned records a check that was made of the task as it was, unless a turn or a sync has outdated that.

@@ -40,7 +40,10 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 	for _, c := range comparisons {
 		files += len(c.GetChangedFiles())
 	}
+	const notCompared = "it could not be compared with its base"
 	switch {
+	case t.GetLanded() && IsComparable(t) && len(comparisons) == 0:
+		return false, notCompared
 	case attention.HasLanded(t) && files > 0:
 		return false, "it landed once, but has changes now that the branch it landed on lacks"
 	case attention.HadNothingToLand(t) && files == 0:
@@ -54,14 +57,16 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 	case !HasWorktree(t), slices.ContainsFunc(t.GetSources(), sources.IsLink) && files == 0:
 		return false, "it works in a folder of yours, where its changes cannot be told from your own"
 	case len(comparisons) == 0:
-		return false, "it could not be compared with its base"
+		return false, notCompared
+	case attention.HasEverLanded(t) && files > 0:
+		return false, "it landed earlier, but has changes that its base lacks"
 	case files == 1:
 		return false, "it has 1 changed file that has not landed"
 	case files > 1:
 		return false, fmt.Sprintf("it has %d changed files that have not landed", files)
 	case t.GetReplyAsks():
 		return false, "it ended on a question"
-	case slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
+	case attention.HasEverLanded(t), slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
 		return true, "its base has all its work"
 	}
 	return true, "it changed nothing"

@@ -38,6 +38,7 @@ func (s *Server) listBranches(ctx context.Context, env environ.Env, source *pb.S
 	if err != nil {
 		return nil, err
 	}
+	resolver.OffersOnlyLocal = source.GetLandsOnBase()
 	resp := new(pb.ListBranchesResponse)
 	resp.Branches, resp.DefaultBranch, err = resolver.Branches(ctx)
 	return resp, err

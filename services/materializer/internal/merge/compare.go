@@ -63,21 +63,27 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 		if err != nil {
 			return err
 		}
-		together := merged{tree: tree}
+		together, fork := merged{tree: tree}, ""
 		if behind > 0 {
-			fork, err := o.findFork(ctx, source, found.State.Head, base)
-			if err != nil {
+			if fork, err = o.findFork(ctx, source, found.State.Head, base); err != nil {
 				return err
 			}
 			if together, err = o.combine(ctx, tree, found.State.Head, base.GetCommit(), fork); err != nil {
 				return err
 			}
 		}
-		changed, err := countChanges(ctx, g, base.GetCommit(), together.tree, result)
+		diff, err := o.countChanges(ctx, base.GetCommit(), together.tree)
 		if err != nil {
 			return err
 		}
-		changed = append(changed, together.conflicts...)
+		changed := slices.Concat(diff.files, together.conflicts)
+		if !together.isClean() {
+			// The merged tree has conflict markers, which are no lines of the task's.
+			if diff, err = o.countOwnChanges(ctx, tree, found.State.Head, base.GetCommit(), fork); err != nil {
+				return err
+			}
+		}
+		result.LinesAdded, result.LinesRemoved = diff.added, diff.removed
 		slices.Sort(changed)
 		committed, err := g.Text(ctx, "rev-parse", found.State.Head+"^{tree}")
 		result.AllCommitted, result.ChangesNothing = committed == tree, len(changed) == 0
@@ -91,17 +97,32 @@ func (m Merger) Compare(ctx context.Context, source *pb.Source, base *pb.Base) (
 	return result, git.Quote(err, apierr.RepositoryUnusable, "git cannot compare %s with its base", found.State.Path)
 }
 
-// countChanges adds the lines that differ between two trees to a comparison, and returns the files.
-func countChanges(ctx context.Context, g git.Git, from, to string, into *pb.Comparison) (files []string, _ error) {
-	entries, err := g.Paths(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none", from, to, "--")
+type diffStat struct {
+	files          []string
+	added, removed int32
+}
+
+// countOwnChanges counts from where a task's work begins: a fork, or else where its history meets the base's.
+func (o objects) countOwnChanges(ctx context.Context, tree, head, base, fork string) (_ diffStat, err error) {
+	if fork == "" {
+		if fork, err = o.git.Lookup(ctx, "merge-base", head, base); err != nil {
+			return diffStat{}, err
+		}
+	}
+	return o.countChanges(ctx, cmp.Or(fork, base), tree)
+}
+
+// countChanges returns what differs between two trees.
+func (o objects) countChanges(ctx context.Context, from, to string) (diff diffStat, _ error) {
+	entries, err := o.git.Paths(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none", from, to, "--")
 	for _, entry := range entries {
 		fields := strings.SplitN(entry, "\t", 3)
 		// A binary file has dashes in place of the numbers, and counts as no lines.
 		added, _ := strconv.ParseInt(fields[0], 10, 32)
 		removed, _ := strconv.ParseInt(fields[1], 10, 32)
-		into.LinesAdded += int32(added)
-		into.LinesRemoved += int32(removed)
-		files = append(files, fields[2])
+		diff.added += int32(added)
+		diff.removed += int32(removed)
+		diff.files = append(diff.files, fields[2])
 	}
-	return files, err
+	return diff, err
 }

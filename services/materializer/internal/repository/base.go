@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/model/apierr"
-	"github.com/recoup/recoup/internal/model/commands"
 	"github.com/recoup/recoup/internal/model/sources"
 	commonv1 "github.com/recoup/recoup/pkg/api/common/v1"
 )
@@ -43,6 +42,8 @@ type Resolver struct {
 	*Repository
 	// Use is what its notes say that the task does with a base.
 	Use string
+	// OffersOnlyLocal keeps it from offering a base that a task could not land on.
+	OffersOnlyLocal bool
 
 	notef   Notef
 	local   refs
@@ -117,10 +118,14 @@ func (r *Resolver) Resolve(ctx context.Context, name string, strict bool) (Base,
 // ResolveCached settles a branch by what the repository knows, and asks no remote.
 func (r *Resolver) ResolveCached(ctx context.Context, name string) (Base, error) {
 	branch, remoteOnly := r.split(name)
-	if r.local[r.tracking(branch)] == "" {
+	isLocal := r.local["refs/heads/"+branch] != ""
+	switch {
+	case r.local[r.tracking(branch)] != "":
+		return r.newer(ctx, branch, isLocal && !remoteOnly)
+	case isLocal:
 		return r.at(ctx, "refs/heads/"+branch, branch)
 	}
-	return r.newer(ctx, branch, r.local["refs/heads/"+branch] != "" && !remoteOnly)
+	return Base{}, apierr.Fault(apierr.BaseBranchMissing, nil, "%s no longer has the branch %s", r.Name, branch)
 }
 
 // split reads a branch's name, which may begin with a remote's and so choose it.
@@ -267,44 +272,28 @@ func (r *Resolver) branches() []string {
 	return slices.Compact(names)
 }
 
-// CheckLandsOn refuses a base that is no local branch, since a landing moves only those. It was asked for by name.
-func (r *Resolver) CheckLandsOn(base Base, name string) error {
-	cause, remedy := name+" is a tag or a commit", "choose a branch as its base"
-	switch {
-	case r.local["refs/heads/"+base.Branch] != "":
-		return nil
-	case base.Branch != "":
-		cause = base.Branch + " is only on the remote"
-		remedy = r.adviceToMake(base.Branch)
-	case name == sources.Head:
-		cause = "its HEAD is detached"
-	}
-	return r.withAlternatives(apierr.Fault(apierr.BaseBranchMissing, nil,
-		"the task has no branch to land on in %s, since %s; %s, or start the task again without --land", r.Name, cause, remedy))
-}
-
-// ErrNoLocalBranch is the failure of a landing whose target is not there.
-func (r *Resolver) ErrNoLocalBranch(branch string) error {
-	return apierr.Fault(apierr.BaseBranchMissing, nil,
-		"%s has no local branch %s; %s, or name another with `recoup task land --into BRANCH`", r.Name, branch, r.adviceToMake(branch))
-}
-
-// adviceToMake gives a command only for a branch that the remote is known to have, since it would fail for any other.
-func (r *Resolver) adviceToMake(branch string) string {
-	if r.local[r.tracking(branch)] == "" && r.live.refs["refs/heads/"+branch] == "" {
-		return "make it"
-	}
-	return "make it here, as `" + commands.Join("git", "branch", branch, r.remote+"/"+branch) + "` does"
-}
-
 // withAlternatives says which other bases would work.
 func (r *Resolver) withAlternatives(err error) error {
 	if !apierr.Is(err, apierr.Faulted) {
 		return err
 	}
 	return apierr.Amend(err, func(f *commonv1.Fault) {
-		f.HasDefaultBranch, f.HasBranches = r.defaultBranch() != "", len(r.branches()) > 0
+		names, defaultBranch := r.offered()
+		f.HasDefaultBranch, f.HasBranches = defaultBranch != "", len(names) > 0
 	})
+}
+
+// offered returns the bases to choose from, and the default if it is one of them.
+func (r *Resolver) offered() (names []string, defaultBranch string) {
+	names, defaultBranch = r.branches(), r.defaultBranch()
+	if !r.OffersOnlyLocal {
+		return names, defaultBranch
+	}
+	isNotLocal := func(name string) bool { return r.local["refs/heads/"+name] == "" }
+	if isNotLocal(defaultBranch) {
+		defaultBranch = ""
+	}
+	return slices.DeleteFunc(names, isNotLocal), defaultBranch
 }
 
 // Branches returns the possible bases, and the default among them.
@@ -312,5 +301,6 @@ func (r *Resolver) Branches(ctx context.Context) (names []string, defaultBranch 
 	if err := r.askOnce(ctx); err != nil && len(r.branches()) == 0 {
 		return nil, "", err
 	}
-	return r.branches(), r.defaultBranch(), nil
+	names, defaultBranch = r.offered()
+	return names, defaultBranch, nil
 }

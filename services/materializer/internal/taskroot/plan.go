@@ -100,6 +100,7 @@ func (s *stage) resolveStart(ctx context.Context, e *entry, resolver *repository
 		}
 	}
 	want := s.requestedBranches(ctx, source)
+	resolver.OffersOnlyLocal = source.GetLandsOnBase()
 	base, err := resolver.Resolve(ctx, want.base, source.GetStrictBase())
 	if err != nil {
 		return err
