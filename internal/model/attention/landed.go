@@ -14,8 +14,10 @@ func HasChangedSinceLanding(t *launchv1.Task) bool {
 	return t.GetLanded() && slices.ContainsFunc(t.GetPosition().GetComparisons(), hasChanges)
 }
 
-// IsAllLanded reports whether a task's landing is done, and no work has come since that is still to land.
-func IsAllLanded(t *launchv1.Task) bool { return t.GetLanded() && !HasChangedSinceLanding(t) }
+// IsAllLanded reports whether a task's landing is done, and no check since has found more to land, or has failed.
+func IsAllLanded(t *launchv1.Task) bool {
+	return t.GetLanded() && !HasChangedSinceLanding(t) && t.GetPosition().GetProblem() == ""
+}
 
 // BroughtWork reports whether a landing, or an earlier one of its source, moved a branch.
 func BroughtWork(l *launchv1.Landing) bool { return !l.GetNothingNew() || l.GetLandedBefore() }

@@ -29,10 +29,9 @@ func hasNoChanges(t *launchv1.Task) bool {
 	return isKnown && t.GetState() == launchv1.TaskState_TASK_STATE_COMPLETED && !slices.ContainsFunc(comparisons, hasChanges)
 }
 
-// isMerged reports whether a task has done work, and all of it has reached its base.
+// isMerged reports whether a task has commits, and all of its work has reached its base.
 func isMerged(t *launchv1.Task) bool {
-	hasCommits := slices.ContainsFunc(t.GetPosition().GetComparisons(), (*materializerv1.Comparison).GetHasCommits)
-	return hasNoChanges(t) && (hasCommits || attention.HasEverLanded(t))
+	return hasNoChanges(t) && slices.ContainsFunc(t.GetPosition().GetComparisons(), (*materializerv1.Comparison).GetHasCommits)
 }
 
 // completion says more than "completed", to follow it.
@@ -40,6 +39,8 @@ func completion(t *launchv1.Task) string {
 	switch {
 	case attention.HasLanded(t) && attention.HasChangedSinceLanding(t):
 		return ", and landed once, but has changes that have not"
+	case attention.HasLanded(t) && !attention.IsAllLanded(t):
+		return ", and landed once, but cannot be checked for more"
 	case attention.HadNothingToLand(t):
 		return ", and had nothing to land"
 	case attention.HasLanded(t):
@@ -48,6 +49,8 @@ func completion(t *launchv1.Task) string {
 		return ", and ended on a question"
 	case isMerged(t):
 		return ", and its base has all its work"
+	case hasNoChanges(t) && attention.HasEverLanded(t):
+		return ", and has no changes now"
 	case hasNoChanges(t):
 		return ", and changed nothing"
 	}

@@ -118,6 +118,8 @@ func BaseInBrief(t *launchv1.Task) string {
 	switch {
 	case attention.HasLanded(t) && attention.HasChangedSinceLanding(t):
 		return "changed since it landed"
+	case attention.HasLanded(t) && !attention.IsAllLanded(t):
+		return "cannot be checked since it landed"
 	case attention.HadNothingToLand(t):
 		return "nothing to land"
 	case attention.HasLanded(t):
@@ -126,6 +128,8 @@ func BaseInBrief(t *launchv1.Task) string {
 		return "its base has all its work"
 	case hasNoChanges(t) && AwaitsReply(t):
 		return ""
+	case hasNoChanges(t) && attention.HasEverLanded(t):
+		return "no changes now"
 	case hasNoChanges(t):
 		return "changed nothing"
 	case behind > 0:
@@ -191,6 +195,9 @@ func BaseFacts(t *launchv1.Task) (facts [][]string) {
 }
 
 func compared(c *materializerv1.Comparison) string {
+	if c.GetBase().GetBranch() == "" {
+		return fmt.Sprintf("commit %.8s, and no branch", c.GetBase().GetCommit())
+	}
 	text := "up to date with " + c.GetBase().GetBranch()
 	switch {
 	case c.GetBehind() == 1:

@@ -116,7 +116,7 @@ func (c *Checker) compareAll(ctx context.Context, t *pb.Task) (all []*materializ
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	host := c.hosts.Of(t.GetSpec().GetHost())
-	for _, source := range task.ToSync(t, nil) {
+	for _, source := range task.Worktrees(t) {
 		base, err := findBase(ctx, host, t, source)
 		if err != nil {
 			return nil, err
@@ -130,17 +130,21 @@ func (c *Checker) compareAll(ctx context.Context, t *pb.Task) (all []*materializ
 	return all, nil
 }
 
-// findBase returns what to compare a source with: the branch that it has landed on, or else its base.
+// findBase returns what to compare a source with: the branch that it has landed on while that exists, or else its base.
 func findBase(ctx context.Context, host *hostclient.Host, t *pb.Task, source *materializerv1.Source) (*materializerv1.Base, error) {
-	var landing *pb.Landing
-	if t.GetLanded() {
-		landing = task.LandingOf(t, source)
+	find := func(localBranch string) (*materializerv1.Base, error) {
+		req := &materializerv1.FindBaseRequest{Source: source, LocalBranch: localBranch, Cached: true, EnvironmentId: t.GetEnvironmentId()}
+		found, err := transfer.Base(ctx, host, req)
+		return found.GetBase(), err
 	}
-	branch := landing.GetBranch()
-	found, err := transfer.Base(ctx, host, &materializerv1.FindBaseRequest{Source: source, LocalBranch: branch, Cached: true, EnvironmentId: t.GetEnvironmentId()})
-	if landing != nil && apierr.FaultOf(err).GetCategory() == apierr.BaseBranchMissing {
-		// People delete a branch once they have merged it. The commit that it had still shows what is new since.
-		return &materializerv1.Base{Branch: branch, Ref: "refs/heads/" + branch, Commit: landing.GetCommit()}, nil
+	if landedOn := task.LandedOn(t, source); t.GetLanded() && landedOn != "" {
+		if base, err := find(landedOn); apierr.FaultOf(err).GetCategory() != apierr.BaseBranchMissing {
+			return base, err
+		}
 	}
-	return found.GetBase(), err
+	if checkout := source.GetCheckout(); checkout.GetBaseBranch() == "" {
+		// It started from a tag or a commit, which does not move.
+		return &materializerv1.Base{Commit: checkout.GetBaseCommit()}, nil
+	}
+	return find("")
 }

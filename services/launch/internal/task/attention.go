@@ -127,6 +127,8 @@ func likelyForWork(t *pb.Task) []commonv1.Action {
 	hasChanges := func(c *materializerv1.Comparison) bool { return len(c.GetChangedFiles()) > 0 }
 	hasUncommitted := func(c *materializerv1.Comparison) bool { return !c.GetAllCommitted() }
 	switch {
+	case t.GetPosition().GetProblem() != "":
+		return []commonv1.Action{attention.Diff, attention.Sync, attention.Prompt}
 	case len(comparisons) == 0:
 	case !slices.ContainsFunc(comparisons, hasChanges) && t.GetReplyAsks():
 		return []commonv1.Action{attention.Prompt}

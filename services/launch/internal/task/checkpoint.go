@@ -110,7 +110,7 @@ func (tx JobTx) Rewound(result *executorv1.Rewound) {
 		tx.Tell("Warning: what the task has pushed stays on the remote. To undo that too, take this rewind back, and ask the agent to revert it.")
 	}
 	if hasHeadMoved && attention.HasEverLanded(t) {
-		tx.Tell("Warning: what the task has landed stays on the branch that it landed on. To undo that too, use `git revert` there.")
+		tx.Tell("This task has landed work before. A rewind changes only the task, and takes no landing back.")
 	}
 	if len(result.GetChanges()) > 0 {
 		t.Rewinds = keepLatest(append(t.Rewinds, result), maxRewinds)

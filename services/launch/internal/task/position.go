@@ -17,14 +17,19 @@ func IsComparable(t *pb.Task) bool {
 	return IsOpen(t) || t.GetLanded() && !t.GetRemoved() && !t.GetTrimmed()
 }
 
-// LandingOf returns a source's latest landing, or nil.
-func LandingOf(t *pb.Task, source *materializerv1.Source) *pb.Landing {
+// Worktrees returns the sources that are compared.
+func Worktrees(t *pb.Task) []*materializerv1.Source {
+	return slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool { return !isWorktree(s) })
+}
+
+// LandedOn returns the branch that a source last landed on, or "".
+func LandedOn(t *pb.Task, source *materializerv1.Source) string {
 	for _, landing := range t.GetLandings() {
 		if landing.GetSourceId() == source.GetId() {
-			return landing
+			return landing.GetBranch()
 		}
 	}
-	return nil
+	return ""
 }
 
 // Positioned records a check that was made of the task as it was, unless a turn or a sync has outdated that.

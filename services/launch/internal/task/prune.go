@@ -45,7 +45,7 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 	case t.GetLanded() && IsComparable(t) && len(comparisons) == 0:
 		return false, notCompared
 	case attention.HasLanded(t) && files > 0:
-		return false, "it landed once, but has changes now that the branch it landed on lacks"
+		return false, "it landed once, but has changes that have not"
 	case attention.HadNothingToLand(t) && files == 0:
 		return true, "it had nothing to land"
 	case attention.HasLanded(t):
@@ -66,8 +66,10 @@ func IsSpent(t *pb.Task) (_ bool, reason string) {
 		return false, fmt.Sprintf("it has %d changed files that have not landed", files)
 	case t.GetReplyAsks():
 		return false, "it ended on a question"
-	case attention.HasEverLanded(t), slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
+	case slices.ContainsFunc(comparisons, (*materializerv1.Comparison).GetHasCommits):
 		return true, "its base has all its work"
+	case attention.HasEverLanded(t):
+		return true, "it has no changes now"
 	}
 	return true, "it changed nothing"
 }

@@ -24,11 +24,11 @@ func IsLanding(job *pb.Job) bool { return SyncOf(job).GetAsked().GetLand() != ni
 
 // ToSync returns the worktrees that a sync is about. One that started from a tag has no base to follow.
 func ToSync(t *pb.Task, asked *pb.Sync) []*materializerv1.Source {
-	return slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool {
+	return slices.DeleteFunc(Worktrees(t), func(s *materializerv1.Source) bool {
 		if asked.GetSourceId() != "" {
-			return !isWorktree(s) || s.GetId() != asked.GetSourceId()
+			return s.GetId() != asked.GetSourceId()
 		}
-		return !isWorktree(s) || asked.GetLand() == nil && s.GetCheckout().GetBaseBranch() == ""
+		return asked.GetLand() == nil && s.GetCheckout().GetBaseBranch() == ""
 	})
 }
 

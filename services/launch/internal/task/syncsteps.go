@@ -109,13 +109,24 @@ func (tx JobTx) Planned(plans []*materializerv1.SyncPlan) {
 	for _, plan := range plans {
 		t.CheckedTrees[plan.GetSourceId()] = plan.GetAfter().GetWorkTree()
 		if !hasConflicts(plan) && !ChangesWorktree(plan) && !IsLanding(tx.Job) {
-			tx.Note(fmt.Sprintf("%s is up to date with %s.", sources.Name(Row(t, plan.GetSourceId())), plan.GetBase().GetBranch()))
+			source := Row(t, plan.GetSourceId())
+			tx.Note(fmt.Sprintf("%s is up to date with %s.", sources.Name(source), plan.GetBase().GetBranch()))
+			adoptNewBase(source.GetCheckout(), plan.GetBase())
 		}
 	}
 	if !slices.ContainsFunc(plans, hasConflicts) && !slices.ContainsFunc(plans, ChangesWorktree) {
 		tx.tookCommits()
 	}
 	tx.reach(StepPlanSync)
+}
+
+// adoptNewBase records the branch that has taken a deleted base's place, for a sync with nothing to apply.
+func adoptNewBase(k *materializerv1.Checkout, base *materializerv1.Base) {
+	if base.GetIsOwnBranch() || base.GetBranch() == k.GetBaseBranch() {
+		return
+	}
+	k.BaseBranch, k.BaseRef = base.GetBranch(), base.GetRef()
+	k.BaseCommit, k.MergeBase = base.GetCommit(), base.GetCommit()
 }
 
 // Synced records that the worktrees are as planned.
