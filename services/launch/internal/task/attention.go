@@ -53,7 +53,7 @@ func openActions(t *pb.Task) map[commonv1.Action]bool {
 	atRest, free := AtRest(t), isFree(t)
 	goingOn := !atRest && !t.GetStopping()
 	fixWaits := goingOn && t.GetState() == AwaitingConfirmation
-	hasWorktree := slices.ContainsFunc(t.GetSources(), isWorktree)
+	hasWorktree := HasWorktree(t)
 	return map[commonv1.Action]bool{
 		attention.Watch:             !atRest,
 		attention.SupplyEnvironment: t.GetWaitingForEnvironment(),

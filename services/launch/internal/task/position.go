@@ -17,7 +17,7 @@ func IsComparable(t *pb.Task) bool {
 	return IsOpen(t) || t.GetLanded() && !t.GetRemoved() && !t.GetTrimmed()
 }
 
-// Worktrees returns the sources that are compared.
+// Worktrees returns the sources that Recoup has checked out for a task.
 func Worktrees(t *pb.Task) []*materializerv1.Source {
 	return slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool { return !isWorktree(s) })
 }

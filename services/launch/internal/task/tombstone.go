@@ -37,7 +37,7 @@ func ToRestore(t *pb.Task, now time.Time) ([]*materializerv1.Source, error) {
 	case !MayBecomeRestorable(t, now):
 		return nil, apierr.New(apierr.NotFound, "no checkpoint of task %s is kept, so it cannot be restored", id)
 	}
-	present := slices.DeleteFunc(slices.Clone(t.GetSources()), func(s *materializerv1.Source) bool { return !isWorktree(s) })
+	present := Worktrees(t)
 	return append(present, gone...), nil
 }
 
