@@ -71,20 +71,28 @@ func BenchmarkFirstPrompt(b *testing.B) {
 		})
 }
 
-// BenchmarkFix times `recoup fix --yes`, with an instant gate and fixer.
+// BenchmarkFix times `recoup fix --yes`, with an instant gate and fixer: the first in a
+// tree, and one that finds the last one's scratch copy.
 func BenchmarkFix(b *testing.B) {
-	u := newUser(b, "")
-	u.repo, _ = testenv.LargeRepo(b)
-	u.recoup(0, "daemon", "start")
-	compare(b, "cp",
-		func(round int) time.Duration {
-			// The last scratch copy is removed in the background, which would slow cp down.
-			testenv.Eventually(b, "the trash is empty", func() bool { return u.sh("ls -A "+u.home+"/state/executor/trash") == "" })
-			return timed(func(int) { u.sh(fmt.Sprintf("cp -a . %s/copy%d", u.home, round)) })(round)
-		},
-		timed(func(round int) {
-			u.recoup(0, "fix", "--yes", "--with", fmt.Sprint("touch mended", round), "--", fmt.Sprint("test -e mended", round))
-		}))
+	for _, name := range []string{"first", "again"} {
+		b.Run(name, func(b *testing.B) {
+			u := newUser(b, "")
+			u.repo, _ = testenv.LargeRepo(b)
+			fix := func(round int) {
+				u.recoup(0, "fix", "--yes", "--with", fmt.Sprint("touch mended", round), "--", fmt.Sprint("test -e mended", round))
+			}
+			fix(-1)
+			compare(b, "cp", func(round int) time.Duration {
+				if name == "first" {
+					u.recoup(0, "daemon", "stop")
+					u.recoup(0, "daemon", "start")
+				}
+				// A removal in the background would slow cp down.
+				testenv.Eventually(b, "the trash is empty", func() bool { return u.sh("ls -A "+u.home+"/state/executor/trash") == "" })
+				return timed(func(int) { u.sh(fmt.Sprintf("cp -a . %s/copy%d", u.home, round)) })(round)
+			}, timed(fix))
+		})
+	}
 }
 
 // BenchmarkTenfold does some work, and then ten times as much. A ratio of 10 is a cost that grows just as the work does.

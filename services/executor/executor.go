@@ -93,6 +93,7 @@ func open(ctx context.Context, r *service.Runtime) (_ service.Service, err error
 
 // retire only logs a failure, since a full disk must not keep a task from being removed.
 func (e *executor) retire(ctx context.Context, workspaceID string, l layout.Layout) {
+	e.patches.DropUsedCopies(l)
 	if err := errors.Join(e.checkpoints.Retire(ctx, workspaceID), e.patches.DropSnapshots(l.Worktrees())); err != nil {
 		slog.WarnContext(ctx, "could not settle the checkpoints and snapshots of a removed task", "error", err)
 	}
@@ -112,6 +113,7 @@ func (e *executor) Busy(context.Context) bool { return e.host.Busy() || e.comman
 func (e *executor) Close() error {
 	e.sessions.Close()
 	e.checkpoints.Close()
+	e.patches.Close()
 	e.store.Close()
 	return nil
 }

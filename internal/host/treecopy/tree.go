@@ -27,6 +27,8 @@ type Options struct {
 	Skip func(p string) bool
 	// IsLeaf picks the directories that go to CopyLeaf whole, and are not entered.
 	IsLeaf func(p string) bool
+	// Supply may put the whole copy of a directory in its place, and reports whether it has.
+	Supply func(p string) bool
 	// CopyLeaf copies all that is not entered. It is called from many goroutines at once.
 	// Without it, files and links are copied as they are, and anything else is an error.
 	CopyLeaf func(ctx context.Context, leaf Leaf) error
@@ -107,6 +109,9 @@ func (c *copier) copyDir(ctx context.Context, dir string) error {
 		c.workers.Go(func() error { return c.copyLeaves(ctx, dir, batch) })
 	}
 	for _, subdir := range subdirs {
+		if c.Supply != nil && c.Supply(subdir) {
+			continue
+		}
 		if err := c.copyDir(ctx, subdir); err != nil {
 			return err
 		}

@@ -13,8 +13,11 @@ type space struct {
 }
 
 // IsFull reports whether the disk that holds dir is known to be full.
-func IsFull(dir string) bool {
+func IsFull(dir string) bool { return HasLessThan(dir, fullBelow) }
+
+// HasLessThan reports whether the disk that holds dir is known to have less room than so many bytes.
+func HasLessThan(dir string, room uint64) bool {
 	s, err := measure(dir)
 	// Some network and user-space file systems report no size at all.
-	return err == nil && s.total > 0 && s.available < fullBelow
+	return err == nil && s.total > 0 && s.available < room
 }

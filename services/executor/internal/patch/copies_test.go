@@ -96,7 +96,7 @@ func TestRemoveScratch(t *testing.T) {
 	}
 	f.restart()
 	testenv.Eventually(t, "the copy is gone", func() bool {
-		return testenv.Sh(t, f.home, "cd patch; find scratch baselines trash -mindepth 1 -maxdepth 1") == ""
+		return testenv.Sh(t, f.home, "cd patch; find scratch kept baselines trash -mindepth 1 -maxdepth 1") == ""
 	})
 	wantEqual(t, "what the link led to", testenv.Sh(t, dir, "cat ../data/k"), "keep")
 }

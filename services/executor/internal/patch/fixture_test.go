@@ -86,6 +86,7 @@ func (f *fixture) open() {
 	f.stop = func() {
 		rpc.Stop()
 		check(f.t, errors.Join(conn.Close(), h.Close()))
+		f.server.Close()
 		st.Close()
 	}
 }

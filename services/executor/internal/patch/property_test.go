@@ -70,19 +70,22 @@ func plant(t *rapid.T, dir string, children map[string]node) {
 		}
 	}
 	for name, n := range children {
-		p := filepath.Join(dir, name)
-		switch n.Mode.Type() {
-		case fs.ModeSymlink:
-			check(t, os.Symlink(n.Content, p))
-			continue
-		case fs.ModeDir:
-			check(t, os.Mkdir(p, 0o700))
-			plant(t, p, n.Children)
-		default:
-			check(t, os.WriteFile(p, []byte(n.Content), 0o600))
-		}
-		check(t, os.Chmod(p, n.Mode))
+		plantNode(t, filepath.Join(dir, name), n)
 	}
+}
+
+func plantNode(t *rapid.T, p string, n node) {
+	switch n.Mode.Type() {
+	case fs.ModeSymlink:
+		check(t, os.Symlink(n.Content, p))
+		return
+	case fs.ModeDir:
+		check(t, os.Mkdir(p, 0o700))
+		plant(t, p, n.Children)
+	default:
+		check(t, os.WriteFile(p, []byte(n.Content), 0o600))
+	}
+	check(t, os.Chmod(p, n.Mode))
 }
 
 // asGitSees drops directories, and all of a mode but the type and one bit.

@@ -57,6 +57,14 @@ func (s *Server) DropSnapshots(worktrees []layout.Source) error {
 	return err
 }
 
+// DropUsedCopies drops the scratch copies that were kept for a workspace that has been removed.
+func (s *Server) DropUsedCopies(l layout.Layout) {
+	s.copies.DropUsed(l.Directory)
+	for _, source := range l.Worktrees() {
+		s.copies.DropUsed(source.Root)
+	}
+}
+
 func (s *Server) sweepPatches(cutoff time.Time) (inUse []blob.Sum, err error) {
 	err = s.patches.Each(func(id string, p *stored, saved time.Time) error {
 		if saved.Before(cutoff) {

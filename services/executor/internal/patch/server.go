@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/recoup/recoup/internal/base/environ"
 	"github.com/recoup/recoup/internal/base/ids"
@@ -30,7 +31,13 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/store/trash"
 )
 
-var limits = scratch.Limits{IgnoredBytes: 2 << 30, ChangedBytes: 64 << 20, ChangedFiles: 10_000}
+var limits = scratch.Limits{
+	IgnoredBytes: 2 << 30,
+	ChangedBytes: 64 << 20,
+	ChangedFiles: 10_000,
+	// A used copy goes before an idle daemon does. Each file that is remembered takes about 100 bytes of memory.
+	Keep: scratch.KeepLimits{Copies: 4, Age: 10 * time.Minute, Files: 200_000, FreeBytes: 1 << 30},
+}
 
 // Checkpoints keep what a task's worktrees hold, before a fix changes them.
 type Checkpoints interface {
@@ -80,6 +87,9 @@ func Open(st *store.Store, h *host.Host, leases *lease.Table, checkpoints Checkp
 	}
 	return s, s.releaseRestoreLeases()
 }
+
+// Close removes what only this process could use.
+func (s *Server) Close() { s.copies.Close() }
 
 // checkpoint comes before a change to the tree at dir. The change goes ahead without
 // one, since its journal can take it back.

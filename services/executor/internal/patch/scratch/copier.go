@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/recoup/recoup/internal/host/git"
 	"github.com/recoup/recoup/internal/host/treecopy"
@@ -18,15 +19,18 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/tree"
 )
 
-// copier makes one scratch copy, and records its baseline.
+// copier makes one scratch copy, and records its baseline and its manifest.
 type copier struct {
 	git      git.Git
 	state    *gitstate.State
 	leftOut  tree.Set
 	cutLinks bool
+	// maxOrigins bounds the manifest.
+	maxOrigins int
 
 	mu                    sync.Mutex
 	base                  *baseline
+	manifest              manifest
 	unreadable, unguarded []string
 	standInBytes          int64
 }
@@ -41,6 +45,7 @@ func newCopier(g git.Git, state *gitstate.State, root string, tooLarge []string)
 		Loose:     state.Loose,
 		StandIns:  map[string]standIn{},
 	}}
+	c.manifest = manifest{liveRoot: state.Root, began: time.Now(), origins: map[tree.Stamp]origin{}}
 	maps.Copy(c.base.Unwatched, state.Excluded)
 	for _, p := range tooLarge {
 		c.leftOut[p] = true
@@ -57,8 +62,9 @@ func newCopier(g git.Git, state *gitstate.State, root string, tooLarge []string)
 func (c *copier) live(p string) string { return filepath.Join(c.base.Move.From, p) }
 func (c *copier) copy(p string) string { return filepath.Join(c.base.Move.To, p) }
 
-func (c *copier) run(ctx context.Context) error {
-	err := treecopy.Tree(ctx, c.base.Move.From, c.base.Move.To, treecopy.Options{
+// run makes the copy. It takes what it can from a used one, which may be nil.
+func (c *copier) run(ctx context.Context, used *usedCopy) error {
+	options := treecopy.Options{
 		Skip:     func(p string) bool { return c.leftOut[p] },
 		IsLeaf:   func(p string) bool { return tree.IsGit(path.Base(p)) },
 		CopyLeaf: c.copyLeaf,
@@ -66,7 +72,15 @@ func (c *copier) run(ctx context.Context) error {
 			c.record(p, p != "." && c.isWatched(p), copied{Live: tree.Describe(live)})
 		},
 		Unreadable: c.skipUnreadable,
-	})
+	}
+	if used != nil {
+		r, err := newReuser(ctx, c, used)
+		if err != nil {
+			return err
+		}
+		options.Supply = r.move
+	}
+	err := treecopy.Tree(ctx, c.base.Move.From, c.base.Move.To, options)
 	slices.Sort(c.unreadable)
 	return err
 }

@@ -46,6 +46,9 @@ func (c *copier) copyFile(leaf treecopy.Leaf, watched bool) error {
 	}
 	made.Stamp = tree.StampOf(info)
 	c.record(p, watched, made)
+	if made.Repointed == nil {
+		c.recordCopied(src.Info, made)
+	}
 	return nil
 }
 

@@ -34,7 +34,7 @@ func namesItsTree(root, p string) bool {
 // linkInCopy returns the target that the link at p needs in the copy: the same
 // place in the copy if it led into the live tree, and else its old target.
 func linkInCopy(m repoint.Move, p, target string) string {
-	if !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(path.Dir(p), target)) {
+	if staysInTree(p, target) {
 		return target
 	}
 	abs := absTarget(m.From, p, target)
@@ -48,6 +48,11 @@ func linkInCopy(m repoint.Move, p, target string) string {
 		}
 	}
 	return abs
+}
+
+// staysInTree reports whether the link at p is right as it is, wherever its tree lies.
+func staysInTree(p, target string) bool {
+	return !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(path.Dir(p), target))
 }
 
 // linkInLive returns the target that a link made in the copy needs in the live tree.

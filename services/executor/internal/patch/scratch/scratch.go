@@ -18,13 +18,14 @@ import (
 	"github.com/recoup/recoup/services/executor/internal/store/trash"
 )
 
-// Limits bound what is copied and captured.
+// Limits bound what is copied, captured and kept.
 type Limits struct {
 	// IgnoredBytes is how much of the ignored files is copied.
 	IgnoredBytes int64
 	// ChangedBytes counts each changed file by the larger of its two sizes.
 	ChangedBytes int64
 	ChangedFiles int
+	Keep         KeepLimits
 }
 
 // Store keeps scratch copies. Calls for one id must not overlap.
@@ -33,16 +34,24 @@ type Store struct {
 	baselines baselineStore
 	blobs     *blob.Store
 	gitReader *gitstate.Reader
-	bin       *trash.Bin
+	keeper    *keeper
 	limits    Limits
 }
 
 // Open returns the store in dir, which must be a canonical path.
-func Open(dir string, blobs *blob.Store, gitReader *gitstate.Reader, bin *trash.Bin, limits Limits) (*Store, error) {
-	baselines, err := openBaselines(filepath.Join(dir, "baselines"))
-	s := &Store{dir: filepath.Join(dir, "scratch"), baselines: baselines, blobs: blobs, gitReader: gitReader, bin: bin, limits: limits}
-	return s, errors.Join(err, os.MkdirAll(s.dir, 0o700), s.stopGitSearch())
+func Open(dir string, blobs *blob.Store, gitReader *gitstate.Reader, bin *trash.Bin, limits Limits) (_ *Store, err error) {
+	s := &Store{dir: filepath.Join(dir, "scratch"), blobs: blobs, gitReader: gitReader, limits: limits}
+	if s.baselines, err = openBaselines(filepath.Join(dir, "baselines")); err != nil {
+		return nil, err
+	}
+	if s.keeper, err = openKeeper(filepath.Join(dir, "kept"), bin, limits.Keep); err != nil {
+		return nil, err
+	}
+	return s, errors.Join(os.MkdirAll(s.dir, 0o700), s.stopGitSearch())
 }
+
+// Close removes the used copies.
+func (s *Store) Close() { s.keeper.close() }
 
 // stopGitSearch stops git's search for a repository above the copies, if it would find
 // one. `git reset --hard` in a copy with no .git would else act on that.
@@ -92,12 +101,15 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstat
 	if err != nil {
 		return Copy{}, err
 	}
-	c := newCopier(g, state, filepath.Join(home, filepath.Base(state.Root)), tooLarge)
+	c := newCopier(g, state, rootIn(home, state.Root), tooLarge)
 	c.cutLinks = cutLinks
-	if err := c.run(ctx); err != nil {
+	c.maxOrigins = s.limits.Keep.Files
+	used := s.keeper.claim(state.Root)
+	defer s.keeper.discard(used)
+	if err := c.run(ctx, used); err != nil {
 		return Copy{}, fmt.Errorf("copying %s: %w", state.Root, err)
 	}
-	if err := distrustRecent(c.base.Paths, home); err != nil {
+	if err := c.distrustRecent(home); err != nil {
 		return Copy{}, err
 	}
 	made := Copy{Root: c.base.Move.To, TooLarge: tooLarge, Unreadable: c.unreadable, Unguarded: c.unguarded}
@@ -106,23 +118,34 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstat
 			made.TopLinks = append(made.TopLinks, p)
 		}
 	}
-	return made, s.baselines.Save(id, c.base)
+	if err := s.baselines.Save(id, c.base); err != nil {
+		return Copy{}, err
+	}
+	s.keeper.remember(id, c.manifest)
+	return made, nil
 }
 
-// Remove takes a copy away, if there is one.
+// rootIn returns the root of a copy in its folder. It has the live tree's name, which some tools go by.
+func rootIn(home, liveRoot string) string { return filepath.Join(home, filepath.Base(liveRoot)) }
+
+// Remove takes a copy away, if there is one. It may be kept for the next copy of its tree.
 func (s *Store) Remove(id string) error {
 	// A baseline without its copy would read as a fixer's deleting everything.
 	if err := s.baselines.Remove(id); err != nil {
 		return err
 	}
-	return s.bin.Discard(filepath.Join(s.dir, id))
+	return s.keeper.keepOrDiscard(id, filepath.Join(s.dir, id))
 }
+
+// DropUsed throws away the used copy of a tree, if one is kept.
+func (s *Store) DropUsed(liveRoot string) { s.keeper.discard(s.keeper.claim(liveRoot)) }
 
 // Sweep removes the copies that were made before cutoff.
 func (s *Store) Sweep(cutoff time.Time) error {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if info, statErr := entry.Info(); statErr == nil && info.IsDir() && info.ModTime().Before(cutoff) {
+			s.keeper.forget(entry.Name())
 			err = errors.Join(err, s.Remove(entry.Name()))
 		}
 	}

@@ -1,6 +1,7 @@
 package scratch
 
 import (
+	"maps"
 	"os"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 // distrustRecent drops the stamps from the present tick of the file system's
 // clock, since a write within the same tick would leave them as they are. It
 // reads that clock by touching dir.
-func distrustRecent(paths map[string]copied, dir string) error {
+func (c *copier) distrustRecent(dir string) error {
 	if err := os.Chtimes(dir, time.Time{}, time.Now()); err != nil {
 		return err
 	}
@@ -19,11 +20,13 @@ func distrustRecent(paths map[string]copied, dir string) error {
 		return err
 	}
 	now := tree.StampOf(info).Changed
-	for p, c := range paths {
-		if c.Stamp.Changed >= now {
-			c.Stamp = tree.Stamp{}
-			paths[p] = c
+	c.manifest.ended = time.Unix(0, now)
+	for p, made := range c.base.Paths {
+		if made.Stamp.Changed >= now {
+			made.Stamp = tree.Stamp{}
+			c.base.Paths[p] = made
 		}
 	}
+	maps.DeleteFunc(c.manifest.origins, func(stamp tree.Stamp, _ origin) bool { return stamp.Changed >= now })
 	return nil
 }
