@@ -146,3 +146,12 @@ func Name(s *pb.Source) string {
 
 // RootMarker is the file in a task's root that says whose that is.
 const RootMarker = ".recoup-task.json"
+
+// SetBase records that a checkout's work now stands on a base. The task's own branch on a remote is no base.
+func SetBase(k *pb.Checkout, base *pb.Base) {
+	if base.GetIsOwnBranch() {
+		return
+	}
+	k.BaseBranch, k.BaseRef = base.GetBranch(), base.GetRef()
+	k.BaseCommit, k.MergeBase = base.GetCommit(), base.GetCommit()
+}

@@ -122,11 +122,9 @@ func (tx JobTx) Planned(plans []*materializerv1.SyncPlan) {
 
 // adoptNewBase records the branch that has taken a deleted base's place, for a sync with nothing to apply.
 func adoptNewBase(k *materializerv1.Checkout, base *materializerv1.Base) {
-	if base.GetIsOwnBranch() || base.GetBranch() == k.GetBaseBranch() {
-		return
+	if base.GetBranch() != k.GetBaseBranch() {
+		sources.SetBase(k, base)
 	}
-	k.BaseBranch, k.BaseRef = base.GetBranch(), base.GetRef()
-	k.BaseCommit, k.MergeBase = base.GetCommit(), base.GetCommit()
 }
 
 // Synced records that the worktrees are as planned.

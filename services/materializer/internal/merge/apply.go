@@ -71,11 +71,9 @@ func moveOf(state worktree.State, plan *pb.SyncPlan) move.Move {
 
 // synced returns a source as its sync leaves it: the work now stands on that base.
 func synced(given *pb.Source, state worktree.State, plan *pb.SyncPlan) *pb.Source {
-	source, base := proto.CloneOf(given), plan.GetBase()
+	source := proto.CloneOf(given)
 	k := state.Update(given)
-	if !base.GetIsOwnBranch() {
-		k.BaseBranch, k.BaseRef, k.BaseCommit, k.MergeBase = base.GetBranch(), base.GetRef(), base.GetCommit(), base.GetCommit()
-	}
+	sources.SetBase(k, plan.GetBase())
 	if plan.GetRewritesPushed() && source.GetPushed() != nil {
 		source.Pushed.Rewritten = true
 	}
