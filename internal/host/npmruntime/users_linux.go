@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/recoup/recoup/internal/base/paths"
+	"github.com/recoup/recoup/internal/base/proc"
 )
 
 // findUser returns a process that can be seen to use the tree, or 0. What may
@@ -25,14 +26,10 @@ func (t tree) findUser() int {
 			data, _ := os.ReadFile(filepath.Join(dir, name))
 			return data
 		}
-		links, _ := filepath.Glob(filepath.Join(dir, "fd", "*"))
 		if t.isNamedIn(strings.Split(string(read("cmdline")), "\x00")) ||
 			bytes.Contains(read("environ"), []byte(installingVariable+"="+t.dir+"\x00")) ||
 			bytes.Contains(read("maps"), []byte(" "+t.dir+"/")) ||
-			slices.ContainsFunc(append(links, filepath.Join(dir, "cwd")), func(link string) bool {
-				target, _ := os.Readlink(link)
-				return filepath.IsAbs(target) && paths.Within(t.dir, target)
-			}) {
+			slices.ContainsFunc(proc.OpenPaths(dir), func(open string) bool { return paths.Within(t.dir, open) }) {
 			return pid
 		}
 	}

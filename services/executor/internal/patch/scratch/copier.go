@@ -73,7 +73,7 @@ func (c *copier) run(ctx context.Context, used *usedCopy) error {
 		},
 		Unreadable: c.skipUnreadable,
 	}
-	if used != nil {
+	if used != nil && !used.isHeld() {
 		r, err := newReuser(ctx, c, used)
 		if err != nil {
 			return err

@@ -28,7 +28,17 @@ type origin struct {
 
 // recordCopied notes the origin of a file that is the same as the live one.
 func (c *copier) recordCopied(live fs.FileInfo, made copied) {
+	if mayBeMapped(live.Size()) {
+		return
+	}
 	c.recordOrigin(made.Stamp, origin{stamp: tree.StampOf(live).Settled(c.manifest.began), sum: made.Live.Sum})
+}
+
+// mayBeMapped reports whether a file has whole pages, as databases and caches do that are
+// written through a memory map. Such a write does not always change a file's stamp.
+func mayBeMapped(size int64) bool {
+	const pageSize = 4 << 10
+	return size > 0 && size%pageSize == 0
 }
 
 func (c *copier) recordOrigin(inCopy tree.Stamp, from origin) {

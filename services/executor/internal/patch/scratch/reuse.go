@@ -48,8 +48,7 @@ type reusedLeaf struct {
 // newReuser compares a used copy with the live tree.
 func newReuser(ctx context.Context, c *copier, used *usedCopy) (*reuser, error) {
 	r := &reuser{copier: c, used: used, unchanged: map[string]*dirPair{}}
-	// The root is always made anew, since a process of the last attempt may still work in it.
-	changed := tree.Set{".": true}
+	changed := tree.Set{}
 	for level := r.roots(); len(level) > 0; {
 		err := tree.Parallel(ctx, len(level), func(i int) error {
 			r.compare(level[i])

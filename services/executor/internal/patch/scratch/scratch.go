@@ -121,7 +121,9 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstat
 	if err := s.baselines.Save(id, c.base); err != nil {
 		return Copy{}, err
 	}
-	s.keeper.remember(id, c.manifest)
+	if canTellIfHeld {
+		s.keeper.remember(id, c.manifest)
+	}
 	return made, nil
 }
 

@@ -1,16 +1,21 @@
 package patch
 
 import (
+	"bufio"
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"pgregory.net/rapid"
 
+	"github.com/recoup/recoup/internal/base/paths"
 	"github.com/recoup/recoup/internal/testenv"
 	"github.com/recoup/recoup/services/executor/internal/tree"
 	"github.com/recoup/recoup/services/executor/internal/tree/treetest"
@@ -109,20 +114,42 @@ func TestAFixIsFoundInWhatWasReused(t *testing.T) {
 	wantEqual(t, "the live tree", testenv.Sh(t, live, "cat a/b/f a/b/link a/node_modules/i"), "7\n3\n4")
 }
 
-func TestWhatDependsOnMoreThanADirectoryIsMadeAgain(t *testing.T) {
+func TestACopyOfALinksTargetOrOfARepositoryIsNotReused(t *testing.T) {
 	f := start(t)
-	live := testenv.Repo(t, `echo once >.gitignore; mkdir -p links venv/bin other; echo 1 >other/f`)
-	testenv.Sh(t, live, `mkdir -p once links venv/bin; echo 1 >once/f; echo 1 >../outside; ln -s ../../outside links/out
-		touch venv/pyvenv.cfg; echo "#!$PWD/venv/bin/python" >venv/bin/tool
-		git init -q nested; git -C nested commit -qm first --allow-empty`)
-	used := f.reusedScratch(live, "once/f", "other/f")
-	testenv.Sh(t, used, "echo fixer >links/out; git -C nested commit -qm fixer --allow-empty")
-	testenv.Sh(t, live, ": >.gitignore")
+	live := testenv.Repo(t, "mkdir links other; echo 1 >other/f; echo 1 >../outside; ln -s ../../outside links/out")
+	testenv.Sh(t, live, "git init -q nested; git -C nested commit -qm first --allow-empty")
+	testenv.Sh(t, f.reusedScratch(live, "other/f"), "echo fixer >links/out; git -C nested commit -qm fixer --allow-empty")
+	wantEqual(t, "the copy", testenv.Sh(t, f.scratch(live), "cat links/out; git -C nested log --format=%s"), "1\nfirst")
+}
 
+func TestWhatIsNoLongerIgnoredIsWatched(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, `printf 'files\nlinks\n' >.gitignore; mkdir files links; echo 1 >files/f
+		echo 1 >../outside; ln -s "$(dirname "$PWD")/outside" links/out`)
+	f.reusedScratch(live, "files/f")
+	testenv.Sh(t, live, ": >.gitignore")
+	wantEqual(t, "changes", summary(f.fix(live, "echo 2 >files/f; echo 2 >links/out")), "modified files/f, modified links/out +link")
+	wantEqual(t, "what the link leads to", testenv.Sh(t, live, "cat ../outside"), "1")
+}
+
+func TestAScriptIsRepointedOnceItIsInAVirtualenv(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, `mkdir -p venv/bin; echo "#!$PWD/venv/bin/python" >venv/bin/tool`)
+	f.reusedScratch(live, "venv/bin/tool")
+	testenv.Sh(t, live, "touch venv/pyvenv.cfg")
 	scratch := f.scratch(live)
-	wantEqual(t, "the copy", testenv.Sh(t, scratch, "cat links/out venv/bin/tool; git -C nested log --format=%s"), "1\n#!"+scratch+"/venv/bin/python\nfirst")
-	testenv.Sh(t, scratch, "echo 2 >once/f")
-	wantEqual(t, "a fix to a file that was ignored", summary(f.capture()), "modified once/f")
+	wantEqual(t, "the script", testenv.Sh(t, scratch, "cat venv/bin/tool"), "#!"+scratch+"/venv/bin/python")
+}
+
+func TestWhatNoLongerFitsIsNotReused(t *testing.T) {
+	usual := limits
+	t.Cleanup(func() { limits = usual })
+	limits.IgnoredBytes = 10
+	f := start(t)
+	live := testenv.Repo(t, `printf 'build\nsmall\n' >.gitignore; mkdir -p a/build; touch a/f; echo 1234567 >a/build/out`)
+	f.reusedScratch(live, "a/build/out")
+	testenv.Sh(t, live, "echo 123 >small")
+	wantEqual(t, "the copy", testenv.Sh(t, f.scratch(live), "ls a"), "f")
 }
 
 func TestNothingIsTakenThroughALinkInAUsedCopy(t *testing.T) {
@@ -137,6 +164,94 @@ func TestNothingIsTakenThroughALinkInAUsedCopy(t *testing.T) {
 		treetest.Equal(t, "the copy", treetest.List(t, f.scratch(live), ".git"), treetest.List(t, live, ".git"))
 		treetest.Equal(t, "what the link at "+linked+" led to", treetest.List(t, users), before)
 	}
+}
+
+func TestAProcessLeftInAUsedCopyDoesNotGetIntoTheNext(t *testing.T) {
+	f := start(t)
+	for hold, script := range map[string]string{
+		"its working directory": "cd a; echo ready; read go; echo late >f",
+		"an open file":          "exec 3>>a/f; cd /; echo ready; read go; echo late >&3",
+	} {
+		live := testenv.Repo(t, "mkdir a; echo 1 >a/f")
+		cmd := exec.Command("sh", "-c", script)
+		cmd.Dir = f.reusedScratch(live, "a/f")
+		stdin, stdout := testenv.Must(cmd.StdinPipe())(t), testenv.Must(cmd.StdoutPipe())(t)
+		check(t, cmd.Start())
+		testenv.Must(bufio.NewReader(stdout).ReadString('\n'))(t)
+
+		f.scratch(live)
+		check(t, stdin.Close())
+		_ = cmd.Wait() // Its write fails if the used copy has been removed by then.
+		wantEqual(t, "changes through "+hold, summary(f.capture()), "")
+	}
+}
+
+func TestAMountDoesNotGetIntoTheNextCopy(t *testing.T) {
+	f := start(t)
+	for _, direction := range []string{"into", "out of"} {
+		live := testenv.Repo(t, "mkdir -p a/empty; echo 1 >a/f; mkdir ../data")
+		outside := filepath.Join(live, "..", "data")
+		source, point := filepath.Join(f.reusedScratch(live, "a/f"), "a", "empty"), outside
+		if direction == "into" {
+			source, point = point, source
+		}
+		if err := syscall.Mount(source, point, "", syscall.MS_BIND, ""); err != nil {
+			testenv.Missing(t, "the right to mount")
+		}
+		// A mount in the used copy moves with it.
+		t.Cleanup(func() {
+			for _, mount := range testenv.Must(procfs.GetMounts())(t) {
+				if paths.Within(f.home, mount.MountPoint) || mount.MountPoint == outside {
+					check(t, syscall.Unmount(mount.MountPoint, syscall.MNT_DETACH))
+				}
+			}
+		})
+
+		testenv.Sh(t, f.scratch(live), "touch a/empty/new")
+		if _, err := os.Lstat(filepath.Join(outside, "new")); err == nil {
+			t.Errorf("a mount %s the used copy shows a file of the next", direction)
+		}
+	}
+}
+
+func TestAWriteThroughAMemoryMapIsNotMissed(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, "mkdir data other; head -c 4096 /dev/zero >data/db; echo 1 >other/f")
+	file := testenv.Must(os.OpenFile(filepath.Join(live, "data", "db"), os.O_RDWR, 0))(t)
+	defer file.Close()
+	page := testenv.Must(syscall.Mmap(int(file.Fd()), 0, 4096, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED))(t)
+	defer func() { check(t, syscall.Munmap(page)) }()
+	// Only the first write to a page changes the file's times.
+	page[0] = '1'
+	awaitSettled(t, live)
+	f.reusedScratch(live, "other/f")
+	page[0] = '2'
+	wantEqual(t, "the copy", testenv.Sh(t, f.scratch(live), "head -c 1 data/db"), "2")
+}
+
+func TestOnlySoManyFilesAreRemembered(t *testing.T) {
+	usual := limits
+	t.Cleanup(func() { limits = usual })
+	limits.Keep.Files = 2
+	f := start(t)
+	live := testenv.Repo(t, "for d in a b c d e; do mkdir $d; touch $d/f; done")
+	var before map[string]tree.Stamp
+	var reused int
+	testenv.Eventually(t, "two files are reused", func() bool {
+		now := stampsIn(t, f.scratch(live))
+		reused, before = countSame(before, now), now
+		return reused >= 2
+	})
+	wantEqual(t, "files reused", reused, 2)
+}
+
+func countSame(before, now map[string]tree.Stamp) (same int) {
+	for p, stamp := range now {
+		if before[p] == stamp {
+			same++
+		}
+	}
+	return same
 }
 
 // replant puts something else at one path of a tree, and touches nothing beside it.
@@ -171,11 +286,7 @@ func TestAnyTreeIsCopiedExactlyFromAnyUsedCopy(t *testing.T) {
 			before := stampsIn(rt, scratch)
 			scratch = f.scratch(live)
 			treetest.Equal(rt, "the copy", treetest.List(rt, scratch, ".git"), treetest.List(rt, live, ".git"))
-			for p, stamp := range stampsIn(rt, scratch) {
-				if before[p] == stamp {
-					reused++
-				}
-			}
+			reused += countSame(before, stampsIn(rt, scratch))
 		}
 		if changes := summary(f.capture()); changes != "" {
 			rt.Fatalf("an untouched copy has the changes %s", changes)
