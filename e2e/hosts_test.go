@@ -43,6 +43,7 @@ func TestHosts(t *testing.T) {
 			"a wait, and a look back":      (*target).waitsAndLooksBack,
 			"a red base, after and a sync": (*target).buildsOnAnother,
 			"a pull request":               (*target).followsAPullRequest,
+			"a spare":                      (*target).keepsASpareOrSaysWhyNot,
 		})
 		each(t, open, terminalSuite)
 	}
@@ -139,6 +140,14 @@ func (h *target) runsACommand() {
 	h.recoup(0, "task", "watch", id)
 	wantParts(h.t, "the rules", h.recoup(0, "rules", "list", "--task", id).stdout.String(), "ls *")
 	wantParts(h.t, "the prune", h.recoup(0, "task", "prune").stdout.String(), "Removed", "it changed nothing")
+}
+
+func (h *target) keepsASpareOrSaysWhyNot() {
+	said := h.run(0, "say hi", "--agent", "cmd:testagent", "--spare").stderr.String()
+	isRefused := strings.Contains(said, "No spare is kept: they are only for tasks on this machine")
+	if isRefused != (h.host != "local") {
+		h.t.Errorf("on %s, a run with --spare says:\n%s", h.host, said)
+	}
 }
 
 func (h *target) rewindsAndRestores() {
