@@ -214,19 +214,42 @@ func TestAMountDoesNotGetIntoTheNextCopy(t *testing.T) {
 	}
 }
 
-func TestAWriteThroughAMemoryMapIsNotMissed(t *testing.T) {
-	f := start(t)
-	live := testenv.Repo(t, "mkdir data other; head -c 4096 /dev/zero >data/db; echo 1 >other/f")
-	file := testenv.Must(os.OpenFile(filepath.Join(live, "data", "db"), os.O_RDWR, 0))(t)
+// mapFile maps a file for writing, and leaves no descriptor of it open.
+func mapFile(t *testing.T, name string) []byte {
+	file := testenv.Must(os.OpenFile(name, os.O_RDWR, 0))(t)
 	defer file.Close()
-	page := testenv.Must(syscall.Mmap(int(file.Fd()), 0, 4096, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED))(t)
-	defer func() { check(t, syscall.Munmap(page)) }()
+	content := testenv.Must(syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED))(t)
+	t.Cleanup(func() { check(t, syscall.Munmap(content)) })
+	return content
+}
+
+func TestAWriteThroughAMapOfALiveFileIsNotMissed(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, "mkdir data other; echo 0 >data/db; echo 1 >other/f")
+	content := mapFile(t, filepath.Join(live, "data", "db"))
 	// Only the first write to a page changes the file's times.
-	page[0] = '1'
+	content[0] = '1'
 	awaitSettled(t, live)
 	f.reusedScratch(live, "other/f")
-	page[0] = '2'
-	wantEqual(t, "the copy", testenv.Sh(t, f.scratch(live), "head -c 1 data/db"), "2")
+	content[0] = '2'
+	wantEqual(t, "the copy", testenv.Sh(t, f.scratch(live), "cat data/db"), "2")
+}
+
+func TestAMapOfAUsedCopyDoesNotReachTheNext(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, "mkdir a; echo 1 >a/f")
+	content := mapFile(t, filepath.Join(f.reusedScratch(live, "a/f"), "a", "f"))
+	scratch := f.scratch(live)
+	content[0] = '2'
+	wantEqual(t, "the copy", testenv.Sh(t, scratch, "cat a/f"), "1")
+}
+
+func TestAFileOfWholePagesIsAlwaysCopied(t *testing.T) {
+	f := start(t)
+	live := testenv.Repo(t, "mkdir data other; head -c 8192 /dev/zero >data/db; echo 1 >other/f")
+	awaitSettled(t, live)
+	before := stampsIn(t, f.reusedScratch(live, "other/f"))
+	wantEqual(t, "files reused", countSame(before, stampsIn(t, f.scratch(live))), 1)
 }
 
 func TestOnlySoManyFilesAreRemembered(t *testing.T) {

@@ -2,6 +2,7 @@ package scratch
 
 import (
 	"io/fs"
+	"maps"
 	"time"
 
 	"github.com/recoup/recoup/services/executor/internal/store/blob"
@@ -34,8 +35,13 @@ func (c *copier) recordCopied(live fs.FileInfo, made copied) {
 	c.recordOrigin(made.Stamp, origin{stamp: tree.StampOf(live).Settled(c.manifest.began), sum: made.Live.Sum})
 }
 
-// mayBeMapped reports whether a file has whole pages, as databases and caches do that are
-// written through a memory map. Such a write does not always change a file's stamp.
+// distrustMapped drops the origins that are among some live files.
+func (m manifest) distrustMapped(inodes map[uint64]bool) {
+	maps.DeleteFunc(m.origins, func(_ tree.Stamp, from origin) bool { return inodes[from.stamp.Inode] })
+}
+
+// mayBeMapped reports whether a file has whole pages, as the databases do that are written through a
+// memory map. It covers what mappedInodes cannot see: another user's maps, and on tmpfs those made later.
 func mayBeMapped(size int64) bool {
 	const pageSize = 4 << 10
 	return size > 0 && size%pageSize == 0

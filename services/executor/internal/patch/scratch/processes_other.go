@@ -6,3 +6,5 @@ package scratch
 const canTellIfHeld = false
 
 func (*usedCopy) isHeld() bool { return true }
+
+func mappedInodes() map[uint64]bool { return nil }

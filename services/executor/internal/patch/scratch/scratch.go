@@ -104,6 +104,11 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstat
 	c := newCopier(g, state, rootIn(home, state.Root), tooLarge)
 	c.cutLinks = cutLinks
 	c.maxOrigins = s.limits.Keep.Files
+
+	// This runs beside the copying, since it takes a while among many processes.
+	mapped := make(chan map[uint64]bool, 1)
+	go func() { mapped <- mappedInodes() }()
+
 	used := s.keeper.claim(state.Root)
 	defer s.keeper.discard(used)
 	if err := c.run(ctx, used); err != nil {
@@ -122,6 +127,7 @@ func (s *Store) create(ctx context.Context, g git.Git, id string, state *gitstat
 		return Copy{}, err
 	}
 	if canTellIfHeld {
+		c.manifest.distrustMapped(<-mapped)
 		s.keeper.remember(id, c.manifest)
 	}
 	return made, nil
