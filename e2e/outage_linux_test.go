@@ -105,10 +105,14 @@ func (o *outage) run(status int, args ...string) *process {
 // awaitNoLeaseOnHost reads the host's table from disk, since a call might be what makes it tidy up.
 func (o *outage) awaitNoLeaseOnHost() {
 	o.t.Helper()
-	testenv.Eventually(o.t, "the host has no lease", func() bool {
-		table, _ := os.ReadFile(o.hostState + "/executor/leases.json")
+	var table []byte
+	isEmpty := func() bool {
+		table, _ = os.ReadFile(o.hostState + "/executor/leases.json")
 		return strings.Contains(string(table), `"data":{}`)
-	})
+	}
+	if !testenv.ComesToHold(isEmpty) {
+		o.t.Fatalf("the host still has a lease:\n%s\nThe tasks are:\n%v", table, o.tasks())
+	}
 }
 
 // wantFreeSlot wants the host to take another task, which its limit of agents would else keep in line.
