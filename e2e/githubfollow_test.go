@@ -39,6 +39,26 @@ func (h *reviewHub) await(what string, holds func() bool) {
 	})
 }
 
+// beforeNextRead makes a change just before the hub next answers for a path, and waits for that.
+func (h *reviewHub) beforeNextRead(path string, change func()) {
+	h.t.Helper()
+	h.with(func() {
+		h.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, path) {
+				change()
+				h.intercept = nil
+			}
+			return false
+		}
+	})
+	h.await("Recoup reads "+path, func() bool { return h.intercept == nil })
+}
+
+func (h *reviewHub) filesOfHead() (files string) {
+	h.with(func() { files = testenv.Sh(h.t, h.headRepo, "git ls-tree --name-only "+h.head()+" | xargs") })
+	return files
+}
+
 func TestRedChecksOnGitHub(t *testing.T) {
 	t.Parallel()
 	u, hub := newForkUser(t)
@@ -104,7 +124,8 @@ func TestReviewsAndOutagesOnGitHub(t *testing.T) {
 	u.recoup(0, "task", "push", id, "--until-merged", "--detach")
 	hub.await("a poll costs no quota", func() bool { return hub.unchanged > 0 })
 
-	hub.with(func() {
+	// A poll reads the pull request first, and then one list after another. So this one sees all of these.
+	hub.beforeNextRead("pulls/1", func() {
 		hub.say("issues/1/comments", "reader", "sh touch by-reader", "")
 		hub.say("issues/1/comments", "spam[bot]", "sh touch by-bot", "")
 		hub.say("issues/1/comments", "helper[bot]", "sh touch by-helper", "")
@@ -114,11 +135,7 @@ func TestReviewsAndOutagesOnGitHub(t *testing.T) {
 		hub.say("pulls/1/comments", "mate", "sh touch by-mate", `, "pull_request_review_id": 1, "path": "f", "line": null, "original_line": 7, "diff_hunk": "+mine"`)
 	})
 	hub.await("the review is answered", func() bool { return len(hub.replies) > 0 })
-	filesOfHead := func() (files string) {
-		hub.with(func() { files = testenv.Sh(t, hub.headRepo, "git ls-tree --name-only "+hub.head()+" | xargs") })
-		return files
-	}
-	if files := filesOfHead(); files != "by-helper by-mate f" {
+	if files := hub.filesOfHead(); files != "by-helper by-mate f" {
 		t.Errorf("the branch has %s", files)
 	}
 	wantParts(t, "the prompt", u.prompts(), "From `mate`, on `f`, line 7", "+mine")
@@ -152,7 +169,7 @@ func TestReviewsAndOutagesOnGitHub(t *testing.T) {
 	// Only a rebase that the user asks for is forced.
 	u.sh("echo later >g; git add g; git commit -qm later; git push -q " + u.home + "/acme/shop.git main")
 	u.recoup(0, "task", "sync", id, "--rebase")
-	testenv.Eventually(t, "the rebase is pushed", func() bool { return filesOfHead() == "by-helper by-mate f g" })
+	testenv.Eventually(t, "the rebase is pushed", func() bool { return hub.filesOfHead() == "by-helper by-mate f g" })
 
 	hub.with(func() { hub.merged = true })
 	u.recoup(0, "task", "watch", id).printed("pull/1 was merged")
@@ -161,6 +178,27 @@ func TestReviewsAndOutagesOnGitHub(t *testing.T) {
 			t.Errorf("the replies are %q, and the merges %q", hub.replies, merges)
 		}
 	})
+}
+
+func TestACommentThatAPollHasJustMissedGetsTheNextRound(t *testing.T) {
+	t.Parallel()
+	u, hub := newForkUser(t)
+	u.recoup(0, "run", "write f mine", "--push", "--until-merged", "--detach")
+
+	// The poll has read the general comments by now.
+	hub.beforeNextRead("pulls/1/comments", func() {
+		hub.say("issues/1/comments", "mate", "sh touch missed", "")
+		hub.say("pulls/1/comments", "mate", "sh touch seen", `, "path": "f", "line": 1`)
+	})
+	hub.await("both are answered", func() bool { return len(hub.replies) == 2 })
+	if files := hub.filesOfHead(); files != "f missed seen" {
+		t.Errorf("the branch has %s", files)
+	}
+	prompts := u.prompts()
+	wantParts(t, "the prompts", prompts, "Address the review", "touch seen", "Address the review", "touch missed")
+	if strings.Count(prompts, "sh touch") != 2 {
+		t.Errorf("a comment was sent twice:\n%s", prompts)
+	}
 }
 
 func TestALeaseKeepsWhatOthersPushedAfterARebase(t *testing.T) {
