@@ -142,22 +142,28 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 // StartPiped is Start for a program that is talked to. The caller closes its ends of the two pipes.
-func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, stdin, stdout *os.File, err error) {
+// The output ends with the process, even if something that could not be killed keeps its pipe open.
+func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, stdin *os.File, stdout io.ReadCloser, err error) {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	defer childIn.Close()
-	stdout, childOut, err := os.Pipe()
+	file, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, nil, nil, errors.Join(err, stdin.Close())
 	}
 	defer childOut.Close()
 	spec.Stdin, spec.Stdout = childIn, childOut
 	if p, err = s.Start(ctx, spec); err != nil {
-		return nil, nil, nil, errors.Join(err, stdin.Close(), stdout.Close())
+		return nil, nil, nil, errors.Join(err, stdin.Close(), file.Close())
 	}
-	return p, stdin, stdout, nil
+	output := &outputPipe{file: file}
+	go func() {
+		<-p.done
+		output.childExited()
+	}()
+	return p, stdin, output, nil
 }
 
 // ExitStatus returns how a process ended, as a shell gives it: death by the signal N is 128+N.

@@ -71,8 +71,6 @@ func Start(procs *proc.Supervisor, spec proc.Spec, client Client) (*Agent, error
 	go func() {
 		<-a.process.Done()
 		stdinW.Close()
-		// In case something that could not be killed holds the pipe open.
-		_ = stdoutR.SetReadDeadline(time.Now().Add(5 * time.Second))
 	}()
 	return a, nil
 }
