@@ -16,6 +16,8 @@ import (
 type outage struct {
 	*user
 	control *server
+	// hostServer is the latest that ran the host. It is nil for a host that is reached by SSH.
+	hostServer *server
 	// host is for --host, and hostState is that host's state directory.
 	host, hostState string
 	begin, end      func()
@@ -46,7 +48,8 @@ func splitHost(t *testing.T, controlFlags []string) (o *outage, host *server, st
 	startHost = func() *server {
 		p := o.command("recoup", "serve", "executor", "materializer", "--listen", address, "--max-agents", "1")
 		p.Env = o.env.With("RECOUP_HOME=" + o.hostState)
-		return p.start().serving()
+		o.hostServer = p.start().serving()
+		return o.hostServer
 	}
 	host = startHost()
 	o.startControl(append([]string{"launch", "recovery", "--executor", address, "--materializer", address}, controlFlags...)...)
@@ -96,6 +99,12 @@ func (s *server) kill() {
 	s.exits(-1)
 }
 
+// dump ends a server, and returns its log with the stacks of its goroutines.
+func (s *server) dump() string {
+	_ = s.Process.Signal(syscall.SIGQUIT) // If it has ended already, its exit says how.
+	return fmt.Sprintf("%v\n%s", s.Wait(), &s.stderr)
+}
+
 // run starts a task on the host.
 func (o *outage) run(status int, args ...string) *process {
 	o.t.Helper()
@@ -110,9 +119,14 @@ func (o *outage) awaitNoLeaseOnHost() {
 		table, _ = os.ReadFile(o.hostState + "/executor/leases.json")
 		return strings.Contains(string(table), `"data":{}`)
 	}
-	if !testenv.ComesToHold(isEmpty) {
-		o.t.Fatalf("the host still has a lease:\n%s\nThe tasks are:\n%v", table, o.tasks())
+	if testenv.ComesToHold(isEmpty) {
+		return
 	}
+	o.t.Errorf("the host still has a lease:\n%s\nThe tasks are:\n%v", table, o.tasks())
+	if o.hostServer != nil {
+		o.t.Log("The host:", o.hostServer.dump())
+	}
+	o.t.Fatal("The control plane:", o.control.dump())
 }
 
 // wantFreeSlot wants the host to take another task, which its limit of agents would else keep in line.
