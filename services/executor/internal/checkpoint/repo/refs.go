@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -62,8 +63,12 @@ func (r Repo) resolve(ctx context.Context, names ...string) ([]string, error) {
 	if err := r.git.Pipe(ctx, strings.NewReader(strings.Join(names, "\n")+"\n"), &out, "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)"); err != nil {
 		return nil, err
 	}
+	lines := strings.Split(out.String(), "\n")
+	if answered := len(lines) - 1; answered < len(names) {
+		return nil, fmt.Errorf("git cat-file answered for %d of %d names", answered, len(names))
+	}
 	found := make([]string, len(names))
-	for i, line := range strings.Split(out.String(), "\n")[:len(names)] {
+	for i, line := range lines[:len(names)] {
 		if id, size, _ := strings.Cut(line, " "); size != "missing" && size != "ambiguous" {
 			found[i] = id
 		}
