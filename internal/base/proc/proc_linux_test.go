@@ -1,12 +1,15 @@
 package proc
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/recoup/recoup/internal/base/clip"
 	"github.com/recoup/recoup/internal/base/environ"
@@ -64,4 +67,22 @@ func TestAProcessIsFoundAmidAnExec(t *testing.T) {
 			t.Fatalf("look %d missed it", look)
 		}
 	}
+}
+
+func TestASupervisorThatWasHeldUpStillFindsAndKills(t *testing.T) {
+	tag, longAgo := ids.New(), time.Now().Add(-time.Hour)
+	cmd := exec.CommandContext(t.Context(), "sleep", "300")
+	cmd.Env = environ.Own().With(TagVariable + "=" + tag)
+	testenv.Must(0, cmd.Start())(t)
+	t.Cleanup(func() { _ = cmd.Wait() })
+	pid := strconv.Itoa(cmd.Process.Pid)
+	testenv.Eventually(t, "it runs", func() bool { return len(findTagged(tag)) == 1 })
+
+	variables := bytes.NewBufferString("those of the process before")
+	readVariables(variables, "/proc/"+pid, longAgo)
+	if !hasTag(variables.Bytes(), tag) {
+		t.Error("its variables were not read")
+	}
+	killTaggedSince(tag, longAgo)
+	testenv.Eventually(t, "it is gone", func() bool { return !alive(pid) })
 }

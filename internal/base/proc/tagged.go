@@ -13,10 +13,13 @@ const cleanupTime = 500 * time.Millisecond
 // killTagged ends every process whose tag begins with prefix. Each is asked first,
 // since git removes its lock files on SIGTERM and cannot on SIGKILL. It looks again
 // until it finds none, since one may fork between a look and a signal.
-func killTagged(prefix string) {
+func killTagged(prefix string) { killTaggedSince(prefix, time.Now()) }
+
+func killTaggedSince(prefix string, began time.Time) {
 	asked := map[int]bool{}
-	began := time.Now()
-	for time.Since(began) < cleanupTime+grace {
+	for isLastRound := false; !isLastRound; {
+		// The round after the time is up still kills, in case this process was held up until then.
+		isLastRound = time.Since(began) > cleanupTime+grace
 		pids := findTagged(prefix)
 		if len(pids) == 0 {
 			break

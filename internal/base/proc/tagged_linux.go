@@ -18,7 +18,7 @@ func findTagged(prefix string) []int {
 		if err != nil || pid == os.Getpid() {
 			continue
 		}
-		readVariables(env, "/proc/"+entry.Name())
+		readVariables(env, "/proc/"+entry.Name(), time.Now().Add(time.Second))
 		if hasTag(env.Bytes(), prefix) {
 			pids = append(pids, pid)
 		}
@@ -28,15 +28,18 @@ func findTagged(prefix string) []int {
 
 // readVariables waits for a process that is amid an exec, when it shows none. That is
 // just where `setsid server &` tends to be as its shell exits.
-func readVariables(into *bytes.Buffer, dir string) {
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
+func readVariables(into *bytes.Buffer, dir string, deadline time.Time) {
+	for ; ; time.Sleep(100 * time.Microsecond) {
+		// The try after the time is up still counts, in case this process was held up until then.
+		isLastTry := time.Now().After(deadline)
 		into.Reset()
 		f, err := os.Open(dir + "/environ")
 		if err != nil {
 			return // It is gone, or another user's.
 		}
 		n, err := into.ReadFrom(f)
-		if f.Close(); n > 0 || err != nil || hasNoVariables(dir) {
+		f.Close()
+		if n > 0 || err != nil || isLastTry || hasNoVariables(dir) {
 			return
 		}
 	}
