@@ -22,8 +22,10 @@ type outputPipe struct {
 	rest io.Reader
 }
 
-// childExited wakes the reader by a deadline that has passed. That fails only if the reader has finished.
-func (o *outputPipe) childExited() { _ = o.file.SetReadDeadline(time.Now()) }
+// childExited tells the reader. The deadline is only the signal, since nothing else wakes a blocked read.
+func (o *outputPipe) childExited() {
+	_ = o.file.SetReadDeadline(time.Now()) // It fails only if the reader has finished.
+}
 
 func (o *outputPipe) Read(b []byte) (int, error) {
 	if o.rest == nil {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestAReaderThatIsLateGetsAllTheOutput(t *testing.T) {
 }
 
 func TestAHelperThatIsKeptDoesNotHoldUpTheOutput(t *testing.T) {
-	for name, helper := range map[string]string{"silent": "sleep 300", "never silent": "yes"} {
+	for name, helper := range map[string]string{"silent": "tail -f /dev/null", "never silent": "yes"} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			procs := NewSupervisor(dir)
@@ -63,4 +64,18 @@ func TestAHelperThatIsKeptDoesNotHoldUpTheOutput(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAHelperThatIsKeptMayStillPrint(t *testing.T) {
+	dir := t.TempDir()
+	procs := NewSupervisor(dir)
+	defer NewSupervisor(dir) // It ends the helper.
+	// It prints more than a pipe holds, and only once Run has returned.
+	const helper = "(until test -e go; do sleep 0.01; done; head -c 1000000 /dev/zero && touch finished) &"
+	testenv.Must(procs.Run(t.Context(), Spec{Argv: Shell(helper), Dir: dir, Env: environ.Own(), Stdout: io.Discard, KeepHelpers: true}))(t)
+	testenv.Must(0, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))(t)
+	testenv.Eventually(t, "the helper has finished", func() bool {
+		_, err := os.Stat(filepath.Join(dir, "finished"))
+		return err == nil
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -11,9 +12,10 @@ import (
 // pipes copies a child's output. With os/exec's own copying, Wait would block
 // on any grandchild that holds a pipe open, before it could be killed.
 type pipes struct {
-	readers []*outputPipe
-	writers []*os.File
-	copies  errgroup.Group
+	keepHelpers bool
+	readers     []*outputPipe
+	writers     []*os.File
+	copies      errgroup.Group
 }
 
 func (p *pipes) connect(cmd *exec.Cmd, stdout, stderr io.Writer) (err error) {
@@ -38,12 +40,24 @@ func (p *pipes) open(to io.Writer) (io.Writer, error) {
 	}
 	r := &outputPipe{file: file}
 	p.readers, p.writers = append(p.readers, r), append(p.writers, w)
-	p.copies.Go(func() error {
-		defer r.Close()
-		_, err := io.Copy(to, r)
-		return err
-	})
+	p.copies.Go(func() error { return p.copy(to, r) })
 	return w, nil
+}
+
+func (p *pipes) copy(to io.Writer, from *outputPipe) error {
+	_, err := io.Copy(to, from)
+	if err != nil || !p.keepHelpers {
+		from.Close()
+		return err
+	}
+	// With the pipe closed, a helper such as a hook's background job would die at its next write.
+	go func() {
+		defer from.Close()
+		// Ignore the errors: nobody is waiting for this output.
+		_ = from.file.SetReadDeadline(time.Time{})
+		_, _ = io.Copy(io.Discard, from.file)
+	}()
+	return nil
 }
 
 func (p *pipes) closeChildEnds() {

@@ -53,6 +53,7 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	// KeepHelpers spares what the process leaves running when it ends by
 	// itself, such as git's credential cache or ssh's shared connection.
+	// What they print after that is discarded.
 	KeepHelpers bool
 	// OwnsTerminal makes Stdin, which must be a terminal, the process's controlling one.
 	OwnsTerminal bool
@@ -101,7 +102,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 		cmd.Args = append([]string{"sh", "-c", "umask " + mask.String() + `; exec "$@"`, "sh", path}, spec.Argv[1:]...)
 	}
 	ended := failpoint.Around("run", spec.name())
-	var out pipes
+	out := pipes{keepHelpers: spec.KeepHelpers}
 	err = out.connect(cmd, spec.Stdout, spec.Stderr)
 	if err == nil {
 		err = cmd.Start()
@@ -142,7 +143,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 // StartPiped is Start for a program that is talked to. The caller closes its ends of the two pipes.
-// The output ends with the process, even if something that could not be killed keeps its pipe open.
+// A survivor that keeps the output's pipe open does not make its reader wait for ever.
 func (s *Supervisor) StartPiped(ctx context.Context, spec Spec) (p *Process, stdin *os.File, stdout io.ReadCloser, err error) {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
